@@ -1,0 +1,110 @@
+// Package errorstate is the domain of the Error Handling Service: an Error,
+// the event that caused it, its group and its states. It does no I/O.
+package errorstate
+
+import (
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// Error is one failure of one message in one service. A message that fails
+// again after a resend is a new Error, linked by PreviousID.
+type Error struct {
+	// ID also travels with the resend, as its id. Later errors have greater ids.
+	ID      uuid.UUID
+	State   State
+	Failure Failure
+	Event   CausingEvent
+	GroupID uuid.UUID
+
+	// Format names the wire format of the report.
+	Format string
+	// Warnings say what was wrong with the report, such as a value that could not be read.
+	Warnings []string
+	// Escalation says why the error needs an operator.
+	Escalation string
+	// ClosingReason is the operator's reason for closing it without a resend.
+	ClosingReason string
+
+	// FirstID is the first error of this message in this service, which may be this one.
+	FirstID uuid.UUID
+	// PreviousID is the error whose resend failed as this one. It is zero for a first failure.
+	PreviousID uuid.UUID
+	// Attempt counts the message's failures in this service, from 1.
+	Attempt int
+	// Retries counts the resends that led here since the message was last permanent.
+	Retries int
+
+	CreatedAt time.Time
+	// DueAt is when the pending resend or task step is tried next. It is zero if there is none.
+	DueAt time.Time
+	// ResolvedAt is when the error was resent or closed.
+	ResolvedAt time.Time
+
+	Resend  Resend
+	Setback Setback
+	// TaskID is set before the task's creation is first tried.
+	TaskID uuid.UUID
+	Keys   Keys
+
+	// Version counts the stored changes, so that a change based on a stale read is refused.
+	Version int64
+	// Lease is the token of the caller's lease. Only a Store's Lease method sets it.
+	Lease uuid.UUID
+}
+
+// Temporality says whether trying again later may help.
+type Temporality string
+
+// The temporalities. Anything but TemporalityTemporary is handled as permanent.
+const (
+	TemporalityTemporary Temporality = "TEMPORARY"
+	TemporalityPermanent Temporality = "PERMANENT"
+	TemporalityUnknown   Temporality = "UNKNOWN"
+)
+
+// Failure is what a service reported about a message that it could not process.
+type Failure struct {
+	Service       string
+	ConsumerGroup string
+	Temporality   Temporality
+	Code          string
+	Message       string
+	Description   string
+	StackTrace    string
+	// StackHash, if the service gave one, decides the group.
+	StackHash string
+	// TraceID is the distributed trace that the message belongs to.
+	TraceID  string
+	FailedAt time.Time
+}
+
+// Resend says when and where the message was sent again. It is zero until the broker has acknowledged.
+type Resend struct {
+	SentAt    time.Time
+	Partition int32
+	Offset    int64
+}
+
+// Setback says why the pending resend or task step has not worked so far.
+type Setback struct {
+	Count  int
+	Reason string
+	// RefusedSince is when Kafka first refused the resend, as opposed to being out of reach.
+	RefusedSince time.Time
+}
+
+// Keys are the digests by which errors are recognised. A zero key is absent and matches nothing.
+type Keys struct {
+	// Report identifies the report. No two errors share it.
+	Report uuid.UUID
+	// Original identifies the failed record and the service. No two unresolved errors share it.
+	Original uuid.UUID
+	// Message stands for the service, the topic and the message id.
+	Message uuid.UUID
+	// Landing stands for the service and the position that the resend landed on.
+	Landing uuid.UUID
+	// Content stands for the service, the topic, and the record's key and value.
+	Content uuid.UUID
+}

@@ -1,0 +1,110 @@
+package errorstate
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// State is where an Error stands in its life. The names are jEAP's.
+type State string
+
+// The eight states.
+const (
+	// TemporaryRetryPending waits for its automatic resend.
+	TemporaryRetryPending State = "TEMPORARY_RETRY_PENDING"
+	// TemporaryRetried was resent while it was temporary. It is final.
+	TemporaryRetried State = "TEMPORARY_RETRIED"
+	// SendToManualTask needs an operator, and its task is still to be created.
+	SendToManualTask State = "SEND_TO_MANUALTASK"
+	// Permanent needs an operator and has a task.
+	Permanent State = "PERMANENT"
+	// ResolveOnManualTask was resent by an operator, and its task is still to be closed.
+	ResolveOnManualTask State = "RESOLVE_ON_MANUALTASK"
+	// PermanentRetried was resent by an operator. It is final.
+	PermanentRetried State = "PERMANENT_RETRIED"
+	// DeleteOnManualTask was closed by an operator, and its task is still to be closed.
+	DeleteOnManualTask State = "DELETE_ON_MANUALTASK"
+	// Deleted was closed without a resend. It is final.
+	Deleted State = "DELETED"
+)
+
+// States returns all states.
+func States() []State {
+	return []State{
+		TemporaryRetryPending, TemporaryRetried, SendToManualTask, Permanent,
+		ResolveOnManualTask, PermanentRetried, DeleteOnManualTask, Deleted,
+	}
+}
+
+// StatesWhere returns the states that pass a test, such as State.Open.
+func StatesWhere(test func(State) bool) []State {
+	var states []State
+	for _, s := range States() {
+		if test(s) {
+			states = append(states, s)
+		}
+	}
+	return states
+}
+
+// Open reports whether the error waits for an operator.
+func (s State) Open() bool { return s == SendToManualTask || s == Permanent }
+
+// Unresolved reports whether the message has been neither resent nor given up.
+func (s State) Unresolved() bool { return s.Open() || s == TemporaryRetryPending }
+
+// AwaitsTask reports whether a task is still to be created or closed.
+func (s State) AwaitsTask() bool {
+	return s == SendToManualTask || s == ResolveOnManualTask || s == DeleteOnManualTask
+}
+
+// Final reports whether nothing more can happen to the error.
+func (s State) Final() bool { return s == TemporaryRetried || s == PermanentRetried || s == Deleted }
+
+// Trigger is something that happens to an Error.
+type Trigger string
+
+// The triggers.
+const (
+	Resent      Trigger = "resent"
+	Closed      Trigger = "closed"
+	Escalated   Trigger = "escalated"
+	TaskCreated Trigger = "given a task"
+	TaskClosed  Trigger = "relieved of its task"
+)
+
+// ErrRefused is wrapped by the error for a trigger that the state does not allow.
+var ErrRefused = errors.New("not allowed in this state")
+
+var transitions = map[State]map[Trigger]State{
+	TemporaryRetryPending: {Resent: TemporaryRetried, Closed: Deleted, Escalated: SendToManualTask},
+	SendToManualTask:      {Resent: PermanentRetried, Closed: Deleted, TaskCreated: Permanent},
+	Permanent:             {Resent: ResolveOnManualTask, Closed: DeleteOnManualTask},
+	ResolveOnManualTask:   {TaskClosed: PermanentRetried},
+	DeleteOnManualTask:    {TaskClosed: Deleted},
+}
+
+// Apply moves the error to the state that follows the trigger, and sets the
+// times that go with it. A refused trigger changes nothing.
+func (e *Error) Apply(trigger Trigger, now time.Time) error {
+	from := e.State
+	if from == SendToManualTask && e.TaskID != uuid.Nil && trigger != TaskCreated {
+		// A creation without an answer may have worked, so that task must be closed.
+		from = Permanent
+	}
+	next, ok := transitions[from][trigger]
+	if !ok {
+		return fmt.Errorf("an error in state %s cannot be %s: %w", e.State, trigger, ErrRefused)
+	}
+	e.State, e.DueAt, e.Setback = next, time.Time{}, Setback{}
+	if next.AwaitsTask() {
+		e.DueAt = now
+	}
+	if !next.Unresolved() && e.ResolvedAt.IsZero() {
+		e.ResolvedAt = now
+	}
+	return nil
+}

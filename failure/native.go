@@ -1,0 +1,122 @@
+package failure
+
+import (
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/text"
+)
+
+// FormatNative is the original record followed by ehs- headers.
+const FormatNative = "native"
+
+const (
+	headerID            = "ehs-id"
+	headerTopic         = "ehs-topic"
+	headerPartition     = "ehs-partition"
+	headerOffset        = "ehs-offset"
+	headerTimestamp     = "ehs-timestamp"
+	headerService       = "ehs-service"
+	headerGroup         = "ehs-group"
+	headerTemporality   = "ehs-temporality"
+	headerCode          = "ehs-code"
+	headerMessage       = "ehs-message"
+	headerDescription   = "ehs-description"
+	headerStackTrace    = "ehs-stack-trace"
+	headerStackHash     = "ehs-stack-hash"
+	headerFailedAt      = "ehs-failed-at"
+	headerMessageType   = "ehs-message-type"
+	headerMessageID     = "ehs-message-id"
+	headerReferenceOnly = "ehs-reference-only"
+)
+
+// reportHeader returns the report header that key spells, as people type it, or "".
+func reportHeader(key string) string {
+	switch name := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(key)), "_", "-"); name {
+	case headerID, headerTopic, headerPartition, headerOffset, headerTimestamp, headerService, headerGroup,
+		headerTemporality, headerCode, headerMessage, headerDescription, headerStackTrace, headerStackHash,
+		headerFailedAt, headerMessageType, headerMessageID, headerReferenceOnly:
+		return name
+	}
+	return ""
+}
+
+// The sizes to which the message, the description and the stack trace are each cut, in turn.
+const (
+	fullText  = 256 << 10
+	shortText = 8 << 10
+	tinyText  = 512
+)
+
+// Records yields the report as a record for the error topic, in the native
+// format. If the broker refuses one as too large, send the next: first the
+// texts get shorter, then the original gives way to a reference. Stop at the
+// first that is accepted. Partition is -1: any will do.
+func (e MessageProcessingFailedEvent) Records(errorTopic string) iter.Seq[errorstate.Record] {
+	return func(yield func(errorstate.Record) bool) {
+		lastSize := -1
+		for _, referenceOnly := range []bool{e.ReferenceOnly, true} {
+			for _, textLimit := range []int{fullText, shortText, tinyText} {
+				record := e.encode(errorTopic, referenceOnly, textLimit)
+				if record.Size() != lastSize && !yield(record) {
+					return
+				}
+				lastSize = record.Size()
+			}
+		}
+	}
+}
+
+func (e MessageProcessingFailedEvent) encode(topic string, referenceOnly bool, textLimit int) errorstate.Record {
+	original, failure := e.Original, e.Failure
+	record := errorstate.Record{Topic: topic, Partition: -1, Offset: -1}
+	add := func(key, value string) {
+		if value != "" {
+			record.Headers = append(record.Headers, errorstate.Header{Key: key, Value: []byte(text.CutMiddle(text.Clean(value), textLimit))})
+		}
+	}
+	if referenceOnly {
+		add(headerReferenceOnly, "true")
+	} else {
+		record.Key, record.Value, record.Headers = original.Key, original.Value, withoutReportHeaders(original.Headers)
+	}
+	add(headerID, e.ID)
+	add(headerTopic, original.Topic)
+	add(headerPartition, formatPosition(int64(original.Partition)))
+	add(headerOffset, formatPosition(original.Offset))
+	add(headerTimestamp, formatTime(original.Timestamp))
+	add(headerService, failure.Service)
+	add(headerGroup, failure.ConsumerGroup)
+	add(headerTemporality, string(failure.Temporality))
+	add(headerCode, failure.Code)
+	add(headerMessage, failure.Message)
+	add(headerDescription, failure.Description)
+	add(headerStackTrace, failure.StackTrace)
+	add(headerStackHash, failure.StackHash)
+	add(headerFailedAt, formatTime(failure.FailedAt))
+	add(headerMessageType, original.Type)
+	add(headerMessageID, original.ID)
+	return record
+}
+
+func withoutReportHeaders(headers []errorstate.Header) []errorstate.Header {
+	return slices.DeleteFunc(slices.Clone(headers), func(h errorstate.Header) bool { return reportHeader(h.Key) != "" })
+}
+
+func formatPosition(n int64) string {
+	if n < 0 {
+		return ""
+	}
+	return strconv.FormatInt(n, 10)
+}
+
+func formatTime(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return strconv.FormatInt(t.UnixMilli(), 10)
+}

@@ -1,0 +1,55 @@
+// Package text makes reported text fit for storing and showing.
+package text
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
+
+// Clean replaces NUL and invalid UTF-8, which PostgreSQL refuses, with U+FFFD.
+func Clean(s string) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(s, "\uFFFD"), "\x00", "\uFFFD")
+}
+
+// Cut returns s in at most limit bytes, ending in an ellipsis if it was longer.
+func Cut(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	const ellipsis = "…"
+	return s[:runeStart(s, limit-len(ellipsis))] + ellipsis
+}
+
+// CutMiddle returns s in at most limit bytes by leaving out its middle. Go
+// prints the cause at the top of a trace and Java at the bottom, so both stay.
+func CutMiddle(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	const markerRoom = 48
+	half := (limit - markerRoom) / 2
+	head, tail := s[:runeStart(s, half)], s[runeStart(s, len(s)-half):]
+	if i := strings.LastIndexByte(head, '\n'); i > half/2 {
+		head = head[:i]
+	}
+	if i := strings.IndexByte(tail, '\n'); i >= 0 && i < half/2 {
+		tail = tail[i+1:]
+	}
+	return fmt.Sprintf("%s\n[%d bytes left out]\n%s", head, len(s)-len(head)-len(tail), tail)
+}
+
+// Title returns the first line of s that is not blank, cut to fit a list.
+func Title(s string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(s), "\n")
+	return Cut(strings.TrimSpace(line), 300)
+}
+
+func runeStart(s string, i int) int {
+	for back := range min(utf8.UTFMax, i+1) {
+		if utf8.RuneStart(s[i-back]) {
+			return i - back
+		}
+	}
+	return i
+}
