@@ -7,6 +7,12 @@ import (
 	"unicode/utf8"
 )
 
+// MaxName is the most bytes that are kept of a name, a code or an id.
+const MaxName = 255
+
+// Name cleans s and cuts it to MaxName.
+func Name(s string) string { return Cut(Clean(s), MaxName) }
+
 // Clean replaces NUL and invalid UTF-8, which PostgreSQL refuses, with U+FFFD.
 func Clean(s string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(s, "\uFFFD"), "\x00", "\uFFFD")

@@ -1,0 +1,73 @@
+package consumer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/IBM/sarama"
+	"go.uber.org/zap"
+
+	"github.com/ehs/ehs/consumer/kafkaconfig"
+	"github.com/ehs/ehs/internal/logging"
+	"github.com/ehs/ehs/internal/text"
+)
+
+// Kafka says how to reach the cluster.
+type Kafka = kafkaconfig.Config
+
+// Config describes a consuming service.
+type Config struct {
+	Kafka Kafka
+	// Group is the consumer group. Required.
+	Group string
+	// Topics are the topics to consume. Run requires them.
+	Topics []string
+	// ErrorTopic takes the reports. Required.
+	ErrorTopic string
+	// Service names the service in reports, and resends are addressed to it.
+	// Keep it when you rename the group. Default: Group.
+	Service string
+
+	// Redeliveries is how often the handler is called again, in place, before
+	// a failure is reported. The partition waits meanwhile. An error that is
+	// marked permanent is reported at once. Default: 0.
+	Redeliveries int
+	// RedeliveryDelay is the wait before the first redelivery. It doubles, up to a minute. Default: 100 ms.
+	RedeliveryDelay time.Duration
+
+	// Identify tells a failed message's type and id, for its report. Optional.
+	Identify func(*sarama.ConsumerMessage) (messageType, id string)
+	// Logger never gets a payload, nor a handler's error text. Default: JSON on standard error.
+	Logger *zap.Logger
+}
+
+func (c Config) withDefaults() Config {
+	// Intake trims names, and a resend must name the service exactly.
+	c.Service = strings.TrimSpace(cmp.Or(c.Service, c.Group))
+	c.RedeliveryDelay = cmp.Or(c.RedeliveryDelay, 100*time.Millisecond)
+	if c.Logger == nil {
+		c.Logger = logging.Default()
+	}
+	return c
+}
+
+func (c Config) validate(handler Handler) error {
+	_, err := c.Kafka.Sarama()
+	problems := []error{err}
+	check := func(ok bool, format string, args ...any) {
+		if !ok {
+			problems = append(problems, fmt.Errorf(format, args...))
+		}
+	}
+	check(handler != nil, "the handler is nil")
+	check(c.Group != "", "set Config.Group")
+	check(c.ErrorTopic != "", "set Config.ErrorTopic to a topic that the Error Handling Service reads")
+	check(!slices.Contains(c.Topics, c.ErrorTopic), "take the error topic %q out of Config.Topics", c.ErrorTopic)
+	check(len(c.Service) <= text.MaxName, "shorten Config.Service to %d bytes", text.MaxName)
+	check(c.Redeliveries >= 0 && c.RedeliveryDelay >= 0, "make Config.Redeliveries and Config.RedeliveryDelay positive")
+	return errors.Join(problems...)
+}

@@ -1,0 +1,41 @@
+package consumer
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/IBM/sarama"
+
+	"github.com/ehs/ehs/failure"
+)
+
+// Recorder stands in for Kafka in a handler's unit test. The zero Recorder is ready, also for concurrent use.
+type Recorder struct {
+	// Config gives the service's name, its redeliveries and Identify. Redeliveries do not wait.
+	Config Config
+
+	mu      sync.Mutex
+	reports []failure.MessageProcessingFailedEvent
+}
+
+// Deliver treats the message as Run does, and records the report instead of
+// sending it. It fails only if ctx ended while the handler ran.
+func (r *Recorder) Deliver(ctx context.Context, handler Handler, message *sarama.ConsumerMessage) error {
+	config := r.Config.withDefaults()
+	config.RedeliveryDelay = 0
+	report, err := config.process(ctx, handler, message)
+	if report != nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.reports = append(r.reports, *report)
+	}
+	return err
+}
+
+// Reports returns the failures so far, in order.
+func (r *Recorder) Reports() []failure.MessageProcessingFailedEvent {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.reports)
+}

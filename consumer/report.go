@@ -1,0 +1,33 @@
+package consumer
+
+import (
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/failure"
+)
+
+// Record and Header stand for a Kafka message whatever the client library.
+type (
+	Record = errorstate.Record
+	Header = errorstate.Header
+)
+
+// Accept reports whether the service should process the record, which it
+// should unless the record is a resend for another service. It returns the
+// record without the headers of a resend, so that the handler cannot pass them on.
+func Accept(record Record, service string) (Record, bool) {
+	record, mark := failure.Unmark(record)
+	return record, mark.TargetService == "" || mark.TargetService == service
+}
+
+// NewReport describes the failure of a service, in a consumer group, on a
+// record as it was consumed. Send one of the report's Records to the error
+// topic, and commit the record's offset only once the broker has acknowledged it.
+func NewReport(record Record, service, group string, err error) failure.MessageProcessingFailedEvent {
+	f := describe(err)
+	f.Service, f.ConsumerGroup, f.FailedAt = service, group, time.Now()
+	return failure.MessageProcessingFailedEvent{ID: uuid.NewString(), Original: errorstate.CausingEvent{Record: record}, Failure: f}
+}

@@ -1,0 +1,50 @@
+package kafka
+
+import (
+	"github.com/IBM/sarama"
+
+	"github.com/ehs/ehs/errorstate"
+)
+
+// Record converts a consumed message. The two share their bytes.
+func Record(m *sarama.ConsumerMessage) errorstate.Record {
+	return errorstate.Record{
+		Topic: m.Topic, Partition: m.Partition, Offset: m.Offset, Timestamp: m.Timestamp,
+		Key: m.Key, Value: m.Value, Headers: headers(m.Headers),
+	}
+}
+
+// Message undoes Record.
+func Message(r errorstate.Record) *sarama.ConsumerMessage {
+	m := &sarama.ConsumerMessage{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp, Key: r.Key, Value: r.Value}
+	for _, h := range r.Headers {
+		m.Headers = append(m.Headers, &sarama.RecordHeader{Key: []byte(h.Key), Value: h.Value})
+	}
+	return m
+}
+
+func headers(all []*sarama.RecordHeader) []errorstate.Header {
+	if len(all) == 0 {
+		return nil
+	}
+	converted := make([]errorstate.Header, len(all))
+	for i, h := range all {
+		converted[i] = errorstate.Header{Key: string(h.Key), Value: h.Value}
+	}
+	return converted
+}
+
+// producerMessage leaves the timestamp to sarama: an old one could make the record expire early.
+func producerMessage(r errorstate.Record) *sarama.ProducerMessage {
+	m := &sarama.ProducerMessage{Topic: r.Topic, Partition: r.Partition}
+	if r.Key != nil {
+		m.Key = sarama.ByteEncoder(r.Key)
+	}
+	if r.Value != nil {
+		m.Value = sarama.ByteEncoder(r.Value)
+	}
+	for _, h := range r.Headers {
+		m.Headers = append(m.Headers, sarama.RecordHeader{Key: []byte(h.Key), Value: h.Value})
+	}
+	return m
+}

@@ -1,0 +1,109 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/IBM/sarama"
+)
+
+// partitions asks the cluster afresh, since the topic may have been deleted or made anew.
+func (c *client) partitions(topic string) (int32, error) {
+	broker, err := c.anyBroker()
+	if err != nil {
+		return 0, err
+	}
+	// The client's own refresh would wait and retry for a missing topic, and hold up other callers.
+	request := sarama.NewMetadataRequest(c.Config().Version, []string{topic})
+	request.AllowAutoTopicCreation = false
+	response, err := broker.GetMetadata(request)
+	if err != nil {
+		_ = broker.Close()
+		return c.partitionsFromAnother(topic)
+	}
+	if len(response.Topics) != 1 {
+		return 0, sarama.ErrIncompleteResponse
+	}
+	if err := response.Topics[0].Err; !errors.Is(err, sarama.ErrNoError) {
+		return 0, fmt.Errorf("topic %s: %w", topic, err)
+	}
+	count := len(response.Topics[0].Partitions)
+	if cached, _ := c.Partitions(topic); len(cached) != count {
+		return c.partitionsFromAnother(topic)
+	}
+	return int32(count), nil //nolint:gosec // a partition number has 32 bits
+}
+
+func (c *client) anyBroker() (*sarama.Broker, error) {
+	if broker := c.LeastLoadedBroker(); broker != nil {
+		return broker, nil
+	}
+	return nil, sarama.ErrOutOfBrokers
+}
+
+// partitionsFromAnother lets the client try every broker, and updates what it knows.
+func (c *client) partitionsFromAnother(topic string) (int32, error) {
+	if err := c.RefreshMetadata(topic); err != nil {
+		return 0, fmt.Errorf("topic %s: %w", topic, err)
+	}
+	partitions, err := c.Partitions(topic)
+	return int32(len(partitions)), err //nolint:gosec // a partition number has 32 bits
+}
+
+// CheckTopic returns nil if the topic exists and may be described.
+func (c *Cluster) CheckTopic(ctx context.Context, topic string) error {
+	_, err := call(ctx, c, func(s *session) (int32, error) { return s.partitions(topic) })
+	return err
+}
+
+// TopicSetting returns one of a topic's settings. It needs the right DESCRIBE_CONFIGS.
+func (c *Cluster) TopicSetting(ctx context.Context, topic, name string) (string, error) {
+	return call(ctx, c, func(s *session) (string, error) {
+		admin, err := sarama.NewClusterAdminFromClient(s.Client)
+		if err != nil {
+			return "", err
+		}
+		entries, err := admin.DescribeConfig(sarama.ConfigResource{Type: sarama.TopicResource, Name: topic, ConfigNames: []string{name}})
+		for _, entry := range entries {
+			if entry.Name == name {
+				return entry.Value, nil
+			}
+		}
+		return "", errors.Join(fmt.Errorf("topic %s does not show %s", topic, name), err)
+	})
+}
+
+// Lag returns the number of the topic's offsets that the group has not committed.
+func (c *Cluster) Lag(ctx context.Context, group, topic string) (int64, error) {
+	return call(ctx, c, func(s *session) (int64, error) {
+		if _, err := s.partitions(topic); err != nil {
+			return 0, err
+		}
+		partitions, err := s.Partitions(topic)
+		if err != nil {
+			return 0, err
+		}
+		admin, err := sarama.NewClusterAdminFromClient(s.Client)
+		if err != nil {
+			return 0, err
+		}
+		committed, err := admin.ListConsumerGroupOffsets(group, map[string][]int32{topic: partitions})
+		if err != nil {
+			return 0, err
+		}
+		var lag int64
+		for _, partition := range partitions {
+			oldest, errOldest := s.GetOffset(topic, partition, sarama.OffsetOldest)
+			end, errEnd := s.GetOffset(topic, partition, sarama.OffsetNewest)
+			if err := errors.Join(errOldest, errEnd); err != nil {
+				return 0, err
+			}
+			if block := committed.GetBlock(topic, partition); block != nil && block.Offset <= end {
+				oldest = max(oldest, block.Offset)
+			}
+			lag += end - oldest
+		}
+		return lag, nil
+	})
+}

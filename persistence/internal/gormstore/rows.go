@@ -1,0 +1,110 @@
+package gormstore
+
+import (
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/ehs/ehs/errorstate"
+)
+
+type errorRow struct {
+	ID, GroupID, FirstID, PreviousID, TaskID                   id
+	ReportKey, OriginalKey, MessageKey, LandingKey, ContentKey id
+	Version                                                    int64
+
+	CreatedAt                                                       instant `gorm:"autoCreateTime:false"`
+	FailedAt, DueAt, ResolvedAt, RecordTime, ResentAt, RefusedSince instant
+
+	RecordOffset, ResendOffset       int64
+	RecordPartition, ResendPartition int32
+	Attempt, Retries, Setbacks       int
+	Incomplete                       bool
+
+	State, Format, Cluster, Topic, MessageType, MessageID          string
+	Service, ConsumerGroup, Temporality, Code, StackHash, TraceID  string
+	Message, Description, Escalation, ClosingReason, SetbackReason string
+	Warnings                                                       list
+}
+
+func newErrorRow(e errorstate.Error) errorRow {
+	return errorRow{
+		ID: id(e.ID), GroupID: id(e.GroupID), FirstID: id(e.FirstID), PreviousID: id(e.PreviousID), TaskID: id(e.TaskID),
+		ReportKey: id(e.Keys.Report), OriginalKey: id(e.Keys.Original), MessageKey: id(e.Keys.Message),
+		LandingKey: id(e.Keys.Landing), ContentKey: id(e.Keys.Content),
+		Version: e.Version, State: string(e.State), Format: e.Format, Warnings: listOf(e.Warnings),
+		Escalation: e.Escalation, ClosingReason: e.ClosingReason, Attempt: e.Attempt, Retries: e.Retries,
+		CreatedAt: instant(e.CreatedAt), DueAt: instant(e.DueAt), ResolvedAt: instant(e.ResolvedAt),
+
+		Cluster: e.Event.Cluster, Topic: e.Event.Topic, RecordPartition: e.Event.Partition, RecordOffset: e.Event.Offset,
+		RecordTime: instant(e.Event.Timestamp), MessageType: e.Event.Type, MessageID: e.Event.ID, Incomplete: e.Event.Incomplete,
+
+		Service: e.Failure.Service, ConsumerGroup: e.Failure.ConsumerGroup, Temporality: string(e.Failure.Temporality),
+		Code: e.Failure.Code, Message: e.Failure.Message, Description: e.Failure.Description,
+		StackHash: e.Failure.StackHash, TraceID: e.Failure.TraceID, FailedAt: instant(e.Failure.FailedAt),
+
+		ResentAt: instant(e.Resend.SentAt), ResendPartition: e.Resend.Partition, ResendOffset: e.Resend.Offset,
+		Setbacks: e.Setback.Count, SetbackReason: e.Setback.Reason, RefusedSince: instant(e.Setback.RefusedSince),
+	}
+}
+
+func (r errorRow) toError() errorstate.Error {
+	return errorstate.Error{
+		ID: uuid.UUID(r.ID), GroupID: uuid.UUID(r.GroupID), FirstID: uuid.UUID(r.FirstID), PreviousID: uuid.UUID(r.PreviousID),
+		TaskID: uuid.UUID(r.TaskID), Version: r.Version, State: errorstate.State(r.State), Format: r.Format, Warnings: r.Warnings.texts(),
+		Escalation: r.Escalation, ClosingReason: r.ClosingReason, Attempt: r.Attempt, Retries: r.Retries,
+		CreatedAt: time.Time(r.CreatedAt), DueAt: time.Time(r.DueAt), ResolvedAt: time.Time(r.ResolvedAt),
+		Keys: errorstate.Keys{
+			Report: uuid.UUID(r.ReportKey), Original: uuid.UUID(r.OriginalKey), Message: uuid.UUID(r.MessageKey),
+			Landing: uuid.UUID(r.LandingKey), Content: uuid.UUID(r.ContentKey),
+		},
+		Event: errorstate.CausingEvent{
+			Record:  errorstate.Record{Topic: r.Topic, Partition: r.RecordPartition, Offset: r.RecordOffset, Timestamp: time.Time(r.RecordTime)},
+			Cluster: r.Cluster, Type: r.MessageType, ID: r.MessageID, Incomplete: r.Incomplete,
+		},
+		Failure: errorstate.Failure{
+			Service: r.Service, ConsumerGroup: r.ConsumerGroup, Temporality: errorstate.Temporality(r.Temporality),
+			Code: r.Code, Message: r.Message, Description: r.Description,
+			StackHash: r.StackHash, TraceID: r.TraceID, FailedAt: time.Time(r.FailedAt),
+		},
+		Resend:  errorstate.Resend{SentAt: time.Time(r.ResentAt), Partition: r.ResendPartition, Offset: r.ResendOffset},
+		Setback: errorstate.Setback{Count: r.Setbacks, Reason: r.SetbackReason, RefusedSince: time.Time(r.RefusedSince)},
+	}
+}
+
+type groupRow struct {
+	ID                                             id
+	Service, MessageType, Code, Fingerprint, Title string
+	CreatedAt                                      instant `gorm:"autoCreateTime:false"`
+}
+
+func newGroupRow(g errorstate.Group) groupRow {
+	return groupRow{
+		ID: id(g.ID), Service: g.Service, MessageType: g.MessageType, Code: g.Code, Fingerprint: g.Fingerprint,
+		Title: g.Title, CreatedAt: instant(g.CreatedAt),
+	}
+}
+
+func (r groupRow) toGroup() errorstate.Group {
+	return errorstate.Group{
+		ID: uuid.UUID(r.ID), Service: r.Service, MessageType: r.MessageType, Code: r.Code, Fingerprint: r.Fingerprint,
+		Title: r.Title, CreatedAt: time.Time(r.CreatedAt),
+	}
+}
+
+type auditRow struct {
+	ID, ErrorID              id
+	CreatedAt                instant `gorm:"autoCreateTime:false"`
+	Action, UserName, Detail string
+}
+
+func newAuditRow(a errorstate.AuditEntry) auditRow {
+	return auditRow{ID: id(a.ID), ErrorID: id(a.ErrorID), CreatedAt: instant(a.At), Action: string(a.Action), UserName: a.User, Detail: a.Detail}
+}
+
+func (r auditRow) toEntry() errorstate.AuditEntry {
+	return errorstate.AuditEntry{
+		ID: uuid.UUID(r.ID), ErrorID: uuid.UUID(r.ErrorID), At: time.Time(r.CreatedAt),
+		Action: errorstate.Action(r.Action), User: r.UserName, Detail: r.Detail,
+	}
+}

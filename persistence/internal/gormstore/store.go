@@ -1,0 +1,125 @@
+// Package gormstore implements persistence.Store on gorm, for any Dialect.
+package gormstore
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+	"gorm.io/gorm/logger"
+
+	"github.com/ehs/ehs/persistence"
+)
+
+// Dialect is what differs between databases.
+type Dialect struct {
+	Dialector gorm.Dialector
+	// Schema qualifies every table name. A search path would not survive PgBouncer.
+	Schema string
+	// Migrations holds NNNN_name.sql files.
+	Migrations fs.FS
+	// BeginMigration makes the transaction the only one that migrates, and selects the schema.
+	BeginMigration func(tx *gorm.DB) error
+	// HasTable reports whether the table, as the store names it, exists.
+	HasTable func(db *gorm.DB, table string) (bool, error)
+	// Now is SQL for the database's time, in microseconds since 1970.
+	Now string
+	// UUID is the column type for a UUID.
+	UUID string
+	// KeepShared is a statement that holds off SweepShared in other transactions, and the
+	// reverse. Both are empty where transactions run one at a time anyway.
+	KeepShared, SweepShared string
+	// Rejects reports whether an error means that the data can never be stored.
+	Rejects func(error) bool
+}
+
+const (
+	// callTimeout turns a connection that hangs into an error that callers wait out.
+	callTimeout = time.Minute
+	// rowsPerStatement keeps statements below the databases' limits on parameters.
+	rowsPerStatement = 500
+)
+
+type store struct {
+	persistence.Unimplemented
+	db      *gorm.DB
+	dialect Dialect
+
+	errors, contents, frames, groups, audit, documents, locks, migrations clause.Table
+}
+
+// Open returns a Store that connects when it is first used.
+func Open(dialect Dialect, poolSize int) (persistence.Store, error) {
+	db, err := gorm.Open(dialect.Dialector, &gorm.Config{
+		Logger:                 logger.Discard, // it would print payloads
+		SkipDefaultTransaction: true,
+		DisableAutomaticPing:   true,
+		QueryFields:            true, // SELECT * would break prepared statements when a later release adds a column
+		CreateBatchSize:        rowsPerStatement,
+	})
+	if err != nil {
+		return nil, err
+	}
+	pool, err := db.DB()
+	if err != nil {
+		return nil, err
+	}
+	pool.SetMaxOpenConns(poolSize)
+	pool.SetMaxIdleConns(poolSize)
+	table := func(name string) clause.Table {
+		if dialect.Schema != "" {
+			name = dialect.Schema + "." + name
+		}
+		return clause.Table{Name: name}
+	}
+	return &store{
+		db: db, dialect: dialect,
+		errors: table("ehs_errors"), contents: table("ehs_contents"), frames: table("ehs_frames"), groups: table("ehs_groups"),
+		audit: table("ehs_audit"), documents: table("ehs_documents"), locks: table("ehs_locks"), migrations: table("ehs_migrations"),
+	}, nil
+}
+
+func (s *store) Close() error {
+	pool, err := s.db.DB()
+	if err != nil {
+		return err
+	}
+	return pool.Close()
+}
+
+// call runs statements that need no common transaction.
+func (s *store) call(ctx context.Context, purpose string, statements func(db *gorm.DB) error) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	switch err := statements(s.db.WithContext(ctx)); {
+	case err == nil:
+		return nil
+	case s.dialect.Rejects(err):
+		return fmt.Errorf("%s: %w: %w", purpose, persistence.ErrRejected, err)
+	default:
+		return fmt.Errorf("%s: %w", purpose, err)
+	}
+}
+
+func (s *store) transaction(ctx context.Context, purpose string, statements func(tx *gorm.DB) error) error {
+	return s.call(ctx, purpose, func(db *gorm.DB) error { return db.Transaction(statements) })
+}
+
+// insertMissing inserts the rows that break no unique index, and returns their number.
+func insertMissing[Row any](tx *gorm.DB, table clause.Table, rows []Row) (int, error) {
+	if len(rows) == 0 {
+		return 0, nil
+	}
+	result := tx.Table(table.Name).Clauses(clause.OnConflict{DoNothing: true}).Create(&rows)
+	return int(result.RowsAffected), result.Error
+}
+
+func execIfAny(tx *gorm.DB, statement string) error {
+	if statement == "" {
+		return nil
+	}
+	return tx.Exec(statement).Error
+}

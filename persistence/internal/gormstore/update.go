@@ -1,0 +1,105 @@
+package gormstore
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+
+	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/persistence"
+)
+
+func (s *store) Lease(ctx context.Context, query persistence.Query, duration time.Duration) ([]errorstate.Error, error) {
+	var errs []errorstate.Error
+	token := uuid.New()
+	err := s.transaction(ctx, "lease errors", func(tx *gorm.DB) (err error) {
+		free := s.selectErrors(tx, query).Where(s.unleased()).Clauses(clause.Locking{Strength: "UPDATE", Options: "SKIP LOCKED"})
+		if errs, err = s.findErrors(tx, free, query.Content); err != nil {
+			return err
+		}
+		for chunk := range slices.Chunk(idsOf(errs), rowsPerStatement) {
+			err := tx.Exec("UPDATE ? SET version = version + 1, ever_leased = true, lease_token = ?, lease_until = "+s.dialect.Now+" + ? WHERE id IN ?",
+				s.errors, token, duration.Microseconds(), chunk).Error
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	for i := range errs {
+		errs[i].Version++
+		errs[i].Lease = token
+	}
+	return errs, nil
+}
+
+func (s *store) unleased() string {
+	return "(lease_until IS NULL OR lease_until <= " + s.dialect.Now + ")"
+}
+
+func (s *store) Update(ctx context.Context, batch persistence.Batch) ([]uuid.UUID, error) {
+	var updated []uuid.UUID
+	// Rows are locked in the order of their ids, so that overlapping batches cannot deadlock.
+	errs := slices.SortedFunc(slices.Values(batch.Errors), func(a, b errorstate.Error) int { return slices.Compare(a.ID[:], b.ID[:]) })
+	err := s.transaction(ctx, "update errors", func(tx *gorm.DB) error {
+		for chunk := range slices.Chunk(errs, rowsPerStatement) {
+			ids, err := s.updateErrors(tx, chunk)
+			if err != nil {
+				return err
+			}
+			updated = append(updated, ids...)
+		}
+		return s.insertCompanions(tx, batch, only(errs, updated))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return updated, nil
+}
+
+func (s *store) updateErrors(tx *gorm.DB, errs []errorstate.Error) ([]uuid.UUID, error) {
+	var locked, updated []uuid.UUID
+	if err := tx.Table(s.errors.Name).Where("id IN ?", idsOf(errs)).Order("id").Clauses(clause.Locking{Strength: "UPDATE"}).Pluck("id", &locked).Error; err != nil {
+		return nil, err
+	}
+	key := s.dialect.UUID
+	types := []string{key, "bigint", key}
+	var assignments []string
+	for _, column := range [][2]string{
+		{"state", "text"}, {"escalation", "text"}, {"closing_reason", "text"}, {"due_at", "bigint"}, {"resolved_at", "bigint"},
+		{"resent_at", "bigint"}, {"resend_partition", "integer"}, {"resend_offset", "bigint"}, {"landing_key", key},
+		{"setbacks", "integer"}, {"setback_reason", "text"}, {"refused_since", "bigint"}, {"task_id", key},
+	} {
+		types = append(types, column[1])
+		assignments = append(assignments, fmt.Sprintf("%s = changed.column%d", column[0], len(types)))
+	}
+	changed := valuesList(types, convert(errs, func(e errorstate.Error) []any {
+		r := newErrorRow(e)
+		return []any{
+			r.ID, r.Version, id(e.Lease),
+			r.State, r.Escalation, r.ClosingReason, r.DueAt, r.ResolvedAt,
+			r.ResentAt, r.ResendPartition, r.ResendOffset, r.LandingKey,
+			r.Setbacks, r.SetbackReason, r.RefusedSince, r.TaskID,
+		}
+	}))
+	err := tx.Raw("UPDATE ? SET "+strings.Join(assignments, ", ")+", version = version + 1, lease_token = NULL, lease_until = NULL "+
+		"FROM (?) AS changed WHERE id = changed.column1 AND version = changed.column2 "+
+		"AND (lease_token = changed.column3 OR "+s.unleased()+") RETURNING id", s.errors, changed).Scan(&updated).Error
+	return updated, err
+}
+
+// valuesList returns a VALUES list. Both databases name its columns column1, column2 and so on.
+func valuesList(types []string, rows [][]any) clause.Expr {
+	casts := convert(types, func(t string) string { return "CAST(? AS " + t + ")" })
+	row := "(" + strings.Join(casts, ", ") + ")"
+	return clause.Expr{SQL: "VALUES " + row + strings.Repeat(", "+row, len(rows)-1), Vars: slices.Concat(rows...)}
+}

@@ -1,0 +1,114 @@
+-- Oldest release: v0.1.0
+-- Times are microseconds since 1970; lease_until and the locks' times are by the database's clock.
+
+CREATE TABLE ehs_groups (
+    id           uuid PRIMARY KEY,
+    service      text NOT NULL,
+    message_type text NOT NULL,
+    code         text NOT NULL,
+    fingerprint  text NOT NULL,
+    title        text NOT NULL,
+    created_at   bigint NOT NULL
+);
+
+CREATE TABLE ehs_errors (
+    id               uuid PRIMARY KEY,
+    group_id         uuid,
+    first_id         uuid,
+    previous_id      uuid,
+    task_id          uuid,
+    report_key       uuid UNIQUE,
+    original_key     uuid,
+    message_key      uuid,
+    landing_key      uuid,
+    content_key      uuid,
+    lease_token      uuid,
+    lease_until      bigint,
+    version          bigint NOT NULL,
+    created_at       bigint,
+    failed_at        bigint,
+    due_at           bigint,
+    resolved_at      bigint,
+    record_offset    bigint NOT NULL,
+    record_time      bigint,
+    resent_at        bigint,
+    resend_offset    bigint NOT NULL,
+    refused_since    bigint,
+    record_partition integer NOT NULL,
+    resend_partition integer NOT NULL,
+    attempt          integer NOT NULL,
+    retries          integer NOT NULL,
+    setbacks         integer NOT NULL,
+    incomplete       boolean NOT NULL,
+    ever_leased      boolean NOT NULL DEFAULT false,
+    state            text NOT NULL,
+    format           text NOT NULL,
+    cluster          text NOT NULL,
+    topic            text NOT NULL,
+    message_type     text NOT NULL,
+    message_id       text NOT NULL,
+    service          text NOT NULL,
+    consumer_group   text NOT NULL,
+    temporality      text NOT NULL,
+    code             text NOT NULL,
+    stack_hash       text NOT NULL,
+    trace_id         text NOT NULL,
+    message          text NOT NULL,
+    description      text NOT NULL,
+    warnings         bytea,
+    escalation       text NOT NULL,
+    closing_reason   text NOT NULL,
+    setback_reason   text NOT NULL
+);
+
+CREATE UNIQUE INDEX ehs_errors_original ON ehs_errors (original_key) WHERE resolved_at IS NULL;
+CREATE INDEX ehs_errors_due ON ehs_errors (state, due_at, id) WHERE due_at IS NOT NULL;
+CREATE INDEX ehs_errors_resolved ON ehs_errors (resolved_at, id) WHERE resolved_at IS NOT NULL;
+CREATE INDEX ehs_errors_state ON ehs_errors (state, failed_at, id);
+CREATE INDEX ehs_errors_group ON ehs_errors (group_id, failed_at);
+CREATE INDEX ehs_errors_first ON ehs_errors (first_id);
+CREATE INDEX ehs_errors_resent_message ON ehs_errors (message_key, id) WHERE ever_leased AND message_key IS NOT NULL;
+CREATE INDEX ehs_errors_resent_landing ON ehs_errors (landing_key, id) WHERE ever_leased AND landing_key IS NOT NULL;
+CREATE INDEX ehs_errors_resent_content ON ehs_errors (content_key, id) WHERE ever_leased AND content_key IS NOT NULL;
+
+-- The frames of a stack trace, stored once for all the errors that share them.
+CREATE TABLE ehs_frames (
+    id     uuid PRIMARY KEY,
+    frames text NOT NULL
+);
+
+-- The large parts of an error, apart so that lists and state changes never touch them.
+CREATE TABLE ehs_contents (
+    error_id     uuid PRIMARY KEY,
+    frames_id    uuid,
+    record_key   bytea,
+    record_value bytea,
+    headers      bytea,
+    trace_text   bytea
+);
+
+CREATE INDEX ehs_contents_frames ON ehs_contents (frames_id) WHERE frames_id IS NOT NULL;
+
+CREATE TABLE ehs_audit (
+    id         uuid PRIMARY KEY,
+    error_id   uuid,
+    created_at bigint NOT NULL,
+    action     text NOT NULL,
+    user_name  text NOT NULL,
+    detail     text NOT NULL
+);
+
+CREATE INDEX ehs_audit_error ON ehs_audit (error_id);
+
+CREATE TABLE ehs_documents (
+    name    text PRIMARY KEY,
+    value   bytea,
+    version bigint NOT NULL
+);
+
+CREATE TABLE ehs_locks (
+    name         text PRIMARY KEY,
+    holder       text NOT NULL,
+    locked_at    bigint NOT NULL,
+    locked_until bigint NOT NULL
+);

@@ -1,0 +1,120 @@
+// Package postgres is the Store for production, on PostgreSQL.
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+	"gorm.io/driver/postgres"
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+
+	"github.com/ehs/ehs/internal/secret"
+	"github.com/ehs/ehs/persistence"
+	"github.com/ehs/ehs/persistence/internal/gormstore"
+)
+
+//go:embed migrations/*.sql
+var files embed.FS
+
+var schemaName = regexp.MustCompile(`^[a-z0-9_-]{0,63}$`)
+
+// Open returns a Store that connects when it is first used. The caller closes it.
+func Open(config persistence.Config) (persistence.Store, error) {
+	schema := strings.ToLower(config.Schema) // as PostgreSQL reads a name without quotes
+	if !schemaName.MatchString(schema) {
+		return nil, fmt.Errorf("database schema %q: use at most 63 letters, digits, _ and -", config.Schema)
+	}
+	connection, err := parse(config)
+	if err != nil {
+		return nil, err
+	}
+	migrations, err := fs.Sub(files, "migrations")
+	if err != nil {
+		return nil, err
+	}
+	pool := stdlib.OpenDB(*connection, stdlib.OptionBeforeConnect(func(_ context.Context, next *pgx.ConnConfig) error {
+		rotated, err := parse(config)
+		if err == nil {
+			next.User, next.Password = rotated.User, rotated.Password
+		}
+		return err
+	}))
+	pool.SetConnMaxLifetime(30 * time.Minute) // so that connections follow a failover
+	return gormstore.Open(gormstore.Dialect{
+		Dialector:      postgres.New(postgres.Config{Conn: pool}),
+		Schema:         schema,
+		Migrations:     migrations,
+		BeginMigration: func(tx *gorm.DB) error { return beginMigration(tx, schema) },
+		HasTable:       hasTable,
+		Now:            "CAST(extract(epoch FROM statement_timestamp()) * 1000000 AS bigint)",
+		UUID:           "uuid",
+		KeepShared:     "SELECT pg_advisory_xact_lock_shared(hashtext('ehs shared rows " + schema + "'))",
+		SweepShared:    "SELECT pg_advisory_xact_lock(hashtext('ehs shared rows " + schema + "'))",
+		Rejects:        rejects,
+	}, cmp.Or(config.PoolSize, 10))
+}
+
+func parse(config persistence.Config) (*pgx.ConnConfig, error) {
+	url, err := secret.Read(config.URL, config.URLFile)
+	if err != nil {
+		return nil, fmt.Errorf("database URL: %w", err)
+	}
+	connection, err := pgx.ParseConfig(strings.TrimSpace(url))
+	if err != nil {
+		// The parser's own error can quote the password.
+		return nil, errors.New("the database URL cannot be read: write postgres://user:password@host:5432/database, " +
+			"percent-encode special characters in the password, and check the parameters and the files they name")
+	}
+	password, err := secret.Read(config.Password, config.PasswordFile)
+	if err != nil {
+		return nil, fmt.Errorf("database password: %w", err)
+	}
+	connection.Password = cmp.Or(password, connection.Password)
+	connection.ConnectTimeout = cmp.Or(connection.ConnectTimeout, 10*time.Second)
+	if !strings.Contains(url, "default_query_exec_mode") {
+		// Named prepared statements do not survive PgBouncer in transaction mode.
+		connection.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	}
+	return connection, nil
+}
+
+func beginMigration(tx *gorm.DB, schema string) error {
+	if err := tx.Exec("SELECT pg_advisory_xact_lock(hashtext(?))", "ehs migration "+schema).Error; err != nil || schema == "" {
+		return err
+	}
+	// CREATE SCHEMA IF NOT EXISTS needs the right to create one even if it does exist.
+	var exists bool
+	if err := tx.Raw("SELECT EXISTS (SELECT 1 FROM pg_namespace WHERE nspname = ?)", schema).Scan(&exists).Error; err != nil {
+		return err
+	}
+	if !exists {
+		if err := tx.Exec("CREATE SCHEMA ?", clause.Table{Name: schema}).Error; err != nil {
+			return err
+		}
+	}
+	return tx.Exec("SET LOCAL search_path TO ?", clause.Table{Name: schema}).Error
+}
+
+func hasTable(db *gorm.DB, table string) (exists bool, err error) {
+	// Unlike to_regclass, a query of the catalog sees a table that was created while we waited for the lock.
+	err = db.Raw("SELECT EXISTS (SELECT 1 FROM pg_tables WHERE schemaname || '.' || tablename = ? "+
+		"OR tablename = ? AND schemaname = ANY (current_schemas(false)))", table, table).Scan(&exists).Error
+	return exists, err
+}
+
+// rejects is true for a data exception, such as a character that the database's encoding lacks.
+func rejects(err error) bool {
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && strings.HasPrefix(pgErr.Code, "22")
+}

@@ -1,0 +1,60 @@
+// Package sqlite is the Store for tests and for a single instance, in one
+// file. It needs cgo, and is linked only into programs that import it.
+package sqlite
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"strings"
+
+	"gorm.io/driver/sqlite"
+	"gorm.io/gorm"
+
+	"github.com/ehs/ehs/internal/secret"
+	"github.com/ehs/ehs/persistence"
+	"github.com/ehs/ehs/persistence/internal/gormstore"
+)
+
+//go:embed migrations/*.sql
+var files embed.FS
+
+// Open returns a Store on the file that a URL sqlite:PATH names, and creates
+// the file if it is missing. The caller closes the Store.
+func Open(config persistence.Config) (persistence.Store, error) {
+	location, err := secret.Read(config.URL, config.URLFile)
+	if err != nil {
+		return nil, fmt.Errorf("database URL: %w", err)
+	}
+	_, path, _ := strings.Cut(strings.TrimSpace(location), ":")
+	path = strings.TrimPrefix(path, "//")
+	if path == "" || path == ":memory:" {
+		return nil, errors.New("the database URL names no file: write sqlite:PATH")
+	}
+	migrations, err := fs.Sub(files, "migrations")
+	if err != nil {
+		return nil, err
+	}
+	// An offset is committed once its record is stored, so every commit is synced.
+	dsn := "file:" + url.PathEscape(path) + "?_txlock=immediate&_busy_timeout=30000&_journal_mode=WAL&_synchronous=FULL"
+	store, err := gormstore.Open(gormstore.Dialect{
+		Dialector:      sqlite.Open(dsn),
+		Migrations:     migrations,
+		BeginMigration: func(*gorm.DB) error { return nil }, // every transaction has the file to itself
+		HasTable:       hasTable,
+		Now:            "CAST(unixepoch('subsec') * 1000000 AS integer)",
+		UUID:           "text",
+		Rejects:        func(error) bool { return false },
+	}, 1) // SQLite has one writer, and a queue in the pool is fairer than its polling for the lock
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", path, err)
+	}
+	return store, nil
+}
+
+func hasTable(db *gorm.DB, table string) (exists bool, err error) {
+	err = db.Raw("SELECT EXISTS (SELECT 1 FROM sqlite_master WHERE name = ?)", table).Scan(&exists).Error
+	return exists, err
+}

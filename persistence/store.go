@@ -1,0 +1,126 @@
+// Package persistence holds the contracts for storage and locks. The packages
+// postgres and sqlite implement them, and storetest checks an implementation.
+package persistence
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/ehs/ehs/errorstate"
+)
+
+// Store keeps the errors. It stores and finds; the rules are the caller's.
+//
+// Store gains methods over time, so an implementation must embed a bundled
+// Store or Unimplemented. Methods are called from several goroutines and
+// instances at once. Each is atomic, and durable when it returns. Times are
+// kept to the microsecond. Callers wait out any error but those named below.
+type Store interface {
+	Adder
+	Finder
+	Updater
+	Leaser
+	Purger
+	Documents
+	Schema
+	// LockProvider is used unless the service is given another.
+	LockProvider
+
+	// Close releases the connections.
+	Close() error
+
+	mustEmbedAStoreOrUnimplemented()
+}
+
+var (
+	// ErrRejected is wrapped when a batch holds an error that can never be
+	// stored. Intake then finds that one and sends it to the dead letter topic.
+	ErrRejected = errors.New("the store rejects this record")
+	// ErrIncompatible is wrapped when the schema does not suit this release. The service then stops.
+	ErrIncompatible = errors.New("the database schema does not suit this release")
+)
+
+// Batch is a set of changes that are stored together or not at all.
+type Batch struct {
+	Errors []errorstate.Error
+	// Groups are added unless they exist.
+	Groups []errorstate.Group
+	// Audit entries are added, except those whose error is in the batch and was left out.
+	Audit []errorstate.AuditEntry
+}
+
+// Adder takes in new errors.
+type Adder interface {
+	// Add stores the errors and returns their ids. It leaves out an error whose
+	// ID or Keys.Report is taken, and an unresolved one whose Keys.Original is
+	// taken by another unresolved error, in the store or earlier in the batch.
+	Add(ctx context.Context, batch Batch) ([]uuid.UUID, error)
+	// FindResent returns, for each key, the latest error with that key that was
+	// ever leased. The errors come in any order and without content.
+	FindResent(ctx context.Context, keys ResentKeys) ([]errorstate.Error, error)
+}
+
+// ResentKeys lists the ids and the errorstate.Keys to look up.
+type ResentKeys struct {
+	IDs, Messages, Landings, Contents []uuid.UUID
+}
+
+// Finder reads. Each method fails with errors.ErrUnsupported for a field or an operator that it does not know.
+type Finder interface {
+	Find(ctx context.Context, query Query) ([]errorstate.Error, error)
+	Count(ctx context.Context, query CountQuery) ([]Tally, error)
+	FindGroups(ctx context.Context, query Query) ([]errorstate.Group, error)
+	FindAudit(ctx context.Context, query Query) ([]errorstate.AuditEntry, error)
+}
+
+// Updater changes stored errors.
+type Updater interface {
+	// Update stores what can change about each error: State, Escalation,
+	// ClosingReason, DueAt, ResolvedAt, Resend, Setback, TaskID and
+	// Keys.Landing. It adds one to Version, ends the lease, and returns the ids.
+	// It leaves out an error that is gone, whose Version differs from the stored
+	// one, or that is under a running lease other than its Lease.
+	Update(ctx context.Context, batch Batch) ([]uuid.UUID, error)
+}
+
+// Leaser hands each error to one sender at a time.
+type Leaser interface {
+	// Lease finds errors like Find, passing over those under a running lease.
+	// It adds one to their Version, sets Lease to a new token, and keeps them
+	// from others for the duration, by the database's clock.
+	Lease(ctx context.Context, query Query, duration time.Duration) ([]errorstate.Error, error)
+}
+
+// Purger deletes.
+type Purger interface {
+	// Purge deletes the errors that Find would return, with their content and
+	// audit entries, and whatever only they used. It returns their number.
+	Purge(ctx context.Context, query Query) (int, error)
+}
+
+// Documents keeps small named values that all instances share.
+type Documents interface {
+	// Document returns the named document. One that was never saved has version 0.
+	Document(ctx context.Context, name string) (Document, error)
+	// SaveDocument stores the value and adds one to the version, and reports
+	// false instead if the stored version differs.
+	SaveDocument(ctx context.Context, document Document) (bool, error)
+}
+
+// Document is a named value.
+type Document struct {
+	Name    string
+	Value   []byte
+	Version int64
+}
+
+// Schema prepares and checks the database.
+type Schema interface {
+	// Migrate brings the schema up to date. Several instances may call it at once.
+	Migrate(ctx context.Context) error
+	// Check returns nil if the database answers and its schema suits this release.
+	Check(ctx context.Context) error
+}
