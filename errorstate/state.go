@@ -108,3 +108,11 @@ func (e *Error) Apply(trigger Trigger, now time.Time) error {
 	}
 	return nil
 }
+
+// Postpone notes that the pending resend or task step did not work, and makes it
+// due again after five seconds, doubling with each setback up to five minutes.
+func (e *Error) Postpone(reason string, now time.Time) {
+	e.DueAt = now.Add(min(5*time.Second<<min(e.Setback.Count, 6), 5*time.Minute))
+	e.Setback.Count++
+	e.Setback.Reason = reason
+}

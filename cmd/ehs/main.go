@@ -1,0 +1,66 @@
+// Command ehs is the stock Error Handling Service, set up by EHS_ environment variables.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/ehs/ehs"
+	"github.com/ehs/ehs/internal/release"
+	"github.com/ehs/ehs/persistence/sqlite"
+)
+
+const usage = `Usage: ehs COMMAND
+
+  serve     run the Error Handling Service
+  migrate   bring the database's schema up to date, and exit
+  version   print the release
+
+Settings are environment variables. The least that serve needs:
+
+  EHS_SYSTEM=shop
+  EHS_KAFKA_BROKERS=localhost:9092
+  EHS_DATABASE_URL=postgres://user:password@localhost/ehs   (or sqlite:PATH)
+  EHS_AUTH=none
+
+docs/settings.md lists them all.
+`
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	if err := run(ctx, os.Args[1:], os.Stdout); err != nil {
+		fmt.Fprintln(os.Stderr, "ehs:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, args []string, out io.Writer) (err error) {
+	options := []ehs.Option{ehs.FromEnv(), ehs.WithDatabaseDriver("sqlite", sqlite.Open)}
+	switch command := strings.ToLower(strings.Join(args, " ")); {
+	case command == "serve":
+		service, err := ehs.New(options...)
+		if err != nil {
+			return err
+		}
+		return service.Run(ctx)
+	case command == "migrate":
+		if err = ehs.Migrate(ctx, options...); err == nil {
+			_, err = fmt.Fprintln(out, "The schema is up to date.")
+		}
+	case strings.TrimLeft(command, "-") == "version":
+		_, err = fmt.Fprintln(out, release.Version)
+	case strings.HasSuffix(command, "help") || strings.HasSuffix(command, "-h"):
+		_, err = fmt.Fprint(out, usage)
+	case command == "":
+		err = fmt.Errorf("name a command\n\n%s", usage)
+	default:
+		err = fmt.Errorf("%q is not a command\n\n%s", command, usage)
+	}
+	return err
+}

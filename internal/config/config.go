@@ -1,0 +1,147 @@
+// Package config holds what the options and the environment set, and checks it.
+package config
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/IBM/sarama"
+	"go.uber.org/zap"
+
+	"github.com/ehs/ehs/consumer/kafkaconfig"
+	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/logging"
+	"github.com/ehs/ehs/persistence"
+	"github.com/ehs/ehs/resend"
+	"github.com/ehs/ehs/tasks"
+)
+
+// Config is the whole set-up of a service. The options in package ehs describe the fields.
+type Config struct {
+	System, ServiceName string
+
+	Kafka           kafkaconfig.Config
+	SaramaHook      func(*sarama.Config)
+	ClusterName     string
+	ErrorTopics     []string
+	DeadLetterTopic string
+	AllowedTopics   []string
+
+	Database      persistence.Config
+	Drivers       map[string]Driver
+	Store         persistence.Store
+	Locks         persistence.LockProvider
+	SkipMigration bool
+	Retention     time.Duration
+
+	Backoff     resend.Backoff
+	Strategy    resend.ResendingStrategy
+	Classify    func(errorstate.Error) errorstate.Temporality
+	Fingerprint func(errorstate.Error) string
+	TaskManager tasks.TaskManager
+	TaskHook    func(errorstate.Error, tasks.Task) tasks.Task
+
+	Schedules Schedules
+	HTTP      HTTP
+	NoServer  bool
+	NoAuth    bool
+
+	ShutdownTimeout time.Duration
+	Now             func() time.Time
+	Logger          *zap.Logger
+	LogLevel        zap.AtomicLevel
+
+	// Problems and Warnings are what reading the environment found.
+	Problems []error
+	Warnings []string
+}
+
+// Driver opens the Store for one kind of database URL.
+type Driver = func(persistence.Config) (persistence.Store, error)
+
+// Schedules mirrors ehs.Schedules.
+type Schedules struct{ Resend, Tasks, Housekeeping, Gauges string }
+
+// HTTP mirrors ehs.HTTP.
+type HTTP struct{ Addr, BasePath, PublicURL, ProbeAddr string }
+
+// FillDefaults gives every unset field its default.
+func (c *Config) FillDefaults() {
+	c.System = strings.TrimSpace(c.System)
+	prefix := strings.ToLower(c.System)
+	c.ServiceName = cmp.Or(c.ServiceName, prefix+"-error-handling-service")
+	c.ClusterName = cmp.Or(c.ClusterName, "default")
+	if len(c.ErrorTopics) == 0 {
+		c.ErrorTopics = []string{prefix + "-messageprocessing-failed"}
+	}
+	c.ErrorTopics = distinct(c.ErrorTopics)
+	c.DeadLetterTopic = cmp.Or(c.DeadLetterTopic, prefix+"-messageprocessing-deadletter")
+	c.Kafka.Configure = c.saramaHook()
+
+	c.Retention = cmp.Or(c.Retention, 180*24*time.Hour)
+	c.ShutdownTimeout = cmp.Or(c.ShutdownTimeout, 20*time.Second)
+	c.Schedules = Schedules{
+		Resend: cmp.Or(c.Schedules.Resend, "1s"), Tasks: cmp.Or(c.Schedules.Tasks, "1s"),
+		Housekeeping: cmp.Or(c.Schedules.Housekeeping, "1h"), Gauges: cmp.Or(c.Schedules.Gauges, "15s"),
+	}
+	c.HTTP.fillDefaults()
+	if c.Strategy == nil {
+		c.Strategy = c.Backoff
+	}
+	if c.TaskManager == nil {
+		c.TaskManager = tasks.Inbox{}
+	}
+	if c.Now == nil {
+		c.Now = time.Now
+	}
+	if c.Logger == nil {
+		c.Logger = logging.Default().WithOptions(zap.IncreaseLevel(c.LogLevel))
+	}
+}
+
+func (c *Config) saramaHook() func(*sarama.Config) {
+	hooks, clientID := []func(*sarama.Config){c.Kafka.Configure, c.SaramaHook}, c.ServiceName
+	return func(s *sarama.Config) {
+		s.ClientID = clientID
+		for _, hook := range hooks {
+			if hook != nil {
+				hook(s)
+			}
+		}
+		// A business service may choose these; here they would lose reports or change bytes.
+		s.Consumer.Offsets.Initial = sarama.OffsetOldest
+		s.Consumer.Interceptors, s.Producer.Interceptors = nil, nil
+	}
+}
+
+func (h *HTTP) fillDefaults() {
+	h.Addr = cmp.Or(h.Addr, "127.0.0.1:8080")
+	if public, err := url.Parse(h.PublicURL); err == nil {
+		h.BasePath = cmp.Or(h.BasePath, public.Path)
+	}
+	h.BasePath = strings.TrimSuffix("/"+strings.Trim(h.BasePath, "/ "), "/")
+	if h.PublicURL == "" {
+		host := strings.TrimPrefix(strings.TrimPrefix(h.Addr, "0.0.0.0"), "[::]")
+		if strings.HasPrefix(host, ":") {
+			host = "localhost" + host
+		}
+		h.PublicURL = "http://" + host
+	}
+	h.PublicURL = strings.TrimRight(h.PublicURL, "/")
+	if public, err := url.Parse(h.PublicURL); err == nil && public.Path == "" {
+		h.PublicURL += h.BasePath
+	}
+}
+
+func distinct(names []string) []string {
+	var once []string
+	for _, name := range names {
+		if !slices.Contains(once, name) {
+			once = append(once, name)
+		}
+	}
+	return once
+}

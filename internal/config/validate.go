@@ -1,0 +1,140 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ehs/ehs/internal/jobs"
+	"github.com/ehs/ehs/internal/secret"
+	"github.com/ehs/ehs/internal/topics"
+	"github.com/ehs/ehs/persistence"
+	"github.com/ehs/ehs/persistence/postgres"
+)
+
+var plainPath = regexp.MustCompile(`^(/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)*$`)
+
+// problems collects what is wrong, each under the setting and the option that change it.
+type problems []error
+
+func (p *problems) add(where string, err error) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, err := range joined.Unwrap() {
+			p.add(where, err)
+		}
+	} else if err != nil {
+		*p = append(*p, fmt.Errorf("%s: %w", where, err))
+	}
+}
+
+func (p *problems) unless(ok bool, where, format string, args ...any) {
+	if !ok {
+		p.add(where, fmt.Errorf(format, args...))
+	}
+}
+
+// Validate returns every problem, one to a line. It opens nothing but the files that are named.
+func (c *Config) Validate() error {
+	p := problems(slices.Clone(c.Problems))
+	p.unless(c.System != "", "EHS_SYSTEM (WithSystem)", "name the business system, such as shop")
+	p.unless(c.System == "" || topics.CheckName(c.System) == nil, "EHS_SYSTEM (WithSystem)", "%q may hold only letters, digits, dots, _ and -", c.System)
+	p.unless(c.NoAuth, "EHS_AUTH (WithoutAuthentication)", "say how operators sign in, or that they need not: none")
+	c.validateKafka(&p)
+	p = append(p, c.ValidateDatabase())
+	c.validateHTTP(&p)
+	if strategy, ok := c.Strategy.(interface{ Validate() error }); ok {
+		p.add("EHS_RESEND_* (WithResendingStrategy)", strategy.Validate())
+	}
+	for _, schedule := range [][2]string{
+		{"RESEND", c.Schedules.Resend}, {"TASKS", c.Schedules.Tasks}, {"HOUSEKEEPING", c.Schedules.Housekeeping}, {"GAUGES", c.Schedules.Gauges},
+	} {
+		_, err := jobs.ParseSchedule(schedule[1])
+		p.add("EHS_SCHEDULE_"+schedule[0]+" (WithSchedules)", err)
+	}
+	p.unless(c.Retention > 0, "EHS_RETENTION (WithRetention)", "%s is not positive", c.Retention)
+	p.unless(c.ShutdownTimeout > 0, "EHS_SHUTDOWN_TIMEOUT (WithShutdownTimeout)", "%s is not positive", c.ShutdownTimeout)
+	return errors.Join(p...)
+}
+
+func (c *Config) validateKafka(p *problems) {
+	_, err := c.Kafka.Sarama()
+	where := "EHS_KAFKA_* (WithKafka)"
+	if len(c.Kafka.Brokers) == 0 {
+		where = "EHS_KAFKA_BROKERS (WithKafka)"
+	}
+	p.add(where, err)
+	for _, topic := range c.ErrorTopics {
+		p.add("EHS_ERROR_TOPICS (WithErrorTopics)", topics.CheckName(topic))
+	}
+	const deadLetters = "EHS_DEAD_LETTER_TOPIC (WithDeadLetterTopic)"
+	p.add(deadLetters, topics.CheckName(c.DeadLetterTopic))
+	p.unless(!slices.Contains(c.ErrorTopics, c.DeadLetterTopic), deadLetters, "%s is an error topic too: name another", c.DeadLetterTopic)
+	for _, pattern := range c.AllowedTopics {
+		p.add("EHS_ALLOWED_TOPICS (WithAllowedTopics)", topics.CheckPattern(pattern))
+	}
+}
+
+func (c *Config) validateHTTP(p *problems) {
+	for _, addr := range [][2]string{{"EHS_HTTP_ADDR", c.HTTP.Addr}, {"EHS_PROBE_ADDR", c.HTTP.ProbeAddr}} {
+		_, _, err := net.SplitHostPort(addr[1])
+		p.unless(addr[1] == "" || err == nil, addr[0]+" (WithHTTP)", "%q is not host:port or :port", addr[1])
+	}
+	p.unless(plainPath.MatchString(c.HTTP.BasePath), "EHS_HTTP_BASE_PATH (WithHTTP)", "%q is not a plain path, such as /error-handling", c.HTTP.BasePath)
+	public, err := url.Parse(c.HTTP.PublicURL)
+	p.unless(err == nil && public.Host != "" && (public.Scheme == "http" || public.Scheme == "https") && public.RawQuery == "" && public.User == nil,
+		"EHS_PUBLIC_URL (WithHTTP)", "write it as https://host/path, without a user or a query")
+}
+
+// ValidateDatabase returns the problems of the database settings alone.
+func (c *Config) ValidateDatabase() error {
+	if c.Store != nil {
+		return nil
+	}
+	var p problems
+	_, err := c.driver()
+	p.add("EHS_DATABASE_URL (WithDatabase)", err)
+	p.unless(c.Database.PoolSize >= 0, "EHS_DATABASE_POOL_SIZE (WithDatabase)", "%d is not positive", c.Database.PoolSize)
+	return errors.Join(p...)
+}
+
+// OpenStore returns the user's Store or opens the database's, and says how to let go of it.
+func (c *Config) OpenStore() (store persistence.Store, release func(), err error) {
+	if c.Store != nil {
+		return c.Store, func() {}, nil
+	}
+	open, err := c.driver()
+	if err != nil {
+		return nil, nil, err
+	}
+	store, err = open(c.Database)
+	return store, func() { _ = store.Close() }, err
+}
+
+func (c *Config) driver() (Driver, error) {
+	location, err := secret.Read(c.Database.URL, c.Database.URLFile)
+	if err != nil {
+		return nil, err
+	}
+	scheme, _, _ := strings.Cut(strings.ToLower(strings.TrimSpace(location)), ":")
+	if driver, found := c.Drivers[scheme]; found {
+		return driver, nil
+	}
+	switch scheme {
+	case "postgres", "postgresql":
+		// Opening connects to nothing, and checks the rest of the URL.
+		store, err := postgres.Open(c.Database)
+		if err != nil {
+			return nil, err
+		}
+		return postgres.Open, store.Close()
+	case "sqlite":
+		return nil, errors.New(`this program has no SQLite: add ehs.WithDatabaseDriver("sqlite", sqlite.Open)`)
+	case "jdbc":
+		return nil, errors.New(`drop "jdbc:" from its start`)
+	}
+	return nil, errors.New("write postgres://user:password@host/database or sqlite:PATH")
+}

@@ -1,0 +1,114 @@
+// Package engine starts the parts of a service in order, and stops them.
+package engine
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+
+	"github.com/ehs/ehs/internal/config"
+	"github.com/ehs/ehs/internal/kafka"
+	"github.com/ehs/ehs/internal/metrics"
+	"github.com/ehs/ehs/internal/release"
+	"github.com/ehs/ehs/internal/server"
+	"github.com/ehs/ehs/internal/wait"
+	"github.com/ehs/ehs/persistence"
+)
+
+// Engine is a service behind its public face.
+type Engine struct {
+	*config.Config
+	metrics *metrics.Metrics
+	running atomic.Bool
+	// parts is nil unless the database has been reached.
+	parts atomic.Pointer[parts]
+}
+
+// New starts nothing.
+func New(c *config.Config) *Engine { return &Engine{Config: c, metrics: metrics.New()} }
+
+// Run implements ehs.Service.Run.
+func (e *Engine) Run(ctx context.Context) error {
+	if !e.running.CompareAndSwap(false, true) {
+		return errors.New("the service is running already")
+	}
+	defer e.running.Store(false)
+	for _, warning := range e.Warnings {
+		e.Logger.Warn(warning)
+	}
+	store, releaseStore, err := e.OpenStore()
+	if err != nil {
+		return err
+	}
+	defer releaseStore()
+	cluster := kafka.NewCluster(e.Kafka)
+	defer cluster.Close()
+
+	var background sync.WaitGroup
+	defer background.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	for addr, handler := range e.listeners() {
+		listener, err := server.Listen(ctx, addr, e.Logger)
+		if err != nil {
+			return err
+		}
+		background.Go(func() { listener.Serve(ctx, handler, e.ShutdownTimeout) })
+	}
+	if err := e.prepare(ctx, store); err != nil || ctx.Err() != nil {
+		return err
+	}
+	parts := e.assemble(store, cluster)
+	e.parts.Store(parts)
+	defer e.parts.Store(nil)
+	e.Logger.Info("started", zap.String("release", release.Version), zap.String("url", e.HTTP.PublicURL), zap.Strings("errorTopics", e.ErrorTopics))
+	background.Go(func() { e.checkTopics(ctx, cluster) })
+	background.Go(func() { parts.intake.Run(ctx) })
+	parts.scheduler.Run(ctx, parts.jobs...)
+	return nil
+}
+
+// prepare waits for the database, and fails only for what waiting cannot mend.
+func (e *Engine) prepare(ctx context.Context, store persistence.Store) (fatal error) {
+	_ = wait.Out(ctx, func() (err error) {
+		if !e.SkipMigration {
+			err = store.Migrate(ctx)
+		}
+		if err == nil {
+			err = store.Check(ctx)
+		}
+		if errors.Is(err, persistence.ErrIncompatible) || errors.Is(err, errors.ErrUnsupported) {
+			fatal, err = err, nil
+		}
+		return err
+	}, func(err error) { e.Logger.Warn("waiting for the database", zap.Error(err)) })
+	return fatal
+}
+
+// checkTopics warns of a set-up that would otherwise show only on a bad day.
+func (e *Engine) checkTopics(ctx context.Context, cluster *kafka.Cluster) {
+	if err := cluster.CheckTopic(ctx, e.DeadLetterTopic); kafka.Refused(err) {
+		e.Logger.Warn("the dead letter topic is missing or closed to us; intake will wait at the first record that is no report", zap.Error(err))
+	}
+	for _, topic := range e.topicPolicy().Own {
+		if policy, _ := cluster.TopicSetting(ctx, topic, "cleanup.policy"); strings.Contains(policy, "compact") {
+			e.Logger.Warn("a topic is compacted, so Kafka can drop failures that share a key; set its cleanup.policy to delete", zap.String("topic", topic))
+		}
+	}
+}
+
+func (e *Engine) listeners() map[string]http.Handler {
+	listeners := map[string]http.Handler{}
+	if e.HTTP.ProbeAddr != "" {
+		listeners[e.HTTP.ProbeAddr] = server.Under(e.HTTP.BasePath, e.probes(http.NotFoundHandler()))
+	}
+	if !e.NoServer {
+		listeners[e.HTTP.Addr] = e.Handler()
+	}
+	return listeners
+}

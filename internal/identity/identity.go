@@ -1,0 +1,94 @@
+// Package identity derives the digests by which reports, resends and groups
+// are recognised. They are stored, so their recipes must never change.
+package identity
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"hash"
+
+	"github.com/google/uuid"
+
+	"github.com/ehs/ehs/errorstate"
+)
+
+// Report is the report's id or, lacking one, its place and bytes: a topic that is made anew starts its offsets again.
+func Report(id, cluster string, report errorstate.Record) uuid.UUID {
+	if id != "" {
+		return of("report id", id).sum()
+	}
+	d := of("report", cluster).record(report)
+	for _, h := range report.Headers {
+		d.bytes([]byte(h.Key)).bytes(h.Value)
+	}
+	return d.sum()
+}
+
+// Keys returns the keys that follow from the error and from the resend, if any, that it failed on.
+func Keys(e errorstate.Error, resendID string) errorstate.Keys {
+	keys := errorstate.Keys{Content: subject("content", e).bytes(e.Event.Key).bytes(e.Event.Value).sum()}
+	if e.Event.HasPosition() {
+		keys.Original = of("original", Consumer(e), resendID, string(keys.Content[:])).position(e.Event.Record).sum()
+	}
+	if e.Event.Incomplete {
+		keys.Content = uuid.Nil
+	}
+	if e.Event.ID != "" {
+		keys.Message = subject("message", e).bytes([]byte(e.Event.ID)).sum()
+	}
+	return keys
+}
+
+// Landing stands for a position on the error's topic.
+func Landing(e errorstate.Error, partition int32, offset int64) uuid.UUID {
+	if partition < 0 || offset < 0 {
+		return uuid.Nil
+	}
+	return subject("landing", e).number(int64(partition)).number(offset).sum()
+}
+
+// Group is the id of the group with these fields.
+func Group(g errorstate.Group) uuid.UUID {
+	return of("group", g.Service, g.MessageType, g.Code, g.Fingerprint).sum()
+}
+
+// Consumer names who failed: the service or, if the report names none, its consumer group.
+func Consumer(e errorstate.Error) string { return cmp.Or(e.Failure.Service, e.Failure.ConsumerGroup) }
+
+type digest struct{ hash.Hash }
+
+func of(parts ...string) digest {
+	d := digest{sha256.New()}
+	for _, part := range parts {
+		d.bytes([]byte(part))
+	}
+	return d
+}
+
+func subject(kind string, e errorstate.Error) digest {
+	return of(kind, Consumer(e), e.Event.Cluster, e.Event.Topic)
+}
+
+func (d digest) record(r errorstate.Record) digest {
+	return d.bytes([]byte(r.Topic)).position(r).bytes(r.Key).bytes(r.Value)
+}
+
+func (d digest) position(r errorstate.Record) digest {
+	return d.number(int64(r.Partition)).number(r.Offset).number(r.Timestamp.UnixMilli())
+}
+
+func (d digest) bytes(b []byte) digest {
+	if b == nil {
+		return d.number(-1)
+	}
+	d.number(int64(len(b))).Write(b)
+	return d
+}
+
+func (d digest) number(n int64) digest {
+	d.Write(binary.AppendVarint(nil, n))
+	return d
+}
+
+func (d digest) sum() uuid.UUID { return uuid.UUID(d.Sum(nil)[:16]) }

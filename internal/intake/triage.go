@@ -1,0 +1,163 @@
+package intake
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+	"go.uber.org/zap"
+
+	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/failure"
+	"github.com/ehs/ehs/internal/identity"
+	"github.com/ehs/ehs/internal/logging"
+	"github.com/ehs/ehs/internal/stacktrace"
+	"github.com/ehs/ehs/internal/text"
+	"github.com/ehs/ehs/internal/topics"
+	"github.com/ehs/ehs/resend"
+)
+
+// Triage makes an error of a report, and decides its group and first state.
+type Triage struct {
+	Cluster  string
+	Topics   topics.Policy
+	Strategy resend.ResendingStrategy
+	// Classify and Fingerprint are the user's hooks. Each may be nil, or return "" for the default.
+	Classify    func(errorstate.Error) errorstate.Temporality
+	Fingerprint func(errorstate.Error) string
+	Now         func() time.Time
+	Log         *zap.Logger
+}
+
+// report is an error that is not linked to its history yet, and has no state.
+type report struct {
+	errorstate.Error
+	record errorstate.Record
+	group  errorstate.Group
+	// resendID and position are the keys of the resend that the failed record may be.
+	resendID, position uuid.UUID
+}
+
+func (t Triage) prepare(record errorstate.Record, event failure.MessageProcessingFailedEvent) report {
+	e := errorstate.Error{
+		ID: uuid.Must(uuid.NewV7()), CreatedAt: t.Now(), Format: event.Format, Warnings: event.Warnings,
+		Event: event.Original, Failure: event.Failure,
+	}
+	var mark failure.ResendMark
+	e.Event.Record, mark = failure.Unmark(e.Event.Record)
+	e.Event.Cluster = t.Cluster
+	e.Failure.TraceID = cmp.Or(e.Failure.TraceID, traceID(e.Event.Record))
+	if e.Failure.FailedAt.IsZero() {
+		e.Failure.FailedAt = cmp.Or(record.Timestamp, e.CreatedAt)
+	}
+	clean(&e)
+	e.Keys = identity.Keys(e, mark.ID)
+	e.Keys.Report = identity.Report(event.ID, t.Cluster, record)
+	group := t.group(e)
+	e.GroupID = group.ID
+	resendID, err := uuid.Parse(mark.ID)
+	if err != nil {
+		resendID = uuid.Nil
+	}
+	return report{e, record, group, resendID, identity.Landing(e, e.Event.Partition, e.Event.Offset)}
+}
+
+// clean makes every text storable. The record's own bytes stay as they are.
+func clean(e *errorstate.Error) {
+	f := &e.Failure
+	for _, name := range []*string{&f.Service, &f.ConsumerGroup, &f.Code, &f.StackHash, &f.TraceID, &e.Event.Topic, &e.Event.Type, &e.Event.ID} {
+		*name = text.Name(*name)
+	}
+	for _, prose := range []*string{&f.Message, &f.Description, &f.StackTrace} {
+		*prose = text.Clean(*prose)
+	}
+	for i, warning := range e.Warnings {
+		e.Warnings[i] = text.Clean(warning)
+	}
+}
+
+var traceHeaders = map[string]*regexp.Regexp{
+	"traceparent":  regexp.MustCompile(`^[0-9a-f]{2}-([0-9a-f]{32})-`),
+	"b3":           regexp.MustCompile(`^([0-9a-f]{32}|[0-9a-f]{16})-`),
+	"x-b3-traceid": regexp.MustCompile(`^([0-9a-f]{32}|[0-9a-f]{16})$`),
+}
+
+func traceID(record errorstate.Record) (id string) {
+	for _, h := range record.Headers {
+		if pattern := traceHeaders[strings.ToLower(h.Key)]; pattern != nil {
+			if match := pattern.FindStringSubmatch(strings.ToLower(strings.TrimSpace(string(h.Value)))); match != nil {
+				id = match[1]
+			}
+		}
+	}
+	return id
+}
+
+func (t Triage) group(e errorstate.Error) errorstate.Group {
+	var fingerprint string
+	if t.Fingerprint != nil {
+		_ = logging.Guard(t.Log, "fingerprint hook", func() { fingerprint = text.Name(t.Fingerprint(isolated(e))) })
+	}
+	if fingerprint = cmp.Or(fingerprint, e.Failure.StackHash); fingerprint == "" {
+		fingerprint = stacktrace.Fingerprint(e.Failure.Message, e.Failure.StackTrace)
+	}
+	g := errorstate.Group{
+		Service: e.Failure.Service, MessageType: e.Event.Type, Code: e.Failure.Code, Fingerprint: fingerprint,
+		Title: cmp.Or(text.Title(e.Failure.Message), text.Title(e.Failure.StackTrace), text.Title(e.Failure.Description)), CreatedAt: e.CreatedAt,
+	}
+	g.ID = identity.Group(g)
+	return g
+}
+
+// isolated gives a hook bytes of its own, so that nothing it does can change what is stored.
+func isolated(e errorstate.Error) errorstate.Error {
+	e.Event.Record = e.Event.Clone()
+	return e
+}
+
+// decide gives the error its first state.
+func (t Triage) decide(ctx context.Context, e *errorstate.Error) {
+	if delay, escalation := t.resendDelay(ctx, *e); escalation == "" {
+		e.State, e.DueAt = errorstate.TemporaryRetryPending, e.CreatedAt.Add(delay)
+	} else {
+		e.State, e.DueAt, e.Escalation = errorstate.SendToManualTask, e.CreatedAt, escalation
+	}
+}
+
+// resendDelay returns when to resend or else, as a sentence, why an operator is needed.
+func (t Triage) resendDelay(ctx context.Context, e errorstate.Error) (delay time.Duration, escalation string) {
+	var classified errorstate.Temporality
+	if t.Classify != nil && logging.Guard(t.Log, "classify hook", func() { classified = t.Classify(isolated(e)) }) != nil {
+		return 0, "The classify hook panicked."
+	}
+	temporality := cmp.Or(classified, e.Failure.Temporality)
+	switch forbidden := t.Topics.Check(e.Event.Topic); {
+	case e.Event.Incomplete:
+		return 0, "The original message is missing, so there is nothing to resend."
+	case forbidden != nil:
+		return 0, fmt.Sprintf("It cannot be resent: %v.", forbidden)
+	case temporality == errorstate.TemporalityTemporary:
+	case temporality != e.Failure.Temporality:
+		return 0, "It was classified as permanent."
+	case temporality == errorstate.TemporalityPermanent:
+		return 0, "The service reported it as permanent."
+	default:
+		return 0, "The service did not say that it is temporary."
+	}
+	var decision resend.Decision
+	switch {
+	case logging.Guard(t.Log, "resending strategy", func() { decision = t.Strategy.Decide(ctx, isolated(e)) }) != nil:
+		return 0, "The resending strategy panicked."
+	case decision.Resend:
+		return decision.Delay, ""
+	case e.Retries == 0:
+		return 0, "The resending strategy allows it no retry."
+	case e.Retries == 1:
+		return 0, "It still failed after 1 retry."
+	}
+	return 0, fmt.Sprintf("It still failed after %d retries.", e.Retries)
+}

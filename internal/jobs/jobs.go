@@ -1,0 +1,104 @@
+// Package jobs runs recurring work, each job on one instance at a time.
+package jobs
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/robfig/cron/v3"
+	"go.uber.org/zap"
+
+	"github.com/ehs/ehs/internal/logging"
+	"github.com/ehs/ehs/internal/wait"
+	"github.com/ehs/ehs/persistence"
+)
+
+const (
+	// lockTime is how long a dead instance can hold up a job.
+	lockTime   = 15 * time.Second
+	renewEvery = lockTime / 3
+)
+
+// Job is recurring work. Its context ends at shutdown, and when its lock is lost.
+type Job struct {
+	Name     string
+	Schedule cron.Schedule
+	Run      func(context.Context) error
+	// Everywhere runs it on every instance, without a lock.
+	Everywhere bool
+}
+
+// Scheduler runs jobs side by side, so that a slow one delays no other.
+type Scheduler struct {
+	Locks persistence.LockProvider
+	Log   *zap.Logger
+}
+
+// Run runs each job on its schedule, and those with an interval at the start too. When ctx ends, it waits for them.
+func (s Scheduler) Run(ctx context.Context, jobs ...Job) {
+	timetable := cron.New(cron.WithLogger(cron.DiscardLogger))
+	var first sync.WaitGroup
+	for _, job := range jobs {
+		run := cron.SkipIfStillRunning(cron.DiscardLogger)(cron.FuncJob(func() { s.runOnce(ctx, job) }))
+		timetable.Schedule(job.Schedule, run)
+		if _, interval := job.Schedule.(every); interval { // a cron expression may be there to spare the daytime
+			first.Go(run.Run)
+		}
+	}
+	timetable.Start()
+	<-ctx.Done()
+	<-timetable.Stop().Done()
+	first.Wait()
+}
+
+func (s Scheduler) runOnce(ctx context.Context, job Job) {
+	var err error
+	_ = logging.Guard(s.Log, "job "+job.Name, func() {
+		if job.Everywhere {
+			err = job.Run(ctx)
+		} else {
+			err = s.runLocked(ctx, job)
+		}
+	})
+	if err != nil && ctx.Err() == nil {
+		s.Log.Warn("a job failed; it will run again", zap.String("job", job.Name), zap.Error(err))
+	}
+}
+
+func (s Scheduler) runLocked(ctx context.Context, job Job) error {
+	next := job.Schedule.Next(time.Now())
+	period := job.Schedule.Next(next).Sub(next)
+	lock := persistence.Lock{Name: job.Name, Holder: uuid.NewString(), AtLeast: min(period/2, 5*time.Second), AtMost: lockTime}
+	// A lock that is taken or freed at shutdown must not be left in doubt.
+	locking, cancel := wait.Grace(ctx, time.Second)
+	defer cancel()
+	if acquired, err := s.Locks.Acquire(locking, lock); err != nil || !acquired {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	var renewal sync.WaitGroup
+	renewal.Go(func() {
+		defer stop()
+		s.renew(ctx, lock)
+	})
+	defer func() {
+		stop()
+		renewal.Wait()
+		releasing, cancel := wait.Grace(ctx, time.Second)
+		defer cancel()
+		_ = s.Locks.Release(releasing, lock) // if this fails, the lock expires
+	}()
+	return job.Run(ctx)
+}
+
+// renew returns when ctx ends or another instance has the lock. A failed call is no proof of that.
+func (s Scheduler) renew(ctx context.Context, lock persistence.Lock) {
+	for wait.For(ctx, renewEvery) {
+		if held, err := s.Locks.Acquire(ctx, lock); err == nil && !held {
+			s.Log.Warn("another instance has taken over a job", zap.String("job", lock.Name))
+			return
+		}
+	}
+}

@@ -1,0 +1,45 @@
+package metrics
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/ehs/ehs/errorstate"
+)
+
+// gauges serves a sample. Before the first there are no series, since zeros would be false.
+type gauges struct{ atomic.Pointer[sample] }
+
+func (*gauges) Describe(chan<- *prometheus.Desc) {}
+
+func (g *gauges) Collect(out chan<- prometheus.Metric) {
+	s := g.Load()
+	if s == nil {
+		return
+	}
+	gauge := func(name, help string, value float64) {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, nil), prometheus.GaugeValue, value)
+	}
+	count := func(state errorstate.State) float64 { return float64(s.ByState[state]) }
+	age := func(t time.Time) float64 {
+		if t.IsZero() {
+			return 0
+		}
+		return max(s.At.Sub(t).Seconds(), 0)
+	}
+	gauge("eh_temporary_retry_pending", "Errors that wait for an automatic resend.", count(errorstate.TemporaryRetryPending))
+	gauge("eh_permanent_open", "Errors that wait for an operator.", count(errorstate.SendToManualTask)+count(errorstate.Permanent))
+	gauge("eh_permanent_pending_manualtask_create", "Errors whose task is still to be created.", count(errorstate.SendToManualTask))
+	gauge("eh_permanent_pending_manualtask_resolve", "Resent errors whose task is still to be closed.", count(errorstate.ResolveOnManualTask))
+	gauge("eh_permanent_pending_manualtask_delete", "Closed errors whose task is still to be closed.", count(errorstate.DeleteOnManualTask))
+	gauge("eh_error_groups_with_open_errors", "Groups with an error that waits for an operator.", float64(s.OpenGroups))
+	gauge("eh_oldest_open_error_age_seconds", "Age of the oldest error that waits for an operator.", age(s.OldestOpen))
+	gauge("eh_resend_lag_seconds", "Time by which the oldest due resend is late.", age(s.OldestDue))
+	gauge("eh_sampled_timestamp_seconds", "When the database-wide gauges were sampled.", float64(s.At.Unix()))
+	byCluster := prometheus.NewDesc("eh_open_errors_by_cluster", "Errors that wait for an operator or a resend.", []string{"cluster"}, nil)
+	for cluster, n := range s.ByCluster {
+		out <- prometheus.MustNewConstMetric(byCluster, prometheus.GaugeValue, float64(n), cluster)
+	}
+}

@@ -1,0 +1,103 @@
+// Package metrics counts what this instance does, and serves the gauges that one instance samples for all.
+package metrics
+
+import (
+	"net/http"
+
+	"github.com/google/uuid"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/ehs/ehs/errorstate"
+)
+
+// Metrics has a registry of its own, so that several services can share a process.
+type Metrics struct {
+	registry *prometheus.Registry
+	gauges   *gauges
+
+	temporary, duplicates, resends, taskFailures prometheus.Counter
+	permanent, deadLetters, resendFailures       *prometheus.CounterVec
+	intakeWaiting                                prometheus.Gauge
+	intakeLag                                    *prometheus.GaugeVec
+}
+
+// New returns Metrics at zero.
+func New() *Metrics {
+	registry := prometheus.NewRegistry()
+	auto := promauto.With(registry)
+	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return auto.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	counter := func(name, help string) prometheus.Counter { return counters(name, help).WithLabelValues() }
+	m := &Metrics{
+		registry:       registry,
+		gauges:         &gauges{},
+		temporary:      counter("eh_created_temporary_errors_total", "Errors scheduled for a resend."),
+		permanent:      counters("eh_created_permanent_errors_total", "Errors handed to an operator, by failing service.", "causing_service"),
+		duplicates:     counter("eh_duplicate_reports_total", "Reports that were stored already."),
+		deadLetters:    counters("eh_dead_letters_total", "Records sent to the dead letter topic.", "reason"),
+		resends:        counter("eh_resends_total", "Messages sent again."),
+		resendFailures: counters("eh_resend_failures_total", "Tries to resend that did not work.", "reason"),
+		taskFailures:   counter("eh_task_failures_total", "Calls to the task manager that failed."),
+		intakeWaiting:  auto.NewGauge(prometheus.GaugeOpts{Name: "eh_intake_waiting", Help: "Partitions on which intake waits out a fault."}),
+		intakeLag:      auto.NewGaugeVec(prometheus.GaugeOpts{Name: "eh_intake_lag", Help: "Offsets of an error topic that are not committed yet."}, []string{"topic"}),
+	}
+	// A series that starts at its first event would hide that event from increase().
+	m.deadLetters.WithLabelValues("no_report")
+	m.deadLetters.WithLabelValues("rejected")
+	m.resendFailures.WithLabelValues("refused")
+	m.resendFailures.WithLabelValues("unreachable")
+	registry.MustRegister(m.gauges, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return m
+}
+
+// Handler serves the metrics to Prometheus.
+func (m *Metrics) Handler() http.Handler { return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{}) }
+
+// Stored counts a batch of which the Store has added some.
+func (m *Metrics) Stored(batch []errorstate.Error, added []uuid.UUID) {
+	isNew := make(map[uuid.UUID]bool, len(added))
+	for _, id := range added {
+		isNew[id] = true
+	}
+	for _, e := range batch {
+		switch {
+		case !isNew[e.ID]:
+			m.duplicates.Inc()
+		case e.State == errorstate.TemporaryRetryPending:
+			m.temporary.Inc()
+		default:
+			m.Escalated(e)
+		}
+	}
+}
+
+// Escalated counts an error that has become permanent.
+func (m *Metrics) Escalated(e errorstate.Error) { m.permanent.WithLabelValues(e.Failure.Service).Inc() }
+
+// DeadLetter counts a record on the dead letter topic.
+func (m *Metrics) DeadLetter(reason string) { m.deadLetters.WithLabelValues(reason).Inc() }
+
+// Resent counts a message that was sent again.
+func (m *Metrics) Resent() { m.resends.Inc() }
+
+// ResendFailed counts a send that Kafka refused or did not answer.
+func (m *Metrics) ResendFailed(refused bool) {
+	reason := "unreachable"
+	if refused {
+		reason = "refused"
+	}
+	m.resendFailures.WithLabelValues(reason).Inc()
+}
+
+// TaskFailed counts a failed call to the TaskManager.
+func (m *Metrics) TaskFailed() { m.taskFailures.Inc() }
+
+// IntakeWaits counts a partition as waiting until done is called.
+func (m *Metrics) IntakeWaits() (done func()) {
+	m.intakeWaiting.Inc()
+	return m.intakeWaiting.Dec
+}

@@ -1,0 +1,130 @@
+package metrics
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/kafka"
+	"github.com/ehs/ehs/persistence"
+)
+
+const sampleDocument = "gauges"
+
+// sample is the database-wide state at one moment.
+type sample struct {
+	At         time.Time                  `json:"at"`
+	ByState    map[errorstate.State]int64 `json:"byState"`
+	ByCluster  map[string]int64           `json:"byCluster"`
+	OpenGroups int                        `json:"openGroups"`
+	OldestOpen time.Time                  `json:"oldestOpen,omitzero"`
+	OldestDue  time.Time                  `json:"oldestDue,omitzero"`
+}
+
+// Store is what sampling needs of a persistence.Store.
+type Store interface {
+	persistence.Finder
+	persistence.Documents
+}
+
+// Sampler fills the gauges.
+type Sampler struct {
+	Metrics *Metrics
+	Store   Store
+	Cluster *kafka.Cluster
+	// ClusterName, Group and Topics are intake's.
+	ClusterName, Group string
+	Topics             []string
+	Now                func() time.Time
+}
+
+// Sample counts the errors and stores the result for every instance to serve.
+func (s Sampler) Sample(ctx context.Context) error {
+	document, previous, err := s.load(ctx)
+	if err != nil {
+		return err
+	}
+	next := sample{At: s.Now(), ByState: map[errorstate.State]int64{}, ByCluster: map[string]int64{s.ClusterName: 0}}
+	for cluster := range previous.ByCluster {
+		next.ByCluster[cluster] = 0
+	}
+	if err := s.count(ctx, &next); err != nil {
+		return err
+	}
+	if document.Value, err = json.Marshal(next); err != nil {
+		return err
+	}
+	_, err = s.Store.SaveDocument(ctx, document)
+	return err
+}
+
+func (s Sampler) count(ctx context.Context, next *sample) error {
+	where := func(test func(errorstate.State) bool) persistence.Filter {
+		return persistence.Filter{persistence.Is(persistence.State, errorstate.StatesWhere(test)...)}
+	}
+	live, errLive := s.Store.Count(ctx, persistence.CountQuery{
+		Filter: where(func(s errorstate.State) bool { return !s.Final() }),
+		By:     []persistence.Field{persistence.State, persistence.Cluster}, Span: persistence.DueAt,
+	})
+	groups, errGroups := s.Store.Count(ctx, persistence.CountQuery{
+		Filter: where(errorstate.State.Open), By: []persistence.Field{persistence.GroupID}, Span: persistence.CreatedAt,
+	})
+	for _, tally := range live {
+		state := errorstate.State(tally.Values[0])
+		next.ByState[state] += tally.Count
+		if state.Unresolved() {
+			next.ByCluster[cmp.Or(tally.Values[1], "unknown")] += tally.Count
+		}
+		if state == errorstate.TemporaryRetryPending {
+			next.OldestDue = earlier(next.OldestDue, tally.Earliest)
+		}
+	}
+	next.OpenGroups = len(groups)
+	for _, tally := range groups {
+		next.OldestOpen = earlier(next.OldestOpen, tally.Earliest)
+	}
+	return errors.Join(errLive, errGroups)
+}
+
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func (s Sampler) load(ctx context.Context) (persistence.Document, sample, error) {
+	var stored sample
+	document, err := s.Store.Document(ctx, sampleDocument)
+	if err == nil && document.Version > 0 {
+		err = json.Unmarshal(document.Value, &stored)
+	}
+	return document, stored, err
+}
+
+// MeasureLag asks Kafka how far intake is behind. Every instance does so
+// itself, because lag matters most while the database and its locks are down.
+func (s Sampler) MeasureLag(ctx context.Context) (problems error) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	for _, topic := range s.Topics {
+		if lag, err := s.Cluster.Lag(ctx, s.Group, topic); err != nil {
+			s.Metrics.intakeLag.DeleteLabelValues(topic)
+			problems = errors.Join(problems, fmt.Errorf("measure the lag on %s: %w", topic, err))
+		} else {
+			s.Metrics.intakeLag.WithLabelValues(topic).Set(float64(lag))
+		}
+	}
+	return problems
+}
+
+// Refresh makes this instance serve the latest sample. If the database is down, the last one stays.
+func (s Sampler) Refresh(ctx context.Context) {
+	if _, stored, err := s.load(ctx); err == nil && !stored.At.IsZero() {
+		s.Metrics.gauges.Store(&stored)
+	}
+}

@@ -1,0 +1,184 @@
+// Package sending sends stored messages again: lease, send, record.
+package sending
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"go.uber.org/zap"
+
+	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/failure"
+	"github.com/ehs/ehs/internal/identity"
+	"github.com/ehs/ehs/internal/kafka"
+	"github.com/ehs/ehs/internal/metrics"
+	"github.com/ehs/ehs/internal/text"
+	"github.com/ehs/ehs/internal/topics"
+	"github.com/ehs/ehs/internal/wait"
+	"github.com/ehs/ehs/persistence"
+)
+
+const (
+	// leaseTime leaves as long for recording a send as for the send itself.
+	leaseTime = 2 * kafka.SendTimeout
+	// refusalLimit is how long Kafka may refuse an automatic resend before an operator is asked.
+	refusalLimit = time.Hour
+)
+
+// Store is what sending needs of a persistence.Store.
+type Store interface {
+	persistence.Finder
+	persistence.Leaser
+	persistence.Updater
+}
+
+// Sender resends messages, for the schedule and for operators.
+type Sender struct {
+	Store   Store
+	Cluster *kafka.Cluster
+	// Name is the Error Handling Service's own.
+	Name   string
+	Topics topics.Policy
+	// Grace is the time to finish a batch once the context has ended.
+	Grace   time.Duration
+	Now     func() time.Time
+	Metrics *metrics.Metrics
+	Log     *zap.Logger
+}
+
+// Outcome is an error after the attempt to resend it. Err is nil if its message was sent.
+type Outcome struct {
+	Error errorstate.Error
+	Err   error
+}
+
+// ErrForbidden is wrapped by the Err of a message that the service itself will not send.
+var ErrForbidden = errors.New("it cannot be resent")
+
+// Send resends the unresolved errors that the query finds and nobody else is
+// sending. If audit is not nil, its entry is stored with each one that was sent.
+func (s *Sender) Send(ctx context.Context, query persistence.Query, audit func(errorstate.Error) errorstate.AuditEntry) ([]Outcome, error) {
+	ctx, cancel := wait.Grace(ctx, s.Grace)
+	defer cancel()
+	query.Content = true
+	query.Filter = append(persistence.Filter{persistence.Is(persistence.State, errorstate.StatesWhere(errorstate.State.Unresolved)...)}, query.Filter...)
+	// A process that stalls must not start to send under a lease that has ended meanwhile.
+	sending, stop := context.WithTimeout(ctx, kafka.SendTimeout)
+	defer stop()
+	leased, err := s.Store.Lease(sending, query, leaseTime)
+	if err != nil || len(leased) == 0 {
+		return nil, err
+	}
+	outcomes := s.deliver(sending, leased)
+	var batch persistence.Batch
+	for _, o := range outcomes {
+		if batch.Errors = append(batch.Errors, o.Error); audit != nil && o.Err == nil {
+			batch.Audit = append(batch.Audit, audit(o.Error))
+		}
+	}
+	return outcomes, s.record(ctx, batch)
+}
+
+func (s *Sender) deliver(ctx context.Context, errs []errorstate.Error) []Outcome {
+	outcomes := make([]Outcome, len(errs))
+	byTopic := map[string][]*Outcome{}
+	for i, e := range errs {
+		outcomes[i] = Outcome{e, s.check(e)}
+		if outcomes[i].Err == nil {
+			byTopic[e.Event.Topic] = append(byTopic[e.Event.Topic], &outcomes[i])
+		}
+	}
+	var sends sync.WaitGroup
+	for topic, batch := range byTopic {
+		sends.Go(func() { s.deliverTo(ctx, topic, batch) })
+	}
+	sends.Wait()
+	for i := range outcomes {
+		if o := &outcomes[i]; o.Err != nil {
+			s.setBack(&o.Error, o.Err)
+		}
+	}
+	return outcomes
+}
+
+func (s *Sender) check(e errorstate.Error) error {
+	if e.Event.Incomplete {
+		return fmt.Errorf("%w: the original message is missing", ErrForbidden)
+	}
+	if err := s.Topics.Check(e.Event.Topic); err != nil {
+		return fmt.Errorf("%w: %w", ErrForbidden, err)
+	}
+	return nil
+}
+
+func (s *Sender) deliverTo(ctx context.Context, topic string, batch []*Outcome) {
+	records := make([]errorstate.Record, len(batch))
+	for i, o := range batch {
+		records[i] = failure.ResendMark{ID: o.Error.ID.String(), TargetService: o.Error.Failure.Service, Sender: s.Name}.Mark(o.Error.Event.Record)
+	}
+	limit := sync.OnceValue(func() string {
+		if bytes, err := s.Cluster.TopicSetting(ctx, topic, "max.message.bytes"); err == nil {
+			return " of " + bytes
+		}
+		return ""
+	})
+	var failed []error
+	for i, result := range s.Cluster.Send(ctx, topic, records) {
+		o := batch[i]
+		if o.Err = result.Err; kafka.TooLarge(o.Err) {
+			o.Err = fmt.Errorf("its %d bytes do not fit the max.message.bytes%s of topic %s: %w", records[i].Size(), limit(), topic, o.Err)
+		}
+		if o.Err != nil {
+			failed = append(failed, o.Err)
+			continue
+		}
+		e := &o.Error
+		e.Resend = errorstate.Resend{SentAt: s.Now(), Partition: result.Partition, Offset: result.Offset}
+		e.Keys.Landing = identity.Landing(*e, result.Partition, result.Offset)
+		o.Err = e.Apply(errorstate.Resent, e.Resend.SentAt)
+		s.Metrics.Resent()
+	}
+	if len(failed) > 0 {
+		s.Log.Warn("cannot resend", zap.String("topic", topic), zap.Int("messages", len(failed)), zap.Error(failed[0]))
+	}
+}
+
+// setBack schedules another try, at no cost in attempts, or gives up after an hour of refusals.
+func (s *Sender) setBack(e *errorstate.Error, cause error) {
+	forbidden := errors.Is(cause, ErrForbidden)
+	refused := forbidden || kafka.Refused(cause)
+	s.Metrics.ResendFailed(refused)
+	if e.State != errorstate.TemporaryRetryPending {
+		return // the operator who asked is told
+	}
+	now := s.Now()
+	e.Postpone(text.Clean(cause.Error()), now)
+	if refused && e.Setback.RefusedSince.IsZero() {
+		e.Setback.RefusedSince = now
+	}
+	if forbidden || refused && now.Sub(e.Setback.RefusedSince) >= refusalLimit {
+		e.Escalation = "The resend was refused: " + e.Setback.Reason
+		_ = e.Apply(errorstate.Escalated, now) // a pending error always can be
+		s.Metrics.Escalated(*e)
+	}
+}
+
+// record keeps trying through a database outage, because giving up means sending again.
+func (s *Sender) record(ctx context.Context, batch persistence.Batch) error {
+	var recorded []uuid.UUID
+	err := wait.Out(ctx, func() (err error) {
+		recorded, err = s.Store.Update(ctx, batch)
+		return err
+	}, func(err error) { s.Log.Warn("cannot record resends; trying again", zap.Error(err)) })
+	if err != nil {
+		return fmt.Errorf("record %d resends, which may therefore be repeated: %w", len(batch.Errors), err)
+	}
+	if lost := len(batch.Errors) - len(recorded); lost > 0 {
+		s.Log.Warn("leases ended before their resends were recorded, so those may be repeated", zap.Int("messages", lost))
+	}
+	return nil
+}

@@ -1,0 +1,174 @@
+package ehs
+
+import (
+	"os"
+	"strings"
+	"time"
+
+	"github.com/IBM/sarama"
+	"go.uber.org/zap"
+
+	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/config"
+	"github.com/ehs/ehs/tasks"
+)
+
+// Option sets up a Service. Of two options for one thing, the later counts.
+type Option struct{ apply func(*config.Config) }
+
+func configure(options []Option) *config.Config {
+	c := &config.Config{Drivers: map[string]config.Driver{}, LogLevel: zap.NewAtomicLevel()}
+	for _, option := range options {
+		if option.apply != nil {
+			option.apply(c)
+		}
+	}
+	c.FillDefaults()
+	return c
+}
+
+// FromEnv reads the EHS_ environment variables, which docs/settings.md lists.
+func FromEnv() Option { return Option{func(c *config.Config) { c.ReadEnv(os.Environ()) }} }
+
+// WithSystem names the business system. Required.
+func WithSystem(name string) Option { return Option{func(c *config.Config) { c.System = name }} }
+
+// WithServiceName names this service and its consumer group. Default: <system>-error-handling-service.
+func WithServiceName(name string) Option {
+	return Option{func(c *config.Config) { c.ServiceName = name }}
+}
+
+// WithKafka says how to reach Kafka. Required.
+func WithKafka(kafka Kafka) Option { return Option{func(c *config.Config) { c.Kafka = kafka }} }
+
+// WithClusterName names the Kafka cluster on errors and in metrics. Default: "default".
+func WithClusterName(name string) Option {
+	return Option{func(c *config.Config) { c.ClusterName = name }}
+}
+
+// WithSaramaConfig changes the configuration of each new sarama client. The
+// settings that the guarantees rest on are set afterwards.
+func WithSaramaConfig(hook func(*sarama.Config)) Option {
+	return Option{func(c *config.Config) { c.SaramaHook = hook }}
+}
+
+// WithErrorTopics names the topics that services report to. Default: <system>-messageprocessing-failed.
+func WithErrorTopics(topics ...string) Option {
+	return Option{func(c *config.Config) { c.ErrorTopics = topics }}
+}
+
+// WithDeadLetterTopic names the topic for records that are no report. Default: <system>-messageprocessing-deadletter.
+func WithDeadLetterTopic(topic string) Option {
+	return Option{func(c *config.Config) { c.DeadLetterTopic = topic }}
+}
+
+// WithAllowedTopics limits the topics to resend to and to read originals from;
+// * stands for any characters. Default: all but the service's own topics and
+// those that start with an underscore.
+func WithAllowedTopics(patterns ...string) Option {
+	return Option{func(c *config.Config) { c.AllowedTopics = patterns }}
+}
+
+// WithDatabase says where the bundled Store keeps its data. Required, unless there is WithStore.
+func WithDatabase(database Database) Option {
+	return Option{func(c *config.Config) { c.Database = database }}
+}
+
+// WithDatabaseDriver adds a scheme for the database's URL. PostgreSQL is built
+// in; for SQLite, pass "sqlite" and sqlite.Open.
+func WithDatabaseDriver(scheme string, open func(Database) (Store, error)) Option {
+	return Option{func(c *config.Config) { c.Drivers[strings.ToLower(scheme)] = open }}
+}
+
+// WithStore replaces the Store. The caller closes it.
+func WithStore(store Store) Option { return Option{func(c *config.Config) { c.Store = store }} }
+
+// WithoutMigration leaves the schema to Migrate, or to "ehs migrate". Default: Run migrates first.
+func WithoutMigration() Option { return Option{func(c *config.Config) { c.SkipMigration = true }} }
+
+// WithLockProvider replaces the locks for jobs. Default: the Store's.
+func WithLockProvider(locks LockProvider) Option {
+	return Option{func(c *config.Config) { c.Locks = locks }}
+}
+
+// WithRetention says how long an error is kept once it is resolved. Default: 180 days.
+func WithRetention(d time.Duration) Option { return Option{func(c *config.Config) { c.Retention = d }} }
+
+// WithResendingStrategy replaces the strategy. Default: resend.Backoff, with the EHS_RESEND_ settings.
+func WithResendingStrategy(strategy ResendingStrategy) Option {
+	return Option{func(c *config.Config) { c.Strategy = strategy }}
+}
+
+// WithClassifier overrules the reported temporality, unless the hook returns "".
+// If it panics, the error goes to an operator.
+func WithClassifier(hook func(errorstate.Error) errorstate.Temporality) Option {
+	return Option{func(c *config.Config) { c.Classify = hook }}
+}
+
+// WithFingerprint decides which errors of one service, message type and code
+// share a group. If the hook returns "" or panics, the default counts.
+func WithFingerprint(hook func(errorstate.Error) string) Option {
+	return Option{func(c *config.Config) { c.Fingerprint = hook }}
+}
+
+// WithTaskManager replaces the TaskManager. Default: tasks.Inbox.
+func WithTaskManager(manager TaskManager) Option {
+	return Option{func(c *config.Config) { c.TaskManager = manager }}
+}
+
+// WithTaskHook changes an error's task, but not its ID, before it is created.
+// If the hook panics, the task stays as it was.
+func WithTaskHook(hook func(errorstate.Error, tasks.Task) tasks.Task) Option {
+	return Option{func(c *config.Config) { c.TaskHook = hook }}
+}
+
+// Schedules says when the jobs run. Each is an interval such as "10s", or a
+// cron expression with or without seconds. An empty one keeps its default.
+type Schedules struct {
+	// Resend sends what is due. Default: "1s".
+	Resend string
+	// Tasks creates and closes tasks. Default: "1s".
+	Tasks string
+	// Housekeeping deletes expired errors. Default: "1h".
+	Housekeeping string
+	// Gauges samples the metrics. Default: "15s".
+	Gauges string
+}
+
+// WithSchedules says when the jobs run.
+func WithSchedules(schedules Schedules) Option {
+	return Option{func(c *config.Config) { c.Schedules = config.Schedules(schedules) }}
+}
+
+// HTTP says where the service is reached. An empty field keeps its default.
+type HTTP struct {
+	// Addr is the address to listen on. Default: "127.0.0.1:8080".
+	Addr string
+	// BasePath is the prefix of every route. Default: PublicURL's path.
+	BasePath string
+	// PublicURL is the address that operators use, for links. Default: Addr and BasePath.
+	PublicURL string
+	// ProbeAddr moves /healthz, /readyz and /metrics to an address of their own.
+	ProbeAddr string
+}
+
+// WithHTTP says where the service is reached.
+func WithHTTP(http HTTP) Option { return Option{func(c *config.Config) { c.HTTP = config.HTTP(http) }} }
+
+// WithoutHTTPServer keeps Run from listening on HTTP.Addr, for a program that mounts Handler in its own server.
+func WithoutHTTPServer() Option { return Option{func(c *config.Config) { c.NoServer = true }} }
+
+// WithoutAuthentication lets in whoever can reach the service. New refuses unless access is settled.
+func WithoutAuthentication() Option { return Option{func(c *config.Config) { c.NoAuth = true }} }
+
+// WithShutdownTimeout bounds the time to finish work once Run's context has ended. Default: 20 seconds.
+func WithShutdownTimeout(d time.Duration) Option {
+	return Option{func(c *config.Config) { c.ShutdownTimeout = d }}
+}
+
+// WithLogger replaces the logger, which never gets a payload or a secret. Default: JSON on standard error.
+func WithLogger(logger *zap.Logger) Option { return Option{func(c *config.Config) { c.Logger = logger }} }
+
+// WithClock replaces the clock by which errors fall due and expire, for tests.
+// Leases, locks and schedules keep to real time. Default: time.Now.
+func WithClock(now func() time.Time) Option { return Option{func(c *config.Config) { c.Now = now }} }
