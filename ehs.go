@@ -51,9 +51,9 @@ func New(options ...Option) (*Service, error) {
 }
 
 // Run works until ctx ends, then finishes what is in flight and returns nil,
-// leaving no goroutine behind. It waits out faults of Kafka and the database,
-// also at the start. It fails if it cannot listen, or if the database's schema
-// does not suit this release.
+// leaving no goroutine of its own behind. It waits out faults of Kafka and the
+// database, also at the start. It fails if it cannot listen, or if the
+// database's schema does not suit this release.
 func (s *Service) Run(ctx context.Context) error { return s.engine.Run(ctx) }
 
 // Handler serves the service's routes, with or without HTTP.BasePath before them.

@@ -167,7 +167,9 @@ func WithShutdownTimeout(d time.Duration) Option {
 }
 
 // WithLogger replaces the logger, which never gets a payload or a secret. Default: JSON on standard error.
-func WithLogger(logger *zap.Logger) Option { return Option{func(c *config.Config) { c.Logger = logger }} }
+func WithLogger(logger *zap.Logger) Option {
+	return Option{func(c *config.Config) { c.Logger = logger }}
+}
 
 // WithClock replaces the clock by which errors fall due and expire, for tests.
 // Leases, locks and schedules keep to real time. Default: time.Now.

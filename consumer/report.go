@@ -9,11 +9,11 @@ import (
 	"github.com/ehs/ehs/failure"
 )
 
-// Record and Header stand for a Kafka message whatever the client library.
-type (
-	Record = errorstate.Record
-	Header = errorstate.Header
-)
+// Record is a Kafka message, whatever the client library.
+type Record = errorstate.Record
+
+// Header is a header of a Record.
+type Header = errorstate.Header
 
 // Accept reports whether the service should process the record, which it
 // should unless the record is a resend for another service. It returns the

@@ -47,7 +47,6 @@ type Config struct {
 func (c Config) Sarama() (*sarama.Config, error) {
 	config := sarama.NewConfig()
 	config.ClientID = "ehs"
-	config.MetricRegistry = withoutMeters{config.MetricRegistry}
 	config.Metadata.Full = false
 	config.Metadata.RefreshFrequency = time.Minute // how soon a new partition is read
 	config.Net.DialTimeout = 10 * time.Second
@@ -105,7 +104,7 @@ func guarantee(c *sarama.Config) {
 	c.Net.ReadTimeout = max(c.Net.ReadTimeout, rebalance.Timeout+10*time.Second) // it also bounds a join
 	// A cooperative rebalance does not cancel the session, so it would go unnoticed while a fault is waited out.
 	cooperative := func(s sarama.BalanceStrategy) bool { return s != nil && strings.HasPrefix(s.Name(), "cooperative") }
-	if cooperative(rebalance.Strategy) || slices.ContainsFunc(rebalance.GroupStrategies, cooperative) { //nolint:staticcheck // a hook may set it
-		rebalance.Strategy, rebalance.GroupStrategies = nil, []sarama.BalanceStrategy{sarama.NewBalanceStrategySticky()} //nolint:staticcheck // as above
+	if cooperative(rebalance.Strategy) || slices.ContainsFunc(rebalance.GroupStrategies, cooperative) {
+		rebalance.Strategy, rebalance.GroupStrategies = nil, []sarama.BalanceStrategy{sarama.NewBalanceStrategySticky()}
 	}
 }

@@ -64,16 +64,6 @@ func (c *Config) settings() map[string]setting {
 	return all
 }
 
-// Names returns the name of every setting.
-func Names() []string {
-	var names []string
-	for name := range new(Config).settings() {
-		names = append(names, "EHS_"+name)
-	}
-	slices.Sort(names)
-	return names
-}
-
 // ReadEnv applies the EHS_ variables among the NAME=value entries. A blank one counts as unset.
 func (c *Config) ReadEnv(environment []string) {
 	settings, given := c.settings(), map[string]bool{}

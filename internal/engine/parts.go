@@ -55,8 +55,10 @@ func (e *Engine) assemble(store persistence.Store, cluster *kafka.Cluster) *part
 
 	lag := job("intake-lag", e.Schedules.Gauges, p.sampler.MeasureLag)
 	lag.Everywhere = true
+	resend := job("resend", e.Schedules.Resend, sender.SendDue)
+	resend.Unfit = cluster.CutOff
 	p.jobs = []jobs.Job{
-		job("resend", e.Schedules.Resend, sender.SendDue),
+		resend,
 		job("tasks", e.Schedules.Tasks, taskSync.Run),
 		job("housekeeping", e.Schedules.Housekeeping, keeper.Run),
 		job("gauges", e.Schedules.Gauges, p.sampler.Sample),

@@ -82,12 +82,12 @@ func (d digest) bytes(b []byte) digest {
 	if b == nil {
 		return d.number(-1)
 	}
-	d.number(int64(len(b))).Write(b)
+	_, _ = d.number(int64(len(b))).Write(b)
 	return d
 }
 
 func (d digest) number(n int64) digest {
-	d.Write(binary.AppendVarint(nil, n))
+	_, _ = d.Write(binary.AppendVarint(nil, n))
 	return d
 }
 

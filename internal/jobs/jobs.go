@@ -28,6 +28,8 @@ type Job struct {
 	Run      func(context.Context) error
 	// Everywhere runs it on every instance, without a lock.
 	Everywhere bool
+	// Unfit, if it is set and true, lets other instances get to the lock first.
+	Unfit func() bool
 }
 
 // Scheduler runs jobs side by side, so that a slow one delays no other.
@@ -71,6 +73,9 @@ func (s Scheduler) runLocked(ctx context.Context, job Job) error {
 	next := job.Schedule.Next(time.Now())
 	period := job.Schedule.Next(next).Sub(next)
 	lock := persistence.Lock{Name: job.Name, Holder: uuid.NewString(), AtLeast: min(period/2, 5*time.Second), AtMost: lockTime}
+	if job.Unfit != nil && job.Unfit() && !wait.For(ctx, lock.AtLeast/2) {
+		return nil
+	}
 	// A lock that is taken or freed at shutdown must not be left in doubt.
 	locking, cancel := wait.Grace(ctx, time.Second)
 	defer cancel()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -29,7 +30,9 @@ func connect(ctx context.Context, config kafkaconfig.Config) (*client, error) {
 	ctx, cut := context.WithCancel(ctx)
 	dial := (&net.Dialer{Timeout: c.Net.DialTimeout, KeepAlive: c.Net.KeepAlive, LocalAddr: c.Net.LocalAddr}).DialContext
 	if proxy := c.Net.Proxy; proxy.Enable {
-		dial = func(_ context.Context, network, address string) (net.Conn, error) { return proxy.Dialer.Dial(network, address) }
+		dial = func(_ context.Context, network, address string) (net.Conn, error) {
+			return proxy.Dialer.Dial(network, address)
+		}
 	}
 	c.Net.Proxy.Enable, c.Net.Proxy.Dialer = true, cuttableDialer{ctx, dial}
 	c.Producer.Retry.BackoffFunc = unlessDone(ctx, c.Producer.Retry.Backoff, c.Producer.Retry.BackoffFunc)
@@ -60,7 +63,7 @@ func unlessDone(ctx context.Context, fixed time.Duration, backoff func(int, int)
 }
 
 type cuttableDialer struct {
-	ctx  context.Context //nolint:containedctx // sarama's Dialer takes none
+	ctx  context.Context // sarama's Dialer takes none
 	dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
@@ -86,9 +89,10 @@ func (c cuttableConn) Close() error {
 // again after it lost touch, which also picks up rotated credentials.
 type Cluster struct {
 	config kafkaconfig.Config
-	life   context.Context //nolint:containedctx // connections outlive the calls that open them
+	life   context.Context // connections outlive the calls that open them
 	end    context.CancelFunc
 	calls  sync.WaitGroup
+	cutOff atomic.Bool
 
 	mu      sync.Mutex
 	session *session
@@ -116,6 +120,9 @@ func (c *Cluster) Close() {
 	c.calls.Wait()
 }
 
+// CutOff reports whether the last call reached no broker.
+func (c *Cluster) CutOff() bool { return c.cutOff.Load() }
+
 // call runs f on a connected session, and stops waiting for it when ctx ends.
 func call[T any](ctx context.Context, c *Cluster, f func(*session) (T, error)) (T, error) {
 	var result T
@@ -125,7 +132,7 @@ func call[T any](ctx context.Context, c *Cluster, f func(*session) (T, error)) (
 		if err == nil {
 			result, err = f(s)
 			s.users.Done()
-			if lostTouch(err) {
+			if c.cutOff.Store(lostTouch(err)); lostTouch(err) {
 				c.retire(s)
 			}
 		}

@@ -64,10 +64,12 @@ func (c *Cluster) TopicSetting(ctx context.Context, topic, name string) (string,
 		if err != nil {
 			return "", err
 		}
-		entries, err := admin.DescribeConfig(sarama.ConfigResource{Type: sarama.TopicResource, Name: topic, ConfigNames: []string{name}})
-		for _, entry := range entries {
-			if entry.Name == name {
-				return entry.Value, nil
+		results, err := admin.DescribeConfigs([]*sarama.ConfigResource{{Type: sarama.TopicResource, Name: topic, ConfigNames: []string{name}}}, sarama.DescribeConfigsOptions{})
+		for _, result := range results {
+			for _, entry := range result.Configs {
+				if entry.Name == name {
+					return entry.Value, nil
+				}
 			}
 		}
 		return "", errors.Join(fmt.Errorf("topic %s does not show %s", topic, name), err)

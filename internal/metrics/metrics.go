@@ -55,7 +55,9 @@ func New() *Metrics {
 }
 
 // Handler serves the metrics to Prometheus.
-func (m *Metrics) Handler() http.Handler { return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{}) }
+func (m *Metrics) Handler() http.Handler {
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
+}
 
 // Stored counts a batch of which the Store has added some.
 func (m *Metrics) Stored(batch []errorstate.Error, added []uuid.UUID) {

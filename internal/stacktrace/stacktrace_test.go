@@ -55,7 +55,7 @@ func FuzzSplit(f *testing.F) {
 
 func TestMask(t *testing.T) {
 	for message, want := range map[string]string{
-		"order 4711 not found": "order # not found",
+		"order 4711 not found":                                "order # not found",
 		`can't parse 'O'Brien' or "a \" b" as a date`:         "can't parse # or # as a date",
 		"dial tcp 10.0.3.7:5432: connection refused.":         "dial tcp # connection refused",
 		"no user anna@example.org with ids [1, 2, 3]":         "no user # with ids #",

@@ -1,8 +1,10 @@
 package sqlite_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"github.com/ehs/ehs/persistence"
@@ -43,4 +45,21 @@ func TestPathsAsPeopleTypeThem(t *testing.T) {
 			t.Errorf("%s: %v", url, err)
 		}
 	}
+}
+
+func TestSeveralInstancesMigrateAtOnce(t *testing.T) {
+	url := "sqlite:" + filepath.Join(t.TempDir(), "ehs.db")
+	if err := openAt(t, url).Check(t.Context()); !errors.Is(err, persistence.ErrIncompatible) {
+		t.Errorf("before the migration: %v", err)
+	}
+	var instances sync.WaitGroup
+	for range 8 {
+		store := openAt(t, url)
+		instances.Go(func() {
+			if err := errors.Join(store.Migrate(t.Context()), store.Check(t.Context())); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	instances.Wait()
 }

@@ -1,0 +1,76 @@
+// Package e2e tests against real Apache Kafka and PostgreSQL. A server that does not start fails the run.
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/ehs/ehs/e2e/servers"
+	"github.com/ehs/ehs/internal/wait"
+)
+
+var (
+	kafka  *servers.Kafka
+	pg     *servers.Postgres
+	binary string
+)
+
+func TestMain(m *testing.M) {
+	if err := runWithServers(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func runWithServers(m *testing.M) error {
+	var dirs [2]string
+	for i := range dirs {
+		dir, err := os.MkdirTemp("", "ehs-e2e")
+		if err != nil {
+			return err
+		}
+		defer func() { _ = os.RemoveAll(dir) }()
+		dirs[i] = dir
+	}
+	var errKafka, errPostgres, errBuild error
+	var starts sync.WaitGroup
+	starts.Go(func() { kafka, errKafka = servers.StartKafka("jvm/libs", dirs[0]) })
+	starts.Go(func() { pg, errPostgres = servers.StartPostgres(dirs[1]) })
+	binary = filepath.Join(dirs[0], "ehs")
+	build := exec.Command("go", "build", "-o", binary, "./cmd/ehs")
+	build.Dir, build.Stderr = "..", os.Stderr
+	errBuild = build.Run()
+	starts.Wait()
+	if err := errors.Join(errKafka, errPostgres, errBuild); err != nil {
+		return err
+	}
+	defer kafka.Stop()
+	defer func() { pg.Crash() }()
+	m.Run()
+	return nil
+}
+
+func ok(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func await(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	for !done() {
+		if !wait.For(ctx, 50*time.Millisecond) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}

@@ -1,0 +1,27 @@
+package e2e
+
+import (
+	"database/sql"
+	"testing"
+
+	"github.com/ehs/ehs/internal/scenario"
+	"github.com/ehs/ehs/persistence"
+	"github.com/ehs/ehs/persistence/postgres"
+)
+
+func TestScenarios(t *testing.T) {
+	scenario.Run(t, scenario.Environment{Brokers: []string{kafka.Addr}, Database: func(t *testing.T) scenario.Database {
+		_, url := newDatabase(t)
+		db, err := sql.Open("pgx", url)
+		ok(t, err)
+		t.Cleanup(func() { _ = db.Close() })
+		return scenario.Database{
+			SQL:  db,
+			Open: func() (persistence.Store, error) { return postgres.Open(persistence.Config{URL: url}) },
+			Stop: func() func() {
+				pg.Crash()
+				return func() { ok(t, pg.Start()) }
+			},
+		}
+	}})
+}

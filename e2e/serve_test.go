@@ -1,0 +1,61 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/ehs/ehs/errorstate"
+)
+
+func TestAFailureTypedWithKcatIsStoredAndResent(t *testing.T) {
+	s := newSystem(t)
+	instances := []instance{s.serve(), s.serve("EHS_RESEND_DELY=1s")}
+	s.awaitLog(instances[1], "the nearest is EHS_RESEND_DELAY")
+
+	s.kcat(`{"order": 1}`, "-P", "-t", s.errorTopic, "-H", "ehs-topic="+s.orders)
+	if e := s.awaitState(1, errorstate.Permanent)[0]; string(e.Event.Value) != `{"order": 1}` || e.Event.Topic != s.orders {
+		t.Errorf("stored %+v", e)
+	}
+
+	s.kcat(`k:{"order": 2}`, "-P", "-t", s.errorTopic, "-K:", "-H", "tenant=ch", "-H", "EHS-Topic= "+s.orders, "-H", "ehs-partition=1",
+		"-H", "ehs-service=billing", "-H", "ehs-temporality=Temporary")
+	e := s.awaitState(1, errorstate.TemporaryRetried)[0]
+	want := fmt.Sprintf(`1 k {"order": 2} tenant=ch,jeap_eh_target_service=billing,jeap_eh_error_handling_service=%s-error-handling-service,`+
+		`ehs-resend-id=%s,ehs-resend-topic=%s`, s.name, e.ID, s.orders)
+	if got := s.kcat("", "-C", "-e", "-t", s.orders, "-f", "%p %k %s %h"); got != want {
+		t.Errorf("resent:\n got %s\nwant %s", got, want)
+	}
+	for _, in := range instances {
+		if code := in.Stop(syscall.SIGTERM); code != 0 {
+			t.Errorf("exit code %d after SIGTERM", code)
+		}
+	}
+}
+
+func TestTheOtherInstanceTakesOverFromOneThatIsKilled(t *testing.T) {
+	s := newSystem(t)
+	first := s.serve()
+	s.reportTemporary()
+	s.awaitState(1, errorstate.TemporaryRetried)
+	s.serve()
+	first.Stop(syscall.SIGKILL)
+	s.reportTemporary()
+	s.awaitState(2, errorstate.TemporaryRetried)
+}
+
+func TestMigrationAsAStepOfItsOwn(t *testing.T) {
+	s := newSystem(t)
+	output, err := s.command("serve", "EHS_DATABASE_MIGRATE=false", "EHS_HTTP_ADDR=127.0.0.1:0").CombinedOutput()
+	if err == nil || !strings.Contains(string(output), `run "ehs migrate"`) {
+		t.Errorf("serve on an empty database: %v\n%s", err, output)
+	}
+	migrate := s.command("migrate")
+	migrate.Env = []string{"EHS_DATABASE_URL=" + s.databaseURL}
+	ok(t, migrate.Run())
+	if status, body := get(s.serve("EHS_DATABASE_MIGRATE=false").url + "/healthz"); status != http.StatusOK {
+		t.Errorf("healthz: %d %s", status, body)
+	}
+}

@@ -1,0 +1,93 @@
+// Package servers starts real servers as child processes on loopback.
+package servers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/ehs/ehs/internal/wait"
+)
+
+// Process is a child that dies with this process at the latest.
+type Process struct {
+	cmd    *exec.Cmd
+	log    string
+	exited chan struct{}
+}
+
+// Start runs the command with its output appended to a log file, and waits until ready returns nil.
+func Start(cmd *exec.Cmd, log string, ready func() error) (*Process, error) {
+	out, err := os.OpenFile(log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = out.Close() }()
+	cmd.Stdout, cmd.Stderr = out, out
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	p := &Process{cmd, log, make(chan struct{})}
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
+	defer cancel()
+	go func() {
+		_ = cmd.Wait()
+		close(p.exited)
+		cancel()
+	}()
+	for err = ready(); err != nil; err = ready() {
+		if !wait.For(ctx, 50*time.Millisecond) {
+			p.Stop(syscall.SIGKILL)
+			output := p.Output()
+			return nil, fmt.Errorf("%s did not start: %w\n%s", filepath.Base(cmd.Path), err, output[max(0, len(output)-4000):])
+		}
+	}
+	return p, nil
+}
+
+// Signal sends a signal.
+func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
+
+// Stop sends a signal, waits for the process to end, and returns its exit code.
+func (p *Process) Stop(signal syscall.Signal) int {
+	p.Signal(signal)
+	<-p.exited
+	return p.cmd.ProcessState.ExitCode()
+}
+
+// Output returns what the process has printed.
+func (p *Process) Output() string {
+	output, _ := os.ReadFile(p.log)
+	return string(output)
+}
+
+// FreeAddrs returns n loopback addresses that nothing listens on.
+func FreeAddrs(n int) ([]string, error) {
+	addrs := make([]string, n)
+	for i := range addrs {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = listener.Close() }()
+		addrs[i] = listener.Addr().String()
+	}
+	return addrs, nil
+}
+
+func run(cmd *exec.Cmd) error {
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return errors.Join(fmt.Errorf("%s: %w", filepath.Base(cmd.Path), err), errors.New(string(output)))
+	}
+	return nil
+}

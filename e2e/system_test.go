@@ -1,0 +1,117 @@
+package e2e
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/IBM/sarama"
+
+	"github.com/ehs/ehs/e2e/servers"
+	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/persistence"
+)
+
+// system is a business system with its own topics and database, served by cmd/ehs processes.
+type system struct {
+	*testing.T
+	name, databaseURL               string
+	orders, errorTopic, deadLetters string
+	store                           persistence.Store
+	admin                           sarama.ClusterAdmin
+}
+
+func newSystem(t *testing.T) *system {
+	name, url := newDatabase(t)
+	s := &system{
+		T: t, name: name, databaseURL: url, store: openStore(t, persistence.Config{URL: url}),
+		orders: name + "-orders", errorTopic: name + "-messageprocessing-failed", deadLetters: name + "-messageprocessing-deadletter",
+	}
+	var err error
+	s.admin, err = sarama.NewClusterAdmin([]string{kafka.Addr}, nil)
+	ok(t, err)
+	t.Cleanup(func() { _ = s.admin.Close() })
+	for _, topic := range []string{s.orders, s.errorTopic, s.deadLetters} {
+		ok(t, s.admin.CreateTopic(topic, &sarama.TopicDetail{NumPartitions: 2, ReplicationFactor: 1}, false))
+	}
+	return s
+}
+
+func (s *system) command(command string, settings ...string) *exec.Cmd {
+	cmd := exec.Command(binary, command)
+	cmd.Env = append([]string{
+		"EHS_SYSTEM=" + s.name, "EHS_KAFKA_BROKERS=" + kafka.Addr, "EHS_DATABASE_URL=" + s.databaseURL, "EHS_AUTH=none", "EHS_RESEND_DELAY=1ms",
+	}, settings...)
+	return cmd
+}
+
+type instance struct {
+	*servers.Process
+	url string
+}
+
+func (s *system) serve(settings ...string) instance {
+	s.Helper()
+	addrs, err := servers.FreeAddrs(1)
+	ok(s, err)
+	in := instance{url: "http://" + addrs[0]}
+	in.Process, err = servers.Start(s.command("serve", append(settings, "EHS_HTTP_ADDR="+addrs[0])...), filepath.Join(s.TempDir(), "log"), func() error {
+		if status, body := get(in.url + "/readyz"); status != http.StatusOK {
+			return errors.New(body)
+		}
+		return nil
+	})
+	ok(s, err)
+	s.Cleanup(func() {
+		in.Stop(syscall.SIGKILL)
+		if log := in.Output(); s.Failed() || strings.Contains(log, "s3cr3t") {
+			s.Errorf("the log, which must hold no secret:\n%.3000s", log)
+		}
+	})
+	return in
+}
+
+func (s *system) awaitLog(in instance, text string) {
+	s.Helper()
+	await(s, "the log to say "+text, func() bool { return strings.Contains(in.Output(), text) })
+}
+
+func get(url string) (status int, body string) {
+	response, err := http.Get(url)
+	if err != nil {
+		return 0, err.Error()
+	}
+	defer func() { _ = response.Body.Close() }()
+	content, _ := io.ReadAll(response.Body)
+	return response.StatusCode, string(content)
+}
+
+func (s *system) kcat(input string, args ...string) string {
+	s.Helper()
+	cmd := exec.Command("kcat", append([]string{"-q", "-b", kafka.Addr}, args...)...)
+	cmd.Stdin = strings.NewReader(input)
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		s.Fatalf("kcat: %v\n%s", err, output)
+	}
+	return string(output)
+}
+
+func (s *system) reportTemporary() {
+	s.Helper()
+	s.kcat("payload-s3cr3t", "-P", "-t", s.errorTopic, "-H", "ehs-topic="+s.orders, "-H", "ehs-temporality=temporary")
+}
+
+func (s *system) awaitState(n int, state errorstate.State) (errs []errorstate.Error) {
+	s.Helper()
+	await(s, "errors in "+string(state), func() bool {
+		errs, _ = s.store.Find(s.Context(), persistence.Query{Filter: persistence.Filter{persistence.Is(persistence.State, state)}, Content: true})
+		return len(errs) == n
+	})
+	return errs
+}

@@ -1,0 +1,102 @@
+package ehstest
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"time"
+
+	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/wait"
+	"github.com/ehs/ehs/persistence"
+)
+
+// patience is how long a wait may last, in real time, before it fails the test.
+const patience = time.Minute
+
+// Now is the service's time. It stands still until Advance moves it.
+func (in *Instance) Now() time.Time { return *in.now.Load() }
+
+// Advance moves the clock on by d. It stops at each resend that falls due on the
+// way and lets all settle, so a message can fail several times in one call.
+func (in *Instance) Advance(d time.Duration) {
+	in.t.Helper()
+	end := in.Now().Add(d)
+	for in.Settle(); in.Now().Before(end); in.Settle() {
+		next := end
+		if due := in.find(persistence.Query{OrderBy: persistence.DueAt, Limit: 1, Filter: persistence.Filter{
+			persistence.Is(persistence.State, errorstate.TemporaryRetryPending), persistence.Until(persistence.DueAt, end),
+		}}); len(due) > 0 {
+			next = due[0].DueAt
+		}
+		in.now.Store(&next)
+	}
+}
+
+// Errors lets all settle and returns the stored errors, oldest first.
+func (in *Instance) Errors() []errorstate.Error {
+	in.t.Helper()
+	in.Settle()
+	return in.find(persistence.Query{Content: true})
+}
+
+// Settle waits until every message is processed or stored, and no resend or task is due.
+func (in *Instance) Settle() {
+	in.t.Helper()
+	in.await("all to settle", func() string {
+		// Each stage passes its work on before it calls it done, so two equal looks around the Store's prove rest.
+		before, behind := in.progress()
+		if due := in.find(persistence.Query{Limit: 1, Filter: persistence.Filter{persistence.Until(persistence.DueAt, in.Now())}}); len(due) > 0 {
+			return fmt.Sprintf("an error in state %s is due", due[0].State)
+		}
+		if after, _ := in.progress(); behind == "" && after != before {
+			return "messages keep arriving"
+		}
+		return behind
+	})
+}
+
+// progress returns the number of records on the watched topics, and names a group that has not committed them all.
+func (in *Instance) progress() (records int64, behind string) {
+	for group, topics := range in.watched {
+		info := in.broker.GroupInfo(group)
+		for _, topic := range topics {
+			for _, p := range in.broker.PartitionInfos(topic) {
+				records += p.HighWatermark
+				if p.HighWatermark > 0 && (info == nil || info.Commits[topic][p.Partition].Offset < p.HighWatermark) {
+					behind = fmt.Sprintf("group %s has not committed all of %s", group, topic)
+				}
+			}
+		}
+	}
+	return records, behind
+}
+
+func (in *Instance) ready() string {
+	response := httptest.NewRecorder()
+	in.server.Config.Handler.ServeHTTP(response, httptest.NewRequestWithContext(in.t.Context(), http.MethodGet, "/readyz", nil))
+	if response.Code != http.StatusOK {
+		return response.Body.String()
+	}
+	return ""
+}
+
+func (in *Instance) find(query persistence.Query) []errorstate.Error {
+	in.t.Helper()
+	errs, err := in.store.Find(in.t.Context(), query)
+	in.check(err)
+	return errs
+}
+
+// await polls until there is no obstacle left.
+func (in *Instance) await(what string, obstacle func() string) {
+	in.t.Helper()
+	ctx, cancel := context.WithTimeout(in.t.Context(), patience)
+	defer cancel()
+	for left := obstacle(); left != ""; left = obstacle() {
+		if !wait.For(ctx, tick/2) {
+			in.t.Fatalf("ehstest: waited %s for %s, but %s", patience, what, left)
+		}
+	}
+}

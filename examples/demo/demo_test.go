@@ -1,0 +1,18 @@
+package main
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestTheStoryIsTold(t *testing.T) {
+	var out strings.Builder
+	if err := run(t.Context(), "127.0.0.1:0", true, &out); err != nil {
+		t.Fatal(err)
+	}
+	for text, times := range map[string]int{"inventory     processed ORD-1001": 1, "billing       processed ORD-1001": 1, "It still failed after 3 retries.": 1, "opened a task": 3} {
+		if got := strings.Count(out.String(), text); got != times {
+			t.Errorf("%q is told %d times, want %d:\n%s", text, got, times, &out)
+		}
+	}
+}

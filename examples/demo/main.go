@@ -1,0 +1,90 @@
+// Command demo runs a small shop and its Error Handling Service in one process,
+// on an in-process Kafka broker and SQLite, and tells what becomes of the messages that fail.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ehs/ehs"
+	"github.com/ehs/ehs/persistence/sqlite"
+	"github.com/ehs/ehs/resend"
+)
+
+const (
+	errorTopic      = "shop-messageprocessing-failed"
+	deadLetterTopic = "shop-messageprocessing-deadletter"
+)
+
+func main() {
+	addr := flag.String("addr", "127.0.0.1:8080", "the address to listen on")
+	once := flag.Bool("once", false, "exit when the story is told")
+	flag.Parse()
+	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	if err := run(ctx, *addr, *once, os.Stdout); err != nil && ctx.Err() == nil {
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, addr string, once bool, out io.Writer) error {
+	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(3, orders, payments, shipments), kfake.SeedTopics(1, errorTopic, deadLetterTopic))
+	if err != nil {
+		return err
+	}
+	defer broker.Close()
+	dir, err := os.MkdirTemp("", "ehs-demo")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	store, err := sqlite.Open(ehs.Database{URL: "sqlite:" + filepath.Join(dir, "ehs.db")})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = store.Close() }()
+
+	kafka, story := ehs.Kafka{Brokers: broker.ListenAddrs()}, newStory(out, store)
+	service, err := ehs.New(
+		ehs.WithSystem("shop"), ehs.WithKafka(kafka), ehs.WithStore(store), ehs.WithHTTP(ehs.HTTP{Addr: addr}),
+		ehs.WithoutAuthentication(), ehs.WithLogger(zap.NewNop()),
+		ehs.WithResendingStrategy(resend.Backoff{Policy: resend.Policy{Delay: 500 * time.Millisecond, MaxRetries: 3}}),
+		ehs.WithSchedules(ehs.Schedules{Resend: "200ms", Tasks: "200ms", Gauges: "2s"}),
+	)
+	if err != nil {
+		return err
+	}
+	shop, err := openShop(kafka, story)
+	if err != nil {
+		return err
+	}
+	defer shop.close()
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	parts, ctx := errgroup.WithContext(ctx)
+	parts.Go(func() error { return service.Run(ctx) })
+	for _, s := range shop.services() {
+		parts.Go(func() error { return shop.run(ctx, s) })
+	}
+	parts.Go(func() error {
+		if err := story.tell(ctx, shop); err != nil || once {
+			stop()
+			return err
+		}
+		story.say("\nMetrics are at http://%s/metrics. Ctrl-C ends the demo.", addr)
+		return nil
+	})
+	return parts.Wait()
+}

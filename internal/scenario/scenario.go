@@ -1,0 +1,61 @@
+// Package scenario holds the tests of the whole service. They run twice: on the
+// in-process broker and SQLite, and in e2e on Apache Kafka and PostgreSQL.
+package scenario
+
+import (
+	"database/sql"
+	"reflect"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/ehs/ehs/persistence"
+)
+
+// Environment is the servers that the scenarios run on.
+type Environment struct {
+	Brokers []string
+	// Database returns an empty database.
+	Database func(t *testing.T) Database
+}
+
+// Database is a database that a scenario has to itself.
+type Database struct {
+	// Open returns another connection to it.
+	Open func() (persistence.Store, error)
+	// SQL reaches its tables without the Store.
+	SQL *sql.DB
+	// Stop takes it away until start is called. Other databases may go with it.
+	Stop func() (start func())
+}
+
+// Run runs every scenario.
+func Run(t *testing.T, env Environment) {
+	run := func(t *testing.T, parallel bool, scenarios ...func(*world)) {
+		for _, scenario := range scenarios {
+			name := runtime.FuncForPC(reflect.ValueOf(scenario).Pointer()).Name()
+			t.Run(name[strings.LastIndex(name, ".")+1:], func(t *testing.T) {
+				if parallel {
+					t.Parallel()
+				}
+				scenario(newWorld(t, env))
+			})
+		}
+	}
+	t.Run("alone", func(t *testing.T) { run(t, false, databaseOutageLosesNothing, resendThroughADatabaseOutageIsSentOnce) })
+	t.Run("together", func(t *testing.T) {
+		run(t, true,
+			resendIsByteExact, resendKeepsItsPartition, resendToAPartitionThatIsGone, badTextInOneOfFiveHundred,
+			recordsNearTheSizeLimit, sameKeyThriceIsThreeErrors, twoServicesFailOneOffset,
+
+			escalatesAfterExactlyTheRetries, threeHundredRetriesStayFlat, linksWithoutAResendID, sameBytesAreANewMessage,
+			refusedResendIsBlamedAlone, missingTopicHoldsUpNoOther, forbiddenOriginIsNeverResent, racingSendersSendOnce,
+
+			missingErrorTopicIsWaitedOut, refusingErrorTopicIsWaitedOut, missingErrorTopicHoldsUpNoOther, reportIsStoredOnce,
+			junkGoesToTheDeadLetterTopic, rejectedRecordDoesNotSinkItsBatch, referenceToARecordThatIsGone, errorsAreGrouped,
+
+			tasksFollowTheStates, taskServiceDownDelaysNothing, hooksThatPanicLoseNothing, openErrorsNeverExpire,
+			housekeepingLeavesNoOrphans, everyInstanceServesTheGauges, shutdownInMidHandlerIsNoFailure,
+		)
+	})
+}
