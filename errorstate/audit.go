@@ -10,8 +10,14 @@ import (
 type AuditEntry struct {
 	// ID orders the entries: later ones have greater ids.
 	ID uuid.UUID
-	// ErrorID is the error acted on. The entry is deleted with it.
+	// ErrorID is the error acted on, if any. The entry is deleted with it.
 	ErrorID uuid.UUID
+	// GroupID is the group acted on, if any.
+	GroupID uuid.UUID
+	// OperationID is the operation that the action belongs to, if any.
+	OperationID uuid.UUID
+	// Service is the service of the error or the group.
+	Service string
 	Action  Action
 	User    string
 	Detail  string
@@ -23,6 +29,22 @@ type Action string
 
 // The actions.
 const (
-	ActionResend Action = "resend"
-	ActionClose  Action = "close"
+	ActionResend         Action = "resend"
+	ActionEditAndResend  Action = "edit-and-resend"
+	ActionClose          Action = "close"
+	ActionReopen         Action = "reopen"
+	ActionErase          Action = "erase"
+	ActionViewMessage    Action = "view-message"
+	ActionSearchPayloads Action = "search-payloads"
+	ActionExport         Action = "export"
+	ActionEditGroup      Action = "edit-group"
+
+	ActionStartOperation  Action = "start-operation"
+	ActionPauseOperation  Action = "pause-operation"
+	ActionResumeOperation Action = "resume-operation"
+	ActionCancelOperation Action = "cancel-operation"
+
+	ActionViewDeadLetter       Action = "view-dead-letter"
+	ActionReactivateDeadLetter Action = "reactivate-dead-letter"
+	ActionDismissDeadLetter    Action = "dismiss-dead-letter"
 )

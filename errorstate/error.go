@@ -31,6 +31,8 @@ type Error struct {
 	FirstID uuid.UUID
 	// PreviousID is the error whose resend failed as this one. It is zero for a first failure.
 	PreviousID uuid.UUID
+	// FirstOffset is where the message lay when it first failed, and so its place among those with its key.
+	FirstOffset int64
 	// Attempt counts the message's failures in this service, from 1.
 	Attempt int
 	// Retries counts the resends that led here since the message was last permanent.
@@ -41,6 +43,11 @@ type Error struct {
 	DueAt time.Time
 	// ResolvedAt is when the error was resent or closed.
 	ResolvedAt time.Time
+
+	// Edited is what an operator sent in place of the original, if anything.
+	Edited *Record
+	// Erased means that all is gone but what closes the task and keeps the report from being stored again.
+	Erased bool
 
 	Resend  Resend
 	Setback Setback
@@ -99,7 +106,7 @@ type Setback struct {
 type Keys struct {
 	// Report identifies the report. No two errors share it.
 	Report uuid.UUID
-	// Original identifies the failed record and the service. No two unresolved errors share it.
+	// Original identifies the failed record and the service. No two errors that are unresolved or erased share it.
 	Original uuid.UUID
 	// Message stands for the service, the topic and the message id.
 	Message uuid.UUID
@@ -107,4 +114,19 @@ type Keys struct {
 	Landing uuid.UUID
 	// Content stands for the service, the topic, and the record's key and value.
 	Content uuid.UUID
+	// RecordKey stands for the record's key alone, for searching.
+	RecordKey uuid.UUID
+}
+
+// Erase closes the error if it is unresolved, and drops all that it says about its message.
+func (e *Error) Erase(now time.Time) {
+	keys := Keys{Report: e.Keys.Report}
+	if e.Apply(Closed, now) == nil {
+		keys.Original = e.Keys.Original // once it was resolved, another error may have taken this key
+	}
+	*e = Error{
+		ID: e.ID, FirstID: e.ID, State: e.State, Erased: true, Keys: keys, TaskID: e.TaskID, Version: e.Version,
+		Failure: Failure{Service: e.Failure.Service}, Event: CausingEvent{Incomplete: true},
+		CreatedAt: now, DueAt: e.DueAt, ResolvedAt: now, Resend: Resend{SentAt: e.Resend.SentAt},
+	}
 }

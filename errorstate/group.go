@@ -16,6 +16,13 @@ type Group struct {
 	Fingerprint string
 
 	// Title is the first line of the first error's message.
-	Title     string
+	Title string
+	// Ticket and Notes are the operators'. A group that has either outlives its errors.
+	Ticket, Notes string
+
 	CreatedAt time.Time
+	// ClosedAt is when an operator last left the group without an unresolved error.
+	ClosedAt time.Time
+	// Version counts the stored changes.
+	Version int64
 }

@@ -1,6 +1,10 @@
 package persistence
 
-import "time"
+import (
+	"time"
+
+	"github.com/google/uuid"
+)
 
 // Query selects and orders rows.
 type Query struct {
@@ -8,10 +12,22 @@ type Query struct {
 	// OrderBy is ID if empty. Ties are ordered by ID.
 	OrderBy    Field
 	Descending bool
+	// After skips the rows up to and including this one, unless its ID is zero.
+	After Cursor
 	// Limit is the most rows to return. Zero means all.
 	Limit int
-	// Content asks for each error's key, value, headers and stack trace, which are otherwise left empty.
+	// Content asks for each error's key, value, headers, stack trace and edited
+	// record, which are otherwise left empty.
 	Content bool
+	// MaxBytes ends the result with the error that brings its content to about this size. Zero means no limit.
+	MaxBytes int
+}
+
+// Cursor is a row's place in an order.
+type Cursor struct {
+	// Value is the row's value of Query.OrderBy.
+	Value any
+	ID    uuid.UUID
 }
 
 // CountQuery counts errors.
@@ -22,6 +38,10 @@ type CountQuery struct {
 	By []Field
 	// Span names the time field whose extremes each Tally reports.
 	Span Field
+	// Bucket splits each Tally by Span, at the multiples of this duration since 1970.
+	Bucket time.Duration
+	// Limit stops counting at this many errors in all. Zero means no limit.
+	Limit int
 }
 
 // Tally is the number of errors with the same values.
@@ -41,30 +61,53 @@ type Filter []Condition
 type Condition struct {
 	Field    Field
 	Operator Operator
-	// Values are strings, errorstate.States, uuid.UUIDs or time.Times, to suit the field.
+	// Values are strings, states, numbers, booleans, uuid.UUIDs or time.Times, to suit the field.
 	Values []any
+	// Conditions are AnyOf's, which has no Field and no Values.
+	Conditions []Condition
 }
 
 // Field names something to filter, order or count by.
 type Field string
 
-// The fields. Errors have all but ErrorID; groups have ID, Service, Code,
-// MessageType and CreatedAt; audit entries have ID and ErrorID.
+// The fields of errors. Groups have ID, Service, Code, MessageType, Ticket and CreatedAt.
 const (
-	ID          Field = "id"
-	State       Field = "state"
-	Service     Field = "service"
-	Code        Field = "code"
-	MessageType Field = "message_type"
-	Cluster     Field = "cluster"
-	Topic       Field = "topic"
-	GroupID     Field = "group_id"
-	FirstID     Field = "first_id"
+	ID            Field = "id"
+	State         Field = "state"
+	Service       Field = "service"
+	Code          Field = "code"
+	Message       Field = "message"
+	Description   Field = "description"
+	TraceID       Field = "trace_id"
+	MessageType   Field = "message_type"
+	MessageID     Field = "message_id"
+	Cluster       Field = "cluster"
+	Topic         Field = "topic"
+	GroupID       Field = "group_id"
+	FirstID       Field = "first_id"
+	FirstOffset   Field = "first_offset"
+	ClosingReason Field = "closing_reason"
+	Erased        Field = "erased"
+	FailedAt      Field = "failed_at"
+	CreatedAt     Field = "created_at"
+	DueAt         Field = "due_at"
+	ResolvedAt    Field = "resolved_at"
+	// KeyDigest is Keys.RecordKey.
+	KeyDigest Field = "key_digest"
+	// Setbacks is Setback.Count.
+	Setbacks Field = "setbacks"
+	// Ticket is the group's, and empty without one.
+	Ticket Field = "ticket"
+)
+
+// More fields. Audit entries have ID, ErrorID, GroupID, OperationID, Service and
+// CreatedAt. Operations have ID, State and UpdatedAt. Items have OperationID,
+// State, Position and, as ID, their error's.
+const (
 	ErrorID     Field = "error_id"
-	FailedAt    Field = "failed_at"
-	CreatedAt   Field = "created_at"
-	DueAt       Field = "due_at"
-	ResolvedAt  Field = "resolved_at"
+	OperationID Field = "operation_id"
+	Position    Field = "position"
+	UpdatedAt   Field = "updated_at"
 )
 
 // Operator is a way to compare. A time that is zero meets no comparison.
@@ -72,11 +115,15 @@ type Operator string
 
 // The operators.
 const (
-	// OneOf matches any of the values, and so nothing if there are none.
+	// OneOf matches any of the values, and so nothing if there are none. A zero id counts only as the sole value.
 	OneOf Operator = "one of"
 	// AtLeast and AtMost take one value.
 	AtLeast Operator = "at least"
 	AtMost  Operator = "at most"
+	// Containing matches text that holds the one value, in any letter case.
+	Containing Operator = "containing"
+	// AnyOf matches what meets one of its conditions.
+	AnyOf Operator = "any of"
 )
 
 // Is returns the condition that the field has one of the values.
@@ -89,7 +136,21 @@ func Is[T any](field Field, values ...T) Condition {
 }
 
 // From returns the condition that the field is at least the value.
-func From(field Field, value any) Condition { return Condition{field, AtLeast, []any{value}} }
+func From(field Field, value any) Condition {
+	return Condition{Field: field, Operator: AtLeast, Values: []any{value}}
+}
 
 // Until returns the condition that the field is at most the value.
-func Until(field Field, value any) Condition { return Condition{field, AtMost, []any{value}} }
+func Until(field Field, value any) Condition {
+	return Condition{Field: field, Operator: AtMost, Values: []any{value}}
+}
+
+// Contains returns the condition that the field holds the text.
+func Contains(field Field, text string) Condition {
+	return Condition{Field: field, Operator: Containing, Values: []any{text}}
+}
+
+// Any returns the condition that one of the conditions is met.
+func Any(conditions ...Condition) Condition {
+	return Condition{Operator: AnyOf, Conditions: conditions}
+}

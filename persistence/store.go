@@ -24,6 +24,7 @@ type Store interface {
 	Updater
 	Leaser
 	Purger
+	Operations
 	Documents
 	Schema
 	// LockProvider is used unless the service is given another.
@@ -46,17 +47,21 @@ var (
 // Batch is a set of changes that are stored together or not at all.
 type Batch struct {
 	Errors []errorstate.Error
-	// Groups are added unless they exist.
 	Groups []errorstate.Group
-	// Audit entries are added, except those whose error is in the batch and was left out.
+	// Audit entries are added, or get their new Detail, except those whose
+	// error or group is in the batch and was left out.
 	Audit []errorstate.AuditEntry
+	// Replace makes Update store the errors whole, with their content, and
+	// delete what only their earlier form used.
+	Replace bool
 }
 
 // Adder takes in new errors.
 type Adder interface {
 	// Add stores the errors and returns their ids. It leaves out an error whose
-	// ID or Keys.Report is taken, and an unresolved one whose Keys.Original is
-	// taken by another unresolved error, in the store or earlier in the batch.
+	// ID or Keys.Report is taken, or whose Keys.Original is taken by an error
+	// that is unresolved or erased, in the store or earlier in the batch.
+	// It adds the groups that are missing.
 	Add(ctx context.Context, batch Batch) ([]uuid.UUID, error)
 	// FindResent returns, for each key, the latest error with that key that was
 	// ever leased. The errors come in any order and without content.
@@ -83,6 +88,7 @@ type Updater interface {
 	// Keys.Landing. It adds one to Version, ends the lease, and returns the ids.
 	// It leaves out an error that is gone, whose Version differs from the stored
 	// one, or that is under a running lease other than its Lease.
+	// Groups are stored whole, on the same terms, and their ids returned too.
 	Update(ctx context.Context, batch Batch) ([]uuid.UUID, error)
 }
 
@@ -97,8 +103,29 @@ type Leaser interface {
 // Purger deletes.
 type Purger interface {
 	// Purge deletes the errors that Find would return, with their content and
-	// audit entries, and whatever only they used. It returns their number.
+	// audit entries, and whatever only they used, except a group that has a
+	// ticket or notes. It returns their number.
 	Purge(ctx context.Context, query Query) (int, error)
+	// PurgeAudit deletes the entries that FindAudit would return.
+	PurgeAudit(ctx context.Context, query Query) (int, error)
+	// PurgeOperations deletes the operations that FindOperations would return, with their items.
+	PurgeOperations(ctx context.Context, query Query) (int, error)
+}
+
+// Operations keeps bulk actions and their progress.
+type Operations interface {
+	// SaveOperation stores the change and adds one to the operation's Version,
+	// which is 0 for a new one. It reports false instead if the stored Version differs.
+	SaveOperation(ctx context.Context, change OperationChange) (bool, error)
+	FindOperations(ctx context.Context, query Query) ([]errorstate.Operation, error)
+	FindItems(ctx context.Context, query Query) ([]errorstate.Item, error)
+}
+
+// OperationChange is an operation, with its items that are new or have a new State.
+type OperationChange struct {
+	Operation errorstate.Operation
+	Items     []errorstate.Item
+	Audit     []errorstate.AuditEntry
 }
 
 // Documents keeps small named values that all instances share.

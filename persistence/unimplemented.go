@@ -64,6 +64,29 @@ func (Unimplemented) Lease(context.Context, Query, time.Duration) ([]errorstate.
 // Purge fails.
 func (Unimplemented) Purge(context.Context, Query) (int, error) { return 0, missing("Purge") }
 
+// PurgeAudit fails.
+func (Unimplemented) PurgeAudit(context.Context, Query) (int, error) { return 0, missing("PurgeAudit") }
+
+// PurgeOperations fails.
+func (Unimplemented) PurgeOperations(context.Context, Query) (int, error) {
+	return 0, missing("PurgeOperations")
+}
+
+// SaveOperation fails.
+func (Unimplemented) SaveOperation(context.Context, OperationChange) (bool, error) {
+	return false, missing("SaveOperation")
+}
+
+// FindOperations fails.
+func (Unimplemented) FindOperations(context.Context, Query) ([]errorstate.Operation, error) {
+	return nil, missing("FindOperations")
+}
+
+// FindItems fails.
+func (Unimplemented) FindItems(context.Context, Query) ([]errorstate.Item, error) {
+	return nil, missing("FindItems")
+}
+
 // Document fails.
 func (Unimplemented) Document(context.Context, string) (Document, error) {
 	return Document{}, missing("Document")

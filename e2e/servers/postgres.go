@@ -52,7 +52,7 @@ func StartPostgres(dir string) (*Postgres, error) {
 			return nil, err
 		}
 	}
-	if err := run(p.command(filepath.Join(p.bin, "initdb"), "-D", "data", "-U", "postgres", "-E", "UTF8", "--no-locale", "--no-sync")); err != nil {
+	if err := run(p.command(filepath.Join(p.bin, "initdb"), "-D", "data", "-U", "postgres", "-E", "UTF8", "--locale=C.UTF-8", "--no-sync")); err != nil {
 		return nil, err
 	}
 	access := "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"

@@ -3,6 +3,7 @@
 package sqlite
 
 import (
+	"database/sql"
 	"embed"
 	"errors"
 	"fmt"
@@ -40,7 +41,7 @@ func Open(config persistence.Config) (persistence.Store, error) {
 	// An offset is committed once its record is stored, so every commit is synced.
 	dsn := "file:" + url.PathEscape(path) + "?_txlock=immediate&_busy_timeout=30000&_journal_mode=WAL&_synchronous=FULL"
 	store, err := gormstore.Open(gormstore.Dialect{
-		Dialector:      sqlite.Open(dsn),
+		Dialector:      sqlite.Dialector{Conn: sql.OpenDB(connector(dsn))},
 		Migrations:     migrations,
 		BeginMigration: func(*gorm.DB) error { return nil }, // every transaction has the file to itself
 		HasTable:       hasTable,

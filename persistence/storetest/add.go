@@ -16,7 +16,8 @@ func (s suite) roundTrip() {
 	e := errorstate.Error{
 		ID: newID(), State: errorstate.ResolveOnManualTask, GroupID: newID(), Format: "native", Warnings: []string{"one", "two\nlines"},
 		Escalation: "no retries left", ClosingReason: "it's \"done\" ?", FirstID: newID(), PreviousID: newID(), Attempt: 3, Retries: 2,
-		CreatedAt: at(1), DueAt: at(2), ResolvedAt: at(3), TaskID: newID(),
+		CreatedAt: at(1), DueAt: at(2), ResolvedAt: at(3), TaskID: newID(), FirstOffset: 1 << 39, Erased: true,
+		Edited: &errorstate.Record{Value: []byte{}, Headers: []errorstate.Header{{Key: "b"}}},
 		Failure: errorstate.Failure{
 			Service: "billing", ConsumerGroup: "billing-1", Temporality: errorstate.TemporalityTemporary, Code: "DOWN", Message: "Größe 𝄞",
 			Description: "The bank is down.", StackTrace: "top\n\tat a\r\nbottom", StackHash: "0a1b", TraceID: "4bf9", FailedAt: at(4),
@@ -27,7 +28,7 @@ func (s suite) roundTrip() {
 		}},
 		Resend:  errorstate.Resend{SentAt: at(6), Partition: 7, Offset: 1 << 41},
 		Setback: errorstate.Setback{Count: 4, Reason: "refused", RefusedSince: at(7)},
-		Keys:    errorstate.Keys{Report: uuid.New(), Original: uuid.New(), Message: uuid.New(), Landing: uuid.New(), Content: uuid.New()},
+		Keys:    errorstate.Keys{Report: uuid.New(), Original: uuid.New(), Message: uuid.New(), Landing: uuid.New(), Content: uuid.New(), RecordKey: uuid.New()},
 	}
 	bare := errorstate.Error{ID: newID(), State: errorstate.Permanent}
 	g := group(e.GroupID, "first")
@@ -37,7 +38,7 @@ func (s suite) roundTrip() {
 
 	listed, err := s.store.Find(s.Context(), persistence.Query{Limit: 1})
 	s.ok(err)
-	e.Event.Key, e.Event.Value, e.Event.Headers, e.Failure.StackTrace = nil, nil, nil, ""
+	e.Event.Key, e.Event.Value, e.Event.Headers, e.Failure.StackTrace, e.Edited = nil, nil, nil, "", nil
 	s.equal("without content", listed, []errorstate.Error{e})
 
 	groups, err := s.store.FindGroups(s.Context(), persistence.Query{})

@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -64,6 +65,10 @@ func (s suite) counts() {
 	errs[1].State, errs[1].GroupID = errorstate.Permanent, groupID
 	s.add(errs...)
 	s.equal("in all", count(p.CountQuery{}), []p.Tally{{Count: 4}})
+	s.equal("up to a limit", count(p.CountQuery{Limit: 3}), []p.Tally{{Count: 3}})
+	buckets := count(p.CountQuery{Span: p.FailedAt, Bucket: 3 * time.Second})
+	slices.SortFunc(buckets, func(a, b p.Tally) int { return a.Earliest.Compare(b.Earliest) })
+	s.equal("in buckets", buckets, []p.Tally{{Count: 3, Earliest: at(0), Latest: at(2)}, {Count: 1, Earliest: at(3), Latest: at(3)}})
 	s.equal("by state and group", count(p.CountQuery{Filter: p.Filter{p.Until(p.FailedAt, at(2))}, By: []p.Field{p.State, p.GroupID}, Span: p.FailedAt}), []p.Tally{
 		{Values: []string{"PERMANENT", groupID.String()}, Count: 1, Earliest: at(1), Latest: at(1)},
 		{Values: []string{"TEMPORARY_RETRY_PENDING", ""}, Count: 2, Earliest: at(0), Latest: at(2)},
@@ -88,4 +93,46 @@ func (s suite) resent() {
 	s.sameIDs("the latest by content", find(p.ResentKeys{Contents: []uuid.UUID{content, uuid.New(), uuid.Nil}}), errs[1])
 	s.sameIDs("by message and by landing", find(p.ResentKeys{Messages: []uuid.UUID{message}, Landings: []uuid.UUID{landing}}), errs[2], errs[3])
 	s.sameIDs("by nothing", find(p.ResentKeys{}))
+}
+
+func (s suite) searching() {
+	errs, g := pending(3), group(newID(), "")
+	odd := &errs[1]
+	errs[0].Failure.Message = "100 of a b"
+	odd.Failure.Message, odd.Failure.Description, odd.ClosingReason = `ÄRGER: 100% of a_b\ ?`, "Call the bank", "Obsolete"
+	odd.Failure.TraceID, odd.Event.ID, odd.Keys.RecordKey, odd.Setback.Count, odd.Erased, odd.FirstOffset = "4bf9", "m1", uuid.New(), 2, true, 7
+	odd.GroupID, g.Ticket = g.ID, "OPS-1"
+	_, err := s.store.Add(s.Context(), p.Batch{Errors: errs, Groups: []errorstate.Group{g}})
+	s.ok(err)
+	for _, c := range []p.Condition{
+		p.Contains(p.Message, "ärger"), p.Contains(p.Message, "100%"), p.Contains(p.Message, "a_b"), p.Contains(p.Message, `\ ?`),
+		p.Contains(p.Description, "BANK"), p.Contains(p.ClosingReason, "sol"), p.Is(p.TraceID, "4bf9"), p.Is(p.MessageID, "m1"),
+		p.Is(p.KeyDigest, odd.Keys.RecordKey), p.From(p.Setbacks, 1), p.Is(p.Erased, true), p.Is(p.FirstOffset, 7), p.Is(p.Ticket, "OPS-1"),
+	} {
+		s.sameIDs(fmt.Sprint(c), ids(s.find(c)), *odd)
+	}
+	s.sameIDs("without a ticket or a group", ids(s.find(p.Is(p.Ticket, ""), p.Is(p.GroupID, uuid.Nil))), errs[0], errs[2])
+	s.sameIDs("any binds tighter than the list", ids(s.find(p.Is(p.Erased, false), p.Any(p.Is(p.ID, errs[0].ID), p.Is(p.TraceID, "4bf9")))), errs[0])
+	s.sameIDs("any of none", ids(s.find(p.Any())))
+}
+
+func (s suite) pages() {
+	errs := pending(4)
+	errs[2].Failure.FailedAt, errs[1].Event.Value = at(1), make([]byte, 10_000)
+	s.add(errs...)
+	for what, c := range map[string]struct {
+		query p.Query
+		want  []errorstate.Error
+	}{
+		"by id":         {p.Query{After: p.Cursor{ID: errs[1].ID}}, errs[2:]},
+		"across a tie":  {p.Query{OrderBy: p.FailedAt, After: p.Cursor{Value: at(1), ID: errs[1].ID}}, errs[2:]},
+		"descending":    {p.Query{OrderBy: p.FailedAt, Descending: true, After: p.Cursor{Value: at(1), ID: errs[2].ID}}, []errorstate.Error{errs[1], errs[0]}},
+		"by text":       {p.Query{OrderBy: p.Service, After: p.Cursor{Value: "billing", ID: errs[2].ID}}, errs[3:]},
+		"up to a size":  {p.Query{Content: true, MaxBytes: 5000}, errs[:2]},
+		"one of a size": {p.Query{Content: true, MaxBytes: 1}, errs[:1]},
+	} {
+		page, err := s.store.Find(s.Context(), c.query)
+		s.ok(err)
+		s.equal(what, ids(page), ids(c.want))
+	}
 }

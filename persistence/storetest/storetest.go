@@ -36,6 +36,11 @@ func Run(t *testing.T, open func(t *testing.T) persistence.Store) {
 		{"racing leases do not overlap", suite.racingLeases},
 		{"resent errors are found by their keys", suite.resent},
 		{"purge", suite.purge},
+		{"searching", suite.searching},
+		{"pages", suite.pages},
+		{"an error is replaced whole", suite.replace},
+		{"groups", suite.groups},
+		{"operations", suite.operations},
 		{"documents", suite.documents},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -139,5 +144,5 @@ func group(id uuid.UUID, title string) errorstate.Group {
 }
 
 func auditOf(e errorstate.Error) errorstate.AuditEntry {
-	return errorstate.AuditEntry{ID: newID(), ErrorID: e.ID, Action: errorstate.ActionClose, User: "operator", Detail: "obsolete", At: at(9)}
+	return errorstate.AuditEntry{ID: newID(), ErrorID: e.ID, OperationID: newID(), Service: "billing", Action: errorstate.ActionClose, User: "operator", Detail: "obsolete", At: at(9)}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/persistence"
@@ -24,7 +25,10 @@ func (s *store) Add(ctx context.Context, batch persistence.Batch) ([]uuid.UUID, 
 		if err = s.insertContent(tx, added); err != nil {
 			return err
 		}
-		return s.insertCompanions(tx, batch, added)
+		if err = s.insertGroups(tx, batch, added); err != nil {
+			return err
+		}
+		return s.saveAudit(tx, auditOfStored(batch, idsOf(added)))
 	})
 	if err != nil {
 		return nil, err
@@ -54,24 +58,37 @@ func (s *store) insertErrors(tx *gorm.DB, errs []errorstate.Error) ([]errorstate
 	return added, nil
 }
 
-// insertCompanions adds the batch's groups and audit entries, less those of errors that were left out.
-func (s *store) insertCompanions(tx *gorm.DB, batch persistence.Batch, stored []errorstate.Error) error {
+// insertGroups passes over a group whose errors were all left out, which nothing would ever delete.
+func (s *store) insertGroups(tx *gorm.DB, batch persistence.Batch, added []errorstate.Error) error {
+	unused := map[id]bool{}
+	for _, e := range batch.Errors {
+		unused[id(e.GroupID)] = true
+	}
+	for _, e := range added {
+		unused[id(e.GroupID)] = false
+	}
+	groups := slices.DeleteFunc(convert(batch.Groups, newGroupRow), func(g groupRow) bool { return unused[g.ID] })
+	slices.SortStableFunc(groups, func(a, b groupRow) int { return bytes.Compare(a.ID[:], b.ID[:]) })
+	_, err := insertMissing(tx, s.groups, slices.CompactFunc(groups, func(a, b groupRow) bool { return a.ID == b.ID }))
+	return err
+}
+
+func auditOfStored(batch persistence.Batch, stored []uuid.UUID) []errorstate.AuditEntry {
 	leftOut := map[uuid.UUID]bool{}
 	for _, e := range batch.Errors {
-		leftOut[e.ID], leftOut[e.GroupID] = true, true
+		leftOut[e.ID] = true
 	}
-	for _, e := range stored {
-		leftOut[e.ID], leftOut[e.GroupID] = false, false
+	for _, g := range batch.Groups {
+		leftOut[g.ID] = true
 	}
-	delete(leftOut, uuid.Nil)
-	groups := slices.DeleteFunc(convert(batch.Groups, newGroupRow), func(g groupRow) bool { return leftOut[uuid.UUID(g.ID)] })
-	slices.SortStableFunc(groups, func(a, b groupRow) int { return bytes.Compare(a.ID[:], b.ID[:]) })
-	if _, err := insertMissing(tx, s.groups, groups); err != nil {
-		return err
+	for _, one := range stored {
+		leftOut[one] = false
 	}
-	audit := slices.DeleteFunc(convert(batch.Audit, newAuditRow), func(a auditRow) bool { return leftOut[uuid.UUID(a.ErrorID)] })
-	_, err := insertMissing(tx, s.audit, audit)
-	return err
+	return slices.DeleteFunc(slices.Clone(batch.Audit), func(a errorstate.AuditEntry) bool { return leftOut[a.ErrorID] || leftOut[a.GroupID] })
+}
+
+func (s *store) saveAudit(tx *gorm.DB, entries []errorstate.AuditEntry) error {
+	return upsert(tx, s.audit, convert(entries, newAuditRow), []clause.Column{{Name: "id"}}, "detail")
 }
 
 // only returns the first error with each of the ids.

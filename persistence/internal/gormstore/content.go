@@ -18,6 +18,22 @@ type contentRow struct {
 	RecordKey, RecordValue blob
 	// Headers alternates keys and values. TraceText is what stands between the frames.
 	Headers, TraceText list
+	// Edited is a key and a value, followed by headers.
+	Edited list
+}
+
+func listOfHeaders(headers []errorstate.Header) (l list) {
+	for _, h := range headers {
+		l = append(l, []byte(h.Key), h.Value)
+	}
+	return l
+}
+
+func (l list) headers() (headers []errorstate.Header) {
+	for pair := range slices.Chunk(l, 2) {
+		headers = append(headers, errorstate.Header{Key: string(pair[0]), Value: pair[1]})
+	}
+	return headers
 }
 
 type framesRow struct {
@@ -28,9 +44,9 @@ type framesRow struct {
 func (s *store) insertContent(tx *gorm.DB, errs []errorstate.Error) error {
 	shared := map[id]framesRow{}
 	rows := convert(errs, func(e errorstate.Error) contentRow {
-		row := contentRow{ErrorID: id(e.ID), RecordKey: e.Event.Key, RecordValue: e.Event.Value}
-		for _, h := range e.Event.Headers {
-			row.Headers = append(row.Headers, []byte(h.Key), h.Value)
+		row := contentRow{ErrorID: id(e.ID), RecordKey: e.Event.Key, RecordValue: e.Event.Value, Headers: listOfHeaders(e.Event.Headers)}
+		if e.Edited != nil {
+			row.Edited = append(list{e.Edited.Key, e.Edited.Value}, listOfHeaders(e.Edited.Headers)...)
 		}
 		if e.Failure.StackTrace != "" {
 			frames, own := stacktrace.Split(e.Failure.StackTrace)
@@ -71,9 +87,9 @@ func (s *store) loadContent(db *gorm.DB, errs []errorstate.Error) error {
 			row, found := contents[id(e.ID)]
 			// Content that was purged a moment ago must not pass for a tombstone.
 			e.Event.Incomplete = e.Event.Incomplete || !found
-			e.Event.Key, e.Event.Value = row.RecordKey, row.RecordValue
-			for pair := range slices.Chunk(row.Headers, 2) {
-				e.Event.Headers = append(e.Event.Headers, errorstate.Header{Key: string(pair[0]), Value: pair[1]})
+			e.Event.Key, e.Event.Value, e.Event.Headers = row.RecordKey, row.RecordValue, row.Headers.headers()
+			if len(row.Edited) >= 2 {
+				e.Edited = &errorstate.Record{Key: row.Edited[0], Value: row.Edited[1], Headers: row.Edited[2:].headers()}
 			}
 			e.Failure.StackTrace = stacktrace.Join(frames[row.FramesID], row.TraceText.texts())
 		}

@@ -5,60 +5,99 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/google/uuid"
 	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
 
-	"github.com/ehs/ehs/errorstate"
 	p "github.com/ehs/ehs/persistence"
 )
 
-// fields lists what a table can be asked about. Each field is named as its column.
-type fields []p.Field
-
-var (
-	errorFields = fields{
-		p.ID, p.State, p.Service, p.Code, p.MessageType, p.Cluster, p.Topic, p.GroupID, p.FirstID,
-		p.FailedAt, p.CreatedAt, p.DueAt, p.ResolvedAt,
-	}
-	groupFields = fields{p.ID, p.Service, p.Code, p.MessageType, p.CreatedAt}
-	auditFields = fields{p.ID, p.ErrorID}
-)
-
-// column returns the field's column, or makes the statement fail.
-func (f fields) column(db *gorm.DB, field p.Field) string {
-	if !slices.Contains(f, field) {
-		_ = db.AddError(fmt.Errorf("field %q: %w", field, errors.ErrUnsupported))
-		return "NULL"
-	}
-	return string(field)
+// selection builds a statement on one table. An unknown field or operator makes the statement fail.
+type selection struct {
+	*gorm.DB
+	// fields are named as their columns, unless they are derived.
+	fields  []p.Field
+	derived map[p.Field]string
 }
 
-func (f fields) where(db *gorm.DB, filter p.Filter) *gorm.DB {
-	for _, c := range filter {
-		column, values := f.column(db, c.Field), convert(c.Values, parameter)
-		switch {
-		case c.Operator == p.OneOf:
-			db = db.Where(column+" IN ?", values)
-		case c.Operator == p.AtLeast && len(values) == 1:
-			db = db.Where(column+" >= ?", values[0])
-		case c.Operator == p.AtMost && len(values) == 1:
-			db = db.Where(column+" <= ?", values[0])
-		default:
-			_ = db.AddError(fmt.Errorf("operator %q with %d values: %w", c.Operator, len(values), errors.ErrUnsupported))
+func (s *store) from(db *gorm.DB, table clause.Table) selection {
+	from := selection{DB: db.Table(table.Name)}
+	switch table {
+	case s.errors:
+		from.fields = []p.Field{
+			p.ID, p.State, p.Service, p.Code, p.MessageType, p.Cluster, p.Topic, p.GroupID, p.FirstID, p.FirstOffset, p.MessageID, p.TraceID, p.KeyDigest,
+			p.Message, p.Description, p.ClosingReason, p.Setbacks, p.Erased, p.FailedAt, p.CreatedAt, p.DueAt, p.ResolvedAt,
 		}
+		from.derived = map[p.Field]string{p.Ticket: "COALESCE((SELECT ticket FROM " + db.Statement.Quote(s.groups) + " WHERE id = group_id), '')"}
+	case s.groups:
+		from.fields = []p.Field{p.ID, p.Service, p.Code, p.MessageType, p.Ticket, p.CreatedAt}
+	case s.audit:
+		from.fields = []p.Field{p.ID, p.ErrorID, p.GroupID, p.OperationID, p.Service, p.CreatedAt}
+	case s.operations:
+		from.fields = []p.Field{p.ID, p.State, p.UpdatedAt}
+	case s.items:
+		from.fields = []p.Field{p.ID, p.OperationID, p.State, p.Position}
 	}
-	return db
+	return from
 }
 
-func (f fields) query(db *gorm.DB, query p.Query) *gorm.DB {
-	db = f.where(db, query.Filter)
-	direction := " ASC"
-	if query.Descending {
-		direction = " DESC"
+func (s selection) column(field p.Field) string {
+	if slices.Contains(s.fields, field) {
+		return string(field)
 	}
-	for _, field := range slices.Compact([]p.Field{cmp.Or(query.OrderBy, p.ID), p.ID}) {
-		db = db.Order(f.column(db, field) + direction)
+	if s.derived[field] == "" {
+		_ = s.AddError(fmt.Errorf("field %q: %w", field, errors.ErrUnsupported))
+	}
+	return s.derived[field]
+}
+
+func (s selection) where(filter p.Filter) *gorm.DB {
+	for _, c := range filter {
+		s.Where(s.condition(c))
+	}
+	return s.DB
+}
+
+var likeEscapes = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
+
+func (s selection) condition(c p.Condition) clause.Expr {
+	if c.Operator == p.AnyOf {
+		return gorm.Expr("(false"+strings.Repeat(" OR ?", len(c.Conditions))+")", convert(c.Conditions, func(c p.Condition) any { return s.condition(c) })...)
+	}
+	column, values := s.column(c.Field), convert(c.Values, parameter)
+	switch one := len(values) == 1; {
+	case c.Operator == p.OneOf && one && c.Values[0] == uuid.Nil:
+		return gorm.Expr(column + " IS NULL")
+	case c.Operator == p.OneOf:
+		return gorm.Expr(column+" IN ?", values)
+	case c.Operator == p.AtLeast && one:
+		return gorm.Expr(column+" >= ?", values[0])
+	case c.Operator == p.AtMost && one:
+		return gorm.Expr(column+" <= ?", values[0])
+	case c.Operator == p.Containing && one:
+		return gorm.Expr("lower("+column+`) LIKE lower(?) ESCAPE '\'`, "%"+likeEscapes.Replace(fmt.Sprint(values[0]))+"%")
+	}
+	_ = s.AddError(fmt.Errorf("operator %q with %d values: %w", c.Operator, len(values), errors.ErrUnsupported))
+	return clause.Expr{}
+}
+
+func (s *store) query(db *gorm.DB, table clause.Table, query p.Query) *gorm.DB {
+	from := s.from(db, table)
+	db = from.where(query.Filter)
+	column, direction, beyond := from.column(cmp.Or(query.OrderBy, p.ID)), " ASC", ">"
+	if query.Descending {
+		direction, beyond = " DESC", "<"
+	}
+	if after := query.After; after.ID != uuid.Nil && column == "id" {
+		db = db.Where("id "+beyond+" ?", after.ID)
+	} else if after.ID != uuid.Nil {
+		db = db.Where("("+column+", id) "+beyond+" (?, ?)", parameter(after.Value), after.ID)
+	}
+	for _, column := range slices.Compact([]string{column, "id"}) {
+		db = db.Order(column + direction)
 	}
 	if query.Limit > 0 {
 		db = db.Limit(query.Limit)
@@ -70,8 +109,8 @@ func parameter(value any) any {
 	switch v := value.(type) {
 	case time.Time:
 		return instant(v)
-	case errorstate.State:
-		return string(v)
+	case uuid.UUID:
+		return id(v)
 	}
 	return value
 }

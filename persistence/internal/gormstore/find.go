@@ -1,6 +1,7 @@
 package gormstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/google/uuid"
 	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/persistence"
@@ -17,25 +19,22 @@ import (
 
 func (s *store) Find(ctx context.Context, query persistence.Query) (errs []errorstate.Error, err error) {
 	err = s.call(ctx, "find errors", func(db *gorm.DB) (err error) {
-		errs, err = s.findErrors(db, s.selectErrors(db, query), query.Content)
+		errs, err = s.findErrors(db, s.query(db, s.errors, query), query)
 		return err
 	})
 	return errs, err
 }
 
-func (s *store) selectErrors(db *gorm.DB, query persistence.Query) *gorm.DB {
-	return errorFields.query(db.Table(s.errors.Name), query)
-}
-
-func (s *store) findErrors(db, selection *gorm.DB, content bool) ([]errorstate.Error, error) {
+func (s *store) findErrors(db, selected *gorm.DB, query persistence.Query) ([]errorstate.Error, error) {
 	var rows []errorRow
-	if err := selection.Find(&rows).Error; err != nil {
-		return nil, err
+	if err := selected.Find(&rows).Error; err != nil || !query.Content {
+		return convert(rows, errorRow.toError), err
 	}
-	errs := convert(rows, errorRow.toError)
-	if !content {
-		return errs, nil
+	n := 0
+	for size := 0; n < len(rows) && (query.MaxBytes == 0 || size < query.MaxBytes); n++ {
+		size += rows[n].ContentSize
 	}
+	errs := convert(rows[:n], errorRow.toError)
 	return errs, s.loadContent(db, errs)
 }
 
@@ -47,7 +46,7 @@ func (s *store) FindResent(ctx context.Context, keys persistence.ResentKeys) (er
 				// One index probe for each key, however many errors share it.
 				wanted := valuesList([]string{s.dialect.UUID}, convert(chunk, func(key uuid.UUID) []any { return []any{key} }))
 				latest := fmt.Sprintf("SELECT id FROM ? WHERE ever_leased AND %s = wanted.column1 ORDER BY id DESC LIMIT 1", column)
-				found, err := s.findErrors(db, db.Table(s.errors.Name).Where("id IN (SELECT ("+latest+") FROM (?) AS wanted)", s.errors, wanted), false)
+				found, err := s.findErrors(db, db.Table(s.errors.Name).Where("id IN (SELECT ("+latest+") FROM (?) AS wanted)", s.errors, wanted), persistence.Query{})
 				if err != nil {
 					return err
 				}
@@ -60,33 +59,44 @@ func (s *store) FindResent(ctx context.Context, keys persistence.ResentKeys) (er
 }
 
 func (s *store) FindGroups(ctx context.Context, query persistence.Query) ([]errorstate.Group, error) {
-	var rows []groupRow
-	err := s.call(ctx, "find groups", func(db *gorm.DB) error { return groupFields.query(db.Table(s.groups.Name), query).Find(&rows).Error })
-	return convert(rows, groupRow.toGroup), err
+	return find(ctx, s, s.groups, query, groupRow.toGroup)
 }
 
 func (s *store) FindAudit(ctx context.Context, query persistence.Query) ([]errorstate.AuditEntry, error) {
-	var rows []auditRow
-	err := s.call(ctx, "find audit entries", func(db *gorm.DB) error { return auditFields.query(db.Table(s.audit.Name), query).Find(&rows).Error })
-	return convert(rows, auditRow.toEntry), err
+	return find(ctx, s, s.audit, query, auditRow.toEntry)
+}
+
+func find[Row, T any](ctx context.Context, s *store, table clause.Table, query persistence.Query, from func(Row) T) ([]T, error) {
+	var rows []Row
+	err := s.call(ctx, "read "+table.Name, func(db *gorm.DB) error { return s.query(db, table, query).Find(&rows).Error })
+	return convert(rows, from), err
 }
 
 func (s *store) Count(ctx context.Context, query persistence.CountQuery) (tallies []persistence.Tally, err error) {
 	err = s.call(ctx, "count errors", func(db *gorm.DB) error {
-		db = errorFields.where(db.Table(s.errors.Name), query.Filter)
-		columns := []string{"count(*)", "NULL", "NULL"}
+		from := s.from(db, s.errors)
+		span := "NULL"
 		if query.Span != "" {
-			span := errorFields.column(db, query.Span)
-			columns[1], columns[2] = "min("+span+")", "max("+span+")"
+			span = from.column(query.Span)
 		}
-		for _, field := range query.By {
-			column := errorFields.column(db, field)
-			columns, db = append(columns, column), db.Group(column)
+		inner, outer := []string{"CAST(" + span + " AS bigint) AS span"}, "count(*), min(span), max(span)"
+		var groups []string
+		for i, field := range query.By {
+			name := fmt.Sprint("by", i)
+			inner, outer, groups = append(inner, from.column(field)+" AS "+name), outer+", "+name, append(groups, name)
 		}
-		if db.Error != nil {
-			return db.Error
+		if query.Bucket > 0 {
+			groups = append(groups, fmt.Sprint("span / ", query.Bucket.Microseconds()))
 		}
-		rows, err := db.Select(strings.Join(columns, ", ")).Rows()
+		matching := from.where(query.Filter).Select(strings.Join(inner, ", ")).Limit(cmp.Or(query.Limit, -1))
+		if matching.Error != nil {
+			return matching.Error
+		}
+		statement := "SELECT " + outer + " FROM (?) AS matching"
+		if len(groups) > 0 {
+			statement += " GROUP BY " + strings.Join(groups, ", ")
+		}
+		rows, err := db.Raw(statement, matching).Rows()
 		if err != nil {
 			return err
 		}

@@ -5,22 +5,43 @@ import (
 	"slices"
 
 	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
 
 	"github.com/ehs/ehs/persistence"
 )
 
 func (s *store) Purge(ctx context.Context, query persistence.Query) (int, error) {
-	var ids []id
-	err := s.transaction(ctx, "purge errors", func(tx *gorm.DB) error {
-		// Intake must not come to rely on a group or on frames between our look and our delete.
-		if err := execIfAny(tx, s.dialect.SweepShared); err != nil {
+	// Intake must not come to rely on a group or on frames between our look and our delete.
+	return s.purge(ctx, s.errors, query, s.dialect.SweepShared, func(tx *gorm.DB, ids []id) error {
+		var groups []id
+		if err := tx.Raw("DELETE FROM ? WHERE id IN ? RETURNING group_id", s.errors, ids).Scan(&groups).Error; err != nil {
 			return err
 		}
-		if err := s.selectErrors(tx, query).Pluck("id", &ids).Error; err != nil {
+		if err := tx.Exec("DELETE FROM ? WHERE error_id IN ?", s.audit, ids).Error; err != nil {
+			return err
+		}
+		if err := s.deleteContent(tx, ids); err != nil {
+			return err
+		}
+		return s.sweepGroups(tx, groups)
+	})
+}
+
+func (s *store) PurgeAudit(ctx context.Context, query persistence.Query) (int, error) {
+	return s.purge(ctx, s.audit, query, "", func(tx *gorm.DB, ids []id) error { return tx.Exec("DELETE FROM ? WHERE id IN ?", s.audit, ids).Error })
+}
+
+func (s *store) purge(ctx context.Context, table clause.Table, query persistence.Query, lock string, remove func(*gorm.DB, []id) error) (int, error) {
+	var ids []id
+	err := s.transaction(ctx, "purge "+table.Name, func(tx *gorm.DB) error {
+		if err := execIfAny(tx, lock); err != nil {
+			return err
+		}
+		if err := s.query(tx, table, query).Pluck("id", &ids).Error; err != nil {
 			return err
 		}
 		for chunk := range slices.Chunk(ids, rowsPerStatement) {
-			if err := s.deleteErrors(tx, chunk); err != nil {
+			if err := remove(tx, chunk); err != nil {
 				return err
 			}
 		}
@@ -32,19 +53,15 @@ func (s *store) Purge(ctx context.Context, query persistence.Query) (int, error)
 	return len(ids), nil
 }
 
-func (s *store) deleteErrors(tx *gorm.DB, ids []id) error {
-	var groups, frames []id
-	if err := tx.Raw("DELETE FROM ? WHERE id IN ? RETURNING group_id", s.errors, ids).Scan(&groups).Error; err != nil {
-		return err
-	}
+// deleteContent needs the dialect's SweepShared, as sweepGroups does.
+func (s *store) deleteContent(tx *gorm.DB, ids []id) error {
+	var frames []id
 	if err := tx.Raw("DELETE FROM ? WHERE error_id IN ? RETURNING frames_id", s.contents, ids).Scan(&frames).Error; err != nil {
 		return err
 	}
-	if err := tx.Exec("DELETE FROM ? WHERE error_id IN ?", s.audit, ids).Error; err != nil {
-		return err
-	}
-	if err := tx.Exec("DELETE FROM ? AS f WHERE id IN ? AND NOT EXISTS (SELECT 1 FROM ? WHERE frames_id = f.id)", s.frames, frames, s.contents).Error; err != nil {
-		return err
-	}
-	return tx.Exec("DELETE FROM ? AS g WHERE id IN ? AND NOT EXISTS (SELECT 1 FROM ? WHERE group_id = g.id)", s.groups, groups, s.errors).Error
+	return tx.Exec("DELETE FROM ? AS f WHERE id IN ? AND NOT EXISTS (SELECT 1 FROM ? WHERE frames_id = f.id)", s.frames, frames, s.contents).Error
+}
+
+func (s *store) sweepGroups(tx *gorm.DB, ids []id) error {
+	return tx.Exec("DELETE FROM ? AS g WHERE id IN ? AND ticket = '' AND notes = '' AND NOT EXISTS (SELECT 1 FROM ? WHERE group_id = g.id)", s.groups, ids, s.errors).Error
 }

@@ -9,17 +9,17 @@ import (
 )
 
 type errorRow struct {
-	ID, GroupID, FirstID, PreviousID, TaskID                   id
-	ReportKey, OriginalKey, MessageKey, LandingKey, ContentKey id
-	Version                                                    int64
+	ID, GroupID, FirstID, PreviousID, TaskID                              id
+	ReportKey, OriginalKey, MessageKey, LandingKey, ContentKey, KeyDigest id
+	Version                                                               int64
 
 	CreatedAt                                                       instant `gorm:"autoCreateTime:false"`
 	FailedAt, DueAt, ResolvedAt, RecordTime, ResentAt, RefusedSince instant
 
-	RecordOffset, ResendOffset       int64
-	RecordPartition, ResendPartition int32
-	Attempt, Retries, Setbacks       int
-	Incomplete                       bool
+	RecordOffset, ResendOffset, FirstOffset int64
+	RecordPartition, ResendPartition        int32
+	Attempt, Retries, Setbacks, ContentSize int
+	Incomplete, Erased                      bool
 
 	State, Format, Cluster, Topic, MessageType, MessageID          string
 	Service, ConsumerGroup, Temporality, Code, StackHash, TraceID  string
@@ -31,7 +31,8 @@ func newErrorRow(e errorstate.Error) errorRow {
 	return errorRow{
 		ID: id(e.ID), GroupID: id(e.GroupID), FirstID: id(e.FirstID), PreviousID: id(e.PreviousID), TaskID: id(e.TaskID),
 		ReportKey: id(e.Keys.Report), OriginalKey: id(e.Keys.Original), MessageKey: id(e.Keys.Message),
-		LandingKey: id(e.Keys.Landing), ContentKey: id(e.Keys.Content),
+		LandingKey: id(e.Keys.Landing), ContentKey: id(e.Keys.Content), KeyDigest: id(e.Keys.RecordKey),
+		FirstOffset: e.FirstOffset, Erased: e.Erased, ContentSize: e.Event.Size() + len(e.Failure.StackTrace),
 		Version: e.Version, State: string(e.State), Format: e.Format, Warnings: listOf(e.Warnings),
 		Escalation: e.Escalation, ClosingReason: e.ClosingReason, Attempt: e.Attempt, Retries: e.Retries,
 		CreatedAt: instant(e.CreatedAt), DueAt: instant(e.DueAt), ResolvedAt: instant(e.ResolvedAt),
@@ -53,10 +54,10 @@ func (r errorRow) toError() errorstate.Error {
 		ID: uuid.UUID(r.ID), GroupID: uuid.UUID(r.GroupID), FirstID: uuid.UUID(r.FirstID), PreviousID: uuid.UUID(r.PreviousID),
 		TaskID: uuid.UUID(r.TaskID), Version: r.Version, State: errorstate.State(r.State), Format: r.Format, Warnings: r.Warnings.texts(),
 		Escalation: r.Escalation, ClosingReason: r.ClosingReason, Attempt: r.Attempt, Retries: r.Retries,
-		CreatedAt: time.Time(r.CreatedAt), DueAt: time.Time(r.DueAt), ResolvedAt: time.Time(r.ResolvedAt),
+		FirstOffset: r.FirstOffset, Erased: r.Erased, CreatedAt: time.Time(r.CreatedAt), DueAt: time.Time(r.DueAt), ResolvedAt: time.Time(r.ResolvedAt),
 		Keys: errorstate.Keys{
 			Report: uuid.UUID(r.ReportKey), Original: uuid.UUID(r.OriginalKey), Message: uuid.UUID(r.MessageKey),
-			Landing: uuid.UUID(r.LandingKey), Content: uuid.UUID(r.ContentKey),
+			Landing: uuid.UUID(r.LandingKey), Content: uuid.UUID(r.ContentKey), RecordKey: uuid.UUID(r.KeyDigest),
 		},
 		Event: errorstate.CausingEvent{
 			Record:  errorstate.Record{Topic: r.Topic, Partition: r.RecordPartition, Offset: r.RecordOffset, Timestamp: time.Time(r.RecordTime)},
@@ -73,38 +74,43 @@ func (r errorRow) toError() errorstate.Error {
 }
 
 type groupRow struct {
-	ID                                             id
-	Service, MessageType, Code, Fingerprint, Title string
-	CreatedAt                                      instant `gorm:"autoCreateTime:false"`
+	ID                                                            id
+	Service, MessageType, Code, Fingerprint, Title, Ticket, Notes string
+	Version                                                       int64
+	ClosedAt                                                      instant
+	CreatedAt                                                     instant `gorm:"autoCreateTime:false"`
 }
 
 func newGroupRow(g errorstate.Group) groupRow {
 	return groupRow{
 		ID: id(g.ID), Service: g.Service, MessageType: g.MessageType, Code: g.Code, Fingerprint: g.Fingerprint,
-		Title: g.Title, CreatedAt: instant(g.CreatedAt),
+		Title: g.Title, Ticket: g.Ticket, Notes: g.Notes, CreatedAt: instant(g.CreatedAt), ClosedAt: instant(g.ClosedAt), Version: g.Version,
 	}
 }
 
 func (r groupRow) toGroup() errorstate.Group {
 	return errorstate.Group{
 		ID: uuid.UUID(r.ID), Service: r.Service, MessageType: r.MessageType, Code: r.Code, Fingerprint: r.Fingerprint,
-		Title: r.Title, CreatedAt: time.Time(r.CreatedAt),
+		Title: r.Title, Ticket: r.Ticket, Notes: r.Notes, CreatedAt: time.Time(r.CreatedAt), ClosedAt: time.Time(r.ClosedAt), Version: r.Version,
 	}
 }
 
 type auditRow struct {
-	ID, ErrorID              id
-	CreatedAt                instant `gorm:"autoCreateTime:false"`
-	Action, UserName, Detail string
+	ID, ErrorID, GroupID, OperationID id
+	CreatedAt                         instant `gorm:"autoCreateTime:false"`
+	Service, Action, UserName, Detail string
 }
 
 func newAuditRow(a errorstate.AuditEntry) auditRow {
-	return auditRow{ID: id(a.ID), ErrorID: id(a.ErrorID), CreatedAt: instant(a.At), Action: string(a.Action), UserName: a.User, Detail: a.Detail}
+	return auditRow{
+		ID: id(a.ID), ErrorID: id(a.ErrorID), GroupID: id(a.GroupID), OperationID: id(a.OperationID), CreatedAt: instant(a.At),
+		Service: a.Service, Action: string(a.Action), UserName: a.User, Detail: a.Detail,
+	}
 }
 
 func (r auditRow) toEntry() errorstate.AuditEntry {
 	return errorstate.AuditEntry{
-		ID: uuid.UUID(r.ID), ErrorID: uuid.UUID(r.ErrorID), At: time.Time(r.CreatedAt),
-		Action: errorstate.Action(r.Action), User: r.UserName, Detail: r.Detail,
+		ID: uuid.UUID(r.ID), ErrorID: uuid.UUID(r.ErrorID), GroupID: uuid.UUID(r.GroupID), OperationID: uuid.UUID(r.OperationID), At: time.Time(r.CreatedAt),
+		Service: r.Service, Action: errorstate.Action(r.Action), User: r.UserName, Detail: r.Detail,
 	}
 }

@@ -48,7 +48,7 @@ type store struct {
 	db      *gorm.DB
 	dialect Dialect
 
-	errors, contents, frames, groups, audit, documents, locks, migrations clause.Table
+	errors, contents, frames, groups, audit, operations, items, documents, locks, migrations clause.Table
 }
 
 // Open returns a Store that connects when it is first used.
@@ -78,7 +78,8 @@ func Open(dialect Dialect, poolSize int) (persistence.Store, error) {
 	return &store{
 		db: db, dialect: dialect,
 		errors: table("ehs_errors"), contents: table("ehs_contents"), frames: table("ehs_frames"), groups: table("ehs_groups"),
-		audit: table("ehs_audit"), documents: table("ehs_documents"), locks: table("ehs_locks"), migrations: table("ehs_migrations"),
+		audit: table("ehs_audit"), operations: table("ehs_operations"), items: table("ehs_items"),
+		documents: table("ehs_documents"), locks: table("ehs_locks"), migrations: table("ehs_migrations"),
 	}, nil
 }
 
@@ -115,6 +116,20 @@ func insertMissing[Row any](tx *gorm.DB, table clause.Table, rows []Row) (int, e
 	}
 	result := tx.Table(table.Name).Clauses(clause.OnConflict{DoNothing: true}).Create(&rows)
 	return int(result.RowsAffected), result.Error
+}
+
+// upsert inserts the rows, and changes the named columns of those that exist.
+func upsert[Row any](tx *gorm.DB, table clause.Table, rows []Row, key []clause.Column, columns ...string) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	return tx.Table(table.Name).Clauses(clause.OnConflict{Columns: key, DoUpdates: clause.AssignmentColumns(columns)}).Create(&rows).Error
+}
+
+// saveVersion stores a row with an ID as this version, if the one before is stored.
+func saveVersion[Row any](tx *gorm.DB, table clause.Table, row Row, version int64) (bool, error) {
+	result := tx.Table(table.Name).Where("version = ?", version-1).Select("*").Updates(&row)
+	return result.RowsAffected == 1, result.Error
 }
 
 func execIfAny(tx *gorm.DB, statement string) error {

@@ -19,8 +19,8 @@ func (s *store) Lease(ctx context.Context, query persistence.Query, duration tim
 	var errs []errorstate.Error
 	token := uuid.New()
 	err := s.transaction(ctx, "lease errors", func(tx *gorm.DB) (err error) {
-		free := s.selectErrors(tx, query).Where(s.unleased()).Clauses(clause.Locking{Strength: "UPDATE", Options: "SKIP LOCKED"})
-		if errs, err = s.findErrors(tx, free, query.Content); err != nil {
+		free := s.query(tx, s.errors, query).Where(s.unleased()).Clauses(clause.Locking{Strength: "UPDATE", Options: "SKIP LOCKED"})
+		if errs, err = s.findErrors(tx, free, query); err != nil {
 			return err
 		}
 		for chunk := range slices.Chunk(idsOf(errs), rowsPerStatement) {
@@ -51,19 +51,56 @@ func (s *store) Update(ctx context.Context, batch persistence.Batch) ([]uuid.UUI
 	// Rows are locked in the order of their ids, so that overlapping batches cannot deadlock.
 	errs := slices.SortedFunc(slices.Values(batch.Errors), func(a, b errorstate.Error) int { return slices.Compare(a.ID[:], b.ID[:]) })
 	err := s.transaction(ctx, "update errors", func(tx *gorm.DB) error {
+		if batch.Replace {
+			if err := execIfAny(tx, s.dialect.SweepShared); err != nil {
+				return err
+			}
+		}
 		for chunk := range slices.Chunk(errs, rowsPerStatement) {
 			ids, err := s.updateErrors(tx, chunk)
+			if err == nil && batch.Replace {
+				err = s.replaceErrors(tx, only(chunk, ids))
+			}
 			if err != nil {
 				return err
 			}
 			updated = append(updated, ids...)
 		}
-		return s.insertCompanions(tx, batch, only(errs, updated))
+		for _, g := range batch.Groups {
+			g.Version++
+			if saved, err := saveVersion(tx, s.groups, newGroupRow(g), g.Version); err != nil {
+				return err
+			} else if saved {
+				updated = append(updated, g.ID)
+			}
+		}
+		return s.saveAudit(tx, auditOfStored(batch, updated))
 	})
 	if err != nil {
 		return nil, err
 	}
 	return updated, nil
+}
+
+// replaceErrors overwrites errors that updateErrors has locked.
+func (s *store) replaceErrors(tx *gorm.DB, errs []errorstate.Error) error {
+	ids := convert(errs, func(e errorstate.Error) id { return id(e.ID) })
+	var groups []id
+	if err := tx.Table(s.errors.Name).Where("id IN ?", ids).Pluck("group_id", &groups).Error; err != nil {
+		return err
+	}
+	for _, row := range convert(errs, newErrorRow) {
+		if err := tx.Table(s.errors.Name).Select("*").Omit("version").Updates(&row).Error; err != nil {
+			return err
+		}
+	}
+	if err := s.deleteContent(tx, ids); err != nil {
+		return err
+	}
+	if err := s.insertContent(tx, errs); err != nil {
+		return err
+	}
+	return s.sweepGroups(tx, groups)
 }
 
 func (s *store) updateErrors(tx *gorm.DB, errs []errorstate.Error) ([]uuid.UUID, error) {

@@ -8,7 +8,11 @@ CREATE TABLE ehs_groups (
     code         text NOT NULL,
     fingerprint  text NOT NULL,
     title        text NOT NULL,
-    created_at   bigint NOT NULL
+    ticket       text NOT NULL,
+    notes        text NOT NULL,
+    created_at   bigint NOT NULL,
+    closed_at    bigint,
+    version      bigint NOT NULL
 );
 
 CREATE TABLE ehs_errors (
@@ -22,6 +26,7 @@ CREATE TABLE ehs_errors (
     message_key      uuid,
     landing_key      uuid,
     content_key      uuid,
+    key_digest       uuid,
     lease_token      uuid,
     lease_until      bigint,
     version          bigint NOT NULL,
@@ -30,6 +35,8 @@ CREATE TABLE ehs_errors (
     due_at           bigint,
     resolved_at      bigint,
     record_offset    bigint NOT NULL,
+    first_offset     bigint NOT NULL,
+    content_size     bigint NOT NULL,
     record_time      bigint,
     resent_at        bigint,
     resend_offset    bigint NOT NULL,
@@ -40,6 +47,7 @@ CREATE TABLE ehs_errors (
     retries          integer NOT NULL,
     setbacks         integer NOT NULL,
     incomplete       boolean NOT NULL,
+    erased           boolean NOT NULL,
     ever_leased      boolean NOT NULL DEFAULT false,
     state            text NOT NULL,
     format           text NOT NULL,
@@ -61,11 +69,15 @@ CREATE TABLE ehs_errors (
     setback_reason   text NOT NULL
 );
 
-CREATE UNIQUE INDEX ehs_errors_original ON ehs_errors (original_key) WHERE resolved_at IS NULL;
+CREATE UNIQUE INDEX ehs_errors_original ON ehs_errors (original_key) WHERE resolved_at IS NULL OR erased;
 CREATE INDEX ehs_errors_due ON ehs_errors (state, due_at, id) WHERE due_at IS NOT NULL;
 CREATE INDEX ehs_errors_resolved ON ehs_errors (resolved_at, id) WHERE resolved_at IS NOT NULL;
 CREATE INDEX ehs_errors_state ON ehs_errors (state, failed_at, id);
 CREATE INDEX ehs_errors_group ON ehs_errors (group_id, failed_at);
+CREATE INDEX ehs_errors_failed ON ehs_errors (failed_at, id);
+CREATE INDEX ehs_errors_key ON ehs_errors (key_digest) WHERE key_digest IS NOT NULL;
+CREATE INDEX ehs_errors_message ON ehs_errors (message_id);
+CREATE INDEX ehs_errors_trace ON ehs_errors (trace_id);
 CREATE INDEX ehs_errors_first ON ehs_errors (first_id);
 CREATE INDEX ehs_errors_resent_message ON ehs_errors (message_key, id) WHERE ever_leased AND message_key IS NOT NULL;
 CREATE INDEX ehs_errors_resent_landing ON ehs_errors (landing_key, id) WHERE ever_leased AND landing_key IS NOT NULL;
@@ -84,21 +96,60 @@ CREATE TABLE ehs_contents (
     record_key   bytea,
     record_value bytea,
     headers      bytea,
-    trace_text   bytea
+    trace_text   bytea,
+    edited       bytea
 );
 
 CREATE INDEX ehs_contents_frames ON ehs_contents (frames_id) WHERE frames_id IS NOT NULL;
 
 CREATE TABLE ehs_audit (
-    id         uuid PRIMARY KEY,
-    error_id   uuid,
-    created_at bigint NOT NULL,
-    action     text NOT NULL,
-    user_name  text NOT NULL,
-    detail     text NOT NULL
+    id           uuid PRIMARY KEY,
+    error_id     uuid,
+    group_id     uuid,
+    operation_id uuid,
+    created_at   bigint NOT NULL,
+    service      text NOT NULL,
+    action       text NOT NULL,
+    user_name    text NOT NULL,
+    detail       text NOT NULL
 );
 
 CREATE INDEX ehs_audit_error ON ehs_audit (error_id);
+CREATE INDEX ehs_audit_group ON ehs_audit (group_id) WHERE group_id IS NOT NULL;
+
+CREATE TABLE ehs_operations (
+    id          uuid PRIMARY KEY,
+    created_at  bigint NOT NULL,
+    updated_at  bigint NOT NULL,
+    version     bigint NOT NULL,
+    rate        integer NOT NULL,
+    total       integer NOT NULL,
+    done        integer NOT NULL,
+    skipped     integer NOT NULL,
+    failed      integer NOT NULL,
+    action      text NOT NULL,
+    state       text NOT NULL,
+    user_name   text NOT NULL,
+    description text NOT NULL,
+    reason      text NOT NULL,
+    obstacle    text NOT NULL,
+    services    bytea,
+    collection  bytea
+);
+
+CREATE INDEX ehs_operations_state ON ehs_operations (state);
+
+-- The errors of an operation; id is the error's.
+CREATE TABLE ehs_items (
+    operation_id uuid NOT NULL,
+    id           uuid NOT NULL,
+    position     bigint NOT NULL,
+    state        text NOT NULL,
+    reason       text NOT NULL,
+    PRIMARY KEY (operation_id, id)
+);
+
+CREATE INDEX ehs_items_state ON ehs_items (operation_id, state, position, id);
 
 CREATE TABLE ehs_documents (
     name    text PRIMARY KEY,

@@ -1,0 +1,67 @@
+package errorstate
+
+import (
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// Operation is an action on many errors. Its set of errors is fixed before it starts.
+type Operation struct {
+	ID     uuid.UUID
+	Action Action
+	State  OperationState
+	User   string
+	// Services are the services that the user was limited to. Empty means all.
+	Services []string
+	// Description says which errors were chosen, without the words that were searched for.
+	Description string
+	Reason      string
+	// Rate is the most errors to act on in a second. Zero means no limit.
+	Rate int
+	// Collection is the state of the search for the errors, while that lasts.
+	Collection []byte
+
+	Total, Done, Skipped, Failed int
+	// Obstacle says what a running operation is waiting for.
+	Obstacle string
+
+	CreatedAt, UpdatedAt time.Time
+	// Version counts the stored changes.
+	Version int64
+}
+
+// OperationState is where an Operation stands.
+type OperationState string
+
+// The states of an Operation.
+const (
+	OperationCollecting  OperationState = "collecting"
+	OperationUnconfirmed OperationState = "unconfirmed"
+	OperationRunning     OperationState = "running"
+	OperationPaused      OperationState = "paused"
+	OperationCancelled   OperationState = "cancelled"
+	OperationFinished    OperationState = "finished"
+)
+
+// Item is one error of an Operation.
+type Item struct {
+	OperationID, ErrorID uuid.UUID
+	// Position orders the items.
+	Position int64
+	State    ItemState
+	// Reason says why it was skipped or failed.
+	Reason string
+}
+
+// ItemState is what became of an Item.
+type ItemState string
+
+// The states of an Item.
+const (
+	ItemPending ItemState = "pending"
+	ItemDone    ItemState = "done"
+	// ItemSkipped had been dealt with by someone else.
+	ItemSkipped ItemState = "skipped"
+	ItemFailed  ItemState = "failed"
+)

@@ -1,0 +1,93 @@
+package gormstore
+
+import (
+	"context"
+	"time"
+
+	"github.com/google/uuid"
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+
+	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/persistence"
+)
+
+type operationRow struct {
+	ID                                                     id
+	Action, State, UserName, Description, Reason, Obstacle string
+	Services                                               list
+	Collection                                             blob
+	Rate, Total, Done, Skipped, Failed                     int
+	CreatedAt                                              instant `gorm:"autoCreateTime:false"`
+	UpdatedAt                                              instant `gorm:"autoUpdateTime:false"`
+	Version                                                int64
+}
+
+func newOperationRow(o errorstate.Operation) operationRow {
+	return operationRow{
+		ID: id(o.ID), Action: string(o.Action), State: string(o.State), UserName: o.User, Description: o.Description, Reason: o.Reason,
+		Obstacle: o.Obstacle, Services: listOf(o.Services), Collection: o.Collection, Rate: o.Rate,
+		Total: o.Total, Done: o.Done, Skipped: o.Skipped, Failed: o.Failed,
+		CreatedAt: instant(o.CreatedAt), UpdatedAt: instant(o.UpdatedAt), Version: o.Version,
+	}
+}
+
+func (r operationRow) toOperation() errorstate.Operation {
+	return errorstate.Operation{
+		ID: uuid.UUID(r.ID), Action: errorstate.Action(r.Action), State: errorstate.OperationState(r.State), User: r.UserName,
+		Description: r.Description, Reason: r.Reason, Obstacle: r.Obstacle, Services: r.Services.texts(), Collection: r.Collection, Rate: r.Rate,
+		Total: r.Total, Done: r.Done, Skipped: r.Skipped, Failed: r.Failed,
+		CreatedAt: time.Time(r.CreatedAt), UpdatedAt: time.Time(r.UpdatedAt), Version: r.Version,
+	}
+}
+
+// itemRow's ID is its error's.
+type itemRow struct {
+	OperationID, ID id
+	Position        int64
+	State, Reason   string
+}
+
+func (s *store) SaveOperation(ctx context.Context, change persistence.OperationChange) (saved bool, err error) {
+	row := newOperationRow(change.Operation)
+	row.Version++
+	items := convert(change.Items, func(i errorstate.Item) itemRow {
+		return itemRow{id(i.OperationID), id(i.ErrorID), i.Position, string(i.State), i.Reason}
+	})
+	err = s.transaction(ctx, "save an operation", func(tx *gorm.DB) (err error) {
+		if row.Version == 1 {
+			var n int
+			n, err = insertMissing(tx, s.operations, []operationRow{row})
+			saved = n == 1
+		} else {
+			saved, err = saveVersion(tx, s.operations, row, row.Version)
+		}
+		if !saved {
+			return err
+		}
+		if err := upsert(tx, s.items, items, []clause.Column{{Name: "operation_id"}, {Name: "id"}}, "state", "reason"); err != nil {
+			return err
+		}
+		return s.saveAudit(tx, change.Audit)
+	})
+	return saved && err == nil, err
+}
+
+func (s *store) FindOperations(ctx context.Context, query persistence.Query) ([]errorstate.Operation, error) {
+	return find(ctx, s, s.operations, query, operationRow.toOperation)
+}
+
+func (s *store) FindItems(ctx context.Context, query persistence.Query) ([]errorstate.Item, error) {
+	return find(ctx, s, s.items, query, func(r itemRow) errorstate.Item {
+		return errorstate.Item{OperationID: uuid.UUID(r.OperationID), ErrorID: uuid.UUID(r.ID), Position: r.Position, State: errorstate.ItemState(r.State), Reason: r.Reason}
+	})
+}
+
+func (s *store) PurgeOperations(ctx context.Context, query persistence.Query) (int, error) {
+	return s.purge(ctx, s.operations, query, "", func(tx *gorm.DB, ids []id) error {
+		if err := tx.Exec("DELETE FROM ? WHERE operation_id IN ?", s.items, ids).Error; err != nil {
+			return err
+		}
+		return tx.Exec("DELETE FROM ? WHERE id IN ?", s.operations, ids).Error
+	})
+}
