@@ -1,0 +1,180 @@
+// Package redact masks what some operators must not see.
+package redact
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/ehs/ehs/errorstate"
+)
+
+// Redactor masks content before it is shown, searched, downloaded, exported or
+// put in a task. A resend never passes through it.
+type Redactor interface {
+	// Redact is called from several goroutines, with bytes that it may change.
+	// Where only a text is shown, the other fields are empty. If it panics, all is hidden.
+	Redact(Content) Content
+}
+
+// Func makes a Redactor of a function.
+type Func func(Content) Content
+
+// Redact calls f.
+func (f Func) Redact(c Content) Content { return f(c) }
+
+// Content is what an error can reveal.
+type Content struct {
+	// Service and Topic say where it comes from. Changes to them are ignored.
+	Service, Topic string
+
+	Key, Value []byte
+	Headers    []errorstate.Header
+	// Texts are the error's message, description and stack trace, the message's id and the like. Keep their number.
+	Texts []string
+}
+
+const (
+	// Mask stands for a masked value.
+	Mask = "•••"
+	// Hidden stands for content that could not be parsed, and so not masked.
+	Hidden = "[hidden]"
+)
+
+// Rules describes the ready Redactor.
+type Rules struct {
+	// Fields are masked as JSON members at any depth, as headers, and as name=value
+	// or name: value in texts. Letter case, _ and - do not count. With any field, a value that is no JSON is hidden.
+	Fields []string
+	// Patterns are regular expressions. What they match is masked everywhere.
+	Patterns []string
+}
+
+// New returns a Redactor that applies the rules. Bytes that are not text are hidden.
+func New(rules Rules) (Redactor, error) {
+	var r redactor
+	var names []string
+	var problems []error
+	for _, field := range rules.Fields {
+		if field = fold(field); field == "" {
+			problems = append(problems, errors.New("a field to mask has no name"))
+		}
+		var letters []string
+		for _, letter := range field {
+			letters = append(letters, regexp.QuoteMeta(string(letter)))
+		}
+		r.fields, names = append(r.fields, field), append(names, strings.Join(letters, "[_ -]?"))
+	}
+	if len(names) > 0 {
+		// A value is quoted, also inside another string; or bracketed, then to the line's end; or runs to a separator.
+		const value = `\\"(?:.*?\\"|.*)|"(?:[^"\\]|\\.)*"?|'[^']*'?|[\[{(].*|[^,;&)\]}\n]+`
+		r.assignment = regexp.MustCompile(`(?i)((?:^|[^\pL\pN])(?:` + strings.Join(names, "|") + `)\\?["']?\s*(?:=>|[:=])\s*)(?:` + value + `)`)
+	}
+	for _, pattern := range rules.Patterns {
+		compiled, err := regexp.Compile(pattern)
+		if err == nil && compiled.MatchString("") {
+			err = errors.New("it matches empty text")
+		}
+		if err != nil {
+			problems = append(problems, fmt.Errorf("the pattern %q to mask: %w", pattern, err))
+		}
+		r.patterns = append(r.patterns, compiled)
+	}
+	return r, errors.Join(problems...)
+}
+
+type redactor struct {
+	fields     []string
+	assignment *regexp.Regexp
+	patterns   []*regexp.Regexp
+}
+
+func fold(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '_' || r == '-' || r == ' ' {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, name)
+}
+
+func (r redactor) Redact(c Content) Content {
+	c.Key, c.Value = r.bytes(c.Key, true), r.bytes(c.Value, len(r.fields) == 0)
+	for i, h := range c.Headers {
+		if c.Headers[i].Value = r.bytes(h.Value, true); slices.Contains(r.fields, fold(h.Key)) {
+			c.Headers[i].Value = []byte(Mask)
+		}
+	}
+	for i, text := range c.Texts {
+		c.Texts[i] = r.text(text)
+	}
+	return c
+}
+
+func (r redactor) bytes(b []byte, plainText bool) []byte {
+	trimmed := bytes.TrimSpace(b)
+	switch {
+	case len(trimmed) == 0:
+		return b
+	case !utf8.Valid(b) || bytes.ContainsFunc(b, func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }):
+		return []byte(Hidden)
+	case (trimmed[0] == '{' || trimmed[0] == '[') && json.Valid(b):
+		return r.json(b)
+	case plainText:
+		return []byte(r.text(string(b)))
+	}
+	return []byte(Hidden)
+}
+
+func (r redactor) text(s string) string {
+	if r.assignment != nil {
+		s = r.assignment.ReplaceAllString(s, "${1}"+Mask)
+	}
+	for _, pattern := range r.patterns {
+		s = pattern.ReplaceAllLiteralString(s, Mask)
+	}
+	return s
+}
+
+// json replaces values in place, so that order, spacing and every digit of the rest stay.
+func (r redactor) json(document []byte) []byte {
+	decoder := json.NewDecoder(bytes.NewReader(document))
+	decoder.UseNumber()
+	var masked []byte
+	copied := 0
+	replace := func(from int64, with string) {
+		start := len(document) - len(bytes.TrimLeft(document[from:], " \t\r\n,:"))
+		quoted, _ := json.Marshal(with)
+		masked, copied = append(append(masked, document[copied:start]...), quoted...), int(decoder.InputOffset())
+	}
+	for {
+		from := decoder.InputOffset()
+		token, err := decoder.Token()
+		if errors.Is(err, io.EOF) {
+			return append(masked, document[copied:]...)
+		} else if err != nil {
+			return []byte(Hidden)
+		}
+		if _, isDelimiter := token.(json.Delim); isDelimiter {
+			continue
+		}
+		plain := fmt.Sprint(token)
+		if safe := r.text(plain); safe != plain {
+			replace(from, safe)
+		}
+		from = decoder.InputOffset()
+		if isName := bytes.HasPrefix(bytes.TrimSpace(document[from:]), []byte(":")); isName && slices.Contains(r.fields, fold(plain)) {
+			if decoder.Decode(new(json.RawMessage)) != nil {
+				return []byte(Hidden)
+			}
+			replace(from, Mask)
+		}
+	}
+}

@@ -1,0 +1,63 @@
+package redact_test
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/httpapi/redact"
+)
+
+func newRedactor(t *testing.T, fields ...string) redact.Redactor {
+	t.Helper()
+	r, err := redact.New(redact.Rules{Fields: fields, Patterns: []string{`\w+@example\.org`, `4\d{15}`}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func TestValues(t *testing.T) {
+	r := newRedactor(t, "full_name", "Address")
+	for value, want := range map[string]string{
+		`{"id": 9007199254740993, "fullName" : "A \" B", "b": 1.50}`:      `{"id": 9007199254740993, "fullName" : "•••", "b": 1.50}`,
+		`[{"a":{"ADDRESS":{"street":["x"]},"full\u004eame":null}},true] `: `[{"a":{"ADDRESS":"•••","full\u004eame":"•••"}},true] `,
+		`{"to": "mail a\u0040example.org", "card": 4111111111111111}`:     `{"to": "mail •••", "card": "•••"}`,
+		`{"a@example.org": 1, "kind": "address", "n": 2}`:                 `{"•••": 1, "kind": "address", "n": 2}`,
+		`{"inner": "{\"fullName\": \"A B\", \"n\": 1}"}`:                  `{"inner": "{\"fullName\": •••, \"n\": 1}"}`,
+		`{"fullName": "A B"`: redact.Hidden, `<fullName>A B</fullName>`: redact.Hidden, "\x00\x00\x00\x00\x07A B": redact.Hidden, "": "",
+	} {
+		if got := string(r.Redact(redact.Content{Value: []byte(value)}).Value); got != want {
+			t.Errorf("%s:\n got %s\nwant %s", value, got, want)
+		}
+	}
+	if got := string(newRedactor(t).Redact(redact.Content{Value: []byte("to a@example.org")}).Value); got != "to •••" {
+		t.Errorf("text under patterns alone: %s", got)
+	}
+}
+
+func TestKeysHeadersAndTexts(t *testing.T) {
+	got := newRedactor(t, "fullName", "authorization").Redact(redact.Content{
+		Key:     []byte("a@example.org"),
+		Headers: []errorstate.Header{{Key: "Authorization", Value: []byte("Bearer x")}, {Key: "null"}, {Key: "raw", Value: []byte{0xff}}},
+		Texts:   []string{`Customer(full_name=A B, id=7)`, `bad body {"fullName":"A, B","n":1}`, `got "{\"fullName\":\"A, B\"}"`, "fullName: {first: A, last: B}\nnext"},
+	})
+	want := redact.Content{
+		Key:     []byte("•••"),
+		Headers: []errorstate.Header{{Key: "Authorization", Value: []byte("•••")}, {Key: "null"}, {Key: "raw", Value: []byte(redact.Hidden)}},
+		Texts:   []string{`Customer(full_name=•••, id=7)`, `bad body {"fullName":•••,"n":1}`, `got "{\"fullName\":•••}"`, "fullName: •••\nnext"},
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got  %q\nwant %q", got, want)
+	}
+}
+
+func TestBadRulesAreNamed(t *testing.T) {
+	_, err := redact.New(redact.Rules{Fields: []string{"-"}, Patterns: []string{"(", "a*"}})
+	for _, want := range []string{"no name", `"("`, "matches empty text"} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q is missing from: %v", want, err)
+		}
+	}
+}

@@ -1,0 +1,92 @@
+package auth
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+
+	"golang.org/x/crypto/bcrypt"
+
+	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/secret"
+)
+
+// Basic is HTTP basic authentication. Without rules, every user may do everything.
+type Basic struct {
+	Config  access.Basic
+	Mapping Mapping
+	// verified spares each request the time that bcrypt takes on purpose.
+	verified sync.Map
+}
+
+// Authenticate implements access.Authenticator.
+func (b *Basic) Authenticate(r *http.Request) (access.Principal, error) {
+	name, password, given := r.BasicAuth()
+	if !given {
+		return access.Principal{}, access.ErrUnauthenticated
+	}
+	users, err := BasicUsers(b.Config)
+	if err != nil {
+		return access.Principal{}, err
+	}
+	if stored, known := users[name]; !known || !b.matches(stored, password) {
+		return access.Principal{}, access.ErrUnauthenticated
+	}
+	if len(b.Mapping.Rules) == 0 {
+		return Everything(name), nil
+	}
+	return b.Mapping.principal(claims{"sub": name}), nil
+}
+
+func (b *Basic) matches(stored, password string) bool {
+	if _, err := bcrypt.Cost([]byte(stored)); err != nil {
+		want, got := sha256.Sum256([]byte(stored)), sha256.Sum256([]byte(password))
+		return subtle.ConstantTimeCompare(want[:], got[:]) == 1
+	}
+	pair := sha256.Sum256([]byte(stored + password))
+	if _, seen := b.verified.Load(pair); seen {
+		return true
+	}
+	if bcrypt.CompareHashAndPassword([]byte(stored), []byte(password)) != nil {
+		return false
+	}
+	b.verified.Store(pair, true)
+	return true
+}
+
+// BasicUsers returns each user's password or hash.
+func BasicUsers(config access.Basic) (map[string]string, error) {
+	entries, err := secret.Read(strings.ReplaceAll(config.Users, ",", "\n"), config.UsersFile)
+	if err != nil {
+		return nil, err
+	}
+	users := map[string]string{}
+	for i, entry := range strings.Split(strings.TrimPrefix(entries, "\uFEFF"), "\n") {
+		if entry = strings.TrimSpace(entry); entry == "" || entry[0] == '#' {
+			continue
+		}
+		name, password, _ := strings.Cut(entry, ":")
+		name, password = strings.TrimSpace(name), strings.TrimSpace(password)
+		if name == "" || password == "" {
+			return nil, fmt.Errorf("entry %d is not name:password; a password with a comma needs the file", i+1)
+		}
+		_, notBcrypt := bcrypt.Cost([]byte(password))
+		if notBcrypt != nil && (strings.HasPrefix(password, "{SHA}") || password[0] == '$' && strings.Count(password, "$") >= 3) {
+			return nil, fmt.Errorf(`entry %d holds a hash that is not bcrypt: make it with "htpasswd -B"`, i+1)
+		}
+		users[name] = password
+	}
+	if len(users) == 0 {
+		return nil, errors.New("name at least one user, as name:password")
+	}
+	return users, nil
+}
+
+// Everything returns a principal with every permission.
+func Everything(name string) access.Principal {
+	return access.Principal{Name: name, Grants: []access.Grant{{Permissions: access.Permissions()}}}
+}

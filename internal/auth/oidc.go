@@ -1,0 +1,185 @@
+// Package auth holds the bundled ways to sign in.
+package auth
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/oauth2"
+
+	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/secret"
+	"github.com/ehs/ehs/internal/text"
+	"github.com/ehs/ehs/persistence"
+)
+
+// CallbackPath is the route that the issuer sends a browser back to.
+const CallbackPath = "/auth/callback"
+
+const (
+	sessionCookie = "ehs_session"
+	// loginCookie is followed by the state, so that several tabs can sign in at once.
+	loginCookie   = "ehs_login_"
+	loginLifetime = 15 * time.Minute
+	clockSkew     = 30 * time.Second
+)
+
+// OIDC authenticates by session cookie or bearer token. It asks the issuer when it first needs to.
+type OIDC struct {
+	config   access.OIDC
+	mapping  Mapping
+	cookies  *cookies
+	client   *http.Client
+	provider atomic.Pointer[oidc.Provider]
+}
+
+// NewOIDC connects to nothing.
+func NewOIDC(config access.OIDC, mapping Mapping, public *url.URL, store persistence.Documents, now func() time.Time) *OIDC {
+	if len(config.Scopes) == 0 {
+		config.Scopes = []string{"profile", "email"}
+	}
+	config.SessionLifetime = cmp.Or(config.SessionLifetime, 8*time.Hour)
+	// Calls are rare, and an idle connection would outlive Run.
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
+	return &OIDC{
+		config: config, mapping: mapping, cookies: &cookies{store: store, public: public, now: now},
+		client: &http.Client{Timeout: 10 * time.Second, Transport: transport},
+	}
+}
+
+// Authenticate implements access.Authenticator.
+func (o *OIDC) Authenticate(r *http.Request) (access.Principal, error) {
+	scheme, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return readCookie[access.Principal](o.cookies, r, sessionCookie)
+	}
+	token, c, err := o.verify(r.Context(), strings.TrimSpace(bearer))
+	if err != nil {
+		return access.Principal{}, err
+	}
+	ours := func(audience string) bool {
+		return audience == o.config.ClientID || slices.Contains(o.config.Audiences, audience)
+	}
+	// Keycloak names the client in azp, and in aud only by a mapper.
+	if !slices.ContainsFunc(token.Audience, ours) && c["azp"] != o.config.ClientID {
+		return access.Principal{}, fmt.Errorf("%w: the token is for %q: have it issued for %s, or add its audience to EHS_OIDC_AUDIENCES",
+			access.ErrUnauthenticated, token.Audience, o.config.ClientID)
+	}
+	return o.mapping.principal(c), nil
+}
+
+func (o *OIDC) discover(ctx context.Context) (*oidc.Provider, error) {
+	if provider := o.provider.Load(); provider != nil {
+		return provider, nil
+	}
+	provider, err := oidc.NewProvider(oidc.ClientContext(ctx, o.client), o.config.Issuer)
+	if err != nil {
+		return nil, fmt.Errorf("ask the OIDC issuer %s: %w", o.config.Issuer, err)
+	}
+	o.provider.Store(provider)
+	return provider, nil
+}
+
+// verify checks a JWT's signature, issuer and expiry. The caller checks its audience.
+func (o *OIDC) verify(ctx context.Context, raw string) (*oidc.IDToken, claims, error) {
+	provider, err := o.discover(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	var c claims
+	token, err := provider.Verifier(&oidc.Config{SkipClientIDCheck: true, Now: func() time.Time { return time.Now().Add(-clockSkew) }}).Verify(ctx, raw)
+	if err == nil {
+		err = token.Claims(&c)
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("%w: %w", access.ErrUnauthenticated, err)
+	}
+	return token, c, nil
+}
+
+func (o *OIDC) oauth(ctx context.Context) (*oauth2.Config, error) {
+	provider, err := o.discover(ctx)
+	if err != nil {
+		return nil, err
+	}
+	clientSecret, err := secret.Read(o.config.ClientSecret, o.config.ClientSecretFile)
+	endpoint := provider.Endpoint()
+	if clientSecret == "" {
+		endpoint.AuthStyle = oauth2.AuthStyleInParams
+	}
+	return &oauth2.Config{
+		ClientID: o.config.ClientID, ClientSecret: clientSecret, Endpoint: endpoint,
+		RedirectURL: o.cookies.public.String() + CallbackPath, Scopes: append([]string{oidc.ScopeOpenID}, o.config.Scopes...),
+	}, err
+}
+
+// login is a sign-in that has begun.
+type login struct{ Nonce, Verifier, Route string }
+
+// Begin returns the issuer's page to send the browser to. Afterwards it comes back to the route.
+func (o *OIDC) Begin(w http.ResponseWriter, r *http.Request, route string) (string, error) {
+	config, err := o.oauth(r.Context())
+	if err != nil {
+		return "", err
+	}
+	if len(route) > 2000 {
+		route = "/"
+	}
+	state, l := rand.Text(), login{Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier(), Route: route}
+	return config.AuthCodeURL(state, oidc.Nonce(l.Nonce), oauth2.S256ChallengeOption(l.Verifier)), setCookie(o.cookies, w, r, loginCookie+state, l, loginLifetime)
+}
+
+// Finish starts the session from the issuer's callback, and returns the route that Begin was given.
+func (o *OIDC) Finish(w http.ResponseWriter, r *http.Request) (route string, err error) {
+	query := r.URL.Query()
+	l, err := readCookie[login](o.cookies, r, loginCookie+query.Get("state"))
+	if err != nil {
+		return "", fmt.Errorf("%w: the sign-in has expired, or it began in another browser or at another address than %s", err, o.cookies.public)
+	}
+	o.cookies.remove(w, loginCookie+query.Get("state"))
+	if refusal := query.Get("error"); refusal != "" {
+		return "", fmt.Errorf("%w: the issuer answered %s", access.ErrUnauthenticated, text.Name(refusal+" "+query.Get("error_description")))
+	}
+	tokens, err := o.exchange(r.Context(), query.Get("code"), l)
+	if err != nil {
+		return "", err
+	}
+	return l.Route, setCookie(o.cookies, w, r, sessionCookie, o.mapping.principal(tokens...), o.config.SessionLifetime)
+}
+
+func (o *OIDC) exchange(ctx context.Context, code string, l login) ([]claims, error) {
+	config, err := o.oauth(ctx)
+	if err != nil {
+		return nil, err
+	}
+	answer, err := config.Exchange(oidc.ClientContext(ctx, o.client), code, oauth2.VerifierOption(l.Verifier))
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		return nil, fmt.Errorf("%w: the issuer refused the code with %s %s", access.ErrUnauthenticated, refusal.Response.Status, refusal.ErrorCode)
+	} else if err != nil {
+		return nil, err
+	}
+	raw, _ := answer.Extra("id_token").(string)
+	token, identity, err := o.verify(ctx, raw)
+	if err != nil {
+		return nil, err
+	}
+	if token.Nonce != l.Nonce || !slices.Contains(token.Audience, o.config.ClientID) {
+		return nil, fmt.Errorf("%w: the ID token belongs to another sign-in", access.ErrUnauthenticated)
+	}
+	// Keycloak puts roles in the access token only. Other issuers' access tokens are opaque.
+	_, roles, _ := o.verify(ctx, answer.AccessToken)
+	return []claims{identity, roles}, nil
+}
+
+// SignOut ends the browser's session here, not the one at the issuer.
+func (o *OIDC) SignOut(w http.ResponseWriter) { o.cookies.remove(w, sessionCookie) }
