@@ -56,7 +56,7 @@ func New(options ...Option) (*Service, error) {
 // database's schema does not suit this release.
 func (s *Service) Run(ctx context.Context) error { return s.engine.Run(ctx) }
 
-// Handler serves the service's routes, with or without HTTP.BasePath before them.
+// Handler serves the UI, the API and the probes, with or without HTTP.BasePath before them.
 // Until Run has reached the database, all but /healthz and /metrics answer 503.
 func (s *Service) Handler() http.Handler { return s.engine.Handler() }
 

@@ -9,6 +9,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/httpapi/redact"
 	"github.com/ehs/ehs/internal/config"
 	"github.com/ehs/ehs/tasks"
 )
@@ -129,6 +131,8 @@ type Schedules struct {
 	Resend string
 	// Tasks creates and closes tasks. Default: "1s".
 	Tasks string
+	// Operations carries out bulk actions. Default: "1s".
+	Operations string
 	// Housekeeping deletes expired errors. Default: "1h".
 	Housekeeping string
 	// Gauges samples the metrics. Default: "15s".
@@ -158,8 +162,49 @@ func WithHTTP(http HTTP) Option { return Option{func(c *config.Config) { c.HTTP 
 // WithoutHTTPServer keeps Run from listening on HTTP.Addr, for a program that mounts Handler in its own server.
 func WithoutHTTPServer() Option { return Option{func(c *config.Config) { c.NoServer = true }} }
 
-// WithoutAuthentication lets in whoever can reach the service. New refuses unless access is settled.
-func WithoutAuthentication() Option { return Option{func(c *config.Config) { c.NoAuth = true }} }
+// WithOIDC signs operators in at an issuer. Their permissions come from jEAP's
+// role strings and from WithAccessRules. One of the four ways to settle access is required.
+func WithOIDC(oidc access.OIDC) Option {
+	return Option{func(c *config.Config) { c.Auth, c.OIDC = "oidc", oidc }}
+}
+
+// WithBasicAuth signs operators in by password. Without WithAccessRules, each may do everything.
+func WithBasicAuth(basic access.Basic) Option {
+	return Option{func(c *config.Config) { c.Auth, c.Basic = "basic", basic }}
+}
+
+// WithAuthenticator leaves it to your code to say who an operator is and what they may do.
+func WithAuthenticator(authenticator access.Authenticator) Option {
+	return Option{func(c *config.Config) { c.Auth, c.Authenticator = "custom", authenticator }}
+}
+
+// WithoutAuthentication lets whoever can reach the service do everything, but see only what the redactor leaves.
+func WithoutAuthentication() Option { return Option{func(c *config.Config) { c.Auth = "none" }} }
+
+// WithAccessRules gives permissions by the values of claims.
+func WithAccessRules(rules ...access.Rule) Option {
+	return Option{func(c *config.Config) { c.AccessRules = rules }}
+}
+
+// WithRedactor masks messages in tasks, and for operators without access.Unmask. Default: the EHS_REDACT_ settings.
+func WithRedactor(redactor redact.Redactor) Option {
+	return Option{func(c *config.Config) { c.Redactor = redactor }}
+}
+
+// WithLogURL links an error into the logs. {traceId} stands for its trace id.
+func WithLogURL(template string) Option {
+	return Option{func(c *config.Config) { c.LogURL = template }}
+}
+
+// WithTicketURL links a group to its ticket. {ticket} stands for its number.
+func WithTicketURL(template string) Option {
+	return Option{func(c *config.Config) { c.TicketURL = template }}
+}
+
+// WithSearchTime bounds a search in payloads or stack traces. Default: 5 seconds.
+func WithSearchTime(d time.Duration) Option {
+	return Option{func(c *config.Config) { c.SearchTime = d }}
+}
 
 // WithShutdownTimeout bounds the time to finish work once Run's context has ended. Default: 20 seconds.
 func WithShutdownTimeout(d time.Duration) Option {

@@ -72,7 +72,7 @@ func Start(t testing.TB, options ...ehs.Option) *Instance {
 		[]ehs.Option{
 			ehs.WithKafka(in.Kafka()), ehs.WithServiceName(serviceName), ehs.WithErrorTopics(ErrorTopic), ehs.WithDeadLetterTopic(deadLetterTopic),
 			ehs.WithStore(in.store), ehs.WithClock(in.Now), ehs.WithoutHTTPServer(), ehs.WithHTTP(ehs.HTTP{PublicURL: in.URL()}),
-			ehs.WithSchedules(ehs.Schedules{Resend: tick.String(), Tasks: tick.String(), Housekeeping: "100ms", Gauges: "100ms"}),
+			ehs.WithSchedules(ehs.Schedules{Resend: tick.String(), Tasks: tick.String(), Operations: tick.String(), Housekeeping: "100ms", Gauges: "100ms"}),
 		})...)
 	in.check(err)
 	in.server.Config.Handler = service.Handler()

@@ -41,7 +41,7 @@ func (in *Instance) Errors() []errorstate.Error {
 	return in.find(persistence.Query{Content: true})
 }
 
-// Settle waits until every message is processed or stored, and no resend or task is due.
+// Settle waits until every message is processed or stored, no resend or task is due, and no operation runs.
 func (in *Instance) Settle() {
 	in.t.Helper()
 	in.await("all to settle", func() string {
@@ -49,6 +49,12 @@ func (in *Instance) Settle() {
 		before, behind := in.progress()
 		if due := in.find(persistence.Query{Limit: 1, Filter: persistence.Filter{persistence.Until(persistence.DueAt, in.Now())}}); len(due) > 0 {
 			return fmt.Sprintf("an error in state %s is due", due[0].State)
+		}
+		running, err := in.store.FindOperations(in.t.Context(), persistence.Query{Filter: persistence.Filter{
+			persistence.Is(persistence.State, errorstate.OperationCollecting, errorstate.OperationRunning),
+		}})
+		if in.check(err); len(running) > 0 {
+			return "an operation is running"
 		}
 		if after, _ := in.progress(); behind == "" && after != before {
 			return "messages keep arriving"

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/text"
+	"github.com/ehs/ehs/internal/typed"
 )
 
 // Decode reads a record of an error topic. It fails, with ErrNoReport, only if
@@ -97,18 +98,11 @@ func (h *headerReader) time(name string) time.Time {
 	if value == "" || value == "-1" { // -1 is Kafka's "no timestamp"
 		return time.Time{}
 	}
-	if millis, err := strconv.ParseInt(value, 10, 64); err == nil && millis >= 0 && millis < 253402300800000 { // the year 10000
-		return time.UnixMilli(millis).UTC()
+	t, known := typed.Time(value)
+	if !known {
+		h.ignore(name, wantTime)
 	}
-	value, _, _ = strings.Cut(value, "[") // Java appends the zone's name
-	value = strings.ReplaceAll(strings.Replace(strings.ToUpper(value), " ", "T", 1), " ", "")
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04Z07:00"} {
-		if t, err := time.Parse(layout, value); err == nil {
-			return t.UTC()
-		}
-	}
-	h.ignore(name, wantTime)
-	return time.Time{}
+	return t
 }
 
 func (h *headerReader) failedAt() time.Time {

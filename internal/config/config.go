@@ -3,6 +3,7 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/ehs/ehs/consumer/kafkaconfig"
 	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/httpapi/redact"
 	"github.com/ehs/ehs/internal/logging"
 	"github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/resend"
@@ -47,7 +50,17 @@ type Config struct {
 	Schedules Schedules
 	HTTP      HTTP
 	NoServer  bool
-	NoAuth    bool
+
+	// Auth is none, basic, oidc or custom.
+	Auth              string
+	OIDC              access.OIDC
+	Basic             access.Basic
+	Authenticator     access.Authenticator
+	AccessRules       []access.Rule
+	RedactRules       redact.Rules
+	Redactor          redact.Redactor
+	LogURL, TicketURL string
+	SearchTime        time.Duration
 
 	ShutdownTimeout time.Duration
 	Now             func() time.Time
@@ -63,7 +76,7 @@ type Config struct {
 type Driver = func(persistence.Config) (persistence.Store, error)
 
 // Schedules mirrors ehs.Schedules.
-type Schedules struct{ Resend, Tasks, Housekeeping, Gauges string }
+type Schedules struct{ Resend, Tasks, Operations, Housekeeping, Gauges string }
 
 // HTTP mirrors ehs.HTTP.
 type HTTP struct{ Addr, BasePath, PublicURL, ProbeAddr string }
@@ -84,10 +97,17 @@ func (c *Config) FillDefaults() {
 	c.Retention = cmp.Or(c.Retention, 180*24*time.Hour)
 	c.ShutdownTimeout = cmp.Or(c.ShutdownTimeout, 20*time.Second)
 	c.Schedules = Schedules{
-		Resend: cmp.Or(c.Schedules.Resend, "1s"), Tasks: cmp.Or(c.Schedules.Tasks, "1s"),
+		Resend: cmp.Or(c.Schedules.Resend, "1s"), Tasks: cmp.Or(c.Schedules.Tasks, "1s"), Operations: cmp.Or(c.Schedules.Operations, "1s"),
 		Housekeeping: cmp.Or(c.Schedules.Housekeeping, "1h"), Gauges: cmp.Or(c.Schedules.Gauges, "15s"),
 	}
 	c.HTTP.fillDefaults()
+	c.SearchTime = cmp.Or(c.SearchTime, 5*time.Second)
+	if c.Redactor == nil && len(c.RedactRules.Fields)+len(c.RedactRules.Patterns) > 0 {
+		var err error
+		if c.Redactor, err = redact.New(c.RedactRules); err != nil {
+			c.Problems = append(c.Problems, fmt.Errorf("EHS_REDACT_*: %w", err))
+		}
+	}
 	if c.Strategy == nil {
 		c.Strategy = c.Backoff
 	}

@@ -44,9 +44,10 @@ func (c *Config) settings() map[string]setting {
 		"DATABASE_MIGRATE":       parsed(&c.SkipMigration, not),
 		"RETENTION":              parsed(&c.Retention, positive),
 
-		"RESEND_RULES":          parsed(&c.Backoff.Rules, rules),
+		"RESEND_RULES":          parsed(&c.Backoff.Rules, resendRules),
 		"SCHEDULE_RESEND":       word(&c.Schedules.Resend),
 		"SCHEDULE_TASKS":        word(&c.Schedules.Tasks),
+		"SCHEDULE_OPERATIONS":   word(&c.Schedules.Operations),
 		"SCHEDULE_HOUSEKEEPING": word(&c.Schedules.Housekeeping),
 		"SCHEDULE_GAUGES":       word(&c.Schedules.Gauges),
 
@@ -54,13 +55,16 @@ func (c *Config) settings() map[string]setting {
 		"HTTP_BASE_PATH":   word(&c.HTTP.BasePath),
 		"PUBLIC_URL":       word(&c.HTTP.PublicURL),
 		"PROBE_ADDR":       parsed(&c.HTTP.ProbeAddr, address),
-		"AUTH":             c.setAuth,
+		"LOG_URL":          word(&c.LogURL),
+		"TICKET_URL":       word(&c.TicketURL),
+		"SEARCH_TIME":      parsed(&c.SearchTime, positive),
 		"SHUTDOWN_TIMEOUT": parsed(&c.ShutdownTimeout, positive),
 		"LOG_LEVEL":        c.setLogLevel,
 	}
 	for name, set := range policySettings(&c.Backoff.Policy) {
 		all["RESEND_"+name] = set
 	}
+	maps.Copy(all, c.accessSettings())
 	return all
 }
 
@@ -87,13 +91,6 @@ func (c *Config) ReadEnv(environment []string) {
 			c.Problems = append(c.Problems, fmt.Errorf("EHS_%[1]s and EHS_%[1]s_FILE: set only one of them", name))
 		}
 	}
-}
-
-func (c *Config) setAuth(value string) error {
-	if c.NoAuth = strings.EqualFold(bare(value), "none"); !c.NoAuth {
-		return fmt.Errorf("%q is not a way to sign in: write none", value)
-	}
-	return nil
 }
 
 func (c *Config) setLogLevel(value string) error {

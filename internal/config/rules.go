@@ -2,7 +2,9 @@ package config
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/ehs/ehs/internal/typed"
@@ -30,9 +32,27 @@ func zeroIsNone[T int | float64](parse func(string) (T, error)) func(string) (T,
 	}
 }
 
-// rules reads "service=billing delay=5s; topic=audit.* max-retries=0".
-func rules(s string) ([]resend.Rule, error) {
-	var all []resend.Rule
+// resendRules reads "service=billing delay=5s; topic=audit.* max-retries=0".
+func resendRules(s string) ([]resend.Rule, error) {
+	return rules(s, func(rule *resend.Rule) map[string]setting {
+		settings := policySettings(&rule.Policy)
+		settings["SERVICE"], settings["TOPIC"], settings["CODE"] = single(&rule.Service), single(&rule.Topic), single(&rule.Code)
+		return settings
+	})
+}
+
+func single(field *string) setting {
+	return parsed(field, func(s string) (string, error) {
+		if strings.Contains(s, ",") {
+			return "", fmt.Errorf("%q is a list: write a rule for each", s)
+		}
+		return s, nil
+	})
+}
+
+// rules reads lists of pairs, between semicolons or line breaks.
+func rules[Rule any](s string, settingsOf func(*Rule) map[string]setting) ([]Rule, error) {
+	var all []Rule
 	for line := range strings.FieldsFuncSeq(s, func(r rune) bool { return r == ';' || r == '\n' }) {
 		fields, err := pairs(line)
 		if err != nil {
@@ -41,13 +61,13 @@ func rules(s string) ([]resend.Rule, error) {
 		if len(fields) == 0 {
 			continue
 		}
-		var rule resend.Rule
-		settings := policySettings(&rule.Policy)
-		settings["SERVICE"], settings["TOPIC"], settings["CODE"] = word(&rule.Service), word(&rule.Topic), word(&rule.Code)
+		var rule Rule
+		settings := settingsOf(&rule)
 		for key, value := range fields {
 			set, known := settings[strings.ToUpper(strings.ReplaceAll(key, "-", "_"))]
 			if !known {
-				return nil, fmt.Errorf("rule %d: %q is none of service, topic, code, delay, max-delay, factor, max-retries and jitter", len(all)+1, key)
+				names := strings.ToLower(strings.ReplaceAll(strings.Join(slices.Sorted(maps.Keys(settings)), ", "), "_", "-"))
+				return nil, fmt.Errorf("rule %d: %q is none of %s", len(all)+1, key, names)
 			}
 			if err := set(value); err != nil {
 				return nil, fmt.Errorf("rule %d: %s: %w", len(all)+1, key, err)
@@ -58,9 +78,12 @@ func rules(s string) ([]resend.Rule, error) {
 	return all, nil
 }
 
-var pair = regexp.MustCompile(`^[\s,]*([^\s,=]+)\s*=\s*("[^"]+"|'[^']+'|[^\s,=]+)(?:[\s,]+|$)`)
+var (
+	pair     = regexp.MustCompile(`^[\s,]*([^\s,=]+)\s*=\s*("[^"]+"|'[^']+'|[^\s,=]+)`)
+	listItem = regexp.MustCompile(`^\s*,\s*([^\s,=]+)(\s*=)?`)
+)
 
-// pairs reads key=value pairs between spaces or commas. A value with either takes quotes.
+// pairs reads key=value pairs between spaces or commas. A value can be a list with commas, or stand in quotes.
 func pairs(s string) (map[string]string, error) {
 	all := map[string]string{}
 	for strings.Trim(s, " \t\r\n,") != "" {
@@ -68,10 +91,14 @@ func pairs(s string) (map[string]string, error) {
 		if match == nil {
 			return nil, fmt.Errorf("%q is not key=value", strings.TrimSpace(s))
 		}
-		if _, repeated := all[match[1]]; repeated {
-			return nil, fmt.Errorf("%s stands twice: give it one value, and end each rule with a semicolon", match[1])
+		key := match[1]
+		if _, repeated := all[key]; repeated {
+			return nil, fmt.Errorf("%s stands twice: give it one value, and end each rule with a semicolon", key)
 		}
-		all[match[1]], s = bare(match[2]), s[len(match[0]):]
+		all[key], s = bare(match[2]), s[len(match[0]):]
+		for item := listItem.FindStringSubmatch(s); item != nil && item[2] == ""; item = listItem.FindStringSubmatch(s) {
+			all[key], s = all[key]+","+item[1], s[len(item[0]):]
+		}
 	}
 	return all, nil
 }

@@ -42,7 +42,7 @@ func (c *Config) Validate() error {
 	p := problems(slices.Clone(c.Problems))
 	p.unless(c.System != "", "EHS_SYSTEM (WithSystem)", "name the business system, such as shop")
 	p.unless(c.System == "" || topics.CheckName(c.System) == nil, "EHS_SYSTEM (WithSystem)", "%q may hold only letters, digits, dots, _ and -", c.System)
-	p.unless(c.NoAuth, "EHS_AUTH (WithoutAuthentication)", "say how operators sign in, or that they need not: none")
+	c.validateAccess(&p)
 	c.validateKafka(&p)
 	p = append(p, c.ValidateDatabase())
 	c.validateHTTP(&p)
@@ -50,7 +50,8 @@ func (c *Config) Validate() error {
 		p.add("EHS_RESEND_* (WithResendingStrategy)", strategy.Validate())
 	}
 	for _, schedule := range [][2]string{
-		{"RESEND", c.Schedules.Resend}, {"TASKS", c.Schedules.Tasks}, {"HOUSEKEEPING", c.Schedules.Housekeeping}, {"GAUGES", c.Schedules.Gauges},
+		{"RESEND", c.Schedules.Resend}, {"TASKS", c.Schedules.Tasks}, {"OPERATIONS", c.Schedules.Operations},
+		{"HOUSEKEEPING", c.Schedules.Housekeeping}, {"GAUGES", c.Schedules.Gauges},
 	} {
 		_, err := jobs.ParseSchedule(schedule[1])
 		p.add("EHS_SCHEDULE_"+schedule[0]+" (WithSchedules)", err)
@@ -84,9 +85,19 @@ func (c *Config) validateHTTP(p *problems) {
 		p.unless(addr[1] == "" || err == nil, addr[0]+" (WithHTTP)", "%q is not host:port or :port", addr[1])
 	}
 	p.unless(plainPath.MatchString(c.HTTP.BasePath), "EHS_HTTP_BASE_PATH (WithHTTP)", "%q is not a plain path, such as /error-handling", c.HTTP.BasePath)
+	p.unless(c.HTTP.ProbeAddr != c.HTTP.Addr, "EHS_PROBE_ADDR (WithHTTP)", "it is the main address: name another, or leave it out")
 	public, err := url.Parse(c.HTTP.PublicURL)
-	p.unless(err == nil && public.Host != "" && (public.Scheme == "http" || public.Scheme == "https") && public.RawQuery == "" && public.User == nil,
+	p.unless(err == nil && isWebURL(c.HTTP.PublicURL) && plainPath.MatchString(public.Path) && public.RawQuery == "" && public.User == nil,
 		"EHS_PUBLIC_URL (WithHTTP)", "write it as https://host/path, without a user or a query")
+	for _, link := range [][3]string{{"EHS_LOG_URL (WithLogURL)", c.LogURL, "{traceId}"}, {"EHS_TICKET_URL (WithTicketURL)", c.TicketURL, "{ticket}"}} {
+		p.unless(link[1] == "" || isWebURL(link[1]) && strings.Contains(link[1], link[2]), link[0], "write an http or https URL that holds %s", link[2])
+	}
+	p.unless(c.SearchTime > 0, "EHS_SEARCH_TIME (WithSearchTime)", "%s is not positive", c.SearchTime)
+}
+
+func isWebURL(s string) bool {
+	u, err := url.Parse(s)
+	return err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
 }
 
 // ValidateDatabase returns the problems of the database settings alone.

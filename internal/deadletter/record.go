@@ -2,8 +2,11 @@
 package deadletter
 
 import (
+	"math"
 	"slices"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/text"
@@ -37,4 +40,32 @@ func Whole(record errorstate.Record, reason string) errorstate.Record {
 func Reference(record errorstate.Record, reason string) errorstate.Record {
 	record.Key, record.Value, record.Headers = nil, nil, []errorstate.Header{{Key: headerReferenceOnly, Value: []byte("true")}}
 	return Whole(record, reason)
+}
+
+// Letter is a dead letter, read back.
+type Letter struct {
+	// Record is what lay on the error topic, with its position there.
+	errorstate.Record
+	Reason        string
+	ReferenceOnly bool
+}
+
+// Read undoes Whole and Reference. A record that someone else wrote has no reason and no position.
+func Read(record errorstate.Record) Letter {
+	number := func(name string) int64 {
+		value, _ := record.Header(name)
+		if n, err := strconv.ParseInt(value, 10, 64); err == nil {
+			return n
+		}
+		return -1
+	}
+	letter := Letter{Record: errorstate.Record{
+		Partition: int32(min(number(headerPartition), math.MaxInt32)), Offset: number(headerOffset), //nolint:gosec // capped
+		Timestamp: time.UnixMilli(number(headerTimestamp)), Key: record.Key, Value: record.Value,
+		Headers: slices.DeleteFunc(slices.Clone(record.Headers), func(h errorstate.Header) bool { return strings.HasPrefix(h.Key, "ehs-dead-letter-") }),
+	}}
+	letter.Topic, _ = record.Header(headerTopic)
+	letter.Reason, _ = record.Header(headerReason)
+	_, letter.ReferenceOnly = record.Header(headerReferenceOnly)
+	return letter
 }

@@ -14,9 +14,17 @@ import (
 // probeTimeout keeps a database that hangs from making a probe hang.
 const probeTimeout = 2 * time.Second
 
+const notStarted = "not started, or waiting for the database"
+
 // Handler implements ehs.Service.Handler.
 func (e *Engine) Handler() http.Handler {
-	routes := http.NotFoundHandler()
+	var routes http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if p := e.parts.Load(); p != nil {
+			p.site.ServeHTTP(w, r)
+		} else {
+			http.Error(w, notStarted, http.StatusServiceUnavailable)
+		}
+	})
 	if e.HTTP.ProbeAddr == "" {
 		routes = e.probes(routes)
 	}
@@ -43,7 +51,7 @@ func (e *Engine) probes(others http.Handler) http.Handler {
 func (e *Engine) ready(w http.ResponseWriter, r *http.Request) {
 	p := e.parts.Load()
 	if p == nil {
-		http.Error(w, "not started, or waiting for the database", http.StatusServiceUnavailable)
+		http.Error(w, notStarted, http.StatusServiceUnavailable)
 		return
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), probeTimeout)

@@ -2,13 +2,16 @@ package engine
 
 import (
 	"context"
+	"net/http"
 	"slices"
 
 	"github.com/ehs/ehs/internal/housekeeping"
 	"github.com/ehs/ehs/internal/intake"
 	"github.com/ehs/ehs/internal/jobs"
 	"github.com/ehs/ehs/internal/kafka"
+	"github.com/ehs/ehs/internal/masking"
 	"github.com/ehs/ehs/internal/metrics"
+	"github.com/ehs/ehs/internal/operator"
 	"github.com/ehs/ehs/internal/sending"
 	"github.com/ehs/ehs/internal/tasksync"
 	"github.com/ehs/ehs/internal/topics"
@@ -23,6 +26,7 @@ type parts struct {
 	sampler   metrics.Sampler
 	scheduler jobs.Scheduler
 	jobs      []jobs.Job
+	site      http.Handler
 }
 
 func (e *Engine) topicPolicy() topics.Policy {
@@ -47,18 +51,26 @@ func (e *Engine) assemble(store persistence.Store, cluster *kafka.Cluster) *part
 	sender := &sending.Sender{
 		Store: store, Cluster: cluster, Name: e.ServiceName, Topics: e.topicPolicy(), Grace: e.ShutdownTimeout, Now: e.Now, Metrics: e.metrics, Log: log,
 	}
+	masker := masking.Masker{Redactor: e.Redactor, Log: log}
+	desk := &operator.Desk{
+		Store: store, Sender: sender, Cluster: cluster, Masker: masker, ErrorTopics: e.ErrorTopics, DeadLetterTopic: e.DeadLetterTopic,
+		LogURL: e.LogURL, TicketURL: e.TicketURL, SearchTime: e.SearchTime, IntakeLag: e.metrics.IntakeLag, Now: e.Now, Log: log,
+	}
+	p.site = e.site(desk)
 	taskSync := &tasksync.Sync{
 		Store: store, Manager: e.TaskManager, Factory: tasks.Factory{System: e.System, PublicURL: e.HTTP.PublicURL}, Customize: e.TaskHook,
-		Now: e.Now, Metrics: e.metrics, Log: log,
+		Masker: masker, Now: e.Now, Metrics: e.metrics, Log: log,
 	}
 	keeper := housekeeping.Keeper{Store: store, Retention: e.Retention, Now: e.Now, Log: log}
 
 	lag := job("intake-lag", e.Schedules.Gauges, p.sampler.MeasureLag)
 	lag.Everywhere = true
 	resend := job("resend", e.Schedules.Resend, sender.SendDue)
-	resend.Unfit = cluster.CutOff
+	operations := job("operations", e.Schedules.Operations, desk.RunOperations)
+	resend.Unfit, operations.Unfit = cluster.CutOff, cluster.CutOff
 	p.jobs = []jobs.Job{
 		resend,
+		operations,
 		job("tasks", e.Schedules.Tasks, taskSync.Run),
 		job("housekeeping", e.Schedules.Housekeeping, keeper.Run),
 		job("gauges", e.Schedules.Gauges, p.sampler.Sample),

@@ -3,12 +3,14 @@ package housekeeping
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"github.com/google/uuid"
 	"go.uber.org/zap"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/persistence"
+	p "github.com/ehs/ehs/persistence"
 )
 
 // batchSize keeps each transaction short, since intake waits for it.
@@ -16,7 +18,7 @@ const batchSize = 500
 
 // Keeper deletes final errors once they have been resolved for Retention.
 type Keeper struct {
-	Store     persistence.Purger
+	Store     p.Purger
 	Retention time.Duration
 	Now       func() time.Time
 	Log       *zap.Logger
@@ -24,15 +26,26 @@ type Keeper struct {
 
 // Run deletes all that has expired.
 func (k Keeper) Run(ctx context.Context) error {
-	expired := persistence.Query{OrderBy: persistence.ResolvedAt, Limit: batchSize, Filter: persistence.Filter{
-		persistence.Is(persistence.State, errorstate.StatesWhere(errorstate.State.Final)...),
-		persistence.Until(persistence.ResolvedAt, k.Now().Add(-k.Retention)),
-	}}
+	expiry := k.Now().Add(-k.Retention)
+	operations := func(before time.Time, states ...errorstate.OperationState) error {
+		return k.purge(ctx, "operations", k.Store.PurgeOperations, p.Query{Limit: 1, Filter: p.Filter{p.Is(p.State, states...), p.Until(p.UpdatedAt, before)}})
+	}
+	return errors.Join(
+		k.purge(ctx, "errors", k.Store.Purge, p.Query{OrderBy: p.ResolvedAt, Limit: batchSize, Filter: p.Filter{
+			p.Is(p.State, errorstate.StatesWhere(errorstate.State.Final)...), p.Until(p.ResolvedAt, expiry),
+		}}),
+		k.purge(ctx, "audit entries", k.Store.PurgeAudit, p.Query{Limit: batchSize, Filter: p.Filter{p.Is(p.ErrorID, uuid.Nil), p.Until(p.CreatedAt, expiry)}}),
+		operations(expiry, errorstate.OperationFinished, errorstate.OperationCancelled),
+		operations(k.Now().Add(-time.Hour), errorstate.OperationUnconfirmed),
+	)
+}
+
+func (k Keeper) purge(ctx context.Context, what string, purge func(context.Context, p.Query) (int, error), expired p.Query) error {
 	for total := 0; ; {
-		n, err := k.Store.Purge(ctx, expired)
-		if total += n; err != nil || n < batchSize {
+		n, err := purge(ctx, expired)
+		if total += n; err != nil || n < expired.Limit {
 			if total > 0 {
-				k.Log.Info("deleted expired errors", zap.Int("errors", total))
+				k.Log.Info("deleted expired "+what, zap.Int("count", total))
 			}
 			return err
 		}

@@ -3,6 +3,7 @@ package metrics
 
 import (
 	"net/http"
+	"sync/atomic"
 
 	"github.com/google/uuid"
 	"github.com/prometheus/client_golang/prometheus"
@@ -17,6 +18,8 @@ import (
 type Metrics struct {
 	registry *prometheus.Registry
 	gauges   *gauges
+	// lag is intakeLag's sum, or nil while it is unknown.
+	lag atomic.Pointer[int64]
 
 	temporary, duplicates, resends, taskFailures prometheus.Counter
 	permanent, deadLetters, resendFailures       *prometheus.CounterVec
@@ -103,3 +106,6 @@ func (m *Metrics) IntakeWaits() (done func()) {
 	m.intakeWaiting.Inc()
 	return m.intakeWaiting.Dec
 }
+
+// IntakeLag returns the uncommitted offsets of all error topics, or nil if they could not be measured.
+func (m *Metrics) IntakeLag() *int64 { return m.lag.Load() }

@@ -111,14 +111,20 @@ func (s Sampler) load(ctx context.Context) (persistence.Document, sample, error)
 func (s Sampler) MeasureLag(ctx context.Context) (problems error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
+	total := new(int64)
 	for _, topic := range s.Topics {
 		if lag, err := s.Cluster.Lag(ctx, s.Group, topic); err != nil {
 			s.Metrics.intakeLag.DeleteLabelValues(topic)
 			problems = errors.Join(problems, fmt.Errorf("measure the lag on %s: %w", topic, err))
 		} else {
 			s.Metrics.intakeLag.WithLabelValues(topic).Set(float64(lag))
+			*total += lag
 		}
 	}
+	if problems != nil {
+		total = nil
+	}
+	s.Metrics.lag.Store(total)
 	return problems
 }
 

@@ -1,71 +1,155 @@
-// Package operator holds what an operator can do with errors.
+// Package operator holds what an operator can see and do. The API and the UI
+// are thin layers over it, so permissions, masking and auditing are all here.
 package operator
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/google/uuid"
+	"go.uber.org/zap"
 
-	"github.com/ehs/ehs/errorstate"
+	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/kafka"
+	"github.com/ehs/ehs/internal/masking"
 	"github.com/ehs/ehs/internal/sending"
 	"github.com/ehs/ehs/internal/text"
-	"github.com/ehs/ehs/persistence"
+	p "github.com/ehs/ehs/persistence"
 )
 
-// ErrConflict means that the error is gone, resolved already, or being dealt with by someone else.
-var ErrConflict = errors.New("the error has been dealt with meanwhile")
+// Store is what operators need of a persistence.Store.
+type Store interface {
+	sending.Store
+	p.Adder
+	p.Operations
+	p.Documents
+}
 
-// Desk carries out operators' actions.
+// Desk is what all operators share.
 type Desk struct {
-	Store  sending.Store
-	Sender *sending.Sender
-	Now    func() time.Time
+	Store   Store
+	Sender  *sending.Sender
+	Cluster *kafka.Cluster
+	Masker  masking.Masker
+
+	ErrorTopics     []string
+	DeadLetterTopic string
+	// LogURL and TicketURL are templates with {traceId} and {ticket}.
+	LogURL, TicketURL string
+	// SearchTime bounds a search that has to read messages.
+	SearchTime time.Duration
+	IntakeLag  func() *int64
+	Now        func() time.Time
+	Log        *zap.Logger
 }
 
-func byID(id uuid.UUID) persistence.Query {
-	return persistence.Query{Filter: persistence.Filter{persistence.Is(persistence.ID, id)}}
+// Operator is one principal at the desk.
+type Operator struct {
+	*Desk
+	access.Principal
+	// operation is the bulk action that is being carried out, if any.
+	operation uuid.UUID
 }
 
-// Resend sends an unresolved error's message now.
-func (d Desk) Resend(ctx context.Context, user string, id uuid.UUID) error {
-	outcomes, err := d.Sender.Send(ctx, byID(id), func(e errorstate.Error) errorstate.AuditEntry {
-		return d.audit(user, errorstate.ActionResend, e, "")
-	})
+// As returns the desk as the principal may use it.
+func (d *Desk) As(principal access.Principal) Operator {
+	return Operator{Desk: d, Principal: principal}
+}
+
+// Problem is a refusal whose text is safe to show. Any other error is the service's own fault.
+type Problem struct {
+	Status int
+	Detail string
+}
+
+func (p *Problem) Error() string { return p.Detail }
+
+// Refuse returns a Problem.
+func Refuse(status int, format string, args ...any) error {
+	return &Problem{status, text.Clean(fmt.Sprintf(format, args...))}
+}
+
+func invalid(format string, args ...any) error  { return Refuse(http.StatusBadRequest, format, args...) }
+func conflict(format string, args ...any) error { return Refuse(http.StatusConflict, format, args...) }
+
+func notFound(what string) error {
+	return Refuse(http.StatusNotFound, "There is no such %s. It may have expired, or belong to a service that you may not see.", what)
+}
+
+// Require fails unless the operator has each permission for some service.
+func (o Operator) Require(permissions ...access.Permission) error {
+	for _, permission := range permissions {
+		if !o.Has(permission) {
+			return Refuse(http.StatusForbidden, "This needs the permission %q, which %s lacks.", permission, o.Name)
+		}
+	}
+	return nil
+}
+
+// scope returns the conditions that keep a query to the services for which the operator has the permissions.
+func (o Operator) scope(permissions ...access.Permission) (filter p.Filter, err error) {
+	for _, permission := range permissions {
+		if services, all := o.Scope(permission); !all {
+			filter = append(filter, p.Is(p.Service, services...))
+		}
+	}
+	return filter, o.Require(permissions...)
+}
+
+func (o Operator) masked(service string) bool {
+	return o.Masker.Redactor != nil && !o.May(access.Unmask, service)
+}
+
+func (o Operator) mask(e es.Error) es.Error {
+	if o.masked(e.Failure.Service) {
+		return o.Masker.Error(e)
+	}
+	return e
+}
+
+// load returns one error, unmasked, if the operator has the permissions for it.
+func (o Operator) load(ctx context.Context, id uuid.UUID, content bool, permissions ...access.Permission) (es.Error, error) {
+	scope, err := o.scope(permissions...)
 	if err != nil {
-		return err
+		return es.Error{}, err
 	}
-	if len(outcomes) == 0 {
-		return ErrConflict
-	}
-	return outcomes[0].Err
+	errs, err := o.Store.Find(ctx, p.Query{Filter: append(scope, p.Is(p.ID, id)), Content: content})
+	return one(errs, err, "error")
 }
 
-// Close resolves an error without a resend.
-func (d Desk) Close(ctx context.Context, user string, id uuid.UUID, reason string) error {
-	errs, err := d.Store.Find(ctx, byID(id))
+func one[T any](found []T, err error, what string) (first T, _ error) {
+	if err == nil && len(found) == 0 {
+		err = notFound(what)
+	}
 	if err != nil {
-		return err
+		return first, err
 	}
-	if len(errs) == 0 {
-		return ErrConflict
-	}
-	e := errs[0]
-	if err := e.Apply(errorstate.Closed, d.Now()); err != nil {
-		return fmt.Errorf("%w: %w", ErrConflict, err)
-	}
-	e.ClosingReason = text.Clean(reason)
-	updated, err := d.Store.Update(ctx, persistence.Batch{
-		Errors: []errorstate.Error{e}, Audit: []errorstate.AuditEntry{d.audit(user, errorstate.ActionClose, e, e.ClosingReason)},
-	})
-	if err == nil && len(updated) == 0 {
-		return ErrConflict
-	}
-	return err
+	return found[0], nil
 }
 
-func (d Desk) audit(user string, action errorstate.Action, e errorstate.Error, detail string) errorstate.AuditEntry {
-	return errorstate.AuditEntry{ID: uuid.Must(uuid.NewV7()), ErrorID: e.ID, Action: action, User: user, Detail: detail, At: d.Now()}
+// The limits on what operators type, in characters.
+const (
+	MaxReason = 1000
+	MaxNotes  = 10_000
+	MaxSearch = 1000
+)
+
+func checkLength(name, value string, limit int) error {
+	if n := len([]rune(value)); n > limit {
+		return invalid("The %s has %d characters; the limit is %d.", name, n, limit)
+	}
+	return nil
 }
+
+func mapped[From, To any](items []From, f func(From) To) []To {
+	to := make([]To, len(items))
+	for i, item := range items {
+		to[i] = f(item)
+	}
+	return to
+}
+
+func idOf(e es.Error) uuid.UUID { return e.ID }

@@ -27,6 +27,7 @@ const (
 	leaseTime = 2 * kafka.SendTimeout
 	// refusalLimit is how long Kafka may refuse an automatic resend before an operator is asked.
 	refusalLimit = time.Hour
+	batchBytes   = 8 << 20
 )
 
 // Store is what sending needs of a persistence.Store.
@@ -54,17 +55,32 @@ type Sender struct {
 type Outcome struct {
 	Error errorstate.Error
 	Err   error
+
+	record errorstate.Record
 }
 
 // ErrForbidden is wrapped by the Err of a message that the service itself will not send.
 var ErrForbidden = errors.New("it cannot be resent")
 
+// Refused reports whether an Outcome's Err would come again if the send were repeated at once.
+func Refused(err error) bool { return errors.Is(err, ErrForbidden) || kafka.Refused(err) }
+
+// Request says what to send.
+type Request struct {
+	Query persistence.Query
+	// Audit, if set, makes the entry that is stored with each error that was sent.
+	Audit func(errorstate.Error) errorstate.AuditEntry
+	// Edited, if set, is sent in place of the original.
+	Edited *errorstate.Record
+}
+
 // Send resends the unresolved errors that the query finds and nobody else is
-// sending. If audit is not nil, its entry is stored with each one that was sent.
-func (s *Sender) Send(ctx context.Context, query persistence.Query, audit func(errorstate.Error) errorstate.AuditEntry) ([]Outcome, error) {
+// sending, or as many of them as fit a batch.
+func (s *Sender) Send(ctx context.Context, request Request) ([]Outcome, error) {
 	ctx, cancel := wait.Grace(ctx, s.Grace)
 	defer cancel()
-	query.Content = true
+	query := request.Query
+	query.Content, query.MaxBytes = true, batchBytes
 	query.Filter = append(persistence.Filter{persistence.Is(persistence.State, errorstate.StatesWhere(errorstate.State.Unresolved)...)}, query.Filter...)
 	// A process that stalls must not start to send under a lease that has ended meanwhile.
 	sending, stop := context.WithTimeout(ctx, kafka.SendTimeout)
@@ -73,22 +89,22 @@ func (s *Sender) Send(ctx context.Context, query persistence.Query, audit func(e
 	if err != nil || len(leased) == 0 {
 		return nil, err
 	}
-	outcomes := s.deliver(sending, leased)
-	var batch persistence.Batch
+	outcomes := s.deliver(sending, leased, request.Edited)
+	batch := persistence.Batch{Replace: request.Edited != nil}
 	for _, o := range outcomes {
-		if batch.Errors = append(batch.Errors, o.Error); audit != nil && o.Err == nil {
-			batch.Audit = append(batch.Audit, audit(o.Error))
+		if batch.Errors = append(batch.Errors, o.Error); request.Audit != nil && o.Err == nil {
+			batch.Audit = append(batch.Audit, request.Audit(o.Error))
 		}
 	}
 	return outcomes, s.record(ctx, batch)
 }
 
-func (s *Sender) deliver(ctx context.Context, errs []errorstate.Error) []Outcome {
+func (s *Sender) deliver(ctx context.Context, errs []errorstate.Error, edited *errorstate.Record) []Outcome {
 	outcomes := make([]Outcome, len(errs))
 	byTopic := map[string][]*Outcome{}
 	for i, e := range errs {
-		outcomes[i] = Outcome{e, s.check(e)}
-		if outcomes[i].Err == nil {
+		outcomes[i].Error = e
+		if outcomes[i].record, outcomes[i].Err = s.message(ctx, e, edited); outcomes[i].Err == nil {
 			byTopic[e.Event.Topic] = append(byTopic[e.Event.Topic], &outcomes[i])
 		}
 	}
@@ -100,25 +116,37 @@ func (s *Sender) deliver(ctx context.Context, errs []errorstate.Error) []Outcome
 	for i := range outcomes {
 		if o := &outcomes[i]; o.Err != nil {
 			s.setBack(&o.Error, o.Err)
+		} else {
+			o.Error.Edited = edited
 		}
 	}
 	return outcomes
 }
 
-func (s *Sender) check(e errorstate.Error) error {
+// message returns the record to send.
+func (s *Sender) message(ctx context.Context, e errorstate.Error, edited *errorstate.Record) (errorstate.Record, error) {
+	record, err := e.Event.Record, s.Topics.Check(e.Event.Topic)
 	if e.Event.Incomplete {
-		return fmt.Errorf("%w: the original message is missing", ErrForbidden)
+		if err == nil { // what kept intake from reading it may have passed
+			record, err = s.Cluster.ReadOriginal(ctx, record)
+		}
+		if err != nil {
+			err = fmt.Errorf("the original message is missing: %w", err)
+		}
 	}
-	if err := s.Topics.Check(e.Event.Topic); err != nil {
-		return fmt.Errorf("%w: %w", ErrForbidden, err)
+	if err != nil {
+		return record, fmt.Errorf("%w: %w", ErrForbidden, err)
 	}
-	return nil
+	if edited != nil {
+		record.Value, record.Headers = edited.Value, edited.Headers
+	}
+	return record, nil
 }
 
 func (s *Sender) deliverTo(ctx context.Context, topic string, batch []*Outcome) {
 	records := make([]errorstate.Record, len(batch))
 	for i, o := range batch {
-		records[i] = failure.ResendMark{ID: o.Error.ID.String(), TargetService: o.Error.Failure.Service, Sender: s.Name}.Mark(o.Error.Event.Record)
+		records[i] = failure.ResendMark{ID: o.Error.ID.String(), TargetService: o.Error.Failure.Service, Sender: s.Name}.Mark(o.record)
 	}
 	limit := sync.OnceValue(func() string {
 		if bytes, err := s.Cluster.TopicSetting(ctx, topic, "max.message.bytes"); err == nil {
@@ -150,7 +178,7 @@ func (s *Sender) deliverTo(ctx context.Context, topic string, batch []*Outcome) 
 // setBack schedules another try, at no cost in attempts, or gives up after an hour of refusals.
 func (s *Sender) setBack(e *errorstate.Error, cause error) {
 	forbidden := errors.Is(cause, ErrForbidden)
-	refused := forbidden || kafka.Refused(cause)
+	refused := Refused(cause)
 	s.Metrics.ResendFailed(refused)
 	if e.State != errorstate.TemporaryRetryPending {
 		return // the operator who asked is told

@@ -15,6 +15,7 @@ import (
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/logging"
+	"github.com/ehs/ehs/internal/masking"
 	"github.com/ehs/ehs/internal/metrics"
 	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/internal/wait"
@@ -39,6 +40,7 @@ type Sync struct {
 	Store   Store
 	Manager tasks.TaskManager
 	Factory tasks.Factory
+	Masker  masking.Masker
 	// Customize is the user's hook. It may be nil.
 	Customize func(errorstate.Error, tasks.Task) tasks.Task
 	Now       func() time.Time
@@ -52,7 +54,7 @@ func (s *Sync) Run(ctx context.Context) error {
 		for more := true; more; {
 			errs, err := s.Store.Find(ctx, persistence.Query{
 				Filter:  persistence.Filter{persistence.Is(persistence.State, state), persistence.Until(persistence.DueAt, s.Now())},
-				OrderBy: persistence.DueAt, Limit: batchSize, Content: s.Customize != nil,
+				OrderBy: persistence.DueAt, Limit: batchSize, Content: s.Customize != nil, MaxBytes: 8 << 20,
 			})
 			if err != nil {
 				return err
@@ -61,7 +63,7 @@ func (s *Sync) Run(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			more = progress && len(errs) == batchSize
+			more = progress
 		}
 	}
 	return nil
@@ -158,6 +160,7 @@ func (s *Sync) step(ctx context.Context, e *errorstate.Error) error {
 }
 
 func (s *Sync) task(e errorstate.Error) tasks.Task {
+	e = s.Masker.Error(e)
 	task := s.Factory.Task(e)
 	if s.Customize != nil {
 		_ = logging.Guard(s.Log, "task hook", func() { task = s.Customize(e, task) })

@@ -79,3 +79,22 @@ func Number(s string) (float64, error) {
 	}
 	return n, nil
 }
+
+// Time reads epoch milliseconds, or an RFC 3339 time in its common spellings. It needs a zone.
+func Time(s string) (time.Time, bool) {
+	if millis, err := strconv.ParseInt(s, 10, 64); err == nil && millis >= 0 && millis < 253402300800000 { // the year 10000
+		return time.UnixMilli(millis).UTC(), true
+	}
+	s, _, _ = strings.Cut(strings.ToUpper(s), "[") // Java appends the zone's name
+	if len(s) > 10 && s[10] == ' ' {
+		s = s[:10] + "T" + s[11:]
+	}
+	// A space before the zone is spare, or is a plus that a URL did not escape.
+	s = strings.NewReplacer(" +", "+", " -", "-", " Z", "Z", " ", "+").Replace(s)
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04Z07:00"} {
+		if t, err := time.Parse(layout, s); err == nil {
+			return t.UTC(), true
+		}
+	}
+	return time.Time{}, false
+}

@@ -1,0 +1,85 @@
+package httpapi
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/ehs/ehs/internal/operator"
+	"github.com/ehs/ehs/internal/text"
+	"github.com/ehs/ehs/internal/web"
+)
+
+const (
+	ndjsonType = "application/x-ndjson"
+	csvType    = "text/csv"
+)
+
+var csvColumns = strings.Fields("id state failedAt service code message topic partition offset messageType messageId traceId " +
+	"attempt closingReason key keyEncoding value valueEncoding headers stackTrace")
+
+func export(c call) error {
+	format := strings.ToLower(cmp.Or(strings.TrimSpace(web.Take(c.query, "format")), "ndjson"))
+	media, known := map[string]string{"ndjson": ndjsonType, "csv": csvType + "; charset=utf-8"}[format]
+	if !known {
+		return operator.Refuse(http.StatusBadRequest, "%q is no format. Use ndjson or csv.", text.Name(format))
+	}
+	lines, table := json.NewEncoder(c.Response()), csv.NewWriter(c.Response())
+	// The answer begins with the first error, so that a bad filter still gets its problem.
+	begin := func() {
+		if c.Response().Committed {
+			return
+		}
+		c.Response().Header().Set("Content-Type", media)
+		c.Response().Header().Set("Content-Disposition", `attachment; filename="errors.`+format+`"`)
+		if c.Response().WriteHeader(http.StatusOK); format == "csv" {
+			_ = table.Write(csvColumns) // the writer keeps its error
+		}
+	}
+	err := c.operator.Export(c.ctx(), c.query, func(e operator.Exported) error {
+		if begin(); format == "csv" {
+			return table.Write(csvRow(e))
+		}
+		return lines.Encode(e)
+	})
+	if err != nil {
+		return err
+	}
+	begin()
+	table.Flush()
+	return table.Error()
+}
+
+func csvRow(e operator.Exported) []string {
+	key, keyEncoding := csvBytes(e.Content.Key)
+	value, valueEncoding := csvBytes(e.Content.Value)
+	headers, _ := json.Marshal(e.Content.Headers)
+	return []string{
+		e.ID.String(), string(e.State), e.FailedAt.Format(time.RFC3339Nano), inert(e.Service), inert(e.Code), inert(e.Message), inert(e.Topic),
+		fmt.Sprint(e.Partition), fmt.Sprint(e.Offset), inert(e.MessageType), inert(e.MessageID), inert(e.TraceID), fmt.Sprint(e.Attempt),
+		inert(e.ClosingReason), inert(key), keyEncoding, inert(value), valueEncoding, string(headers), inert(e.StackTrace),
+	}
+}
+
+func csvBytes(b operator.Bytes) (cell, encoding string) {
+	switch {
+	case b == nil:
+		return "", "null"
+	case b.IsText():
+		return string(b), "text"
+	}
+	return base64.StdEncoding.EncodeToString(b), "base64"
+}
+
+// inert keeps a spreadsheet from running a cell as a formula.
+func inert(cell string) string {
+	if strings.IndexAny(strings.TrimSpace(cell), "=+-@＝＋－＠") == 0 {
+		return "'" + cell
+	}
+	return cell
+}

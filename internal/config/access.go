@@ -1,0 +1,102 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/auth"
+	"github.com/ehs/ehs/internal/secret"
+	"github.com/ehs/ehs/internal/typed"
+)
+
+func (c *Config) accessSettings() map[string]setting {
+	return map[string]setting{
+		"AUTH":                    parsed(&c.Auth, wayToSignIn),
+		"OIDC_ISSUER":             word(&c.OIDC.Issuer),
+		"OIDC_CLIENT_ID":          word(&c.OIDC.ClientID),
+		"OIDC_CLIENT_SECRET":      verbatim(&c.OIDC.ClientSecret),
+		"OIDC_CLIENT_SECRET_FILE": word(&c.OIDC.ClientSecretFile),
+		"OIDC_SCOPES":             list(&c.OIDC.Scopes),
+		"OIDC_AUDIENCES":          list(&c.OIDC.Audiences),
+		"OIDC_SESSION_LIFETIME":   parsed(&c.OIDC.SessionLifetime, positive),
+		"BASIC_USERS":             word(&c.Basic.Users),
+		"BASIC_USERS_FILE":        word(&c.Basic.UsersFile),
+		"ACCESS_RULES":            parsed(&c.AccessRules, accessRules),
+		"REDACT_FIELDS":           list(&c.RedactRules.Fields),
+		"REDACT_PATTERNS":         parsed(&c.RedactRules.Patterns, lines),
+	}
+}
+
+func wayToSignIn(s string) (string, error) {
+	if s = strings.ToLower(s); s != "oidc" && s != "basic" && s != "none" {
+		return "", fmt.Errorf("%q is not a way to sign in: write oidc, basic or none", s)
+	}
+	return s, nil
+}
+
+// lines splits where a regular expression cannot hold a separator of its own.
+func lines(s string) (all []string, _ error) {
+	for line := range strings.Lines(s) {
+		if line = strings.TrimSpace(line); line != "" {
+			all = append(all, line)
+		}
+	}
+	return all, nil
+}
+
+// accessRules reads "claim=groups value=ops permissions=view,resend services=billing; user=anna permissions=all".
+func accessRules(s string) ([]access.Rule, error) {
+	return rules(s, func(rule *access.Rule) map[string]setting {
+		return map[string]setting{
+			"CLAIM": word(&rule.Claim), "VALUE": word(&rule.Value), "PERMISSIONS": parsed(&rule.Permissions, permissions),
+			"USER": func(name string) error {
+				rule.Claim = "sub"
+				return single(&rule.Value)(name)
+			},
+			"SERVICES": func(services string) error {
+				if rule.Services = typed.List(services); len(rule.Services) == 0 {
+					return fmt.Errorf("%q names no service", services)
+				}
+				return nil
+			},
+		}
+	})
+}
+
+func permissions(s string) (all []access.Permission, _ error) {
+	for _, name := range typed.List(strings.ReplaceAll(strings.ToLower(s), "_", "-")) {
+		if name == "all" {
+			all = append(all, access.Permissions()...)
+		} else {
+			all = append(all, access.Permission(name))
+		}
+	}
+	return all, nil
+}
+
+func (c *Config) validateAccess(p *problems) {
+	switch c.Auth {
+	case "":
+		p.unless(false, "EHS_AUTH (WithOIDC, WithBasicAuth, WithAuthenticator, WithoutAuthentication)", "say how operators sign in: oidc, basic or none")
+	case "oidc":
+		p.unless(isWebURL(c.OIDC.Issuer), "EHS_OIDC_ISSUER (WithOIDC)", "write the issuer's URL, as in its tokens' iss")
+		p.unless(c.OIDC.ClientID != "", "EHS_OIDC_CLIENT_ID (WithOIDC)", "name the client")
+		_, err := secret.Read("", c.OIDC.ClientSecretFile)
+		p.add("EHS_OIDC_CLIENT_SECRET_FILE (WithOIDC)", err)
+	case "basic":
+		_, err := auth.BasicUsers(c.Basic)
+		p.add("EHS_BASIC_USERS (WithBasicAuth)", err)
+	case "custom":
+		p.unless(c.Authenticator != nil, "WithAuthenticator", "it is nil")
+	}
+	const where = "EHS_ACCESS_RULES (WithAccessRules)"
+	p.unless(len(c.AccessRules) == 0 || c.Auth == "oidc" || c.Auth == "basic", where, "they count only with oidc or basic")
+	for i, rule := range c.AccessRules {
+		p.unless(rule.Claim != "" && rule.Value != "" && len(rule.Permissions) > 0, where, "rule %d needs a claim and a value, or a user, and permissions", i+1)
+		for _, permission := range rule.Permissions {
+			p.unless(slices.Contains(access.Permissions(), permission), where, "rule %d: %q is none of %v", i+1, permission, access.Permissions())
+		}
+	}
+}

@@ -1,0 +1,36 @@
+package engine
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/ehs/ehs/httpapi"
+	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/auth"
+	"github.com/ehs/ehs/internal/operator"
+	"github.com/ehs/ehs/internal/web"
+	"github.com/ehs/ehs/ui"
+)
+
+// site returns the API and the UI, behind the chosen way to sign in.
+func (e *Engine) site(desk *operator.Desk) http.Handler {
+	public, _ := url.Parse(e.HTTP.PublicURL) // validated by New
+	site := &web.Site{Desk: desk, Authenticator: e.Authenticator, System: e.System, Public: public, Log: e.Logger}
+	mapping := auth.Mapping{System: e.System, Rules: e.AccessRules}
+	switch e.Auth {
+	case "oidc":
+		site.Authenticator, site.Challenge = auth.NewOIDC(e.OIDC, mapping, public, desk.Store, e.Now), "Bearer"
+	case "basic":
+		site.Authenticator, site.Challenge = &auth.Basic{Config: e.Basic, Mapping: mapping}, `Basic realm="ehs", charset="UTF-8"`
+	case "none":
+		anonymous := auth.Everything("anonymous")
+		// A redactor would otherwise mask nothing for anyone.
+		anonymous.Grants[0].Permissions = slices.DeleteFunc(access.Permissions(), func(p access.Permission) bool { return p == access.Unmask })
+		site.Authenticator = access.AuthenticatorFunc(func(*http.Request) (access.Principal, error) { return anonymous, nil })
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/api/", httpapi.Handler(site))
+	mux.Handle("/", ui.Handler(site))
+	return mux
+}

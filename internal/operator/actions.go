@@ -1,0 +1,194 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/identity"
+	"github.com/ehs/ehs/internal/sending"
+	"github.com/ehs/ehs/internal/text"
+	p "github.com/ehs/ehs/persistence"
+)
+
+// action is something to do with errors, one at a time or in bulk.
+type action struct {
+	permission  access.Permission
+	applies     func(es.State) bool
+	needsReason bool
+	// apply returns nil or a Problem for each error that it settled. One that someone else is busy with has no entry.
+	apply func(o Operator, ctx context.Context, errs []es.Error, reason string) (results, error)
+}
+
+type results map[uuid.UUID]error
+
+func actionOf(name es.Action) (action, error) {
+	a, known := map[es.Action]action{
+		es.ActionResend: {access.Resend, es.State.Unresolved, false, Operator.resend},
+		es.ActionClose:  {access.Close, es.State.Unresolved, true, Operator.close},
+		es.ActionReopen: {access.Close, func(s es.State) bool { return Kind(s) == "closed" }, false, Operator.reopen},
+		es.ActionErase:  {access.Erase, func(es.State) bool { return true }, true, Operator.erase},
+	}[name]
+	if !known {
+		return a, invalid("%q is no action. Use resend, close, reopen or erase.", text.Name(string(name)))
+	}
+	return a, nil
+}
+
+func (a action) reason(given string) (string, error) {
+	if given = strings.TrimSpace(text.Clean(given)); given == "" && a.needsReason {
+		return "", invalid("Give a reason, for the audit trail.")
+	}
+	return given, checkLength("reason", given, MaxReason)
+}
+
+func (a action) check(e es.Error) error {
+	if e.Erased {
+		return conflict("This error has been erased.")
+	}
+	if !a.applies(e.State) {
+		return conflict("This error is %s now, so nothing was done.", Kind(e.State))
+	}
+	return nil
+}
+
+var errBusy = conflict("Someone else is dealing with this error, or has just done so. Nothing was done.")
+
+// Act resends, closes, reopens or erases one error. Erasing takes the message's other attempts too.
+func (o Operator) Act(ctx context.Context, name es.Action, id uuid.UUID, reason string) error {
+	a, err := actionOf(name)
+	if err != nil {
+		return err
+	}
+	e, err := o.load(ctx, id, false, a.permission)
+	if err != nil {
+		return err
+	}
+	if reason, err = a.reason(reason); cmp.Or(err, a.check(e)) != nil {
+		return cmp.Or(err, a.check(e))
+	}
+	errs := []es.Error{e}
+	if name == es.ActionErase {
+		if errs, err = o.withAttempts(ctx, errs); err != nil {
+			return err
+		}
+	}
+	done, err := a.apply(o, ctx, errs, reason)
+	return o.outcome(ctx, errs, done, err)
+}
+
+func (o Operator) outcome(ctx context.Context, errs []es.Error, done results, err error) error {
+	for _, e := range errs {
+		if result, settled := done[e.ID]; settled {
+			err = cmp.Or(err, result)
+		} else {
+			err = cmp.Or(err, errBusy)
+		}
+	}
+	return cmp.Or(err, o.closeGroups(ctx, errs))
+}
+
+func (o Operator) withAttempts(ctx context.Context, errs []es.Error) ([]es.Error, error) {
+	firsts := mapped(errs, func(e es.Error) uuid.UUID { return cmp.Or(e.FirstID, e.ID) })
+	return o.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.Erased, false), p.Any(p.Is(p.FirstID, firsts...), p.Is(p.ID, mapped(errs, idOf)...))}})
+}
+
+func (o Operator) resend(ctx context.Context, errs []es.Error, reason string) (results, error) {
+	return o.send(ctx, errs, es.ActionResend, reason, nil)
+}
+
+func (o Operator) send(ctx context.Context, errs []es.Error, name es.Action, reason string, edited *es.Record) (results, error) {
+	outcomes, err := o.Sender.Send(ctx, sending.Request{
+		Query:  p.Query{Filter: p.Filter{p.Is(p.ID, mapped(errs, idOf)...)}, OrderBy: p.FirstOffset},
+		Audit:  func(e es.Error) es.AuditEntry { return o.entry(name, e, reason) },
+		Edited: edited,
+	})
+	done := results{}
+	for _, outcome := range outcomes {
+		switch id := outcome.Error.ID; {
+		case outcome.Err == nil:
+			done[id] = nil
+		case sending.Refused(outcome.Err):
+			done[id] = conflict("The resend was refused: %v", outcome.Err)
+		default:
+			err = cmp.Or(err, Refuse(http.StatusServiceUnavailable, "Kafka did not confirm the resend: %v", outcome.Err))
+		}
+	}
+	return done, err
+}
+
+func (o Operator) close(ctx context.Context, errs []es.Error, reason string) (results, error) {
+	var batch p.Batch
+	for _, e := range errs {
+		if err := e.Apply(es.Closed, o.Now()); err != nil {
+			return nil, err
+		}
+		e.ClosingReason = reason
+		batch.Errors, batch.Audit = append(batch.Errors, e), append(batch.Audit, o.entry(es.ActionClose, e, reason))
+	}
+	return o.update(ctx, batch)
+}
+
+func (o Operator) update(ctx context.Context, batch p.Batch) (results, error) {
+	updated, err := o.Store.Update(ctx, batch)
+	done := results{}
+	for _, id := range updated {
+		done[id] = nil
+	}
+	return done, err
+}
+
+func (o Operator) reopen(ctx context.Context, errs []es.Error, reason string) (results, error) {
+	errs, err := o.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, mapped(errs, idOf)...), p.Is(p.Erased, false)}, Content: true, MaxBytes: 8 << 20})
+	if err != nil {
+		return nil, err
+	}
+	var batch p.Batch
+	for _, old := range errs {
+		e := es.Error{
+			ID: uuid.Must(uuid.NewV7()), State: es.SendToManualTask, Failure: old.Failure, Event: old.Event, GroupID: old.GroupID, Format: old.Format,
+			Warnings: old.Warnings, Escalation: "An operator reopened it.", FirstID: old.FirstID, PreviousID: old.ID, FirstOffset: old.FirstOffset,
+			Attempt: old.Attempt, CreatedAt: o.Now(), DueAt: o.Now(), Keys: old.Keys,
+		}
+		e.Keys.Report = identity.Reopened(old.ID) // so a second click adds nothing
+		batch.Errors, batch.Audit = append(batch.Errors, e), append(batch.Audit, o.entry(es.ActionReopen, e, reason))
+	}
+	added, err := o.Store.Add(ctx, batch)
+	if err != nil {
+		return nil, err
+	}
+	done := results{}
+	for _, e := range batch.Errors {
+		if done[e.PreviousID] = nil; !slices.Contains(added, e.ID) {
+			done[e.PreviousID] = conflict("This error has been reopened already.")
+		}
+	}
+	return done, nil
+}
+
+func (o Operator) erase(ctx context.Context, errs []es.Error, reason string) (results, error) {
+	// What operators wrote about an error can name its person too. Who did what, and when, stays.
+	trail, err := o.Store.FindAudit(ctx, p.Query{Filter: p.Filter{p.Is(p.ErrorID, mapped(errs, idOf)...)}})
+	if err != nil {
+		return nil, err
+	}
+	batch := p.Batch{Replace: true, Audit: mapped(trail, func(a es.AuditEntry) es.AuditEntry {
+		a.Detail = ""
+		return a
+	})}
+	// Titles go first: once the errors are erased, nothing leads to their groups.
+	if err := o.retitleGroups(ctx, errs); err != nil {
+		return nil, err
+	}
+	for _, e := range errs {
+		e.Erase(o.Now())
+		batch.Errors, batch.Audit = append(batch.Errors, e), append(batch.Audit, o.entry(es.ActionErase, e, reason))
+	}
+	return o.update(ctx, batch)
+}

@@ -1,0 +1,65 @@
+package operator
+
+import (
+	"context"
+	"time"
+
+	"github.com/google/uuid"
+
+	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/text"
+	p "github.com/ehs/ehs/persistence"
+)
+
+// AuditEntry is something that an operator did.
+type AuditEntry struct {
+	ID          uuid.UUID `json:"id"`
+	ErrorID     uuid.UUID `json:"errorId,omitzero"`
+	GroupID     uuid.UUID `json:"groupId,omitzero"`
+	OperationID uuid.UUID `json:"operationId,omitzero"`
+	Service     string    `json:"service,omitempty"`
+	Action      es.Action `json:"action"`
+	User        string    `json:"user"`
+	Detail      string    `json:"detail,omitempty"`
+	At          time.Time `json:"at"`
+}
+
+// AuditPage lists entries, newest first.
+type AuditPage struct {
+	Entries []AuditEntry `json:"entries"`
+	Next    string       `json:"next,omitempty"`
+}
+
+func (o Operator) entry(action es.Action, e es.Error, detail string) es.AuditEntry {
+	return es.AuditEntry{
+		ID: uuid.Must(uuid.NewV7()), ErrorID: e.ID, OperationID: o.operation, Service: e.Failure.Service,
+		Action: action, User: text.Name(o.Name), Detail: text.Clean(detail), At: o.Now(),
+	}
+}
+
+// note audits a look before it is granted, so that none goes unrecorded.
+func (o Operator) note(ctx context.Context, action es.Action, e es.Error, detail string) error {
+	_, err := o.Store.Add(ctx, p.Batch{Audit: []es.AuditEntry{o.entry(action, e, detail)}})
+	return err
+}
+
+// Audit returns a page of the whole trail.
+func (o Operator) Audit(ctx context.Context, page Paging) (AuditPage, error) {
+	scope, err := o.scope(access.View)
+	if err != nil {
+		return AuditPage{}, err
+	}
+	query, err := page.query(scope, p.ID, true)
+	if err != nil {
+		return AuditPage{}, err
+	}
+	entries, err := o.trail(ctx, query)
+	entries, next := cutPage(entries, query, func(e AuditEntry) p.Cursor { return p.Cursor{ID: e.ID} })
+	return AuditPage{entries, next}, err
+}
+
+func (o Operator) trail(ctx context.Context, query p.Query) ([]AuditEntry, error) {
+	entries, err := o.Store.FindAudit(ctx, query)
+	return mapped(entries, func(e es.AuditEntry) AuditEntry { return AuditEntry(e) }), err
+}

@@ -1,0 +1,204 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/failure"
+	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/deadletter"
+	"github.com/ehs/ehs/internal/identity"
+	"github.com/ehs/ehs/internal/kafka"
+	"github.com/ehs/ehs/internal/text"
+)
+
+// DeadLetter is a record on the dead letter topic. Its ID is its partition and offset there, as in 0-17.
+type DeadLetter struct {
+	ID            string    `json:"id"`
+	At            time.Time `json:"at"`
+	Reason        string    `json:"reason"`
+	ErrorTopic    string    `json:"errorTopic"`
+	Size          int       `json:"size"`
+	ReferenceOnly bool      `json:"referenceOnly"`
+}
+
+// DeadLetterPage lists the dead letters that nobody has reactivated or dismissed, by partition and offset.
+type DeadLetterPage struct {
+	DeadLetters []DeadLetter `json:"deadLetters"`
+	Total       int64        `json:"total"`
+	Next        string       `json:"next,omitempty"`
+}
+
+// DeadLetterDetail is a dead letter with its content.
+type DeadLetterDetail struct {
+	DeadLetter
+	Content Record `json:"content"`
+}
+
+// everywhere fails unless the operator has the permission for all services, since a dead letter belongs to none.
+func (o Operator) everywhere(permission access.Permission) error {
+	if _, all := o.Scope(permission); !all {
+		return cmp.Or(o.Require(permission), Refuse(http.StatusForbidden, "Dead letters belong to no service, so this needs the permission %q for all services.", permission))
+	}
+	return nil
+}
+
+func kafkaProblem(err error) error {
+	if errors.Is(err, kafka.ErrGone) {
+		return notFound("dead letter")
+	}
+	return Refuse(http.StatusServiceUnavailable, "Kafka failed: %v", err)
+}
+
+func parseLetterID(id string) (partition int32, offset int64, ok bool) {
+	_, err := fmt.Sscanf(id, "%d-%d", &partition, &offset)
+	return partition, offset, err == nil && partition >= 0 && offset >= 0 && id == fmt.Sprint(partition, "-", offset)
+}
+
+func (o Operator) describeLetter(record es.Record) DeadLetterDetail {
+	letter := deadletter.Read(record)
+	size := letter.Size()
+	if o.masked("") {
+		letter.Record = o.Masker.Record("", letter.Record, &letter.Reason)
+	}
+	return DeadLetterDetail{
+		DeadLetter{fmt.Sprint(record.Partition, "-", record.Offset), record.Timestamp, letter.Reason, letter.Topic, size, letter.ReferenceOnly}, recordOf(letter.Record),
+	}
+}
+
+// DeadLetters returns a page of the dead letters, read from their topic.
+func (o Operator) DeadLetters(ctx context.Context, paging Paging) (page DeadLetterPage, err error) {
+	limit, err := paging.limit()
+	firstPartition, firstOffset, ok := parseLetterID(cmp.Or(paging.Cursor, "0-0"))
+	if err = cmp.Or(o.everywhere(access.View), err); err != nil || !ok {
+		return page, cmp.Or(err, errCursor)
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	waiting, err := o.waitingLetters(ctx)
+	page = DeadLetterPage{DeadLetters: []DeadLetter{}, Total: waiting.count()}
+	for _, span := range waiting {
+		if span.Partition < firstPartition {
+			continue
+		} else if span.Partition == firstPartition {
+			span.From = max(span.From, firstOffset)
+		}
+		for span.From < span.To {
+			records, next, err := o.Cluster.ReadFrom(ctx, o.DeadLetterTopic, span.Partition, span.From)
+			if err != nil {
+				return page, kafkaProblem(err)
+			}
+			for _, record := range slices.DeleteFunc(records, func(r es.Record) bool { return r.Offset >= span.To }) {
+				if len(page.DeadLetters) == limit {
+					page.Next = o.describeLetter(record).ID
+					return page, nil
+				}
+				page.DeadLetters = append(page.DeadLetters, o.describeLetter(record).DeadLetter)
+			}
+			span.From = max(next, span.From+1)
+		}
+	}
+	return page, err
+}
+
+func (o Operator) readLetter(ctx context.Context, id string) (es.Record, error) {
+	partition, offset, ok := parseLetterID(id)
+	if !ok {
+		return es.Record{}, notFound("dead letter")
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	record, err := o.Cluster.Read(ctx, o.DeadLetterTopic, partition, offset)
+	if err != nil {
+		return record, kafkaProblem(err)
+	}
+	return record, nil
+}
+
+// DeadLetter returns one dead letter's content, and audits that.
+func (o Operator) DeadLetter(ctx context.Context, id string) (DeadLetterDetail, error) {
+	if err := o.everywhere(access.View); err != nil {
+		return DeadLetterDetail{}, err
+	}
+	record, err := o.readLetter(ctx, id)
+	if err != nil {
+		return DeadLetterDetail{}, err
+	}
+	return o.describeLetter(record), o.note(ctx, es.ActionViewDeadLetter, es.Error{}, id)
+}
+
+// LetterSelection names dead letters.
+type LetterSelection struct {
+	IDs []string `json:"ids"`
+	// Topic and Service say where a record came from, for reactivating one that is no report.
+	Topic   string `json:"topic,omitempty"`
+	Service string `json:"service,omitempty"`
+}
+
+// Reactivate puts dead letters back on their error topic, in order. It stops at the first that cannot go.
+func (o Operator) Reactivate(ctx context.Context, s LetterSelection) error {
+	return o.settleLetters(ctx, s, access.Resend, es.ActionReactivateDeadLetter, func(id string, record es.Record) (err error) {
+		letter := deadletter.Read(record)
+		if !slices.Contains(o.ErrorTopics, letter.Topic) {
+			letter.Topic = o.ErrorTopics[0]
+		}
+		if letter.ReferenceOnly {
+			if letter.Record, err = o.Cluster.ReadOriginal(ctx, letter.Record); err != nil {
+				return conflict("Dead letter %s is only a reference, and its record cannot be read: %v.", id, err)
+			}
+		}
+		add := func(key, value string) {
+			letter.Headers = append(letter.Headers, es.Header{Key: key, Value: []byte(strings.TrimSpace(value))})
+		}
+		if _, err := failure.Decode(letter.Record); err != nil {
+			if add("ehs-topic", s.Topic); strings.TrimSpace(s.Service) != "" {
+				add("ehs-service", s.Service)
+			}
+		}
+		event, err := failure.Decode(letter.Record)
+		if err != nil {
+			return invalid("Dead letter %s is no report and would come straight back. Name the topic that its message belongs on.", id)
+		}
+		if event.ID == "" { // so that it is stored once, however often it is reactivated
+			add("ehs-id", identity.Report("", "", record).String())
+		}
+		if err := o.Cluster.Send(ctx, letter.Topic, []es.Record{letter.Record})[0].Err; err != nil {
+			return kafkaProblem(err)
+		}
+		return nil
+	})
+}
+
+// Dismiss takes dead letters off the list. They stay on their topic.
+func (o Operator) Dismiss(ctx context.Context, s LetterSelection) error {
+	return o.settleLetters(ctx, s, access.Close, es.ActionDismissDeadLetter, func(string, es.Record) error { return nil })
+}
+
+func (o Operator) settleLetters(ctx context.Context, s LetterSelection, permission access.Permission, name es.Action, settle func(string, es.Record) error) error {
+	if err := cmp.Or(o.everywhere(permission), checkLength("topic", s.Topic, text.MaxName), checkLength("service", s.Service, text.MaxName)); err != nil {
+		return err
+	}
+	if len(s.IDs) == 0 || len(s.IDs) > MaxPage {
+		return invalid("Select from 1 to %d dead letters.", MaxPage)
+	}
+	for _, id := range s.IDs {
+		record, err := o.readLetter(ctx, id)
+		if err == nil {
+			err = settle(id, record)
+		}
+		if err == nil {
+			err = cmp.Or(o.note(ctx, name, es.Error{}, id), o.markLetter(ctx, record))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/text"
+	p "github.com/ehs/ehs/persistence"
+)
+
+// Summary is an error in a list. Its message is cut to 1,000 bytes.
+type Summary struct {
+	ID          uuid.UUID      `json:"id"`
+	State       es.State       `json:"state"`
+	GroupID     uuid.UUID      `json:"groupId,omitzero"`
+	Service     string         `json:"service"`
+	Temporality es.Temporality `json:"temporality"`
+	Code        string         `json:"code"`
+	Message     string         `json:"message"`
+	TraceID     string         `json:"traceId,omitempty"`
+
+	Topic       string `json:"topic"`
+	Partition   int32  `json:"partition"`
+	Offset      int64  `json:"offset"`
+	MessageType string `json:"messageType,omitempty"`
+	MessageID   string `json:"messageId,omitempty"`
+
+	Attempt    int       `json:"attempt"`
+	FailedAt   time.Time `json:"failedAt,omitzero"`
+	CreatedAt  time.Time `json:"createdAt"`
+	ResendAt   time.Time `json:"resendAt,omitzero"`
+	ResolvedAt time.Time `json:"resolvedAt,omitzero"`
+	// Obstacle says why its resend or task step has failed so far.
+	Obstacle      string `json:"obstacle,omitempty"`
+	ClosingReason string `json:"closingReason,omitempty"`
+}
+
+func summarize(e es.Error) Summary {
+	s := Summary{
+		ID: e.ID, State: e.State, GroupID: e.GroupID, Service: e.Failure.Service, Temporality: e.Failure.Temporality, Code: e.Failure.Code,
+		Message: text.Cut(e.Failure.Message, 1000), TraceID: e.Failure.TraceID,
+		Topic: e.Event.Topic, Partition: e.Event.Partition, Offset: e.Event.Offset, MessageType: e.Event.Type, MessageID: e.Event.ID,
+		Attempt: e.Attempt, FailedAt: e.Failure.FailedAt, CreatedAt: e.CreatedAt, ResolvedAt: e.ResolvedAt, Obstacle: e.Setback.Reason, ClosingReason: e.ClosingReason,
+	}
+	if e.State == es.TemporaryRetryPending {
+		s.ResendAt = e.DueAt
+	}
+	return s
+}
+
+// Detail is all about an error but its message's content.
+type Detail struct {
+	Summary
+	Description   string    `json:"description,omitempty"`
+	StackTrace    string    `json:"stackTrace,omitempty"`
+	ConsumerGroup string    `json:"consumerGroup,omitempty"`
+	Cluster       string    `json:"cluster"`
+	Timestamp     time.Time `json:"timestamp,omitzero"`
+	Escalation    string    `json:"escalation,omitempty"`
+	Warnings      []string  `json:"warnings,omitempty"`
+	Incomplete    bool      `json:"incomplete"`
+	Erased        bool      `json:"erased"`
+	LogURL        string    `json:"logUrl,omitempty"`
+	// Attempts are the message's latest 100 errors in this service, oldest first.
+	Attempts []Summary `json:"attempts"`
+	// Audit is their latest 100 entries, newest first.
+	Audit []AuditEntry `json:"audit"`
+}
+
+// Error returns one error.
+func (o Operator) Error(ctx context.Context, id uuid.UUID) (Detail, error) {
+	e, err := o.load(ctx, id, true, access.View)
+	if err != nil {
+		return Detail{}, err
+	}
+	attempts, err := o.Store.Find(ctx, p.Query{Filter: p.Filter{p.Any(p.Is(p.FirstID, cmp.Or(e.FirstID, e.ID)), p.Is(p.ID, e.ID))}, Descending: true, Limit: 100})
+	if err != nil {
+		return Detail{}, err
+	}
+	slices.Reverse(attempts)
+	e = o.mask(e)
+	d := Detail{
+		Summary: summarize(e), Description: e.Failure.Description, StackTrace: e.Failure.StackTrace, ConsumerGroup: e.Failure.ConsumerGroup,
+		Cluster: e.Event.Cluster, Timestamp: e.Event.Timestamp, Escalation: e.Escalation, Warnings: e.Warnings, Incomplete: e.Event.Incomplete, Erased: e.Erased,
+		LogURL: link(o.LogURL, "{traceId}", e.Failure.TraceID), Attempts: mapped(mapped(attempts, o.mask), summarize),
+	}
+	d.Message = e.Failure.Message
+	d.Audit, err = o.trail(ctx, p.Query{Filter: p.Filter{p.Is(p.ErrorID, append(mapped(attempts, idOf), e.ID)...)}, Descending: true, Limit: 100})
+	return d, err
+}
+
+func link(template, placeholder, value string) string {
+	if value == "" {
+		return ""
+	}
+	return strings.ReplaceAll(template, placeholder, strings.ReplaceAll(url.QueryEscape(value), "+", "%20"))
+}
+
+// Message is an error's content.
+type Message struct {
+	Record
+	// Edited is what an operator sent in its place.
+	Edited *Record `json:"edited,omitempty"`
+	// Masked means that parts of it are masked or hidden.
+	Masked bool `json:"masked"`
+}
+
+// Message returns an error's key, value and headers, and audits that.
+func (o Operator) Message(ctx context.Context, id uuid.UUID) (Message, error) {
+	e, err := o.load(ctx, id, true, access.View)
+	if err == nil && e.Event.Incomplete {
+		err = Refuse(http.StatusNotFound, "This error holds no message: it was erased, or its original could not be read.")
+	}
+	if err == nil {
+		err = o.note(ctx, es.ActionViewMessage, e, "")
+	}
+	if err != nil {
+		return Message{}, err
+	}
+	shown := o.mask(e)
+	m := Message{Record: recordOf(shown.Event.Record), Masked: !reflect.DeepEqual(shown.Event.Record, e.Event.Record)}
+	if shown.Edited != nil {
+		m.Edited = new(recordOf(*shown.Edited))
+	}
+	return m, nil
+}

@@ -1,0 +1,239 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/text"
+	"github.com/ehs/ehs/internal/typed"
+	p "github.com/ehs/ehs/persistence"
+)
+
+// Group is a problem with the numbers of its errors.
+type Group struct {
+	ID          uuid.UUID `json:"id"`
+	Title       string    `json:"title"`
+	Service     string    `json:"service"`
+	MessageType string    `json:"messageType"`
+	Code        string    `json:"code"`
+	Ticket      string    `json:"ticket,omitempty"`
+	TicketURL   string    `json:"ticketUrl,omitempty"`
+	Notes       string    `json:"notes,omitempty"`
+	// Mark is "regressed" if it fails again after an operator dealt with it, else "new" in its first day.
+	Mark string `json:"mark,omitempty"`
+
+	Open      int64     `json:"open"`
+	Retrying  int64     `json:"retrying"`
+	Total     int64     `json:"total"`
+	FirstSeen time.Time `json:"firstSeen,omitzero"`
+	LastSeen  time.Time `json:"lastSeen,omitzero"`
+	Failures  Series    `json:"failures"`
+	Version   int64     `json:"version"`
+}
+
+// Unresolved counts the errors that wait for an operator or a resend.
+func (g Group) Unresolved() int64 { return g.Open + g.Retrying }
+
+// GroupPage lists groups, those with the most unresolved errors first.
+type GroupPage struct {
+	Groups []Group `json:"groups"`
+	Total  int     `json:"total"`
+	Next   string  `json:"next,omitempty"`
+}
+
+// Groups returns the groups that have errors in the states, by default unresolved ones.
+func (o Operator) Groups(ctx context.Context, state, service, window string, paging Paging) (page GroupPage, err error) {
+	f, err := o.filter(map[string][]string{"state": {cmp.Or(state, "unresolved")}, "service": {service}}, o.Now(), access.ViewGroups)
+	if err != nil {
+		return page, err
+	}
+	limit, err := paging.limit()
+	skip, badCursor := typed.Count(cmp.Or(paging.Cursor, "0"))
+	if badCursor != nil || err != nil {
+		return page, cmp.Or(err, errCursor)
+	}
+	tallies, err := o.Store.Count(ctx, p.CountQuery{Filter: f.conditions, By: []p.Field{p.GroupID, p.State}})
+	if err != nil {
+		return page, err
+	}
+	unresolved := map[uuid.UUID]int64{}
+	for _, tally := range tallies {
+		id, _ := uuid.Parse(tally.Values[0])
+		if unresolved[id] += 0; es.State(tally.Values[1]).Unresolved() {
+			unresolved[id] += tally.Count
+		}
+	}
+	ids := slices.SortedFunc(maps.Keys(unresolved), func(a, b uuid.UUID) int {
+		return cmp.Or(cmp.Compare(unresolved[b], unresolved[a]), slices.Compare(a[:], b[:]))
+	})
+	page.Total, ids = len(ids), ids[min(skip, len(ids)):]
+	if len(ids) > limit {
+		ids, page.Next = ids[:limit], strconv.Itoa(skip+limit)
+	}
+	groups, err := o.Store.FindGroups(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, ids...)}})
+	if err != nil {
+		return page, err
+	}
+	slices.SortFunc(groups, func(a, b es.Group) int { return slices.Index(ids, a.ID) - slices.Index(ids, b.ID) })
+	page.Groups, err = o.describeGroups(ctx, groups, window)
+	return page, err
+}
+
+// GroupDetail is a group with its latest 100 audit entries.
+type GroupDetail struct {
+	Group
+	Audit []AuditEntry `json:"audit"`
+}
+
+// Group returns one group.
+func (o Operator) Group(ctx context.Context, id uuid.UUID, window string) (GroupDetail, error) {
+	g, err := o.loadGroup(ctx, id, access.ViewGroups)
+	if err != nil {
+		return GroupDetail{}, err
+	}
+	groups, err := o.describeGroups(ctx, []es.Group{g}, window)
+	if err != nil {
+		return GroupDetail{}, err
+	}
+	audit, err := o.trail(ctx, p.Query{Filter: p.Filter{p.Is(p.GroupID, id)}, Descending: true, Limit: 100})
+	return GroupDetail{groups[0], audit}, err
+}
+
+func (o Operator) loadGroup(ctx context.Context, id uuid.UUID, permission access.Permission) (es.Group, error) {
+	scope, err := o.scope(permission)
+	if err != nil {
+		return es.Group{}, err
+	}
+	groups, err := o.Store.FindGroups(ctx, p.Query{Filter: append(scope, p.Is(p.ID, id))})
+	return one(groups, err, "group")
+}
+
+func (o Operator) describeGroups(ctx context.Context, groups []es.Group, window string) ([]Group, error) {
+	inGroups := p.Filter{p.Is(p.GroupID, mapped(groups, func(g es.Group) uuid.UUID { return g.ID })...)}
+	series, err := o.series(ctx, inGroups, window, p.GroupID)
+	if err != nil {
+		return nil, err
+	}
+	tallies, err := o.Store.Count(ctx, p.CountQuery{Filter: inGroups, By: []p.Field{p.GroupID, p.State}, Span: p.FailedAt})
+	return mapped(groups, func(g es.Group) Group {
+		view := Group{
+			ID: g.ID, Title: o.mask(es.Error{Failure: es.Failure{Service: g.Service, Message: g.Title}}).Failure.Message,
+			Service: g.Service, MessageType: g.MessageType, Code: g.Code, Ticket: g.Ticket, TicketURL: link(o.TicketURL, "{ticket}", g.Ticket),
+			Notes: g.Notes, Failures: series(g.ID.String()), Version: g.Version,
+		}
+		for _, tally := range tallies {
+			if tally.Values[0] == g.ID.String() {
+				view.add(es.State(tally.Values[1]), tally)
+			}
+		}
+		if !g.ClosedAt.IsZero() && view.Unresolved() > 0 {
+			view.Mark = "regressed"
+		} else if o.Now().Sub(g.CreatedAt) < 24*time.Hour {
+			view.Mark = "new"
+		}
+		return view
+	}), err
+}
+
+func (g *Group) add(state es.State, tally p.Tally) {
+	if g.Total += tally.Count; state.Open() {
+		g.Open += tally.Count
+	} else if state.Unresolved() {
+		g.Retrying += tally.Count
+	}
+	if g.FirstSeen.IsZero() || tally.Earliest.Before(g.FirstSeen) {
+		g.FirstSeen = tally.Earliest
+	}
+	if tally.Latest.After(g.LastSeen) {
+		g.LastSeen = tally.Latest
+	}
+}
+
+// GroupEdit changes a group. What is left out stays.
+type GroupEdit struct {
+	Ticket *string `json:"ticket,omitempty"`
+	Notes  *string `json:"notes,omitempty"`
+	// Version, if given, refuses the edit when the group has changed since it was read.
+	Version *int64 `json:"version,omitempty"`
+}
+
+// EditGroup sets a group's ticket and notes.
+func (o Operator) EditGroup(ctx context.Context, id uuid.UUID, edit GroupEdit) error {
+	g, err := o.loadGroup(ctx, id, access.EditGroups)
+	if err != nil {
+		return err
+	}
+	var changes []string
+	set := func(field, value *string, change string) {
+		if value == nil {
+			return
+		}
+		if clean := strings.TrimSpace(strings.ReplaceAll(text.Clean(*value), "\r\n", "\n")); clean != *field {
+			*field, changes = clean, append(changes, change)
+		}
+	}
+	set(&g.Ticket, edit.Ticket, "ticket")
+	set(&g.Notes, edit.Notes, "notes")
+	if err := cmp.Or(checkLength("ticket", g.Ticket, 100), checkLength("notes", g.Notes, MaxNotes)); err != nil || len(changes) == 0 {
+		return err
+	}
+	g.Version = *cmp.Or(edit.Version, &g.Version)
+	entry := o.entry(es.ActionEditGroup, es.Error{}, strings.Join(changes, " and "))
+	entry.GroupID, entry.Service = g.ID, g.Service
+	updated, err := o.Store.Update(ctx, p.Batch{Groups: []es.Group{g}, Audit: []es.AuditEntry{entry}})
+	if err == nil && len(updated) == 0 {
+		return conflict("Someone has changed this group since you opened it. Nothing was saved.")
+	}
+	return err
+}
+
+// changeGroups stores each of the errors' groups that change says it has changed.
+func (o Operator) changeGroups(ctx context.Context, errs []es.Error, change func(*es.Group) (bool, error)) error {
+	for {
+		groups, err := o.Store.FindGroups(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, mapped(errs, func(e es.Error) uuid.UUID { return e.GroupID })...)}})
+		var batch p.Batch
+		for _, g := range groups {
+			changed, problem := change(&g)
+			if err = cmp.Or(err, problem); changed {
+				batch.Groups = append(batch.Groups, g)
+			}
+		}
+		if err != nil || len(batch.Groups) == 0 {
+			return err
+		}
+		if updated, err := o.Store.Update(ctx, batch); err != nil || len(updated) == len(batch.Groups) {
+			return err
+		}
+	}
+}
+
+// closeGroups notes when an action leaves a group without unresolved errors, so that the next one shows as a regression.
+func (o Operator) closeGroups(ctx context.Context, errs []es.Error) error {
+	return o.changeGroups(ctx, errs, func(g *es.Group) (bool, error) {
+		left, err := o.Store.Count(ctx, p.CountQuery{Limit: 1, Filter: p.Filter{p.Is(p.GroupID, g.ID), p.Is(p.State, es.StatesWhere(es.State.Unresolved)...)}})
+		g.ClosedAt = o.Now()
+		return err == nil && left[0].Count == 0, err
+	})
+}
+
+// retitleGroups takes the title from another error where it is the message of one that is to be erased.
+func (o Operator) retitleGroups(ctx context.Context, erased []es.Error) error {
+	return o.changeGroups(ctx, erased, func(g *es.Group) (bool, error) {
+		others, err := o.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.GroupID, g.ID)}, Limit: len(erased) + 1})
+		ids, before := mapped(erased, idOf), g.Title
+		g.Title = ""
+		if i := slices.IndexFunc(others, func(e es.Error) bool { return !slices.Contains(ids, e.ID) }); i >= 0 {
+			g.Title = text.Title(others[i].Failure.Message)
+		}
+		return g.Title != before, err
+	})
+}

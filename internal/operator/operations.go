@@ -1,0 +1,250 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/text"
+	p "github.com/ehs/ehs/persistence"
+)
+
+// The limits on an operation's rate, in errors a second. Only resends have a default.
+const (
+	DefaultResendRate = 100
+	MaxRate           = 100_000
+)
+
+// Operation is a bulk action and its progress.
+type Operation struct {
+	ID          uuid.UUID         `json:"id"`
+	Action      es.Action         `json:"action"`
+	State       es.OperationState `json:"state"`
+	User        string            `json:"user"`
+	Description string            `json:"description"`
+	Reason      string            `json:"reason,omitempty"`
+	Rate        int               `json:"rate"`
+	Total       int               `json:"total"`
+	Done        int               `json:"done"`
+	Skipped     int               `json:"skipped"`
+	Failed      int               `json:"failed"`
+	Obstacle    string            `json:"obstacle,omitempty"`
+	CreatedAt   time.Time         `json:"createdAt"`
+	UpdatedAt   time.Time         `json:"updatedAt"`
+}
+
+// Settled counts the errors that have had their turn.
+func (op Operation) Settled() int { return op.Done + op.Skipped + op.Failed }
+
+func operationOf(op es.Operation) Operation {
+	return Operation{
+		op.ID, op.Action, op.State, op.User, op.Description, op.Reason, op.Rate, op.Total, op.Done, op.Skipped, op.Failed, op.Obstacle, op.CreatedAt, op.UpdatedAt,
+	}
+}
+
+// Terms say why and how fast an operation runs.
+type Terms struct {
+	Reason string `json:"reason,omitempty"`
+	// Rate is the most errors a second; 0 means no limit. Default: 100 for resends, else 0.
+	Rate *int `json:"rate,omitempty"`
+}
+
+func (t Terms) applyTo(op *es.Operation, a action) (err error) {
+	if op.Rate = *cmp.Or(t.Rate, &op.Rate); op.Rate < 0 || op.Rate > MaxRate {
+		return invalid("The rate is %d; it must lie between 0 (no limit) and %d a second.", op.Rate, MaxRate)
+	}
+	op.Reason, err = a.reason(cmp.Or(t.Reason, op.Reason))
+	return err
+}
+
+// collection is an operation's search. It is dropped with its words once the errors are found.
+type collection struct {
+	Filter    url.Values
+	Principal access.Principal
+	After     uuid.UUID
+	Confirmed bool
+}
+
+// Prepare fixes the set of errors for an action: those that match now, and that the action applies to.
+// If confirmed, the operation starts by itself; otherwise it waits for the command start.
+func (o Operator) Prepare(ctx context.Context, name es.Action, filter url.Values, terms Terms, confirmed bool) (Operation, error) {
+	name = es.Action(strings.ToLower(strings.TrimSpace(string(name))))
+	a, err := actionOf(name)
+	if err != nil {
+		return Operation{}, err
+	}
+	f, err := o.filter(filter, o.Now(), a.permission, access.View)
+	if err != nil {
+		return Operation{}, err
+	}
+	if name == es.ActionErase && len(f.words) == 0 {
+		return Operation{}, invalid("Erasing needs a filter.")
+	}
+	op := es.Operation{ID: uuid.Must(uuid.NewV7()), Action: name, State: es.OperationCollecting, User: text.Name(o.Name), Description: f.describe(), CreatedAt: o.Now()}
+	viewed, _ := o.Scope(access.View)
+	acted, _ := o.Scope(a.permission)
+	op.Services = slices.DeleteFunc(append(viewed, acted...), func(service string) bool { return !o.May(access.View, service) || !o.May(a.permission, service) })
+	if len(viewed)+len(acted) > 0 && len(op.Services) == 0 {
+		return Operation{}, Refuse(http.StatusForbidden, "There is no service for which you have both %q and %q.", access.View, a.permission)
+	}
+	if name == es.ActionResend {
+		op.Rate = DefaultResendRate
+	}
+	a.needsReason = a.needsReason && confirmed
+	if err := terms.applyTo(&op, a); err != nil {
+		return Operation{}, err
+	}
+	if op.Collection, err = json.Marshal(collection{Filter: filter, Principal: o.Principal, Confirmed: confirmed}); err != nil {
+		return Operation{}, err
+	}
+	change := p.OperationChange{Operation: op}
+	if o.operation = op.ID; f.payload != "" {
+		change.Audit = append(change.Audit, o.entry(es.ActionSearchPayloads, es.Error{}, op.Description))
+	}
+	if confirmed {
+		change.Audit = append(change.Audit, o.entry(es.ActionStartOperation, es.Error{}, string(name)+": "+op.Description))
+	}
+	if _, err := o.save(ctx, change); err != nil {
+		return Operation{}, err
+	}
+	// Most sets are found at once. The job goes on with the others.
+	for start := time.Now(); op.State == es.OperationCollecting && time.Since(start) < o.SearchTime && err == nil; {
+		if op, err = o.loadOperation(ctx, op.ID); err == nil && op.State == es.OperationCollecting {
+			err = o.collect(ctx, op)
+		}
+	}
+	return operationOf(op), err
+}
+
+func (d *Desk) save(ctx context.Context, change p.OperationChange) (bool, error) {
+	change.Operation.UpdatedAt = d.Now()
+	return d.Store.SaveOperation(ctx, change)
+}
+
+func (d *Desk) loadOperation(ctx context.Context, id uuid.UUID) (es.Operation, error) {
+	ops, err := d.Store.FindOperations(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, id)}})
+	return one(ops, err, "operation")
+}
+
+// covers reports whether the operator has the permission for every service that the operation can touch.
+func (o Operator) covers(op es.Operation, permission access.Permission) bool {
+	_, all := o.Scope(permission)
+	return all || len(op.Services) > 0 && !slices.ContainsFunc(op.Services, func(service string) bool { return !o.May(permission, service) })
+}
+
+func (o Operator) visibleOperation(ctx context.Context, id uuid.UUID) (es.Operation, error) {
+	if err := o.Require(access.View); err != nil {
+		return es.Operation{}, err
+	}
+	op, err := o.loadOperation(ctx, id)
+	if err == nil && !o.covers(op, access.View) {
+		err = notFound("operation")
+	}
+	return op, err
+}
+
+// Operation returns one operation.
+func (o Operator) Operation(ctx context.Context, id uuid.UUID) (Operation, error) {
+	op, err := o.visibleOperation(ctx, id)
+	return operationOf(op), err
+}
+
+// OperationPage lists operations, newest first. A page can be short and still have a next.
+type OperationPage struct {
+	Operations []Operation `json:"operations"`
+	Next       string      `json:"next,omitempty"`
+}
+
+// Operations returns a page of the operations.
+func (o Operator) Operations(ctx context.Context, paging Paging) (OperationPage, error) {
+	query, err := paging.query(nil, p.ID, true)
+	if err = cmp.Or(o.Require(access.View), err); err != nil {
+		return OperationPage{}, err
+	}
+	ops, err := o.Store.FindOperations(ctx, query)
+	ops, next := cutPage(ops, query, func(op es.Operation) p.Cursor { return p.Cursor{ID: op.ID} })
+	return OperationPage{mapped(slices.DeleteFunc(ops, func(op es.Operation) bool { return !o.covers(op, access.View) }), operationOf), next}, err
+}
+
+// Item is one error of an operation.
+type Item struct {
+	ErrorID uuid.UUID    `json:"errorId"`
+	State   es.ItemState `json:"state"`
+	Reason  string       `json:"reason,omitempty"`
+}
+
+// ItemPage lists items in the order of their turn.
+type ItemPage struct {
+	Items []Item `json:"items"`
+	Next  string `json:"next,omitempty"`
+}
+
+// Items returns a page of an operation's items in one state, by default the failed ones.
+func (o Operator) Items(ctx context.Context, id uuid.UUID, state string, paging Paging) (ItemPage, error) {
+	_, err := o.visibleOperation(ctx, id)
+	wanted := cmp.Or(es.ItemState(strings.ToLower(strings.TrimSpace(state))), es.ItemFailed)
+	if !slices.Contains([]es.ItemState{es.ItemPending, es.ItemDone, es.ItemSkipped, es.ItemFailed}, wanted) {
+		err = cmp.Or(err, invalid("%q is no state of an item. Use pending, done, skipped or failed.", text.Name(state)))
+	}
+	query, badPage := paging.query(p.Filter{p.Is(p.OperationID, id), p.Is(p.State, wanted)}, p.Position, false)
+	if err = cmp.Or(err, badPage); err != nil {
+		return ItemPage{}, err
+	}
+	items, err := o.Store.FindItems(ctx, query)
+	items, next := cutPage(items, query, func(i es.Item) p.Cursor { return p.Cursor{Value: i.Position, ID: i.ErrorID} })
+	return ItemPage{mapped(items, func(i es.Item) Item { return Item{i.ErrorID, i.State, i.Reason} }), next}, err
+}
+
+var commands = map[string]struct {
+	from  []es.OperationState
+	to    es.OperationState
+	audit es.Action
+}{
+	"start":  {[]es.OperationState{es.OperationUnconfirmed}, es.OperationRunning, es.ActionStartOperation},
+	"pause":  {[]es.OperationState{es.OperationRunning}, es.OperationPaused, es.ActionPauseOperation},
+	"resume": {[]es.OperationState{es.OperationPaused}, es.OperationRunning, es.ActionResumeOperation},
+	"cancel": {[]es.OperationState{es.OperationCollecting, es.OperationUnconfirmed, es.OperationRunning, es.OperationPaused}, es.OperationCancelled, es.ActionCancelOperation},
+}
+
+// Control starts, pauses, resumes or cancels an operation. A batch that is under way still finishes.
+func (o Operator) Control(ctx context.Context, id uuid.UUID, name string, terms Terms) (Operation, error) {
+	command, known := commands[name]
+	if !known {
+		return Operation{}, notFound("command")
+	}
+	for o.operation = id; ; {
+		op, err := o.visibleOperation(ctx, id)
+		if err != nil {
+			return Operation{}, err
+		}
+		a, err := actionOf(op.Action)
+		switch {
+		case err != nil:
+		case !o.covers(op, a.permission):
+			err = cmp.Or(o.Require(a.permission), notFound("operation"))
+		case !slices.Contains(command.from, op.State):
+			err = conflict("This operation is %s now, so nothing was done.", op.State)
+		case command.to == es.OperationRunning:
+			err = terms.applyTo(&op, a)
+		}
+		if err != nil {
+			return Operation{}, err
+		}
+		if op.State, op.Collection, op.Obstacle = command.to, nil, ""; name == "start" {
+			op.User = text.Name(o.Name)
+		}
+		entry := o.entry(command.audit, es.Error{}, string(op.Action)+": "+op.Description)
+		if saved, err := o.save(ctx, p.OperationChange{Operation: op, Audit: []es.AuditEntry{entry}}); saved || err != nil {
+			return operationOf(op), err
+		}
+	}
+}

@@ -1,0 +1,96 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/text"
+	"github.com/ehs/ehs/internal/typed"
+	p "github.com/ehs/ehs/persistence"
+)
+
+const steps = 48
+
+// Series counts failures in equal steps of time, the last of which holds the present.
+type Series struct {
+	Start       time.Time `json:"start"`
+	StepSeconds int64     `json:"stepSeconds"`
+	Counts      []int64   `json:"counts"`
+}
+
+// series counts the failures within a window such as 24h, and returns them by the field's value.
+func (o Operator) series(ctx context.Context, filter p.Filter, window string, by ...p.Field) (func(value string) Series, error) {
+	length, err := typed.Duration(cmp.Or(window, "24h"))
+	if err != nil || length < time.Minute || length > 366*24*time.Hour {
+		return nil, invalid("The window %q is not a duration from 1m to 366d.", text.Name(window))
+	}
+	step := int64(length.Seconds()) / steps
+	first := o.Now().Unix()/step - steps + 1
+	start := time.Unix(first*step, 0).UTC()
+	tallies, err := o.Store.Count(ctx, p.CountQuery{
+		Filter: append(p.Filter{p.From(p.FailedAt, start)}, filter...), By: by, Span: p.FailedAt, Bucket: time.Duration(step) * time.Second,
+	})
+	return func(value string) Series {
+		s := Series{start, step, make([]int64, steps)}
+		for _, tally := range tallies {
+			if len(by) == 0 || tally.Values[0] == value {
+				s.Counts[min(tally.Earliest.Unix()/step-first, steps-1)] += tally.Count // a service's clock can be ahead
+			}
+		}
+		return s
+	}, err
+}
+
+// Overview is the state of all that the operator may see.
+type Overview struct {
+	Open     int64  `json:"open"`
+	Retrying int64  `json:"retrying"`
+	Failures Series `json:"failures"`
+
+	// TaskBacklog counts the tasks that are still to be created or closed.
+	TaskBacklog int64 `json:"taskBacklog"`
+	// FailingResends counts the automatic resends that have not worked so far.
+	FailingResends int64 `json:"failingResends"`
+	// IntakeLag and DeadLetters are missing if Kafka does not answer, or if the operator is limited to some services.
+	IntakeLag   *int64 `json:"intakeLag,omitempty"`
+	DeadLetters *int64 `json:"deadLetters,omitempty"`
+}
+
+// Overview returns the counts, the failures over a window, and the service's own health.
+func (o Operator) Overview(ctx context.Context, window string) (v Overview, err error) {
+	scope, err := o.scope(access.View)
+	if err != nil {
+		return v, err
+	}
+	series, err := o.series(ctx, scope, window)
+	if err != nil {
+		return v, err
+	}
+	v.Failures = series("")
+	live := p.Is(p.State, es.StatesWhere(func(s es.State) bool { return !s.Final() })...)
+	tallies, err := o.Store.Count(ctx, p.CountQuery{Filter: append(scope, live), By: []p.Field{p.State, p.Setbacks}})
+	for _, tally := range tallies {
+		state := es.State(tally.Values[0])
+		for count, applies := range map[*int64]bool{
+			&v.Open: state.Open(), &v.Retrying: state == es.TemporaryRetryPending, &v.TaskBacklog: state.AwaitsTask(),
+			&v.FailingResends: state == es.TemporaryRetryPending && tally.Values[1] != "0",
+		} {
+			if applies {
+				*count += tally.Count
+			}
+		}
+	}
+	if len(scope) == 0 {
+		// Operators need this page most when Kafka is in trouble, so it does not wait long.
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		if waiting, err := o.waitingLetters(ctx); err == nil {
+			v.DeadLetters = new(waiting.count())
+		}
+		v.IntakeLag = o.IntakeLag()
+	}
+	return v, err
+}

@@ -1,0 +1,77 @@
+package operator
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/ehs/ehs/internal/text"
+	"github.com/ehs/ehs/internal/typed"
+	p "github.com/ehs/ehs/persistence"
+)
+
+// The sizes of a page.
+const (
+	DefaultPage = 50
+	MaxPage     = 500
+)
+
+// Paging asks for a page, in a request's own words.
+type Paging struct{ Limit, Cursor string }
+
+func (page Paging) limit() (int, error) {
+	limit, err := typed.Count(cmp.Or(page.Limit, strconv.Itoa(DefaultPage)))
+	if err != nil || limit < 1 || limit > MaxPage {
+		return 0, invalid("The limit %q is not a number from 1 to %d.", text.Name(page.Limit), MaxPage)
+	}
+	return limit, nil
+}
+
+var errCursor = invalid("The cursor is not one that this list, in this order, handed out. Start from the first page.")
+
+// query asks for one row more than the page holds, which shows whether there is a next page.
+func (page Paging) query(filter p.Filter, order p.Field, descending bool) (p.Query, error) {
+	limit, err := page.limit()
+	query := p.Query{Filter: filter, OrderBy: order, Descending: descending, Limit: limit + 1}
+	if err != nil || page.Cursor == "" {
+		return query, err
+	}
+	raw, _ := base64.RawURLEncoding.DecodeString(page.Cursor)
+	rest, sameOrder := strings.CutPrefix(text.Clean(string(raw)), orderOf(query))
+	id, value, _ := strings.Cut(rest, " ")
+	if query.After.ID, err = uuid.Parse(id); err != nil || !sameOrder {
+		return query, errCursor
+	}
+	switch query.After.Value = value; order {
+	case p.FailedAt, p.CreatedAt:
+		query.After.Value, err = time.Parse(time.RFC3339Nano, value)
+	case p.Position:
+		query.After.Value, err = strconv.ParseInt(value, 10, 64)
+	}
+	if err != nil {
+		return query, errCursor
+	}
+	return query, nil
+}
+
+func orderOf(query p.Query) string { return fmt.Sprintf("%s %t ", query.OrderBy, query.Descending) }
+
+func encodeCursor(query p.Query, cursor p.Cursor) string {
+	if t, isTime := cursor.Value.(time.Time); isTime {
+		cursor.Value = t.UTC().Format(time.RFC3339Nano)
+	}
+	return base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%s%s %v", orderOf(query), cursor.ID, cursor.Value))
+}
+
+func cutPage[T any](rows []T, query p.Query, place func(T) p.Cursor) (page []T, next string) {
+	if len(rows) < query.Limit {
+		return rows, ""
+	}
+	page = rows[:query.Limit-1]
+	return page, encodeCursor(query, place(page[len(page)-1]))
+}

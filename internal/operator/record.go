@@ -1,0 +1,66 @@
+package operator
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"unicode"
+	"unicode/utf8"
+
+	es "github.com/ehs/ehs/errorstate"
+)
+
+// Record is a message's content.
+type Record struct {
+	Key     Bytes    `json:"key"`
+	Value   Bytes    `json:"value"`
+	Headers []Header `json:"headers"`
+}
+
+// Header is a record header.
+type Header struct {
+	Key   string `json:"key"`
+	Value Bytes  `json:"value"`
+}
+
+func recordOf(r es.Record) Record {
+	return Record{r.Key, r.Value, mapped(r.Headers, func(h es.Header) Header { return Header{h.Key, h.Value} })}
+}
+
+// Bytes is null, {"text": "…"} or {"base64": "…"} in JSON. A JSON payload travels as text, so no parser rounds its numbers.
+type Bytes []byte
+
+// IsText reports whether the bytes are UTF-8 without control characters other than white space.
+func (b Bytes) IsText() bool {
+	return utf8.Valid(b) && !bytes.ContainsFunc(b, func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) })
+}
+
+// MarshalJSON implements json.Marshaler.
+func (b Bytes) MarshalJSON() ([]byte, error) {
+	switch {
+	case b == nil:
+		return []byte("null"), nil
+	case b.IsText():
+		return json.Marshal(map[string]string{"text": string(b)})
+	}
+	return json.Marshal(map[string][]byte{"base64": b})
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (b *Bytes) UnmarshalJSON(data []byte) error {
+	var given *struct {
+		Text   *string
+		Base64 []byte
+	}
+	switch err := json.Unmarshal(data, &given); {
+	case err == nil && given == nil:
+		*b = nil
+	case err != nil || (given.Text == nil) == (given.Base64 == nil):
+		return errors.New(`write bytes as {"text": "…"} or {"base64": "…"}`)
+	case given.Text != nil:
+		*b = []byte(*given.Text)
+	default:
+		*b = given.Base64
+	}
+	return nil
+}

@@ -1,0 +1,198 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	"go.uber.org/zap"
+
+	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/jobs"
+	"github.com/ehs/ehs/internal/wait"
+	p "github.com/ehs/ehs/persistence"
+)
+
+const batchSize = 500
+
+// RunOperations works on every operation that is under way, side by side, until none is left.
+// All progress is in the Store, so any instance can go on where another stopped.
+func (d *Desk) RunOperations(ctx context.Context) error {
+	return jobs.Drain(ctx, func() ([]uuid.UUID, error) {
+		ops, err := d.Store.FindOperations(ctx, p.Query{Filter: p.Filter{p.Is(p.State, es.OperationCollecting, es.OperationRunning)}})
+		return mapped(ops, func(op es.Operation) uuid.UUID { return op.ID }), err
+	}, func(id uuid.UUID) {
+		if err := d.run(ctx, id); err != nil && ctx.Err() == nil {
+			d.Log.Warn("an operation cannot go on yet", zap.Stringer("operation", id), zap.Error(err))
+		}
+	})
+}
+
+func (d *Desk) run(ctx context.Context, id uuid.UUID) error {
+	for ctx.Err() == nil {
+		op, err := d.loadOperation(ctx, id)
+		switch {
+		case err != nil:
+		case op.State == es.OperationCollecting:
+			err = d.collect(ctx, op)
+		case op.State == es.OperationRunning:
+			start := time.Now()
+			var pause time.Duration
+			if pause, err = d.step(ctx, op); err == nil {
+				wait.For(ctx, pause-time.Since(start))
+			}
+		default:
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// collect adds the next matches to the operation. If another instance does so first, ours are dropped.
+func (d *Desk) collect(ctx context.Context, op es.Operation) error {
+	var c collection
+	a, err := actionOf(op.Action)
+	if err = cmp.Or(err, json.Unmarshal(op.Collection, &c)); err != nil {
+		return err
+	}
+	o := d.As(c.Principal)
+	f, err := o.filter(c.Filter, op.CreatedAt, a.permission, access.View)
+	if err != nil {
+		return err
+	}
+	f.conditions = append(f.conditions, p.Is(p.State, es.StatesWhere(a.applies)...), p.Until(p.CreatedAt, op.CreatedAt))
+	var errs []es.Error
+	last, err := o.scan(ctx, f, p.Query{After: p.Cursor{ID: c.After}, Limit: 4 * batchSize}, time.Second, func(e es.Error) bool {
+		errs = append(errs, es.Error{ID: e.ID, FirstID: e.FirstID, FirstOffset: e.FirstOffset})
+		return len(errs) < 4*batchSize
+	})
+	if err == nil && op.Action == es.ActionErase {
+		errs, err = o.newAttempts(ctx, op, errs)
+	}
+	if err != nil {
+		return err
+	}
+	op.Total, c.After = op.Total+len(errs), last.ID
+	if op.Collection, err = json.Marshal(c); err != nil {
+		return err
+	}
+	if c.After == uuid.Nil {
+		if op.Collection, op.State = nil, es.OperationUnconfirmed; c.Confirmed {
+			op.State = es.OperationRunning
+		}
+	}
+	_, err = d.save(ctx, p.OperationChange{Operation: op, Items: mapped(errs, func(e es.Error) es.Item {
+		return es.Item{OperationID: op.ID, ErrorID: e.ID, Position: e.FirstOffset, State: es.ItemPending}
+	})})
+	return err
+}
+
+// newAttempts returns the errors with their other attempts, less those that the operation has already.
+func (o Operator) newAttempts(ctx context.Context, op es.Operation, errs []es.Error) ([]es.Error, error) {
+	errs, err := o.withAttempts(ctx, errs)
+	known := map[uuid.UUID]bool{}
+	for chunk := range slices.Chunk(errs, batchSize) {
+		items, problem := o.Store.FindItems(ctx, p.Query{Filter: p.Filter{p.Is(p.OperationID, op.ID), p.Is(p.ID, mapped(chunk, idOf)...)}})
+		err = cmp.Or(err, problem)
+		for _, item := range items {
+			known[item.ErrorID] = true
+		}
+	}
+	return slices.DeleteFunc(errs, func(e es.Error) bool { return known[e.ID] }), err
+}
+
+// step carries out the next batch, and returns how long that should take at the operation's rate.
+func (d *Desk) step(ctx context.Context, op es.Operation) (time.Duration, error) {
+	limit := batchSize
+	if op.Rate > 0 {
+		limit = min(limit, max(op.Rate/4, 1))
+	}
+	items, err := d.Store.FindItems(ctx, p.Query{Filter: p.Filter{p.Is(p.OperationID, op.ID), p.Is(p.State, es.ItemPending)}, OrderBy: p.Position, Limit: limit})
+	if err != nil {
+		return 0, err
+	}
+	ctx, cancel := wait.Grace(ctx, 10*time.Second)
+	defer cancel()
+	settled, obstacle := Operator{Desk: d, Principal: access.Principal{Name: op.User}, operation: op.ID}.settle(ctx, op, items)
+	if len(settled) == 0 && len(items) > 0 {
+		obstacle = cmp.Or(obstacle, conflict("Another sender holds the next errors."))
+	}
+	var pause time.Duration
+	if obstacle != nil {
+		pause = time.Second
+	} else if op.Rate > 0 {
+		pause = time.Duration(len(settled)) * time.Second / time.Duration(op.Rate)
+	}
+	return pause, d.recordProgress(ctx, op, settled, obstacle)
+}
+
+// settle returns the items that got a result. The others keep their turn.
+func (o Operator) settle(ctx context.Context, op es.Operation, items []es.Item) ([]es.Item, error) {
+	a, err := actionOf(op.Action)
+	ids := mapped(items, func(i es.Item) uuid.UUID { return i.ErrorID })
+	found, unread := o.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, ids...)}})
+	// An instance that died may have acted without noting it on the item.
+	trail, untraced := o.Store.FindAudit(ctx, p.Query{Filter: p.Filter{p.Is(p.ErrorID, ids...), p.Is(p.OperationID, op.ID)}})
+	if err = cmp.Or(err, unread, untraced); err != nil {
+		return nil, err
+	}
+	skipped, done := results{}, results{}
+	for _, id := range ids {
+		skipped[id] = notFound("error")
+	}
+	errs := slices.DeleteFunc(found, func(e es.Error) bool {
+		skipped[e.ID] = a.check(e)
+		return skipped[e.ID] != nil
+	})
+	if len(errs) > 0 {
+		done, err = a.apply(o, ctx, errs, op.Reason)
+		err = cmp.Or(err, o.closeGroups(ctx, errs))
+	}
+	var settled []es.Item
+	for _, item := range items {
+		switch result, applied := done[item.ErrorID]; {
+		case applied && result != nil:
+			item.State, item.Reason = es.ItemFailed, result.Error()
+		case applied || slices.ContainsFunc(trail, func(a es.AuditEntry) bool { return a.ErrorID == item.ErrorID }):
+			item.State = es.ItemDone
+		case skipped[item.ErrorID] != nil:
+			item.State, item.Reason = es.ItemSkipped, skipped[item.ErrorID].Error()
+		default:
+			continue
+		}
+		settled = append(settled, item)
+	}
+	return settled, err
+}
+
+func (d *Desk) recordProgress(ctx context.Context, op es.Operation, settled []es.Item, obstacle error) (err error) {
+	before, waitingFor := operationOf(op).Settled(), ""
+	if problem, safe := errors.AsType[*Problem](obstacle); safe {
+		waitingFor = problem.Detail
+	} else if obstacle != nil {
+		waitingFor = "The database failed; the log says why."
+		d.Log.Warn("an operation waits for the database", zap.Stringer("operation", op.ID), zap.Error(obstacle))
+	}
+	// An operator may pause or cancel meanwhile. If the counts moved, another instance has taken over.
+	for err == nil && operationOf(op).Settled() == before {
+		for _, item := range settled {
+			*map[es.ItemState]*int{es.ItemDone: &op.Done, es.ItemSkipped: &op.Skipped, es.ItemFailed: &op.Failed}[item.State]++
+		}
+		if op.Obstacle = waitingFor; operationOf(op).Settled() >= op.Total {
+			op.State = es.OperationFinished
+		}
+		if saved, err := d.save(ctx, p.OperationChange{Operation: op, Items: settled}); saved || err != nil {
+			return err
+		}
+		op, err = d.loadOperation(ctx, op.ID)
+	}
+	return err
+}

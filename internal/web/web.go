@@ -1,0 +1,129 @@
+// Package web holds what the API and the UI do alike: sign-in, protection and the words for a failure.
+package web
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"github.com/google/uuid"
+	"github.com/labstack/echo/v4"
+	"go.uber.org/zap"
+
+	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/logging"
+	"github.com/ehs/ehs/internal/operator"
+	"github.com/ehs/ehs/internal/text"
+)
+
+// MaxBody is the most bytes in a request's body.
+const MaxBody = 8 << 20
+
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+// Site is the service as HTTP sees it.
+type Site struct {
+	Desk          *operator.Desk
+	Authenticator access.Authenticator
+	// Challenge is the WWW-Authenticate header of a 401.
+	Challenge string
+	System    string
+	// Public is the address that operators use. Links start with its path.
+	Public *url.URL
+	Log    *zap.Logger
+}
+
+// Echo returns a router that protects its routes and answers each failure through fail.
+func (s *Site) Echo(fail func(c echo.Context, status int, detail string) error) *echo.Echo {
+	e := echo.New()
+	origins := http.NewCrossOriginProtection()
+	_ = origins.AddTrustedOrigin(s.Public.Scheme + "://" + s.Public.Host) // validated by New
+	e.Pre(func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c echo.Context) (err error) {
+			header, r := c.Response().Header(), c.Request()
+			header.Set("Content-Security-Policy", policy)
+			header.Set("X-Content-Type-Options", "nosniff")
+			header.Set("Referrer-Policy", "same-origin")
+			header.Set("Cache-Control", "no-store")
+			if origins.Check(r) != nil {
+				return operator.Refuse(http.StatusForbidden, "This request came from another site, and was refused.")
+			}
+			r.Body = http.MaxBytesReader(c.Response(), r.Body, MaxBody)
+			if panicked := logging.Guard(s.Log, "request", func() { err = next(c) }); panicked != nil {
+				return panicked
+			}
+			return err
+		}
+	})
+	e.HTTPErrorHandler = func(err error, c echo.Context) {
+		status, detail := s.explain(c.Request(), err)
+		if c.Response().Committed {
+			panic(http.ErrAbortHandler) // breaks the connection, so that half an export cannot pass for a whole one
+		}
+		if status == http.StatusUnauthorized && s.Challenge != "" {
+			c.Response().Header().Set("WWW-Authenticate", s.Challenge)
+		}
+		_ = fail(c, status, text.Clean(detail))
+	}
+	return e
+}
+
+func (s *Site) explain(r *http.Request, err error) (status int, detail string) {
+	if problem, ok := errors.AsType[*operator.Problem](err); ok {
+		return problem.Status, problem.Detail
+	}
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return http.StatusRequestEntityTooLarge, fmt.Sprintf("The request's body is larger than the limit of %d MiB.", MaxBody>>20)
+	}
+	if routing, ok := errors.AsType[*echo.HTTPError](err); ok {
+		return routing.Code, "There is nothing at this address for " + r.Method + "."
+	}
+	if errors.Is(err, access.ErrUnauthenticated) {
+		return http.StatusUnauthorized, "You are " + text.Cut(err.Error(), 500) + "."
+	}
+	if r.Context().Err() == nil {
+		s.Log.Error("a request failed", zap.String("method", r.Method), zap.String("path", r.URL.Path), zap.Error(err))
+	}
+	return http.StatusServiceUnavailable, "The service cannot answer now; its log says why. Try again shortly."
+}
+
+// Operator returns whoever makes the request, if they have the permissions.
+func (s *Site) Operator(c echo.Context, permissions ...access.Permission) (operator.Operator, error) {
+	principal, err := s.Authenticator.Authenticate(c.Request())
+	if err != nil {
+		return operator.Operator{}, err
+	}
+	o := s.Desk.As(principal)
+	return o, o.Require(permissions...)
+}
+
+// ID returns the id in the path, or one that names nothing.
+func ID(c echo.Context) uuid.UUID {
+	id, err := uuid.Parse(c.Param("id"))
+	if err != nil {
+		return uuid.Max
+	}
+	return id
+}
+
+// Query returns the URL's parameters. A filter that was dropped as unreadable would widen the result.
+func Query(c echo.Context) (url.Values, error) {
+	query, err := url.ParseQuery(c.Request().URL.RawQuery)
+	if err != nil {
+		return nil, operator.Refuse(http.StatusBadRequest, "The URL's query cannot be read: %v. Percent-encode its values.", err)
+	}
+	return query, nil
+}
+
+// Take removes a parameter and returns its value.
+func Take(values url.Values, name string) string {
+	defer values.Del(name)
+	return values.Get(name)
+}
+
+// Paging removes the parameters that choose a page, and returns them.
+func Paging(values url.Values) operator.Paging {
+	return operator.Paging{Limit: Take(values, "limit"), Cursor: Take(values, "cursor")}
+}

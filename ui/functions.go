@@ -1,0 +1,145 @@
+package ui
+
+import (
+	"cmp"
+	"fmt"
+	"html/template"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/operator"
+	"github.com/ehs/ehs/internal/text"
+)
+
+func (p *pages) functions() template.FuncMap {
+	return template.FuncMap{
+		"base": func() string { return p.Public.Path },
+		"link": func(route string, query url.Values, changes ...any) string {
+			return p.Public.Path + route + "?" + changed(query, changes...).Encode()
+		},
+		"changed": changed,
+		"list":    func(items ...any) []any { return items },
+		"kind":    operator.Kind,
+		"set":     func(id uuid.UUID) bool { return id != uuid.Nil },
+		"title":   text.Title,
+		"capital": capital,
+		"number":  number,
+		"plural":  plural,
+		"bars":    bars,
+		"panes":   panes,
+		"inline":  inline,
+		"deed":    deed,
+		"iso":     func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+		"changes": func(m operator.Message) []diffLine {
+			return diff(draftOf(m.Record).lines(), draftOf(*m.Edited).lines())
+		},
+	}
+}
+
+// changed returns the query with names set to values, and without those set to "".
+func changed(query url.Values, changes ...any) url.Values {
+	result := url.Values{}
+	maps.Copy(result, query)
+	for pair := range slices.Chunk(changes, 2) {
+		if name, value := fmt.Sprint(pair[0]), fmt.Sprint(pair[1]); value == "" {
+			result.Del(name)
+		} else {
+			result.Set(name, value)
+		}
+	}
+	return result
+}
+
+// Has reports whether the operator has the permission for some service.
+func (v *visit) Has(permission access.Permission) bool { return v.Operator.Has(permission) }
+
+// HasEverywhere reports whether the operator has the permission for all services.
+func (v *visit) HasEverywhere(permission access.Permission) bool {
+	_, all := v.Operator.Scope(permission)
+	return all
+}
+
+// CanSignOut reports whether there is a session to end.
+func (v *visit) CanSignOut() bool { return v.oidc != nil && v.Operator.Name != "" }
+
+// Route is the page's path.
+func (v *visit) Route() string { return v.c.Request().URL.Path }
+
+// Section is the first part of the page's path.
+func (v *visit) Section() string {
+	section, _, _ := strings.Cut(v.Route()[1:], "/")
+	return section
+}
+
+// Window is the time that charts cover.
+func (v *visit) Window() string { return cmp.Or(v.Query.Get("window"), "24h") }
+
+func capital(word any) string {
+	s := fmt.Sprint(word)
+	return strings.ToUpper(s[:min(1, len(s))]) + s[min(1, len(s)):]
+}
+
+func number(n any) string {
+	if pointer, ok := n.(*int64); ok {
+		n = *pointer
+	}
+	digits := fmt.Sprint(n)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+func plural(n any, noun string) string {
+	if number(n) != "1" {
+		noun += "s"
+	}
+	return number(n) + " " + noun
+}
+
+func deed(action errorstate.Action) string {
+	return cmp.Or(map[errorstate.Action]string{
+		errorstate.ActionResend: "resent", errorstate.ActionEditAndResend: "edited and resent", errorstate.ActionClose: "closed",
+		errorstate.ActionReopen: "reopened", errorstate.ActionErase: "erased", errorstate.ActionViewMessage: "viewed the message",
+		errorstate.ActionSearchPayloads: "searched payloads", errorstate.ActionExport: "exported", errorstate.ActionEditGroup: "edited the group",
+		errorstate.ActionStartOperation: "started an operation", errorstate.ActionPauseOperation: "paused an operation",
+		errorstate.ActionResumeOperation: "resumed an operation", errorstate.ActionCancelOperation: "cancelled an operation",
+		errorstate.ActionViewDeadLetter: "viewed a dead letter", errorstate.ActionReactivateDeadLetter: "reactivated a dead letter",
+		errorstate.ActionDismissDeadLetter: "dismissed a dead letter",
+	}[action], string(action))
+}
+
+// chart is a series laid out in a box 100 high, with 10 across for each bar.
+type chart struct {
+	Bars        []bar
+	Peak, Total int64
+	Ticks       []time.Time
+}
+
+type bar struct {
+	X, Y, Height int64
+	Count        int64
+	From, To     time.Time
+}
+
+func bars(s operator.Series) chart {
+	c, step := chart{Peak: slices.Max(s.Counts)}, time.Duration(s.StepSeconds)*time.Second
+	for i, count := range s.Counts {
+		from := s.Start.Add(time.Duration(i) * step)
+		if i%12 == 0 {
+			c.Ticks = append(c.Ticks, from)
+		}
+		if c.Total += count; count > 0 {
+			height := max(100*count/c.Peak, 4) // one failure stays visible beside a storm
+			c.Bars = append(c.Bars, bar{int64(10*i + 1), 100 - height, height, count, from, from.Add(step)})
+		}
+	}
+	return c
+}

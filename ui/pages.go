@@ -1,0 +1,190 @@
+package ui
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/operator"
+	"github.com/ehs/ehs/internal/text"
+	"github.com/ehs/ehs/internal/typed"
+	"github.com/ehs/ehs/internal/web"
+)
+
+func (v *visit) show(page, title string, d data, problems ...error) error {
+	if err := cmp.Or(problems...); err != nil {
+		return err
+	}
+	return v.render(http.StatusOK, page, title, d)
+}
+
+func (v *visit) paging() operator.Paging { return web.Paging(maps.Clone(v.Query)) }
+
+func (v *visit) overview() error {
+	o, window, d := v.Operator, v.Query.Get("window"), data{}
+	var errOverview, errGroups error
+	if o.Has(access.ViewGroups) {
+		d["Groups"], errGroups = o.Groups(v.ctx(), v.Query.Get("state"), v.Query.Get("service"), window, v.paging())
+	}
+	if o.Has(access.View) || len(d) == 0 {
+		d["Overview"], errOverview = o.Overview(v.ctx(), window)
+	}
+	return v.show("overview", "Overview", d, errOverview, errGroups)
+}
+
+// list adds the errors that match the URL and the fixed conditions. A bad filter is shown beside its form.
+func (v *visit) list(d data, fixed url.Values) (status int, err error) {
+	filter := maps.Clone(v.Query)
+	filter.Del("window")
+	maps.Copy(filter, fixed)
+	if !filter.Has("state") {
+		filter.Set("state", "unresolved")
+	}
+	sort, paging := web.Take(filter, "sort"), web.Paging(filter)
+	maps.DeleteFunc(filter, func(_ string, values []string) bool { return strings.Join(values, "") == "" })
+	d["Filter"] = filter
+	page, err := v.Operator.Errors(v.ctx(), filter, sort, paging)
+	if problem, ok := errors.AsType[*operator.Problem](err); ok && problem.Status == http.StatusBadRequest {
+		d["Problem"] = problem.Detail
+		return problem.Status, nil
+	}
+	d["Page"] = page
+	return http.StatusOK, err
+}
+
+func (v *visit) errorList() error {
+	facets, errFacets := v.Operator.Facets(v.ctx())
+	d := data{"Facets": facets}
+	status, err := v.list(d, nil)
+	if err = cmp.Or(err, errFacets); err != nil {
+		return err
+	}
+	return v.render(status, "errors", "Errors", d)
+}
+
+func (v *visit) group() error {
+	group, err := v.Operator.Group(v.ctx(), web.ID(v.c), v.Query.Get("window"))
+	d := data{"Group": group}
+	if err == nil && v.Operator.May(access.View, group.Service) {
+		_, err = v.list(d, url.Values{"group": {group.ID.String()}})
+	}
+	return v.show("group", cmp.Or(group.Title, group.Code, "Group"), d, err)
+}
+
+func (v *visit) editGroup() error {
+	edit := operator.GroupEdit{Ticket: new(v.form.Get("ticket")), Notes: new(v.form.Get("notes"))}
+	if version, err := strconv.ParseInt(v.form.Get("version"), 10, 64); err == nil {
+		edit.Version = &version
+	}
+	if err := v.Operator.EditGroup(v.ctx(), web.ID(v.c), edit); err != nil {
+		return err
+	}
+	return v.redirect("/groups/" + web.ID(v.c).String())
+}
+
+func (v *visit) error() error {
+	e, err := v.Operator.Error(v.ctx(), web.ID(v.c))
+	d := data{"Error": e}
+	if err == nil && !e.Incomplete {
+		d["Message"], err = v.Operator.Message(v.ctx(), e.ID)
+	}
+	return v.show("error", cmp.Or(text.Title(e.Message), e.Code, "Error"), d, err)
+}
+
+func (v *visit) act() error {
+	id, action := web.ID(v.c), errorstate.Action(v.c.Param("action"))
+	if err := v.Operator.Act(v.ctx(), action, id, v.form.Get("reason")); err != nil {
+		return err
+	}
+	if action == errorstate.ActionReopen {
+		if e, err := v.Operator.Error(v.ctx(), id); err == nil {
+			id = e.Attempts[len(e.Attempts)-1].ID
+		}
+	}
+	return v.redirect("/errors/" + id.String())
+}
+
+func (v *visit) operations() error {
+	page, err := v.Operator.Operations(v.ctx(), v.paging())
+	page.Operations = slices.DeleteFunc(page.Operations, func(op operator.Operation) bool { return op.State == errorstate.OperationUnconfirmed })
+	return v.show("operations", "Operations", data{"Page": page}, err)
+}
+
+// prepare fixes the set of errors, for the operator to confirm: those ticked, or all that match the URL.
+func (v *visit) prepare() error {
+	filter, action := v.Query, errorstate.Action(v.form.Get("action"))
+	if v.form.Get("all") == "" {
+		if filter = (url.Values{"id": v.form["id"]}); strings.TrimSpace(strings.Join(v.form["id"], "")) == "" {
+			return operator.Refuse(http.StatusBadRequest, "Select some errors first.")
+		}
+	} else if action == errorstate.ActionErase {
+		filter.Del("state")
+	}
+	op, err := v.Operator.Prepare(v.ctx(), action, filter, operator.Terms{}, false)
+	if err != nil {
+		return err
+	}
+	return v.redirect("/operations/" + op.ID.String())
+}
+
+func (v *visit) operation() error {
+	op, err := v.Operator.Operation(v.ctx(), web.ID(v.c))
+	state := v.Query.Get("state")
+	if state == "" && op.Failed == 0 {
+		state = string(errorstate.ItemSkipped)
+	}
+	items, errItems := v.Operator.Items(v.ctx(), op.ID, state, v.paging())
+	return v.show("operation", capital(op.Action)+" "+plural(op.Total, "error"), data{"Operation": op, "Items": items}, err, errItems)
+}
+
+func (v *visit) control() error {
+	terms := operator.Terms{Reason: v.form.Get("reason")}
+	if v.form.Has("rate") {
+		rate, err := typed.Count(cmp.Or(strings.TrimSpace(v.form.Get("rate")), "0"))
+		if err != nil {
+			return operator.Refuse(http.StatusBadRequest, "The rate: %s.", text.Name(err.Error()))
+		}
+		terms.Rate = &rate
+	}
+	op, err := v.Operator.Control(v.ctx(), web.ID(v.c), v.c.Param("command"), terms)
+	if err != nil {
+		return err
+	}
+	return v.redirect("/operations/" + op.ID.String())
+}
+
+func (v *visit) deadLetters() error {
+	page, err := v.Operator.DeadLetters(v.ctx(), v.paging())
+	return v.show("deadletters", "Dead letters", data{"Page": page}, err)
+}
+
+func (v *visit) deadLetter() error {
+	letter, err := v.Operator.DeadLetter(v.ctx(), v.c.Param("id"))
+	return v.show("deadletter", "Dead letter "+letter.ID, data{"Letter": letter}, err)
+}
+
+func (v *visit) reactivate() error {
+	if err := v.Operator.Reactivate(v.ctx(), operator.LetterSelection{IDs: v.form["id"], Topic: v.form.Get("topic"), Service: v.form.Get("service")}); err != nil {
+		return err
+	}
+	return v.redirect("/dead-letters")
+}
+
+func (v *visit) dismiss() error {
+	if err := v.Operator.Dismiss(v.ctx(), operator.LetterSelection{IDs: v.form["id"]}); err != nil {
+		return err
+	}
+	return v.redirect("/dead-letters")
+}
+
+func (v *visit) audit() error {
+	page, err := v.Operator.Audit(v.ctx(), v.paging())
+	return v.show("audit", "Audit trail", data{"Page": page}, err)
+}

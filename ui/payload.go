@@ -1,0 +1,89 @@
+package ui
+
+import (
+	"bytes"
+	"encoding/hex"
+	"encoding/json"
+	"regexp"
+	"strings"
+
+	"github.com/ehs/ehs/internal/operator"
+	"github.com/ehs/ehs/internal/text"
+)
+
+// A page shows this much of a value. The download has all of it.
+const (
+	maxText = 256 << 10
+	maxHex  = 16 << 10
+)
+
+// pane is one way to look at a value.
+type pane struct {
+	Name   string
+	Tokens []token
+	Cut    bool
+}
+
+type token struct{ Class, Text string }
+
+func panes(value operator.Bytes) (all []pane) {
+	if len(value) <= maxText && operator.IsJSON(value) {
+		all = append(all, pane{Name: "JSON", Tokens: highlight(readable(value))})
+	}
+	if value.IsText() {
+		all = append(all, pane{"Text", []token{{Text: text.Cut(string(value), maxText)}}, len(value) > maxText})
+	}
+	return append(all, pane{"Hex", []token{{Text: hex.Dump(value[:min(len(value), maxHex)])}}, len(value) > maxHex})
+}
+
+var jsonToken = regexp.MustCompile(`"(?:[^"\\]|\\.)*":?|[\w.+-]+|[^"\w.+-]+`)
+
+// readable indents JSON as text, so that every digit stays. Deep nesting would grow without bound, and stays as it is.
+func readable(value operator.Bytes) string {
+	if !value.IsText() {
+		return ""
+	}
+	depth, deepest := 0, 0
+	for _, b := range value {
+		if b == '{' || b == '[' {
+			depth++
+			deepest = max(deepest, depth)
+		} else if (b == '}' || b == ']') && depth > 0 {
+			depth--
+		}
+	}
+	var indented bytes.Buffer
+	if deepest > 40 || !operator.IsJSON(value) || json.Indent(&indented, value, "", "  ") != nil {
+		return string(value)
+	}
+	return indented.String()
+}
+
+func highlight(document string) (tokens []token) {
+	for _, t := range jsonToken.FindAllString(document, -1) {
+		class := ""
+		switch {
+		case t[0] == '"' && t[len(t)-1] == ':':
+			class = "name"
+		case t[0] == '"':
+			class = "string"
+		case strings.ContainsAny(t[:1], "-0123456789tfn"):
+			class = "literal"
+		}
+		tokens = append(tokens, token{class, t})
+	}
+	return tokens
+}
+
+// inline shows a key or a header's value on one line.
+func inline(b operator.Bytes) token {
+	switch {
+	case b == nil:
+		return token{"absent", "null"}
+	case len(b) == 0:
+		return token{"absent", "empty"}
+	case b.IsText():
+		return token{"", text.Cut(string(b), 4096)}
+	}
+	return token{"literal", text.Cut("0x"+hex.EncodeToString(b), 4096)}
+}

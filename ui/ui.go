@@ -1,0 +1,181 @@
+// Package ui is the operators' pages, embedded in the program. Programs reach
+// it through ehs.Service.Handler.
+package ui
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"embed"
+	"errors"
+	"html/template"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/auth"
+	"github.com/ehs/ehs/internal/operator"
+	"github.com/ehs/ehs/internal/web"
+)
+
+//go:embed templates assets
+var files embed.FS
+
+type site = web.Site
+
+type pages struct {
+	*site
+	// oidc is nil unless browsers sign in at an issuer.
+	oidc      *auth.OIDC
+	templates map[string]*template.Template
+}
+
+// Handler is for package ehs, which alone can make its argument.
+func Handler(s *site) http.Handler {
+	p := &pages{site: s, templates: map[string]*template.Template{}}
+	p.oidc, _ = s.Authenticator.(*auth.OIDC)
+	frame := template.Must(template.New("").Funcs(p.functions()).ParseFS(files, "templates/_*.html"))
+	names, _ := fs.Glob(files, "templates/[a-z]*.html")
+	for _, name := range names {
+		p.templates[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(template.Must(frame.Clone()).ParseFS(files, name))
+	}
+	e := s.Echo(p.fail)
+	e.StaticFS("/assets", echo.MustSubFS(files, "assets"))
+	if p.oidc != nil {
+		e.GET(auth.CallbackPath, p.finishSignIn)
+		e.POST("/auth/sign-out", p.signOut)
+	}
+	for _, r := range routes() {
+		e.Add(r.method, r.path, func(c echo.Context) error {
+			v, err := p.visit(c, r.permissions)
+			if errors.Is(err, access.ErrUnauthenticated) && p.oidc != nil && r.method == http.MethodGet && c.Request().Header.Get("X-Refresh") == "" {
+				return p.beginSignIn(c)
+			} else if err != nil {
+				return err
+			}
+			return r.serve(v)
+		})
+	}
+	return e
+}
+
+type route struct {
+	method, path string
+	serve        func(*visit) error
+	permissions  []access.Permission
+}
+
+func routes() []route {
+	get := func(path string, serve func(*visit) error, permissions ...access.Permission) route {
+		return route{http.MethodGet, path, serve, permissions}
+	}
+	post := func(path string, serve func(*visit) error, permissions ...access.Permission) route {
+		return route{http.MethodPost, path, serve, permissions}
+	}
+	return []route{
+		get("/", (*visit).overview),
+		get("/groups/:id", (*visit).group, access.ViewGroups),
+		post("/groups/:id", (*visit).editGroup, access.EditGroups),
+		get("/errors", (*visit).errorList, access.View),
+		get("/errors/:id", (*visit).error, access.View),
+		get("/errors/:id/edit", (*visit).edit, access.View, access.EditPayload, access.Resend),
+		post("/errors/:id/edit", (*visit).edit, access.View, access.EditPayload, access.Resend),
+		post("/errors/:id/:action", (*visit).act),
+		get("/operations", (*visit).operations, access.View),
+		post("/operations", (*visit).prepare, access.View),
+		get("/operations/:id", (*visit).operation, access.View),
+		post("/operations/:id/:command", (*visit).control, access.View),
+		get("/dead-letters", (*visit).deadLetters, access.View),
+		get("/dead-letters/:id", (*visit).deadLetter, access.View),
+		post("/dead-letters/reactivate", (*visit).reactivate, access.Resend),
+		post("/dead-letters/dismiss", (*visit).dismiss, access.Close),
+		get("/audit", (*visit).audit, access.View),
+	}
+}
+
+// visit is one request. It is also what a template sees.
+type visit struct {
+	*pages
+	c    echo.Context
+	form url.Values
+
+	Operator operator.Operator
+	Query    url.Values
+	Title    string
+	Data     data
+}
+
+type data = map[string]any
+
+func (p *pages) visit(c echo.Context, permissions []access.Permission) (v *visit, err error) {
+	v = &visit{pages: p, c: c}
+	v.Operator, err = p.site.Operator(c, permissions...)
+	if c.Set("operator", v.Operator); err != nil {
+		return nil, err
+	}
+	if v.Query, err = web.Query(c); err != nil {
+		return nil, err
+	}
+	err = c.Request().ParseForm()
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); err != nil && !tooLarge {
+		err = operator.Refuse(http.StatusBadRequest, "The form cannot be read.")
+	}
+	v.form = c.Request().PostForm
+	return v, err
+}
+
+func (v *visit) ctx() context.Context { return v.c.Request().Context() }
+
+func (v *visit) render(status int, page, title string, d data) error {
+	v.Title, v.Data = title, d
+	var html bytes.Buffer
+	if err := v.templates[page].ExecuteTemplate(&html, "frame", v); err != nil {
+		return err
+	}
+	return v.c.HTMLBlob(status, html.Bytes())
+}
+
+func (v *visit) redirect(route string) error {
+	return v.c.Redirect(http.StatusSeeOther, v.Public.Path+route)
+}
+
+func (p *pages) fail(c echo.Context, status int, detail string) error {
+	v := &visit{pages: p, c: c}
+	v.Operator, _ = c.Get("operator").(operator.Operator)
+	title := cmp.Or(map[int]string{
+		http.StatusBadRequest: "That cannot be done as asked", http.StatusUnauthorized: "Please sign in", http.StatusForbidden: "Not allowed",
+		http.StatusNotFound: "Not found", http.StatusConflict: "Nothing was changed",
+	}[status], http.StatusText(status))
+	d := data{"Detail": detail}
+	// A form that failed leads back to the present state of what it was about.
+	if c.Request().Method == http.MethodPost && c.Param("id") != "" {
+		d["Back"] = "/" + strings.Split(c.Path(), "/")[1] + "/" + web.ID(c).String()
+	}
+	return v.render(status, "notice", title, d)
+}
+
+func (p *pages) beginSignIn(c echo.Context) error {
+	issuer, err := p.oidc.Begin(c.Response(), c.Request(), c.Request().URL.RequestURI())
+	if err != nil {
+		return err
+	}
+	return c.Redirect(http.StatusFound, issuer)
+}
+
+func (p *pages) finishSignIn(c echo.Context) error {
+	route, err := p.oidc.Finish(c.Response(), c.Request())
+	if err != nil {
+		return err
+	}
+	return c.Redirect(http.StatusSeeOther, p.Public.String()+route)
+}
+
+func (p *pages) signOut(c echo.Context) error {
+	p.oidc.SignOut(c.Response())
+	return (&visit{pages: p, c: c}).render(http.StatusOK, "notice", "Signed out", data{"Detail": "You may still be signed in at your identity provider."})
+}
