@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -22,11 +23,7 @@ type client struct {
 	cut context.CancelFunc
 }
 
-func connect(ctx context.Context, config kafkaconfig.Config) (*client, error) {
-	c, err := config.Sarama()
-	if err != nil {
-		return nil, err
-	}
+func connect(ctx context.Context, brokers []string, c *sarama.Config) (*client, error) {
 	ctx, cut := context.WithCancel(ctx)
 	dial := (&net.Dialer{Timeout: c.Net.DialTimeout, KeepAlive: c.Net.KeepAlive, LocalAddr: c.Net.LocalAddr}).DialContext
 	if proxy := c.Net.Proxy; proxy.Enable {
@@ -37,10 +34,10 @@ func connect(ctx context.Context, config kafkaconfig.Config) (*client, error) {
 	c.Net.Proxy.Enable, c.Net.Proxy.Dialer = true, cuttableDialer{ctx, dial}
 	c.Producer.Retry.BackoffFunc = unlessDone(ctx, c.Producer.Retry.Backoff, c.Producer.Retry.BackoffFunc)
 	c.Metadata.Retry.BackoffFunc = unlessDone(ctx, c.Metadata.Retry.Backoff, c.Metadata.Retry.BackoffFunc)
-	inner, err := sarama.NewClient(config.Brokers, c)
+	inner, err := sarama.NewClient(brokers, c)
 	if err != nil {
 		cut()
-		return nil, fmt.Errorf("connect to Kafka at %v: %w", config.Brokers, err)
+		return nil, fmt.Errorf("connect to Kafka at %v: %w", brokers, err)
 	}
 	return &client{inner, cut}, nil
 }
@@ -85,54 +82,72 @@ func (c cuttableConn) Close() error {
 	return c.Conn.Close()
 }
 
-// Cluster sends to and reads from one cluster. It connects on first use, and
-// again after it lost touch, which also picks up rotated credentials.
+const (
+	// idleTime is how long a topic's client outlives its last use.
+	idleTime = 5 * time.Minute
+	// readTimeout leaves a send the time to try another broker.
+	readTimeout = 15 * time.Second
+)
+
+// Cluster sends to and reads from one cluster. Each topic has a client of its
+// own, since a connection carries one request at a time. It connects on first
+// use, and again after it lost touch, which also picks up rotated credentials.
 type Cluster struct {
 	config kafkaconfig.Config
+	idle   time.Duration
 	life   context.Context // connections outlive the calls that open them
 	end    context.CancelFunc
 	calls  sync.WaitGroup
 	cutOff atomic.Bool
 
-	mu      sync.Mutex
-	session *session
+	mu       sync.Mutex
+	sessions map[string]*session
 }
 
-// session is one client with its producers.
+// session is one topic's client with its producer.
 type session struct {
 	*client
-	users sync.WaitGroup
-
-	mu     sync.Mutex
-	topics map[string]*topicProducer
+	topic    string
+	producer topicProducer
+	users    sync.WaitGroup
+	expiry   *time.Timer
+	// located means that the client knows the topic's leaders, and turn picks the next of them.
+	located atomic.Bool
+	turn    atomic.Uint64
 }
 
 // NewCluster connects to nothing yet. Close it when done.
 func NewCluster(config kafkaconfig.Config) *Cluster {
 	life, end := context.WithCancel(context.Background())
-	return &Cluster{config: config, life: life, end: end}
+	return &Cluster{config: config, idle: idleTime, life: life, end: end, sessions: map[string]*session{}}
 }
 
 // Close breaks off what is in flight and waits for it to end.
 func (c *Cluster) Close() {
 	c.end()
-	c.retire(nil)
+	c.mu.Lock()
+	sessions := maps.Clone(c.sessions)
+	c.mu.Unlock()
+	for _, s := range sessions {
+		c.retire(s)
+	}
 	c.calls.Wait()
 }
 
 // CutOff reports whether the last call reached no broker.
 func (c *Cluster) CutOff() bool { return c.cutOff.Load() }
 
-// call runs f on a connected session, and stops waiting for it when ctx ends.
-func call[T any](ctx context.Context, c *Cluster, f func(*session) (T, error)) (T, error) {
+// call runs f on the topic's session, and stops waiting for it when ctx ends.
+func call[T any](ctx context.Context, c *Cluster, topic string, f func(*session) (T, error)) (T, error) {
 	var result T
 	done := make(chan error, 1)
 	c.calls.Go(func() {
-		s, err := c.use()
+		s, err := c.use(topic)
 		if err == nil {
 			result, err = f(s)
 			s.users.Done()
-			if c.cutOff.Store(lostTouch(err)); lostTouch(err) {
+			// A report can name any topic, so one that Kafka refuses must leave no client behind.
+			if c.cutOff.Store(lostTouch(err)); lostTouch(err) || Refused(err) {
 				c.retire(s)
 			}
 		}
@@ -150,37 +165,46 @@ func lostTouch(err error) bool {
 	return errors.Is(err, sarama.ErrOutOfBrokers) || errors.Is(err, sarama.ErrSASLAuthenticationFailed)
 }
 
-func (c *Cluster) use() (*session, error) {
+func (c *Cluster) use(topic string) (*session, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := c.life.Err(); err != nil {
 		return nil, err
 	}
-	if c.session == nil {
-		client, err := connect(c.life, c.config)
+	s := c.sessions[topic]
+	if s == nil {
+		config, err := c.config.Sarama()
 		if err != nil {
 			return nil, err
 		}
-		c.session = &session{client: client, topics: map[string]*topicProducer{}}
+		// This client joins no group, so no answer takes longer than a write's replication.
+		config.Net.ReadTimeout = max(readTimeout, config.Producer.Timeout+5*time.Second)
+		client, err := connect(c.life, c.config.Brokers, config)
+		if err != nil {
+			return nil, err
+		}
+		s = &session{client: client, topic: topic}
+		s.expiry = time.AfterFunc(c.idle, func() { c.retire(s) })
+		c.sessions[topic] = s
 	}
-	c.session.users.Add(1)
-	return c.session, nil
+	s.expiry.Reset(c.idle)
+	s.users.Add(1)
+	return s, nil
 }
 
-// retire closes s, or with nil any session, once its calls have returned.
+// retire closes s once its calls have returned.
 func (c *Cluster) retire(s *session) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.session == nil || s != nil && s != c.session {
+	if c.sessions[s.topic] != s {
 		return
 	}
-	s, c.session = c.session, nil
+	delete(c.sessions, s.topic)
+	s.expiry.Stop()
 	c.calls.Go(func() {
 		s.users.Wait()
 		s.cut()
-		for _, topic := range s.topics {
-			topic.close()
-		}
+		s.producer.close()
 		s.close()
 	})
 }

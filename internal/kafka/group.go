@@ -43,7 +43,11 @@ func (g Group) runClient(ctx context.Context) error {
 	defer end()
 	// Until the group is joined there is nothing to finish.
 	unjoined := context.AfterFunc(ctx, end)
-	client, err := connect(life, g.Config)
+	config, err := g.Config.Sarama()
+	if err != nil {
+		return err
+	}
+	client, err := connect(life, g.Config.Brokers, config)
 	if err != nil {
 		return err
 	}
@@ -99,7 +103,7 @@ func (g Group) runSession(ctx context.Context, client *client, group sarama.Cons
 // readable leaves out the topics that would fail the whole group, and says why.
 func (g Group) readable(client *client) (topics []string, problems error) {
 	for _, topic := range g.Topics {
-		if _, err := client.partitions(topic); err != nil {
+		if _, err := client.countPartitions(client.LeastLoadedBroker(), topic); err != nil {
 			problems = errors.Join(problems, err)
 		} else {
 			topics = append(topics, topic)

@@ -10,58 +10,140 @@ import (
 	"github.com/ehs/ehs/errorstate"
 )
 
-// ErrGone means that there is no record at a position.
-var ErrGone = errors.New("there is no record at that offset")
+// fetchBytes is about how much ReadFrom reads at a time.
+const fetchBytes = 1 << 20
+
+// ErrGone means that a record is not at its position.
+var ErrGone = errors.New("the record is not there")
+
+var errOutOfRange = fmt.Errorf("%w: the partition has no such offset", ErrGone)
 
 // Read returns the record at a position. An error that is neither ErrGone nor Refused may pass.
 func (c *Cluster) Read(ctx context.Context, topic string, partition int32, offset int64) (errorstate.Record, error) {
-	return call(ctx, c, func(s *session) (errorstate.Record, error) {
-		block, err := s.fetch(topic, partition, offset)
+	return call(ctx, c, topic, func(s *session) (errorstate.Record, error) {
+		p, err := s.read(partition, offset, 1)
 		if err != nil {
 			return errorstate.Record{}, err
 		}
-		for _, records := range block.RecordsSet {
-			batch := records.RecordBatch
-			if batch == nil || batch.Control {
-				continue
-			}
-			for _, r := range batch.Records {
-				if batch.FirstOffset+r.OffsetDelta != offset {
-					continue
-				}
-				timestamp := batch.FirstTimestamp.Add(r.TimestampDelta)
-				if batch.LogAppendTime {
-					timestamp = batch.MaxTimestamp
-				}
-				record := errorstate.Record{
-					Topic: topic, Partition: partition, Offset: offset, Timestamp: timestamp, Key: r.Key, Value: r.Value, Headers: headers(r.Headers),
-				}
-				return record.Clone(), nil // lets go of the rest of the batch
-			}
+		if len(p.records) == 0 || p.records[0].Offset != offset {
+			return errorstate.Record{}, ErrGone
 		}
-		return errorstate.Record{}, ErrGone
+		return p.records[0].Clone(), nil // lets go of the rest of the batch
 	})
 }
 
-// fetch returns the one batch that holds the offset, or the next. A consumer
-// would not do: where the record is gone it can wait for ever.
-func (s *session) fetch(topic string, partition int32, offset int64) (*sarama.FetchResponseBlock, error) {
-	partitions, err := s.partitions(topic)
+// ReadOriginal returns the record that a reference stands for. The error wraps
+// ErrGone if the position is unknown, is empty or holds another record.
+func (c *Cluster) ReadOriginal(ctx context.Context, reference errorstate.Record) (errorstate.Record, error) {
+	if !reference.HasPosition() {
+		return errorstate.Record{}, fmt.Errorf("%w: the report names no partition and offset", ErrGone)
+	}
+	original, err := c.Read(ctx, reference.Topic, reference.Partition, reference.Offset)
+	if err == nil && !reference.Timestamp.IsZero() && original.Timestamp.UnixMilli() != reference.Timestamp.UnixMilli() {
+		return errorstate.Record{}, fmt.Errorf("%w: another, with another timestamp, lies at that offset now", ErrGone)
+	}
+	return original, err
+}
+
+// Bounds are a partition's first offset, and the one that its next record will get.
+type Bounds struct{ Oldest, End int64 }
+
+// Bounds returns the topic's bounds, indexed by partition.
+func (c *Cluster) Bounds(ctx context.Context, topic string) ([]Bounds, error) {
+	return call(ctx, c, topic, (*session).bounds)
+}
+
+func (s *session) bounds() ([]Bounds, error) {
+	partitions, err := s.partitions()
 	if err != nil {
 		return nil, err
 	}
-	if partition >= partitions {
-		return nil, ErrGone
+	bounds := make([]Bounds, partitions)
+	for partition := range partitions {
+		oldest, errOldest := s.GetOffset(s.topic, partition, sarama.OffsetOldest)
+		end, errEnd := s.GetOffset(s.topic, partition, sarama.OffsetNewest)
+		if err := errors.Join(errOldest, errEnd); err != nil {
+			return nil, err
+		}
+		bounds[partition] = Bounds{oldest, end}
+	}
+	return bounds, nil
+}
+
+// ReadFrom returns about 1 MB of the records at or after the offset, and the
+// offset to go on from. That is greater unless the partition's end is reached,
+// even if there are no records. The records share their memory.
+func (c *Cluster) ReadFrom(ctx context.Context, topic string, partition int32, offset int64) (records []errorstate.Record, next int64, err error) {
+	p, err := call(ctx, c, topic, func(s *session) (page, error) {
+		p, err := s.read(partition, offset, fetchBytes)
+		if !errors.Is(err, errOutOfRange) {
+			return p, err
+		}
+		oldest, err := s.GetOffset(topic, partition, sarama.OffsetOldest)
+		if err != nil || oldest <= offset {
+			return page{next: offset}, err
+		}
+		return s.read(partition, oldest, fetchBytes)
+	})
+	return p.records, p.next, err
+}
+
+type page struct {
+	records []errorstate.Record
+	next    int64
+}
+
+func (s *session) read(partition int32, offset int64, maxBytes int32) (page, error) {
+	block, err := s.fetch(partition, offset, maxBytes)
+	if err != nil {
+		return page{}, err
+	}
+	p := page{next: offset}
+	if offset < block.HighWaterMarkOffset {
+		p.next++ // sarama hides a batch that compaction has emptied
+	}
+	for _, records := range block.RecordsSet {
+		batch := records.RecordBatch
+		if batch == nil || batch.PartialTrailingRecord {
+			continue
+		}
+		p.next = max(p.next, batch.LastOffset()+1)
+		for _, r := range batch.Records {
+			record := errorstate.Record{
+				Topic: s.topic, Partition: partition, Offset: batch.FirstOffset + r.OffsetDelta,
+				Timestamp: batch.FirstTimestamp.Add(r.TimestampDelta), Key: r.Key, Value: r.Value, Headers: headers(r.Headers),
+			}
+			if batch.LogAppendTime {
+				record.Timestamp = batch.MaxTimestamp
+			}
+			if !batch.Control && record.Offset >= offset {
+				p.records = append(p.records, record)
+			}
+		}
+	}
+	return p, nil
+}
+
+// fetch returns the batch that holds the offset, or the next, and those after it
+// that fit. A consumer would not do: where the record is gone it can wait for ever.
+func (s *session) fetch(partition int32, offset int64, maxBytes int32) (*sarama.FetchResponseBlock, error) {
+	topic := s.topic
+	partitions, err := s.partitions()
+	if err != nil {
+		return nil, err
+	}
+	if partition < 0 || partition >= partitions {
+		return nil, fmt.Errorf("%w: the topic has no such partition", ErrGone)
 	}
 	leader, err := s.Leader(topic, partition)
 	if err != nil {
 		return nil, err
 	}
-	request := &sarama.FetchRequest{Version: 4, MaxBytes: 1, SessionEpoch: -1}
+	request := &sarama.FetchRequest{Version: 4, MaxBytes: maxBytes, SessionEpoch: -1}
 	if s.Config().Version.IsAtLeast(sarama.V2_1_0_0) {
 		request.Version = 10 // the first that can carry zstd
 	}
-	request.AddBlock(topic, partition, offset, 1, -1)
+	request.AddBlock(topic, partition, offset, maxBytes, -1)
 	response, err := leader.Fetch(request)
 	if err != nil {
 		_ = leader.Close()
@@ -71,7 +153,7 @@ func (s *session) fetch(topic string, partition int32, offset int64) (*sarama.Fe
 	case block == nil:
 		return nil, sarama.ErrIncompleteResponse
 	case errors.Is(block.Err, sarama.ErrOffsetOutOfRange):
-		return nil, ErrGone
+		return nil, errOutOfRange
 	case !errors.Is(block.Err, sarama.ErrNoError):
 		return nil, errors.Join(fmt.Errorf("topic %s: %w", topic, block.Err), s.RefreshMetadata(topic))
 	default:

@@ -28,14 +28,15 @@ type Result struct {
 
 // Send writes records to one topic and returns a result for each. A record
 // goes to its own partition if the topic has it, else where Java would put it.
-// A partition's records keep their order, and one that is refused takes no other with it.
+// A partition's records keep their order: one that is refused takes no other
+// with it, and one that fails otherwise takes all that follow.
 func (c *Cluster) Send(ctx context.Context, topic string, records []errorstate.Record) []Result {
 	ctx, cancel := context.WithTimeout(ctx, SendTimeout)
 	defer cancel()
 	var mu sync.Mutex
 	known := map[int]Result{} // filled as partitions answer, so that one that hangs does not hide the others
-	_, err := call(ctx, c, func(s *session) (struct{}, error) {
-		return struct{}{}, s.send(ctx, topic, records, func(i int, r Result) {
+	_, err := call(ctx, c, topic, func(s *session) (struct{}, error) {
+		return struct{}{}, s.send(ctx, records, func(i int, r Result) {
 			mu.Lock()
 			defer mu.Unlock()
 			known[i] = r
@@ -63,20 +64,19 @@ func (c *Cluster) SendFirstFitting(ctx context.Context, records iter.Seq[errorst
 	return err
 }
 
-func (s *session) send(ctx context.Context, topic string, records []errorstate.Record, report func(int, Result)) error {
+func (s *session) send(ctx context.Context, records []errorstate.Record, report func(int, Result)) error {
 	// Sending to a missing topic would block for each record, and then hide the cause.
-	partitions, err := s.partitions(topic)
+	partitions, err := s.partitions()
 	if err != nil {
 		return err
 	}
-	producer, err := s.producer(topic)
-	if err != nil {
+	if err := s.producer.start(s); err != nil {
 		return err
 	}
 	byPartition := map[int32][]outgoing{}
 	for i, record := range records {
-		if record.Topic = topic; record.Partition < 0 || record.Partition >= partitions {
-			if record.Partition, err = sarama.NewMurmur2Partitioner(topic).Partition(producerMessage(record), partitions); err != nil {
+		if record.Topic = s.topic; record.Partition < 0 || record.Partition >= partitions {
+			if record.Partition, err = sarama.NewMurmur2Partitioner(s.topic).Partition(producerMessage(record), partitions); err != nil {
 				return err
 			}
 		}
@@ -84,7 +84,7 @@ func (s *session) send(ctx context.Context, topic string, records []errorstate.R
 	}
 	var lanes sync.WaitGroup
 	for partition, batch := range byPartition {
-		lanes.Go(func() { producer.sendInOrder(ctx, partition, batch) })
+		lanes.Go(func() { s.producer.sendInOrder(ctx, partition, batch) })
 	}
 	lanes.Wait()
 	return nil
@@ -102,25 +102,17 @@ type topicProducer struct {
 	lanes sync.Map // of partition to *sync.Mutex
 }
 
-func (s *session) producer(topic string) (*topicProducer, error) {
-	s.mu.Lock()
-	p := s.topics[topic]
-	if p == nil {
-		p = &topicProducer{}
-		s.topics[topic] = p
-	}
-	s.mu.Unlock()
-
+func (p *topicProducer) start(s *session) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.inner == nil {
-		inner, err := sarama.NewSyncProducerFromClient(s.Client)
+		inner, err := sarama.NewSyncProducerFromClient(s)
 		if err != nil {
-			return nil, fmt.Errorf("start a producer, which needs the right to write to %s: %w", topic, err)
+			return fmt.Errorf("start a producer, which needs the right to write to %s: %w", s.topic, err)
 		}
 		p.inner = inner.(sarama.SyncProducerContext)
 	}
-	return p, nil
+	return nil
 }
 
 func (p *topicProducer) close() {
@@ -134,18 +126,27 @@ func (p *topicProducer) sendInOrder(ctx context.Context, partition int32, all []
 	lane, _ := p.lanes.LoadOrStore(partition, &sync.Mutex{})
 	lane.(*sync.Mutex).Lock()
 	defer lane.(*sync.Mutex).Unlock()
+	var fault error
 	for len(all) > 0 {
 		n, size := 1, all[0].record.Size()
 		for ; n < len(all) && size+all[n].record.Size() <= batchBytes; n++ {
 			size += all[n].record.Size()
 		}
-		p.sendBatch(ctx, all[:n])
+		fault = p.sendBatch(ctx, all[:n], fault)
 		all = all[n:]
 	}
 }
 
 // sendBatch halves a refused batch until the records to blame stand alone.
-func (p *topicProducer) sendBatch(ctx context.Context, batch []outgoing) {
+// It returns the partition's first fault that is no refusal. After one it sends
+// nothing, as that would overtake the records that are to be tried again.
+func (p *topicProducer) sendBatch(ctx context.Context, batch []outgoing, fault error) error {
+	if fault != nil {
+		for _, o := range batch {
+			o.report(Result{Err: fault})
+		}
+		return fault
+	}
 	messages := make([]*sarama.ProducerMessage, len(batch))
 	for i, o := range batch {
 		messages[i] = producerMessage(o.record)
@@ -167,11 +168,15 @@ func (p *topicProducer) sendBatch(ctx context.Context, batch []outgoing) {
 			suspects = append(suspects, batch[i])
 		default:
 			batch[i].report(Result{Err: err})
+			if fault == nil && !Refused(err) {
+				fault = err
+			}
 		}
 	}
 	for _, half := range [][]outgoing{suspects[:len(suspects)/2], suspects[len(suspects)/2:]} {
 		if len(half) > 0 {
-			p.sendBatch(ctx, half)
+			fault = p.sendBatch(ctx, half, fault)
 		}
 	}
+	return fault
 }

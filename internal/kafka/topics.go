@@ -8,11 +8,30 @@ import (
 	"github.com/IBM/sarama"
 )
 
-// partitions asks the cluster afresh, since the topic may have been deleted or made anew.
-func (c *client) partitions(topic string) (int32, error) {
-	broker, err := c.anyBroker()
-	if err != nil {
-		return 0, err
+// partitions returns the number of the topic's partitions.
+func (s *session) partitions() (int32, error) {
+	count, err := s.countPartitions(s.LeastLoadedBroker(), s.topic)
+	s.located.Store(err == nil)
+	return count, err
+}
+
+// LeastLoadedBroker takes the topic's leaders in turn, once they are known.
+// sarama's own would wait for, and may pick, a hung broker that the topic does not need.
+func (s *session) LeastLoadedBroker() *sarama.Broker {
+	if s.located.Load() {
+		if led, _ := s.WritablePartitions(s.topic); len(led) > 0 {
+			if leader, err := s.Leader(s.topic, led[s.turn.Add(1)%uint64(len(led))]); err == nil {
+				return leader
+			}
+		}
+	}
+	return s.client.LeastLoadedBroker()
+}
+
+// countPartitions asks the broker afresh, since the topic may have been deleted or made anew.
+func (c *client) countPartitions(broker *sarama.Broker, topic string) (int32, error) {
+	if broker == nil {
+		return 0, sarama.ErrOutOfBrokers
 	}
 	// The client's own refresh would wait and retry for a missing topic, and hold up other callers.
 	request := sarama.NewMetadataRequest(c.Config().Version, []string{topic})
@@ -35,13 +54,6 @@ func (c *client) partitions(topic string) (int32, error) {
 	return int32(count), nil //nolint:gosec // a partition number has 32 bits
 }
 
-func (c *client) anyBroker() (*sarama.Broker, error) {
-	if broker := c.LeastLoadedBroker(); broker != nil {
-		return broker, nil
-	}
-	return nil, sarama.ErrOutOfBrokers
-}
-
 // partitionsFromAnother lets the client try every broker, and updates what it knows.
 func (c *client) partitionsFromAnother(topic string) (int32, error) {
 	if err := c.RefreshMetadata(topic); err != nil {
@@ -53,13 +65,13 @@ func (c *client) partitionsFromAnother(topic string) (int32, error) {
 
 // CheckTopic returns nil if the topic exists and may be described.
 func (c *Cluster) CheckTopic(ctx context.Context, topic string) error {
-	_, err := call(ctx, c, func(s *session) (int32, error) { return s.partitions(topic) })
+	_, err := call(ctx, c, topic, (*session).partitions)
 	return err
 }
 
 // TopicSetting returns one of a topic's settings. It needs the right DESCRIBE_CONFIGS.
 func (c *Cluster) TopicSetting(ctx context.Context, topic, name string) (string, error) {
-	return call(ctx, c, func(s *session) (string, error) {
+	return call(ctx, c, topic, func(s *session) (string, error) {
 		admin, err := sarama.NewClusterAdminFromClient(s.Client)
 		if err != nil {
 			return "", err
@@ -78,8 +90,8 @@ func (c *Cluster) TopicSetting(ctx context.Context, topic, name string) (string,
 
 // Lag returns the number of the topic's offsets that the group has not committed.
 func (c *Cluster) Lag(ctx context.Context, group, topic string) (int64, error) {
-	return call(ctx, c, func(s *session) (int64, error) {
-		if _, err := s.partitions(topic); err != nil {
+	return call(ctx, c, topic, func(s *session) (int64, error) {
+		if _, err := s.partitions(); err != nil {
 			return 0, err
 		}
 		partitions, err := s.Partitions(topic)
