@@ -27,7 +27,7 @@ func Report(id, cluster string, report errorstate.Record) uuid.UUID {
 
 // Keys returns the keys that follow from the error and from the resend, if any, that it failed on.
 func Keys(e errorstate.Error, resendID string) errorstate.Keys {
-	keys := errorstate.Keys{Content: subject("content", e).bytes(e.Event.Key).bytes(e.Event.Value).sum()}
+	keys := errorstate.Keys{Content: subject("content", e).bytes(e.Event.Key).bytes(e.Event.Value).sum(), RecordKey: RecordKey(e.Event.Key)}
 	if e.Event.HasPosition() {
 		keys.Original = of("original", Consumer(e), resendID, string(keys.Content[:])).position(e.Event.Record).sum()
 	}
@@ -40,12 +40,17 @@ func Keys(e errorstate.Error, resendID string) errorstate.Keys {
 	return keys
 }
 
-// Landing stands for a position on the error's topic.
+// Bystander is the Keys.Original of a failure on another consumer's resend. It is the same for every resend of the message.
+func Bystander(e errorstate.Error) uuid.UUID {
+	return subject("bystander", e).bytes(e.Keys.Content[:]).number(int64(e.Event.Partition)).number(e.FirstOffset).sum()
+}
+
+// Landing stands for a position on the error's topic, whoever consumes it.
 func Landing(e errorstate.Error, partition int32, offset int64) uuid.UUID {
 	if partition < 0 || offset < 0 {
 		return uuid.Nil
 	}
-	return subject("landing", e).number(int64(partition)).number(offset).sum()
+	return of("landing", e.Event.Cluster, e.Event.Topic).number(int64(partition)).number(offset).sum()
 }
 
 // Group is the id of the group with these fields.

@@ -15,7 +15,15 @@ func TestTheRecipesStayAsTheyAre(t *testing.T) {
 	keys := Keys(e, "resend")
 	got := fmt.Sprintf("%.8s %.8s %.8s %.8s %.8s %.8s %.8s", Report("id", "", record), Report("", "default", record),
 		keys.Original, keys.Message, keys.Content, Landing(e, 1, 9), Group(errorstate.Group{Service: "billing", Code: "X"}))
-	if want := "abd93ed3 001f181e 52b838f9 20c9814b 5a3e1e33 89cd336c 90344668"; got != want {
+	if want := "abd93ed3 001f181e 52b838f9 20c9814b 5a3e1e33 f69dad53 90344668"; got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestTheOtherRecipesStayAsTheyAre(t *testing.T) {
+	e := errorstate.Error{Failure: errorstate.Failure{Service: "billing"}, FirstOffset: 7}
+	got := fmt.Sprintf("%.8s %.8s %.8s %.8s", Bystander(e), Reopened(e.ID), RecordKey([]byte("k")), RecordKey([]byte{}))
+	if want := "595879b5 cdcc79fd a9d0aef8 00000000"; got != want {
 		t.Errorf("got %s", got)
 	}
 }

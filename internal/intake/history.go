@@ -24,7 +24,7 @@ func findHistory(ctx context.Context, store persistence.Adder, reports []report)
 		return nil, err
 	}
 	for _, r := range reports {
-		if _, found := h.byResendID(r); !found {
+		if resent, found := h[r.resendID]; !found || !sameConsumer(r, resent) {
 			byKey.Messages = appendSet(byKey.Messages, r.Keys.Message)
 			byKey.Landings = appendSet(byKey.Landings, r.position)
 			byKey.Contents = appendSet(byKey.Contents, r.Keys.Content)
@@ -55,43 +55,61 @@ func (h history) load(ctx context.Context, store persistence.Adder, keys persist
 // link returns the report's error, counted as one more attempt if it is the failure of a resend.
 func (h history) link(r report) errorstate.Error {
 	e := r.Error
-	e.FirstID, e.Attempt = e.ID, 1
-	if previous, found := h.previous(r); found {
-		e.FirstID, e.PreviousID, e.Attempt = previous.FirstID, previous.ID, previous.Attempt+1
-		// An operator's resend of a permanent error starts the retries afresh.
-		if previous.State == errorstate.TemporaryRetryPending || previous.State == errorstate.TemporaryRetried {
-			e.Retries = previous.Retries + 1
+	e.FirstID, e.FirstOffset, e.Attempt = e.ID, e.Event.Offset, 1
+	resent, found := h[r.resendID]
+	if !found {
+		resent, found = h[r.position]
+	}
+	switch {
+	case !found:
+		if previous, found := h.lookalike(r); found {
+			follow(&e, previous)
+		}
+	case sameConsumer(r, resent):
+		follow(&e, resent)
+	default:
+		// Consumers that fail on each other's resends must neither start afresh nor double the errors each round.
+		if previous, found := h[r.Keys.Content]; found {
+			follow(&e, previous)
+		}
+		inherit(&e, resent)
+		if e.FirstOffset >= 0 {
+			e.Keys.Original = identity.Bystander(e)
 		}
 	}
 	return e
 }
 
-func (h history) previous(r report) (errorstate.Error, bool) {
-	if e, found := h.byResendID(r); found {
-		return e, true
-	}
-	if e, found := h[r.Keys.Message]; found {
-		return e, true
-	}
-	if e, found := h[r.position]; found && !otherContent(r.Error, e) {
-		return e, true
-	}
-	e, found := h[r.Keys.Content]
-	return e, found && !otherRecord(r, e)
+func follow(e *errorstate.Error, previous errorstate.Error) {
+	e.FirstID, e.PreviousID, e.Attempt = previous.FirstID, previous.ID, previous.Attempt+1
+	inherit(e, previous)
 }
 
-// byResendID passes over another service's resend, which a consumer without the target filter also gets.
-func (h history) byResendID(r report) (errorstate.Error, bool) {
-	e, found := h[r.resendID]
-	return e, found && identity.Consumer(e) == identity.Consumer(r.Error)
+func inherit(e *errorstate.Error, resent errorstate.Error) {
+	if !resent.Erased {
+		e.FirstOffset = resent.FirstOffset
+	}
+	// An operator's resend of a permanent error starts the retries afresh.
+	if resent.State == errorstate.TemporaryRetryPending || resent.State == errorstate.TemporaryRetried {
+		e.Retries = max(e.Retries, resent.Retries+1)
+	}
 }
 
-// otherContent spots a topic that was made anew, whose offsets now hold other messages.
-func otherContent(a, b errorstate.Error) bool {
-	return a.Keys.Content != uuid.Nil && a.Keys.Content != b.Keys.Content
+// lookalike finds the consumer's resend with the same message id, or else the same bytes.
+func (h history) lookalike(r report) (errorstate.Error, bool) {
+	for _, key := range []uuid.UUID{r.Keys.Message, r.Keys.Content} {
+		if e, found := h[key]; found && !otherRecord(r, e) {
+			return e, true
+		}
+	}
+	return errorstate.Error{}, false
 }
 
-// otherRecord spots a new message that merely has the same bytes as one that was resent.
+func sameConsumer(r report, resent errorstate.Error) bool {
+	return identity.Consumer(r.Error) == identity.Consumer(resent)
+}
+
+// otherRecord spots a new message that merely has the same id or bytes as one that was resent.
 // In doubt it is the resend: escalating early does less harm than a loop without end.
 func otherRecord(r report, resent errorstate.Error) bool {
 	return r.position != uuid.Nil && resent.Keys.Landing != uuid.Nil && r.position != resent.Keys.Landing &&

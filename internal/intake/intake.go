@@ -4,6 +4,7 @@ package intake
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -32,6 +33,8 @@ type Intake struct {
 	Triage          Triage
 	Metrics         *metrics.Metrics
 	Log             *zap.Logger
+
+	patience time.Duration // in place of originalsPatience, if set
 }
 
 // Setup implements sarama.ConsumerGroupHandler.
@@ -74,23 +77,29 @@ func fill(first *sarama.ConsumerMessage, more <-chan *sarama.ConsumerMessage) (r
 // take reports whether all records were settled before ctx ended.
 func (in *Intake) take(ctx context.Context, records []errorstate.Record) bool {
 	var reports []report
+	var references []reference
 	var dead []deadLetter
 	for _, record := range records {
 		event, err := failure.Decode(record)
-		if err != nil {
+		switch {
+		case err != nil:
 			dead = append(dead, deadLetter{record, "no_report", err})
-			continue
+		case event.ReferenceOnly:
+			references = append(references, reference{record, event})
+		default:
+			reports = append(reports, in.Triage.prepare(record, event))
 		}
-		if event.ReferenceOnly && in.waitOut(ctx, "the original's topic", func() error { return in.restore(ctx, &event) }) != nil {
-			return false
-		}
-		reports = append(reports, in.Triage.prepare(record, event))
 	}
 	rejected, err := in.store(ctx, reports)
 	if err != nil {
 		return false
 	}
-	return in.bury(ctx, append(dead, rejected...)) == nil
+	// References come second, since their originals may keep them waiting.
+	if reports, err = in.restoreAll(ctx, references); err != nil {
+		return false
+	}
+	alsoRejected, err := in.store(ctx, reports)
+	return err == nil && in.bury(ctx, slices.Concat(dead, rejected, alsoRejected)) == nil
 }
 
 // store adds the reports in one transaction. If the Store rejects that, it halves them until the cause stands alone.

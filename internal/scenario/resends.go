@@ -63,10 +63,11 @@ func linksWithoutAResendID(w *world) {
 		report(orders, "v", "ehs-service=by-content"),
 		report(orders, "v", "ehs-service=by-position", "ehs-partition=0", fmt.Sprint("ehs-offset=", first[2].Resend.Offset)),
 		report(orders, "v", "ehs-service=another", "ehs-resend-id="+first[0].ID.String()))
-	for i, e := range w.awaitState(3, es.Permanent) {
+	last := w.awaitState(4, es.Permanent)
+	for i, e := range last[:3] {
 		w.equal("the resend that "+e.Failure.Service+" answers", e.PreviousID, first[i].ID)
 	}
-	w.equal("the attempt of another service", w.awaitState(5, es.TemporaryRetried)[4].Attempt, 1)
+	w.equal("attempt and retries of another service", [2]int{last[3].Attempt, last[3].Retries}, [2]int{1, 1})
 }
 
 func sameBytesAreANewMessage(w *world) {

@@ -49,6 +49,7 @@ func Run(t *testing.T, env Environment) {
 			recordsNearTheSizeLimit, sameKeyThriceIsThreeErrors, twoServicesFailOneOffset,
 
 			escalatesAfterExactlyTheRetries, threeHundredRetriesStayFlat, linksWithoutAResendID, sameBytesAreANewMessage,
+			sameIDIsANewMessage, reserialisedResendIsLinked, foreignResendIsNoNewMessage, twoGroupsComeToRest,
 			refusedResendIsBlamedAlone, missingTopicHoldsUpNoOther, forbiddenOriginIsNeverResent, racingSendersSendOnce,
 
 			missingErrorTopicIsWaitedOut, refusingErrorTopicIsWaitedOut, missingErrorTopicHoldsUpNoOther, reportIsStoredOnce,

@@ -1,0 +1,86 @@
+package intake
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+
+	"github.com/ehs/ehs/consumer/kafkaconfig"
+	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/kafka"
+	"github.com/ehs/ehs/internal/metrics"
+	"github.com/ehs/ehs/persistence"
+)
+
+// adder hands each batch to a function, and knows no history.
+type adder func([]errorstate.Error)
+
+func (a adder) Add(_ context.Context, batch persistence.Batch) ([]uuid.UUID, error) {
+	a(batch.Errors)
+	return nil, nil
+}
+
+func (adder) FindResent(context.Context, persistence.ResentKeys) ([]errorstate.Error, error) {
+	return nil, nil
+}
+
+func TestAnUnreadableOriginal(t *testing.T) {
+	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "good", "bad"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer broker.Close()
+	broker.ControlKey(int16(kmsg.Fetch), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		broker.KeepControl()
+		response := r.ResponseKind().(*kmsg.FetchResponse)
+		response.Topics = []kmsg.FetchResponseTopic{{Topic: "bad", Partitions: []kmsg.FetchResponseTopicPartition{{ErrorCode: kerr.KafkaStorageError.Code}}}}
+		return response, nil, r.(*kmsg.FetchRequest).Topics[0].Topic == "bad"
+	})
+	cluster := kafka.NewCluster(kafkaconfig.Config{Brokers: broker.ListenAddrs()})
+	defer cluster.Close()
+	if err := cluster.Send(t.Context(), "good", []errorstate.Record{{Value: []byte("v")}})[0].Err; err != nil {
+		t.Fatal(err)
+	}
+	var records []errorstate.Record
+	for _, headers := range []string{"topic=bad reference-only=true", "topic=good reference-only=true", "topic=whole"} {
+		var record errorstate.Record
+		for h := range strings.FieldsSeq(headers + " partition=0 offset=0") {
+			key, value, _ := strings.Cut(h, "=")
+			record.Headers = append(record.Headers, errorstate.Header{Key: "ehs-" + key, Value: []byte(value)})
+		}
+		records = append(records, record)
+	}
+	take := func(ctx context.Context, patience time.Duration, afterAdd func()) (stored []errorstate.Error, settled bool) {
+		in := Intake{Cluster: cluster, Triage: Triage{Now: time.Now}, Metrics: metrics.New(), Log: zap.NewNop(), patience: patience}
+		in.Store = adder(func(errs []errorstate.Error) {
+			stored = append(stored, errs...)
+			afterAdd()
+		})
+		settled = in.take(ctx, records)
+		return stored, settled
+	}
+
+	t.Run("holds up no whole report, and is not given up at a shutdown", func(t *testing.T) {
+		ctx, shutDown := context.WithTimeout(t.Context(), time.Minute)
+		defer shutDown()
+		if stored, settled := take(ctx, time.Hour, shutDown); settled || len(stored) != 1 || stored[0].Event.Topic != "whole" {
+			t.Errorf("settled: %t, stored: %+v", settled, stored)
+		}
+	})
+	t.Run("is given up alone", func(t *testing.T) {
+		stored, settled := take(t.Context(), 2*time.Second, func() {})
+		if !settled || len(stored) != 3 {
+			t.Fatalf("settled: %t, stored: %+v", settled, stored)
+		}
+		if bad, good := stored[1], stored[2]; !bad.Event.Incomplete || len(bad.Warnings) != 1 || string(good.Event.Value) != "v" {
+			t.Errorf("got %+v and %+v", bad, good)
+		}
+	})
+}
