@@ -56,20 +56,26 @@ func run(ctx context.Context, addr string, once bool, out io.Writer) error {
 	defer func() { _ = store.Close() }()
 
 	kafka, story := ehs.Kafka{Brokers: broker.ListenAddrs()}, newStory(out, store)
-	service, err := ehs.New(
-		ehs.WithSystem("shop"), ehs.WithKafka(kafka), ehs.WithStore(store), ehs.WithHTTP(ehs.HTTP{Addr: addr}),
-		ehs.WithoutAuthentication(), ehs.WithLogger(zap.NewNop()),
-		ehs.WithResendingStrategy(resend.Backoff{Policy: resend.Policy{Delay: 500 * time.Millisecond, MaxRetries: 3}}),
-		ehs.WithSchedules(ehs.Schedules{Resend: "200ms", Tasks: "200ms", Gauges: "2s"}),
-	)
-	if err != nil {
-		return err
-	}
 	shop, err := openShop(kafka, story)
 	if err != nil {
 		return err
 	}
 	defer shop.close()
+	past := &history{shop: shop, store: store}
+	service, err := ehs.New(
+		ehs.WithSystem("shop"), ehs.WithKafka(kafka), ehs.WithStore(store), ehs.WithHTTP(ehs.HTTP{Addr: addr}),
+		ehs.WithoutAuthentication(), ehs.WithLogger(zap.NewNop()), ehs.WithClock(past.now),
+		ehs.WithLogURL("https://logs.example.org/search?trace={traceId}"), ehs.WithTicketURL("https://tickets.example.org/{ticket}"),
+		ehs.WithResendingStrategy(resend.Backoff{
+			Policy: resend.Policy{Delay: 500 * time.Millisecond, MaxRetries: 3},
+			Rules:  []resend.Rule{{Service: "invoicing", Policy: resend.Policy{Delay: time.Hour}}},
+		}),
+		ehs.WithSchedules(ehs.Schedules{Resend: "200ms", Tasks: "200ms", Operations: "200ms", Gauges: "2s"}),
+	)
+	if err != nil {
+		return err
+	}
+	past.handler = service.Handler()
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -79,12 +85,17 @@ func run(ctx context.Context, addr string, once bool, out io.Writer) error {
 		parts.Go(func() error { return shop.run(ctx, s) })
 	}
 	parts.Go(func() error {
-		if err := story.tell(ctx, shop); err != nil || once {
-			stop()
+		defer stop()
+		if err := past.write(ctx); err != nil {
 			return err
 		}
-		story.say("\nMetrics are at http://%s/metrics. Ctrl-C ends the demo.", addr)
-		return nil
+		shop.takesEuros.Store(true)
+		story.say("The UI is at http://%s\n", addr)
+		if err := story.tell(ctx, shop); err != nil || once {
+			return err
+		}
+		story.say("\nOpen http://%s to see them, and the shop's last few days. Billing takes euros now: resend its orders. Ctrl-C ends the demo.", addr)
+		return past.trade(ctx)
 	})
 	return parts.Wait()
 }

@@ -49,6 +49,8 @@ type shop struct {
 	producer *kgo.Client
 	story    *story
 	bankDown atomic.Bool
+	// takesEuros stands for a fix that has been deployed, so that a resend succeeds.
+	takesEuros atomic.Bool
 }
 
 type service struct {
@@ -82,7 +84,7 @@ func (s *shop) run(ctx context.Context, service service) error {
 			return consumer.Permanent(fmt.Errorf("read order: %w", err), "UNREADABLE_MESSAGE", "Correct the message, then resend it.")
 		}
 		err := service.handle(o)
-		if err == nil {
+		if err == nil && inStory(o.ID) {
 			s.story.event(service.name, "processed %s", o.ID)
 		}
 		return err
@@ -92,6 +94,10 @@ func (s *shop) run(ctx context.Context, service service) error {
 func (s *shop) charge(o order) error {
 	if s.bankDown.Load() {
 		return consumer.Temporary(fmt.Errorf("charge %s: the bank answered 503 Service Unavailable", o.ID), "BANK_UNAVAILABLE", "Check the bank's status page.")
+	}
+	if o.Currency != "CHF" && !s.takesEuros.Load() {
+		return consumer.Permanent(fmt.Errorf("charge %s: no merchant account for currency %q", o.ID, o.Currency),
+			"UNSUPPORTED_CURRENCY", "Add the merchant account, then resend.")
 	}
 	return nil
 }

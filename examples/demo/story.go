@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -74,13 +75,8 @@ func (s *story) tell(ctx context.Context, shop *shop) error {
 
 // follow tells of new errors until an event holds the text.
 func (s *story) follow(ctx context.Context, until string) error {
-	for !s.happened(until) {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(50 * time.Millisecond):
-		}
-		errs, _ := s.store.Find(ctx, persistence.Query{}) // it fails only until the EHS has made its tables
+	return poll(ctx, func() bool {
+		errs, _ := s.store.Find(ctx, persistence.Query{Filter: persistence.Filter{persistence.Is(persistence.MessageID, storyOrders...)}})
 		for _, e := range errs {
 			if s.told[e.ID] || e.State == errorstate.SendToManualTask {
 				continue
@@ -93,9 +89,13 @@ func (s *story) follow(ctx context.Context, until string) error {
 				s.event("EHS", "stored %s (attempt %d) and will resend it", e.Event.ID, e.Attempt)
 			}
 		}
-	}
-	return nil
+		return s.happened(until)
+	})
 }
+
+var storyOrders = []string{"ORD-1001", "ORD-1002", "ORD-1003", "ORD-1004"}
+
+func inStory(id string) bool { return slices.Contains(storyOrders, id) }
 
 func (s *story) happened(text string) bool {
 	s.mu.Lock()

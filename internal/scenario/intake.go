@@ -179,7 +179,7 @@ func referenceToARecordThatIsGone(w *world) {
 		report(orders, "", "ehs-reference-only=true"))
 	for _, e := range w.awaitState(8, es.Permanent) {
 		w.equal("incomplete, with a warning", []any{e.Event.Incomplete, len(e.Warnings)}, []any{true, 1})
-		w.contains("a resend", fmt.Sprint(w.desk().Resend(w.Context(), "operator", e.ID)), "the original message is missing")
+		w.contains("a resend", fmt.Sprint(w.desk().Resend(w.Context(), e.ID)), "the original message is missing")
 	}
 	w.equal("restored", content(w.awaitState(1, es.TemporaryRetryPending)[0].Event.Record), es.Record{Key: []byte("k"), Value: []byte("b")})
 	w.equal("records", w.ends(orders), []int64{3})

@@ -15,7 +15,6 @@ import (
 
 	"github.com/ehs/ehs"
 	es "github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/operator"
 	"github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/resend"
 	"github.com/ehs/ehs/tasks"
@@ -76,12 +75,12 @@ func tasksFollowTheStates(w *world) {
 	w.equal("task", []any{len(created), task.Title, task.URL}, []any{2, "a: billing failed on Order: BAD", "https://ehs.example.org/shop/errors/" + errs[0].ID.String()})
 
 	service.setDown(true)
-	w.ok(desk.Resend(w.Context(), "operator", errs[0].ID))
-	w.ok(desk.Close(w.Context(), "operator", errs[1].ID, "obsolete"))
-	w.ok(desk.Close(w.Context(), "operator", errs[2].ID, "obsolete"))
+	w.ok(desk.Resend(w.Context(), errs[0].ID))
+	w.ok(desk.Close(w.Context(), errs[1].ID, "obsolete"))
+	w.ok(desk.Close(w.Context(), errs[2].ID, "obsolete"))
 	w.awaitState(1, es.ResolveOnManualTask)
 	w.awaitState(1, es.DeleteOnManualTask)
-	w.equal("a resend after the close", desk.Resend(w.Context(), "operator", errs[1].ID), operator.ErrConflict)
+	w.equal("a resend after the close", isConflict(desk.Resend(w.Context(), errs[1].ID)), true)
 
 	service.setDown(false)
 	w.await("the tasks to close", func() bool {
@@ -126,7 +125,7 @@ func taskServiceDownDelaysNothing(w *world) {
 	w.produce(w.errorTopic, report(orders, "temporary"))
 	w.awaitState(1, es.TemporaryRetried)
 	first := w.awaitState(30, es.SendToManualTask)[0]
-	w.ok(w.desk().Close(w.Context(), "operator", first.ID, "while its task was being created"))
+	w.ok(w.desk().Close(w.Context(), first.ID, "while its task was being created"))
 
 	close(service.letGo)
 	w.awaitLog("the task manager failed")
@@ -202,8 +201,8 @@ func housekeepingLeavesNoOrphans(w *world) {
 	trace := func(frame string) string { return "ehs-stack-trace=failed\n\tat " + frame }
 	w.produce(w.errorTopic, report(orders, "resent", trace("Shared"), "a=1"), report(orders, "closed", trace("Own"), permanent),
 		report(orders, "open", trace("Shared"), permanent))
-	w.ok(desk.Resend(w.Context(), "operator", w.awaitState(1, es.TemporaryRetryPending)[0].ID))
-	w.ok(desk.Close(w.Context(), "operator", w.awaitState(2, es.Permanent)[0].ID, "obsolete"))
+	w.ok(desk.Resend(w.Context(), w.awaitState(1, es.TemporaryRetryPending)[0].ID))
+	w.ok(desk.Close(w.Context(), w.awaitState(2, es.Permanent)[0].ID, "obsolete"))
 	w.awaitState(1, es.Deleted)
 	rows := func() [5]int {
 		return [5]int{w.rows("ehs_errors"), w.rows("ehs_contents"), w.rows("ehs_frames"), w.rows("ehs_groups"), w.rows("ehs_audit")}

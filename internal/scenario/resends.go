@@ -2,7 +2,6 @@ package scenario
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/ehs/ehs"
 	es "github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/operator"
 	"github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/resend"
 )
@@ -26,7 +24,7 @@ func escalatesAfterExactlyTheRetries(w *world) {
 	w.equal("the last error", []any{last.Attempt, last.FirstID, last.PreviousID, last.Escalation}, []any{5, earlier[0].ID, earlier[3].ID, "It still failed after 4 retries."})
 	w.equal("handler calls and records", []any{len(billing.all()), w.ends(orders)}, []any{5, []int64{0, 0, 5}})
 
-	w.ok(w.desk().Resend(w.Context(), "operator", last.ID))
+	w.ok(w.desk().Resend(w.Context(), last.ID))
 	w.awaitState(1, es.PermanentRetried)
 	w.equal("attempts once an operator's resend has had its own retries", w.awaitState(1, es.Permanent)[0].Attempt, 10)
 }
@@ -156,7 +154,7 @@ func racingSendersSendOnce(w *world) {
 	var clicks sync.WaitGroup
 	for _, e := range errs[:20] {
 		clicks.Go(func() {
-			if err := desk.Resend(w.Context(), "operator", e.ID); !errors.Is(err, operator.ErrConflict) {
+			if err := desk.Resend(w.Context(), e.ID); !isConflict(err) {
 				w.equal("a click", err, nil)
 			}
 		})

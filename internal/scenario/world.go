@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -20,6 +21,7 @@ import (
 	"github.com/ehs/ehs"
 	"github.com/ehs/ehs/consumer"
 	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/auth"
 	"github.com/ehs/ehs/internal/kafka"
 	"github.com/ehs/ehs/internal/metrics"
 	"github.com/ehs/ehs/internal/operator"
@@ -155,7 +157,7 @@ func (w *world) instance(options ...ehs.Option) http.Handler {
 	service, err := ehs.New(append([]ehs.Option{
 		ehs.WithSystem(w.system), ehs.WithKafka(w.kafka()), ehs.WithStore(w.open()), ehs.WithClock(w.now), ehs.WithLogger(w.log),
 		ehs.WithoutAuthentication(), ehs.WithoutHTTPServer(), retries(3, time.Hour),
-		ehs.WithSchedules(ehs.Schedules{Resend: "25ms", Tasks: "100ms", Housekeeping: "500ms", Gauges: "500ms"}),
+		ehs.WithSchedules(ehs.Schedules{Resend: "25ms", Tasks: "100ms", Operations: "100ms", Housekeeping: "500ms", Gauges: "500ms"}),
 	}, options...)...)
 	w.ok(err)
 	w.background(service.Run)
@@ -168,11 +170,27 @@ func (w *world) get(instance http.Handler, path string) (status int, body string
 	return response.Code, response.Body.String()
 }
 
-func (w *world) desk() operator.Desk {
+// desk acts as an operator on an instance of its own.
+type desk struct{ operator.Operator }
+
+func (d desk) Resend(ctx context.Context, id uuid.UUID) error {
+	return d.Act(ctx, errorstate.ActionResend, id, "")
+}
+
+func (d desk) Close(ctx context.Context, id uuid.UUID, reason string) error {
+	return d.Act(ctx, errorstate.ActionClose, id, reason)
+}
+
+func isConflict(err error) bool {
+	problem, ok := errors.AsType[*operator.Problem](err)
+	return ok && problem.Status == http.StatusConflict
+}
+
+func (w *world) desk() desk {
 	cluster := kafka.NewCluster(w.kafka())
 	w.Cleanup(cluster.Close)
 	sender := &sending.Sender{Store: w.store, Cluster: cluster, Name: "operator", Grace: time.Minute, Now: w.now, Metrics: metrics.New(), Log: w.log}
-	return operator.Desk{Store: w.store, Sender: sender, Now: w.now}
+	return desk{(&operator.Desk{Store: w.store, Sender: sender, Now: w.now}).As(auth.Everything("operator"))}
 }
 
 // service runs a business service whose consumer group is w.group(name).

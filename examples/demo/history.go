@@ -1,0 +1,165 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ehs/ehs"
+	"github.com/ehs/ehs/consumer"
+	"github.com/ehs/ehs/persistence"
+)
+
+// history gives the shop a past, so that the UI has something to show.
+type history struct {
+	shop    *shop
+	store   ehs.Store
+	handler http.Handler
+	// behind is how far the service's clock is turned back.
+	behind  atomic.Int64
+	random  *rand.Rand
+	reports int
+}
+
+func (h *history) now() time.Time { return time.Now().Add(-time.Duration(h.behind.Load())) }
+
+// trouble is n failures of one kind between two ages.
+type trouble struct {
+	service  service
+	n        int
+	from, to time.Duration
+	spoil    func(*order)
+}
+
+func (h *history) write(ctx context.Context) error {
+	const day = 24 * time.Hour
+	h.random = rand.New(rand.NewPCG(1, 2))
+	services := h.shop.services()
+	billing, inventory, notifications := services[0], services[1], services[3]
+	invoicing := service{"invoicing", payments, "PaymentReceived", func(o order) error {
+		return consumer.Temporary(fmt.Errorf("get the VAT rate for %s: dial tcp 192.0.2.7:443: connection refused", o.ID), "TAX_SERVICE_DOWN", "")
+	}}
+	retired, collected := func(o *order) { o.Items[0].Article = "OLD-7" }, func(o *order) { o.Address = nil }
+
+	h.behind.Store(int64(3 * day))
+	if err := h.report(ctx, trouble{inventory, 60, 6 * day, 3 * day, retired}, trouble{notifications, 25, 5 * day, 3 * day, collected}); err != nil {
+		return err
+	}
+	if err := h.operate(ctx, inventory.name, notifications.name); err != nil {
+		return err
+	}
+	h.behind.Store(0)
+	err := h.report(ctx,
+		trouble{inventory, 90, day, 0, retired}, trouble{notifications, 140, 7 * time.Hour, 0, collected},
+		trouble{billing, 300, 3 * time.Hour, 0, inEuros}, trouble{billing, 1500, 2 * time.Hour, 0, inEuros},
+		trouble{invoicing, 230, 14 * time.Hour, 12 * time.Hour, func(*order) {}})
+	return errors.Join(err, h.shop.producer.ProduceSync(ctx, &kgo.Record{Topic: errorTopic, Value: []byte(`{"id": "ORD-77", "note": "sent to the wrong topic"}`)}).FirstErr())
+}
+
+func inEuros(o *order) { o.Currency = "EUR" }
+
+// report writes the failures to the error topic, as the services would have, and waits until they are stored.
+func (h *history) report(ctx context.Context, troubles ...trouble) error {
+	var records []*kgo.Record
+	for _, t := range troubles {
+		for range t.n {
+			h.reports++
+			o := newOrder(20_000 + h.reports)
+			t.spoil(&o)
+			value, _ := json.Marshal(o)
+			at := time.Now().Add(-t.to - time.Duration(h.random.Int64N(int64(t.from-t.to))))
+			original := consumer.Record{
+				Topic: t.service.topic, Partition: int32(h.reports % 3), Offset: int64(h.reports), Timestamp: at, Key: []byte(o.ID), Value: value,
+				Headers: []consumer.Header{
+					{Key: "content-type", Value: []byte("application/json")},
+					{Key: "traceparent", Value: fmt.Appendf(nil, "00-%016x%016x-%016x-01", h.random.Uint64(), h.random.Uint64(), h.random.Uint64())},
+				},
+			}
+			event := consumer.NewReport(original, t.service.name, t.service.name, consumer.Protect(func() error { return t.service.handle(o) }))
+			event.Failure.FailedAt, event.Original.Type, event.Original.ID = at, t.service.consumes, o.ID
+			for r := range event.Records(errorTopic) {
+				record := &kgo.Record{Topic: r.Topic, Key: r.Key, Value: r.Value}
+				for _, header := range r.Headers {
+					record.Headers = append(record.Headers, kgo.RecordHeader(header))
+				}
+				records = append(records, record)
+				break
+			}
+		}
+	}
+	if err := h.shop.producer.ProduceSync(ctx, records...).FirstErr(); err != nil {
+		return err
+	}
+	return h.await(ctx, h.reports)
+}
+
+func (h *history) await(ctx context.Context, n int, conditions ...persistence.Condition) error {
+	return poll(ctx, func() bool {
+		tallies, err := h.store.Count(ctx, persistence.CountQuery{Filter: conditions})
+		return err == nil && int(tallies[0].Count) >= n
+	})
+}
+
+// operate closes one service's problem and gives another's a ticket, through the API.
+func (h *history) operate(ctx context.Context, ticketed, closed string) error {
+	call := func(method, route, body string) error {
+		response := httptest.NewRecorder()
+		h.handler.ServeHTTP(response, httptest.NewRequestWithContext(ctx, method, "/api/v1"+route, strings.NewReader(body)))
+		if response.Code >= http.StatusBadRequest {
+			return fmt.Errorf("%s %s: %s", method, route, response.Body)
+		}
+		return nil
+	}
+	groups, err := h.store.FindGroups(ctx, persistence.Query{Filter: persistence.Filter{persistence.Is(persistence.Service, ticketed)}})
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(
+		call(http.MethodPatch, "/groups/"+groups[0].ID.String(), `{"ticket": "SHOP-412", "notes": "The web shop still offers OLD-7. Resend once it is back in the catalogue."}`),
+		call(http.MethodPost, "/operations?service="+closed, `{"action": "close", "reason": "Fixed in release 4.2"}`),
+	); err != nil {
+		return err
+	}
+	return poll(ctx, func() bool {
+		groups, _ := h.store.FindGroups(ctx, persistence.Query{Filter: persistence.Filter{persistence.Is(persistence.Service, closed)}})
+		return len(groups) > 0 && !groups[0].ClosedAt.IsZero()
+	})
+}
+
+// trade keeps a few orders failing, so that the UI stays in motion.
+func (h *history) trade(ctx context.Context) error {
+	for number := 50_000; ; number++ {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(4 * time.Second):
+		}
+		o, topic := newOrder(number), orders
+		if o.Items[0].Article = "OLD-7"; number%2 == 0 {
+			o.Carrier, topic = "alpine-express", payments
+		}
+		if err := h.shop.publish(ctx, topic, o); err != nil {
+			return err
+		}
+	}
+}
+
+func poll(ctx context.Context, done func() bool) error {
+	for !done() {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+	return nil
+}
