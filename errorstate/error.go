@@ -110,7 +110,7 @@ type Keys struct {
 	Original uuid.UUID
 	// Message stands for the service, the topic and the message id.
 	Message uuid.UUID
-	// Landing stands for the service and the position that the resend landed on.
+	// Landing stands for the position that the resend landed on.
 	Landing uuid.UUID
 	// Content stands for the service, the topic, and the record's key and value.
 	Content uuid.UUID

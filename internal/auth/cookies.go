@@ -76,7 +76,7 @@ func setCookie[T any](c *cookies, w http.ResponseWriter, r *http.Request, name s
 	if err != nil {
 		return err
 	}
-	encoded := base64.RawURLEncoding.EncodeToString(aead.Seal(nil, nil, plain, []byte(name)))
+	encoded := base64.RawURLEncoding.EncodeToString(aead.Seal(nil, nil, plain, []byte(name))) //nolint:gosec // this AEAD draws its own nonce
 	if len(encoded) > 4000 {
 		return errors.New("the sign-in does not fit a cookie: let fewer access rules match one user")
 	}

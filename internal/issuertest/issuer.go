@@ -1,0 +1,94 @@
+// Package issuertest is an OIDC issuer for tests. It insists on the code flow with PKCE.
+package issuertest
+
+import (
+	"crypto"
+	"crypto/rand"
+	"crypto/rsa"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"github.com/coreos/go-oidc/v3/oidc/oidctest"
+	"golang.org/x/oauth2"
+)
+
+// ClientID is the one client, which is public.
+const ClientID = "ehs"
+
+// Claims are a token's.
+type Claims = map[string]any
+
+// Issuer signs in whoever presses the button on its page.
+type Issuer struct {
+	URL string
+	// Identity and Access go into the ID token and the access token of each sign-in.
+	Identity, Access Claims
+
+	key   *rsa.PrivateKey
+	codes sync.Map
+}
+
+// Start runs an issuer until the test ends.
+func Start(t testing.TB) *Issuer {
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	if err != nil {
+		t.Fatal(err)
+	}
+	i, mux := &Issuer{key: key}, http.NewServeMux()
+	discovery := &oidctest.Server{PublicKeys: []oidctest.PublicKey{{PublicKey: crypto.PublicKey(key.Public()), KeyID: "key", Algorithm: oidc.RS256}}}
+	mux.Handle("/", discovery)
+	mux.HandleFunc("GET /auth", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, `<!doctype html><title>Issuer</title><form method="post"><button id="sign-in">Sign in</button></form>`)
+	})
+	mux.HandleFunc("POST /auth", i.authorize)
+	mux.HandleFunc("POST /token", i.exchange)
+	server := httptest.NewServer(mux)
+	t.Cleanup(server.Close)
+	i.URL = server.URL
+	discovery.SetIssuer(server.URL)
+	return i
+}
+
+// Token signs a token that is valid for the client for an hour, unless the claims say otherwise.
+func (i *Issuer) Token(claims ...Claims) string {
+	all := Claims{"iss": i.URL, "aud": ClientID, "sub": "subject", "exp": time.Now().Add(time.Hour).Unix()}
+	for _, c := range claims {
+		maps.Copy(all, c)
+	}
+	payload, _ := json.Marshal(all)
+	return oidctest.SignIDToken(i.key, "key", oidc.RS256, string(payload))
+}
+
+func (i *Issuer) authorize(w http.ResponseWriter, r *http.Request) {
+	request, code := r.URL.Query(), rand.Text()
+	if request.Get("client_id") != ClientID || request.Get("response_type") != "code" || request.Get("code_challenge_method") != "S256" {
+		http.Error(w, "the code flow with PKCE is required", http.StatusBadRequest)
+		return
+	}
+	i.codes.Store(code, request)
+	w.Header().Set("Location", request.Get("redirect_uri")+"?"+url.Values{"code": {code}, "state": {request.Get("state")}}.Encode())
+	w.WriteHeader(http.StatusSeeOther)
+}
+
+func (i *Issuer) exchange(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	r.Body = http.MaxBytesReader(w, r.Body, 1<<20)
+	stored, _ := i.codes.LoadAndDelete(r.FormValue("code"))
+	request, _ := stored.(url.Values)
+	if request.Get("code_challenge") != oauth2.S256ChallengeFromVerifier(r.FormValue("code_verifier")) || request.Get("redirect_uri") != r.FormValue("redirect_uri") {
+		w.WriteHeader(http.StatusBadRequest)
+		_, _ = io.WriteString(w, `{"error": "invalid_grant"}`)
+		return
+	}
+	_, _ = fmt.Fprintf(w, `{"token_type": "Bearer", "id_token": %q, "access_token": %q}`, //nolint:gosec // JSON, of signed tokens
+		i.Token(Claims{"nonce": request.Get("nonce")}, i.Identity), i.Token(i.Access))
+}
