@@ -23,7 +23,7 @@ import (
 	"github.com/ehs/ehs/internal/web"
 )
 
-//go:embed templates assets
+//go:embed templates/* assets
 var files embed.FS
 
 type site = web.Site
