@@ -1,5 +1,6 @@
 LINT_VERSION := v2.15.0
 LINT := $(CURDIR)/.tools/$(LINT_VERSION)/golangci-lint
+NODE := .ci/js/node_modules
 
 .PHONY: help demo test lint e2e
 
@@ -12,14 +13,20 @@ demo: ## Run the demo
 test: ## Run the tests that need no server, with the race detector
 	go test -race ./...
 
-lint: $(LINT) ## Run go vet and golangci-lint on every module
+lint: $(LINT) $(NODE) ## Run the linters and type checkers
 	for module in . e2e; do (cd $$module && go mod tidy -diff && go vet ./... && $(LINT) run) || exit 1; done
+	$(NODE)/.bin/eslint -c .ci/js/eslint.config.mjs ui/assets .ci/js/eslint.config.mjs
+	$(NODE)/.bin/tsc -p .ci/js
+	shellcheck .ci/run
 
-e2e: e2e/jvm/libs ## Run the tests on real Apache Kafka and PostgreSQL
+e2e: e2e/jvm/libs $(NODE) ## Run the tests on real Apache Kafka, PostgreSQL and Chromium
 	cd e2e && go test -count=1 -timeout 15m ./...
 
 $(LINT):
 	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+$(NODE): .ci/js/package-lock.json
+	npm ci --silent --prefix .ci/js
 
 e2e/jvm/libs: e2e/jvm/pom.xml
 	rm -rf $@ $@.new

@@ -69,8 +69,11 @@ func (s *system) serve(settings ...string) instance {
 	ok(s, err)
 	s.Cleanup(func() {
 		in.Stop(syscall.SIGKILL)
-		if log := in.Output(); s.Failed() || strings.Contains(log, "s3cr3t") {
-			s.Errorf("the log, which must hold no secret:\n%.3000s", log)
+		if strings.Contains(in.Output(), "s3cr3t") {
+			s.Error("the log holds a secret")
+		}
+		if s.Failed() {
+			s.Logf("the log:\n%.3000s", in.Output())
 		}
 	})
 	return in

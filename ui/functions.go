@@ -28,6 +28,7 @@ func (p *pages) functions() template.FuncMap {
 		"list":    func(items ...any) []any { return items },
 		"kind":    operator.Kind,
 		"set":     func(id uuid.UUID) bool { return id != uuid.Nil },
+		"above":   func(limit int64, n *int64) bool { return n == nil || *n > limit }, // unknown is a worry too
 		"title":   text.Title,
 		"capital": capital,
 		"number":  number,

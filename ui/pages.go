@@ -31,7 +31,9 @@ func (v *visit) overview() error {
 	o, window, d := v.Operator, v.Query.Get("window"), data{}
 	var errOverview, errGroups error
 	if o.Has(access.ViewGroups) {
-		d["Groups"], errGroups = o.Groups(v.ctx(), v.Query.Get("state"), v.Query.Get("service"), window, v.paging())
+		paging := v.paging()
+		paging.Limit = cmp.Or(paging.Limit, "10") // keeps the chart and the health near
+		d["Groups"], errGroups = o.Groups(v.ctx(), v.Query.Get("state"), v.Query.Get("service"), window, paging)
 	}
 	if o.Has(access.View) || len(d) == 0 {
 		d["Overview"], errOverview = o.Overview(v.ctx(), window)

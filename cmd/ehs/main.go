@@ -26,7 +26,7 @@ Settings are environment variables. The least that serve needs:
   EHS_SYSTEM=shop
   EHS_KAFKA_BROKERS=localhost:9092
   EHS_DATABASE_URL=postgres://user@localhost/ehs   (or sqlite:PATH)
-  EHS_AUTH=none
+  EHS_AUTH=none   (or oidc, or basic)
 
 docs/settings.md lists them all.
 `

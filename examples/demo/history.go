@@ -8,10 +8,12 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/IBM/sarama"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ehs/ehs"
@@ -59,9 +61,9 @@ func (h *history) write(ctx context.Context) error {
 	}
 	h.behind.Store(0)
 	err := h.report(ctx,
-		trouble{inventory, 90, day, 0, retired}, trouble{notifications, 140, 7 * time.Hour, 0, collected},
-		trouble{billing, 300, 3 * time.Hour, 0, inEuros}, trouble{billing, 1500, 2 * time.Hour, 0, inEuros},
-		trouble{invoicing, 230, 14 * time.Hour, 12 * time.Hour, func(*order) {}})
+		trouble{inventory, 310, day, 0, retired}, trouble{notifications, 440, 15 * time.Hour, 0, collected},
+		trouble{billing, 900, 5 * time.Hour, 0, inEuros}, trouble{billing, 900, 3 * time.Hour, 0, inEuros},
+		trouble{invoicing, 230, time.Hour, 0, func(*order) {}})
 	return errors.Join(err, h.shop.producer.ProduceSync(ctx, &kgo.Record{Topic: errorTopic, Value: []byte(`{"id": "ORD-77", "note": "sent to the wrong topic"}`)}).FirstErr())
 }
 
@@ -71,42 +73,44 @@ func inEuros(o *order) { o.Currency = "EUR" }
 func (h *history) report(ctx context.Context, troubles ...trouble) error {
 	var records []*kgo.Record
 	for _, t := range troubles {
+		recorder := consumer.Recorder{Config: h.shop.config(t.service)}
 		for range t.n {
-			h.reports++
-			o := newOrder(20_000 + h.reports)
-			t.spoil(&o)
-			value, _ := json.Marshal(o)
-			at := time.Now().Add(-t.to - time.Duration(h.random.Int64N(int64(t.from-t.to))))
-			original := consumer.Record{
-				Topic: t.service.topic, Partition: int32(h.reports % 3), Offset: int64(h.reports), Timestamp: at, Key: []byte(o.ID), Value: value,
-				Headers: []consumer.Header{
-					{Key: "content-type", Value: []byte("application/json")},
-					{Key: "traceparent", Value: fmt.Appendf(nil, "00-%016x%016x-%016x-01", h.random.Uint64(), h.random.Uint64(), h.random.Uint64())},
-				},
+			if err := recorder.Deliver(ctx, h.shop.handler(t.service), h.message(t)); err != nil {
+				return err
 			}
-			event := consumer.NewReport(original, t.service.name, t.service.name, consumer.Protect(func() error { return t.service.handle(o) }))
-			event.Failure.FailedAt, event.Original.Type, event.Original.ID = at, t.service.consumes, o.ID
-			for r := range event.Records(errorTopic) {
-				record := &kgo.Record{Topic: r.Topic, Key: r.Key, Value: r.Value}
-				for _, header := range r.Headers {
-					record.Headers = append(record.Headers, kgo.RecordHeader(header))
-				}
-				records = append(records, record)
-				break
+		}
+		for _, event := range recorder.Reports() {
+			event.Failure.FailedAt = event.Original.Timestamp
+			whole := slices.Collect(event.Records(errorTopic))[0]
+			record := &kgo.Record{Topic: whole.Topic, Key: whole.Key, Value: whole.Value}
+			for _, header := range whole.Headers {
+				record.Headers = append(record.Headers, kgo.RecordHeader(header))
 			}
+			records = append(records, record)
 		}
 	}
 	if err := h.shop.producer.ProduceSync(ctx, records...).FirstErr(); err != nil {
 		return err
 	}
-	return h.await(ctx, h.reports)
+	return poll(ctx, func() bool {
+		tallies, err := h.store.Count(ctx, persistence.CountQuery{})
+		return err == nil && int(tallies[0].Count) >= h.reports
+	})
 }
 
-func (h *history) await(ctx context.Context, n int, conditions ...persistence.Condition) error {
-	return poll(ctx, func() bool {
-		tallies, err := h.store.Count(ctx, persistence.CountQuery{Filter: conditions})
-		return err == nil && int(tallies[0].Count) >= n
-	})
+func (h *history) message(t trouble) *sarama.ConsumerMessage {
+	h.reports++
+	o := newOrder(20_000 + h.reports)
+	t.spoil(&o)
+	value, _ := json.Marshal(o)
+	return &sarama.ConsumerMessage{
+		Topic: t.service.topic, Partition: int32(h.reports % 3), Offset: int64(h.reports), Key: []byte(o.ID), Value: value,
+		Timestamp: time.Now().Add(-t.to - time.Duration(h.random.Int64N(int64(t.from-t.to)))),
+		Headers: []*sarama.RecordHeader{
+			{Key: []byte("content-type"), Value: []byte("application/json")},
+			{Key: []byte("traceparent"), Value: fmt.Appendf(nil, "00-%016x%016x-%016x-01", h.random.Uint64(), h.random.Uint64(), h.random.Uint64())},
+		},
+	}
 }
 
 // operate closes one service's problem and gives another's a ticket, through the API.

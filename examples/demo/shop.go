@@ -75,10 +75,21 @@ func (s *shop) services() []service {
 }
 
 func (s *shop) run(ctx context.Context, service service) error {
-	return consumer.Run(ctx, consumer.Config{
+	return consumer.Run(ctx, s.config(service), s.handler(service))
+}
+
+func (s *shop) config(service service) consumer.Config {
+	return consumer.Config{
 		Kafka: s.kafka, Group: service.name, Topics: []string{service.topic}, ErrorTopic: errorTopic, Logger: zap.NewNop(),
 		Identify: func(m *sarama.ConsumerMessage) (string, string) { return service.consumes, string(m.Key) },
-	}, func(_ context.Context, m *sarama.ConsumerMessage) error {
+	}
+}
+
+// handler is not inlined, so that its frames, and with them its groups, are the same in the shop's past.
+//
+//go:noinline
+func (s *shop) handler(service service) consumer.Handler {
+	return func(_ context.Context, m *sarama.ConsumerMessage) error {
 		var o order
 		if err := json.Unmarshal(m.Value, &o); err != nil {
 			return consumer.Permanent(fmt.Errorf("read order: %w", err), "UNREADABLE_MESSAGE", "Correct the message, then resend it.")
@@ -88,7 +99,7 @@ func (s *shop) run(ctx context.Context, service service) error {
 			s.story.event(service.name, "processed %s", o.ID)
 		}
 		return err
-	})
+	}
 }
 
 func (s *shop) charge(o order) error {

@@ -73,7 +73,7 @@ function showLive() {
 function swapRegions(fresh) {
   const focusable = "a, button, input";
   for (const region of all("[data-live]")) {
-    const next = fresh.getElementById(region.id);
+    const next = fresh.getElementById(region.getAttribute("id") ?? ""); // in a form, .id is the field of that name
     if (!next) continue;
     const focused = document.activeElement;
     const position = focused ? [...region.querySelectorAll(focusable)].indexOf(focused) : -1;

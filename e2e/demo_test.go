@@ -1,0 +1,92 @@
+package e2e
+
+import (
+	"errors"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/ehs/ehs/e2e/servers"
+)
+
+func startDemo(t *testing.T) (url string) {
+	program := filepath.Join(t.TempDir(), "demo")
+	build := exec.Command("go", "build", "-o", program, "./examples/demo")
+	build.Dir = ".."
+	ok(t, build.Run())
+	addrs, err := servers.FreeAddrs(1)
+	ok(t, err)
+	demo, err := servers.Start(exec.Command(program, "-addr", addrs[0]), program+".log", func() error {
+		if _, body := get("http://" + addrs[0] + "/healthz"); body != "ok\n" {
+			return errors.New(body)
+		}
+		return nil
+	})
+	ok(t, err)
+	t.Cleanup(func() { demo.Stop(syscall.SIGTERM) })
+	await(t, "the demo's story", func() bool { return strings.Contains(demo.Output(), "Open http://"+addrs[0]) })
+	return "http://" + addrs[0]
+}
+
+func TestEveryPageOfTheDemo(t *testing.T) {
+	url, b := startDemo(t), openBrowser(t)
+	b.open(url)
+	b.see("Regressed")
+	b.inspect("overview")
+
+	b.click("a.row")
+	b.see("Its errors")
+	b.inspect("group")
+	b.click("#summary button[value=resend]")
+	b.see("Resend 1,800 errors?")
+	b.inspect("confirm")
+	b.click("#confirm")
+	b.see("Pause")
+	b.click("#pause")
+	b.see("Resume")
+	b.inspect("operation")
+	b.click("#resume")
+	b.see("Running")
+	b.click("#cancel")
+	b.see("Cancelled")
+	b.press("3")
+	b.see("Fixed in release 4.2")
+	b.inspect("operations")
+
+	b.open(url + "/errors?limit=15&service=inventory")
+	b.inspect("errors")
+	b.open(url + "/errors?q=ORD-1003")
+	b.click("a.row")
+	b.see("It still failed after 3 retries.")
+	b.inspect("error")
+	b.click("a[href$=edit]")
+	b.see("Review the changes")
+	b.eval(`(v => v.value = v.value.replace("alpine-express", "post"))(document.querySelector("textarea"))`)
+	b.click("button[value=review]")
+	b.see(`+ "carrier": "post"`)
+	b.inspect("edit")
+	b.click("button[value=send]")
+	b.see("Changed before the resend")
+
+	b.press("4")
+	b.see("1 dead letter")
+	b.inspect("dead-letters")
+	b.click("a.row")
+	b.see("sent to the wrong topic")
+	b.inspect("dead-letter")
+	b.click("[popovertarget=reactivate]")
+	b.press("shop.orders" + kb.Enter)
+	b.see("No dead letters")
+	b.press("5")
+	b.see("Reactivated a dead letter")
+	b.inspect("audit")
+	b.open(url + "/errors?stack=(")
+	b.see("no regular expression")
+	b.open(url + "/errors/gone")
+	b.see("There is no such error")
+	b.inspect("not-found")
+}
