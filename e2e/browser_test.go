@@ -112,10 +112,13 @@ func (b browser) inspect(name string) {
 		b.do(chromedp.EmulateViewport(view.width, 900), emulation.SetEmulatedMedia().WithFeatures([]*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: view.scheme}}),
 			chromedp.CaptureScreenshot(&image))
 		ok(b, os.WriteFile(filepath.Join("screenshots", name+"-"+view.scheme+".png"), image, 0o600))
-		faults := b.eval(`axe.run({runOnly: ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"], preload: false}).then(r =>
-			r.violations.map(v => v.id + " at " + v.nodes[0].html).concat(document.documentElement.scrollWidth > innerWidth ? ["it scrolls sideways"] : []).join("\n"))`)
-		if faults != "" {
+		if faults := b.faults(); faults != "" {
 			b.Errorf("%s in %s:\n%s", name, view.scheme, faults)
 		}
 	}
+}
+
+func (b browser) faults() string {
+	return b.eval(`axe.run({runOnly: ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"], preload: false}).then(r =>
+		r.violations.map(v => v.id + " at " + v.nodes[0].html).concat(document.documentElement.scrollWidth > innerWidth ? ["it scrolls sideways"] : []).join("\n"))`)
 }

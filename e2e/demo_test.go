@@ -89,4 +89,13 @@ func TestEveryPageOfTheDemo(t *testing.T) {
 	b.open(url + "/errors/gone")
 	b.see("There is no such error")
 	b.inspect("not-found")
+
+	b.eval(`Object.assign(document.querySelector("h1").style, {position: "absolute", width: "9000px"})`)
+	if faults := b.faults(); !strings.Contains(faults, "sideways") {
+		t.Errorf("the inspection missed a page that was spoilt on purpose: %q", faults)
+	}
+	b.eval(`document.querySelector("main").append(document.createElement("input"))`)
+	if faults := b.faults(); !strings.Contains(faults, "label") {
+		t.Errorf("the inspection missed a field without a label: %q", faults)
+	}
 }
