@@ -3,6 +3,7 @@
 package httpapi
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/labstack/echo/v4"
 
@@ -46,23 +48,35 @@ func Handler(s *site) http.Handler {
 			if err != nil {
 				return err
 			}
-			query, err := web.Query(c)
+			query, err := r.query(c)
 			if err != nil {
 				return err
 			}
-			for name := range query {
-				if !slices.ContainsFunc(r.parameters, func(p operator.Parameter) bool { return p.Name == strings.ToLower(name) }) {
-					return operator.Refuse(http.StatusBadRequest, "%q is no parameter of this route; openapi.json lists them.", text.Name(name))
-				}
-			}
-			lower := url.Values{}
-			for name, values := range query {
-				lower[strings.ToLower(name)] = append(lower[strings.ToLower(name)], values...)
-			}
-			return r.serve(call{c, o, lower})
+			return r.serve(call{c, o, query})
 		})
 	}
 	return e
+}
+
+// query returns the parameters by their names in lower case. It refuses any that would be ignored.
+func (r route) query(c echo.Context) (url.Values, error) {
+	given, err := web.Query(c)
+	query := url.Values{}
+	for name, values := range given {
+		name = strings.ToLower(name)
+		query[name] = append(query[name], values...)
+		i := slices.IndexFunc(r.parameters, func(p operator.Parameter) bool { return p.Name == name })
+		switch {
+		case i < 0:
+			return nil, operator.Refuse(http.StatusBadRequest, "%q is no parameter of this route; openapi.json lists them.", text.Name(name))
+		case len(query[name]) > 1 && !slices.Contains(operator.Parameters, r.parameters[i]):
+			return nil, operator.Refuse(http.StatusBadRequest, "The parameter %s takes one value.", name)
+		case r.method != http.MethodGet && strings.TrimSpace(strings.Join(values, "")) == "":
+			// A script's unset variable must not turn an action on some errors into one on all.
+			return nil, operator.Refuse(http.StatusBadRequest, "The filter %s is blank. Give it a value, or leave it out.", name)
+		}
+	}
+	return query, err
 }
 
 // call is one request by a known operator.
@@ -112,16 +126,23 @@ func endpoint[In, Out any](pattern, summary string, handle func(call, In) (Out, 
 }
 
 func decode(body io.Reader, into any) error {
-	decoder := json.NewDecoder(body)
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(into)
-	if err == nil && decoder.More() {
-		err = errors.New("more follows the first value")
-	}
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge || err == nil {
+	raw, err := io.ReadAll(body)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return err
 	}
-	if errors.Is(err, io.EOF) {
+	raw = bytes.TrimSpace(raw)
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.DisallowUnknownFields()
+	if err == nil && len(raw) > 0 {
+		err = decoder.Decode(into)
+	}
+	switch {
+	case err != nil:
+	case !utf8.Valid(raw): // the decoder replaces such bytes, and an edit would send the result
+		err = errors.New("it is not UTF-8")
+	case decoder.InputOffset() < int64(len(raw)):
+		err = errors.New("more follows the first value")
+	default:
 		return nil
 	}
 	return operator.Refuse(http.StatusBadRequest, "The body is not the JSON that this route takes: %s.", text.Name(err.Error()))

@@ -37,7 +37,8 @@ type newOperation struct {
 func routes() []route {
 	return slices.Concat(errorRoutes(), groupRoutes(), operationRoutes(), deadLetterRoutes(), []route{
 		endpoint("GET /me", "Who you are and what you may do", func(c call, _ none) (access.Principal, error) {
-			return access.Principal{Name: c.operator.Name, Grants: append([]access.Grant{}, c.operator.Grants...)}, nil
+			grants := append([]access.Grant{}, c.operator.Grants...)
+			return access.Principal{Name: c.operator.Name, Grants: slices.DeleteFunc(grants, func(g access.Grant) bool { return len(g.Permissions) == 0 })}, nil
 		}),
 		endpoint("GET /overview", "Counts, failures over time, and the service's health", func(c call, _ none) (operator.Overview, error) {
 			return c.operator.Overview(c.ctx(), c.query.Get("window"))

@@ -1,0 +1,119 @@
+package httpapi_test
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ehs/ehs/httpapi/access"
+)
+
+func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
+	t.Parallel()
+	w := start(t)
+	for range 60 {
+		w.report("bulk", nil)
+	}
+	first, letter := w.fail("billing"), w.deadLetter()
+	fixed := func(id string) func() string { return func() string { return id } }
+	none, anError, aGroup, aDraft := fixed(""), fixed(first.ID.String()), fixed(first.GroupID.String()), fixed(w.draft("service=billing"))
+	open := func() string { return w.fail("billing").ID.String() }
+	closed := func() string {
+		id := open()
+		w.want(204, "POST /errors/"+id+"/close", `{"reason": "r"}`)
+		return id
+	}
+	operation := func(commands ...string) func() string {
+		return func() string {
+			id := w.draft("service=bulk")
+			for _, command := range commands {
+				w.want(200, "POST /operations/"+id+"/"+command, "")
+			}
+			return id
+		}
+	}
+	table := map[string]struct {
+		needs string
+		// id makes what stands for {id} in the path and the body.
+		id   func() string
+		body string
+	}{
+		"GET /me":                           {"", none, ""},
+		"GET /overview":                     {"view", none, ""},
+		"GET /audit":                        {"view", none, ""},
+		"GET /errors":                       {"view", none, ""},
+		"GET /export":                       {"view", none, ""},
+		"GET /facets":                       {"view", none, ""},
+		"GET /errors/{id}":                  {"view", anError, ""},
+		"GET /errors/{id}/message":          {"view", anError, ""},
+		"GET /errors/{id}/payload":          {"view", anError, ""},
+		"POST /errors/{id}/resend":          {"resend", open, ""},
+		"POST /errors/{id}/close":           {"close", open, `{"reason": "r"}`},
+		"POST /errors/{id}/reopen":          {"close", closed, ""},
+		"POST /errors/{id}/erase":           {"erase", open, `{"reason": "r"}`},
+		"POST /errors/{id}/edit-and-resend": {"edit-payload resend", open, `{"value": "{}", "headers": [{"key": "k", "value": null}]}`},
+		"GET /groups":                       {"view-groups", none, ""},
+		"GET /groups/{id}":                  {"view-groups", aGroup, ""},
+		"PATCH /groups/{id}":                {"edit-groups", aGroup, `{"ticket": "OPS-1"}`},
+		"POST /operations":                  {"view resend", none, `{"action": "resend", "draft": true}`},
+		"GET /operations":                   {"view", none, ""},
+		"GET /operations/{id}":              {"view", aDraft, ""},
+		"GET /operations/{id}/items":        {"view", aDraft, ""},
+		"POST /operations/{id}/start":       {"view close", operation(), ""},
+		"POST /operations/{id}/pause":       {"view close", operation("start"), ""},
+		"POST /operations/{id}/resume":      {"view close", operation("start", "pause"), ""},
+		"POST /operations/{id}/cancel":      {"view close", operation(), ""},
+		"GET /dead-letters":                 {"view", none, ""},
+		"GET /dead-letters/{id}":            {"view", fixed(letter), ""},
+		"POST /dead-letters/reactivate":     {"resend", w.deadLetter, `{"ids": ["{id}"], "topic": "billing-topic"}`},
+		"POST /dead-letters/dismiss":        {"close", w.deadLetter, `{"ids": ["{id}"]}`},
+	}
+	if served, tried := slices.Sorted(maps.Keys(w.routes)), slices.Sorted(maps.Keys(table)); !slices.Equal(served, tried) {
+		t.Fatalf("served %q\ntried  %q", served, tried)
+	}
+	for _, pattern := range slices.Sorted(maps.Keys(table)) {
+		route := table[pattern]
+		for _, missing := range access.Permissions() {
+			id := route.id()
+			line, body := strings.ReplaceAll(pattern, "{id}", id), strings.ReplaceAll(route.body, "{id}", id)
+			w.with("X-Principal", "").want(401, line, body)
+			if !strings.HasPrefix(line, "GET") {
+				w.with("Sec-Fetch-Site", "cross-site").want(403, line, body)
+				w.with("Origin", "http://127.0.0.1:1").want(403, line, body)
+			}
+			status := 200
+			if slices.Contains(strings.Fields(route.needs), string(missing)) {
+				status = 403
+			} else if w.routes[pattern].Operation.Responses.Status(204) != nil {
+				status = 204
+			}
+			others := slices.DeleteFunc(access.Permissions(), func(p access.Permission) bool { return p == missing })
+			w.as("anna", access.Grant{Permissions: others}).want(status, line, body)
+			if strings.HasPrefix(pattern, "POST /operations/") {
+				w.do("POST /operations/"+id+"/cancel", "")
+			}
+		}
+	}
+}
+
+func TestABulkActionNeedsItsOwnPermission(t *testing.T) {
+	t.Parallel()
+	w := start(t)
+	for action, needed := range map[string]access.Permission{"resend": access.Resend, "close": access.Close, "reopen": access.Close, "erase": access.Erase} {
+		for _, permission := range access.Permissions() {
+			status := map[bool]int{true: 200, false: 403}[permission == needed]
+			w.as("anna", grant("", access.View, permission)).want(status, "POST /operations?code=x", `{"action": "`+action+`", "draft": true}`)
+		}
+	}
+}
+
+func TestEmptyListsMatchTheDocument(t *testing.T) {
+	t.Parallel()
+	w := start(t)
+	for _, path := range strings.Fields("me overview audit errors facets groups operations dead-letters export export?format=csv") {
+		w.want(200, "GET /"+path, "")
+	}
+	w.as("nobody").want(200, "GET /me", "")
+	w.as("nobody", access.Grant{}).want(200, "GET /me", "")
+}

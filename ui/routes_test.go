@@ -1,0 +1,131 @@
+package ui_test
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ehs/ehs"
+	"github.com/ehs/ehs/consumer"
+	"github.com/ehs/ehs/ehstest"
+	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/ui"
+)
+
+func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
+	// The header names the permissions that its sender lacks.
+	in := ehstest.Start(t, ehs.WithAuthenticator(access.AuthenticatorFunc(func(r *http.Request) (access.Principal, error) {
+		lacks := strings.Fields(r.Header.Get("X-Lacks"))
+		if len(lacks) == 0 {
+			return access.Principal{}, access.ErrUnauthenticated
+		}
+		has := slices.DeleteFunc(access.Permissions(), func(p access.Permission) bool { return slices.Contains(lacks, string(p)) })
+		return access.Principal{Name: "anna", Grants: []access.Grant{{Permissions: has}}}, nil
+	})))
+	send := func(line, form, lacks, site string) (status int, body []byte) {
+		method, path, _ := strings.Cut(line, " ")
+		request, _ := http.NewRequestWithContext(t.Context(), method, in.URL()+path, strings.NewReader(form))
+		request.Header = http.Header{"X-Lacks": {lacks}, "Sec-Fetch-Site": {site}, "Content-Type": {"application/x-www-form-urlencoded"}}
+		response, err := http.DefaultTransport.RoundTrip(request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer func() { _ = response.Body.Close() }()
+		if !strings.Contains(response.Header.Get("Content-Security-Policy"), "default-src 'none'") {
+			t.Errorf("%s has no strict policy", line)
+		}
+		body, _ = io.ReadAll(response.Body)
+		return response.StatusCode, body
+	}
+
+	in.CreateTopic("orders", 1)
+	in.Produce(consumer.Record{Topic: ehstest.ErrorTopic, Value: []byte("no report")})
+	open := func() string {
+		in.Produce(consumer.Record{Topic: ehstest.ErrorTopic, Value: []byte("text"), Headers: []consumer.Header{
+			{Key: "ehs-topic", Value: []byte("orders")}, {Key: "ehs-service", Value: []byte("billing")}, {Key: "ehs-temporality", Value: []byte("PERMANENT")},
+		}})
+		errs := in.Errors()
+		return errs[len(errs)-1].ID.String()
+	}
+	closed := func() string {
+		id := open()
+		send("POST /errors/"+id+"/close", "reason=r", "nothing", "same-origin")
+		return id
+	}
+	draft := func() string {
+		var op struct{ ID string }
+		_, body := send("POST /api/v1/operations?code=none", `{"action": "close", "reason": "r", "draft": true}`, "nothing", "same-origin")
+		_ = json.Unmarshal(body, &op)
+		return op.ID
+	}
+	fixed := func(id string) func() string { return func() string { return id } }
+	none, anError, aGroup, aLetter := fixed(""), fixed(open()), fixed(in.Errors()[0].GroupID.String()), fixed("0-0")
+
+	untried := ui.Routes()
+	for _, route := range []struct {
+		pattern string
+		// verb stands for :action or :command.
+		verb, needs string
+		id          func() string
+		form        string
+	}{
+		{"GET /", "", "", none, ""},
+		{"GET /groups/:id", "", "view-groups", aGroup, ""},
+		{"POST /groups/:id", "", "edit-groups", aGroup, "ticket=OPS-1"},
+		{"GET /errors", "", "view", none, ""},
+		{"GET /errors/:id", "", "view", anError, ""},
+		{"GET /errors/:id/edit", "", "view edit-payload resend", anError, ""},
+		{"POST /errors/:id/edit", "", "view edit-payload resend", open, "value=other&step=send"},
+		{"POST /errors/:id/:action", "resend", "resend", open, ""},
+		{"POST /errors/:id/:action", "close", "close", open, "reason=r"},
+		{"POST /errors/:id/:action", "reopen", "close", closed, ""},
+		{"POST /errors/:id/:action", "erase", "erase", open, "reason=r"},
+		{"GET /operations", "", "view", none, ""},
+		{"POST /operations", "", "view resend", anError, "action=resend&id=:id"},
+		{"POST /operations", "", "view close", anError, "action=close&id=:id"},
+		{"POST /operations", "", "view close", anError, "action=reopen&id=:id"},
+		{"POST /operations", "", "view erase", anError, "action=erase&id=:id"},
+		{"GET /operations/:id", "", "view", draft, ""},
+		{"POST /operations/:id/:command", "start", "view close", draft, ""},
+		{"POST /operations/:id/:command", "cancel", "view close", draft, ""},
+		{"GET /dead-letters", "", "view", none, ""},
+		{"GET /dead-letters/:id", "", "view", aLetter, ""},
+		{"POST /dead-letters/reactivate", "", "resend", aLetter, "id=:id&topic=orders"},
+		{"POST /dead-letters/dismiss", "", "close", aLetter, "id=:id"},
+		{"GET /audit", "", "view", none, ""},
+	} {
+		untried = slices.DeleteFunc(untried, func(pattern string) bool { return pattern == route.pattern })
+		for _, missing := range access.Permissions() {
+			fill := strings.NewReplacer(":id", route.id(), ":action", route.verb, ":command", route.verb)
+			want := func(status int, lacks, site string) {
+				if got, _ := send(fill.Replace(route.pattern), fill.Replace(route.form), lacks, site); got != status {
+					t.Errorf("%s %s %s, lacking %q, %s: got %d, want %d", route.pattern, route.verb, route.form, lacks, site, got, status)
+				}
+			}
+			want(http.StatusUnauthorized, "", "same-origin")
+			status := http.StatusOK
+			if strings.HasPrefix(route.pattern, "POST") {
+				status = http.StatusSeeOther
+				want(http.StatusForbidden, "nothing", "cross-site")
+			}
+			if slices.Contains(strings.Fields(route.needs), string(missing)) {
+				status = http.StatusForbidden
+			}
+			want(status, string(missing), "same-origin")
+		}
+	}
+	if len(untried) > 0 {
+		t.Errorf("the table lacks %q", untried)
+	}
+	if status, _ := send("GET /", "", "view view-groups", "none"); status != http.StatusForbidden {
+		t.Errorf("the overview, with neither of its permissions: %d", status)
+	}
+	for _, path := range []string{"/assets/%25zz", "/assets/%00", "/assets/%ff"} {
+		if status, _ := send("GET "+path, "", "", "none"); status != http.StatusNotFound {
+			t.Errorf("%s: %d", path, status)
+		}
+	}
+}
