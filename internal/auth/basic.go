@@ -78,6 +78,9 @@ func BasicUsers(config access.Basic) (map[string]string, error) {
 		if notBcrypt != nil && (strings.HasPrefix(password, "{SHA}") || password[0] == '$' && strings.Count(password, "$") >= 3) {
 			return nil, fmt.Errorf(`entry %d holds a hash that is not bcrypt: make it with "htpasswd -B"`, i+1)
 		}
+		if _, repeated := users[name]; repeated {
+			return nil, fmt.Errorf("entry %d repeats a user: keep only their present password", i+1)
+		}
 		users[name] = password
 	}
 	if len(users) == 0 {

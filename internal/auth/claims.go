@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ehs/ehs/httpapi/access"
@@ -50,7 +51,7 @@ func (c claims) has(claim, value string) bool {
 	if claim == "scope" || claim == "scp" {
 		values = strings.Fields(strings.Join(values, " "))
 	}
-	return slices.Contains(values, value) || value == "*" && len(values) > 0
+	return slices.Contains(values, value) || value == "*" && strings.Join(values, "") != ""
 }
 
 // values follows dots into objects. A name can hold dots itself, as a URL does.
@@ -69,6 +70,8 @@ func (c claims) values(path string) (values []string) {
 func flatten(value any) (values []string) {
 	switch v := value.(type) {
 	case nil:
+	case float64: // fmt would write a long number with an exponent
+		values = append(values, strconv.FormatFloat(v, 'f', -1, 64))
 	case []any:
 		for _, item := range v {
 			values = append(values, flatten(item)...)

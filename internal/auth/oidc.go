@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -132,7 +133,7 @@ func (o *OIDC) Begin(w http.ResponseWriter, r *http.Request, route string) (stri
 	if err != nil {
 		return "", err
 	}
-	if len(route) > 2000 {
+	if encoded, _ := json.Marshal(route); len(encoded) > 2000 { // it must fit the cookie
 		route = "/"
 	}
 	state, l := rand.Text(), login{Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier(), Route: route}
