@@ -48,21 +48,38 @@ func lines(s string) (all []string, _ error) {
 
 // accessRules reads "claim=groups value=ops permissions=view,resend services=billing; user=anna permissions=all".
 func accessRules(s string) ([]access.Rule, error) {
-	return rules(s, func(rule *access.Rule) map[string]setting {
+	type typedRule struct {
+		access.Rule
+		user string
+	}
+	given, err := rules(s, func(rule *typedRule) map[string]setting {
 		return map[string]setting{
-			"CLAIM": word(&rule.Claim), "VALUE": word(&rule.Value), "PERMISSIONS": parsed(&rule.Permissions, permissions),
-			"USER": func(name string) error {
-				rule.Claim = "sub"
-				return single(&rule.Value)(name)
-			},
-			"SERVICES": func(services string) error {
-				if rule.Services = typed.List(services); len(rule.Services) == 0 {
-					return fmt.Errorf("%q names no service", services)
-				}
-				return nil
-			},
+			"CLAIM": single(&rule.Claim), "VALUE": single(&rule.Value), "USER": single(&rule.user),
+			"PERMISSIONS": parsed(&rule.Permissions, permissions), "SERVICES": parsed(&rule.Services, services),
 		}
 	})
+	if err == nil && len(given) == 0 { // without rules, a basic user may do everything
+		err = fmt.Errorf("%q names no rule", s)
+	}
+	var all []access.Rule
+	for i, rule := range given {
+		if rule.user != "" {
+			if rule.Claim != "" || rule.Value != "" {
+				return nil, fmt.Errorf("rule %d: name a user, or a claim and a value, not both", i+1)
+			}
+			rule.Claim, rule.Value = "sub", rule.user
+		}
+		all = append(all, rule.Rule)
+	}
+	return all, err
+}
+
+func services(s string) ([]string, error) {
+	all := typed.List(s)
+	if len(all) == 0 || slices.Contains(all, "*") {
+		return nil, fmt.Errorf("%q names no service: for all services, leave it out", s)
+	}
+	return all, nil
 }
 
 func permissions(s string) (all []access.Permission, _ error) {

@@ -160,6 +160,7 @@ func nearest(name string, settings map[string]setting) string {
 }
 
 // distance counts the letters to insert and delete to turn a into b, so that a left-out word is near too.
+// Deleting counts twice, since people shorten a name more often than they add to it.
 func distance(a, b string) int {
 	common := make([]int, len(b)+1)
 	for i := range len(a) {
@@ -172,5 +173,5 @@ func distance(a, b string) int {
 			diagonal = above
 		}
 	}
-	return len(a) + len(b) - 2*common[len(b)]
+	return 2*len(a) + len(b) - 3*common[len(b)]
 }

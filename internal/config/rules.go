@@ -41,20 +41,21 @@ func resendRules(s string) ([]resend.Rule, error) {
 	})
 }
 
+// single takes a comma only within quotes, as in a directory's group names.
 func single(field *string) setting {
-	return parsed(field, func(s string) (string, error) {
-		if strings.Contains(s, ",") {
-			return "", fmt.Errorf("%q is a list: write a rule for each", s)
+	return func(value string) error {
+		if *field = bare(value); *field == value && strings.Contains(value, ",") {
+			return fmt.Errorf("%q is a list: write a rule for each", value)
 		}
-		return s, nil
-	})
+		return nil
+	}
 }
 
 // rules reads lists of pairs, between semicolons or line breaks.
 func rules[Rule any](s string, settingsOf func(*Rule) map[string]setting) ([]Rule, error) {
 	var all []Rule
 	for line := range strings.FieldsFuncSeq(s, func(r rune) bool { return r == ';' || r == '\n' }) {
-		fields, err := pairs(line)
+		fields, err := quotedPairs(line, func(key string) string { return strings.ToLower(strings.ReplaceAll(key, "_", "-")) })
 		if err != nil {
 			return nil, err
 		}
@@ -85,19 +86,28 @@ var (
 
 // pairs reads key=value pairs between spaces or commas. A value can be a list with commas, or stand in quotes.
 func pairs(s string) (map[string]string, error) {
+	all, err := quotedPairs(s, strings.Clone)
+	for key, value := range all {
+		all[key] = bare(value)
+	}
+	return all, err
+}
+
+// quotedPairs is pairs with the quotes left on, and each key in one spelling.
+func quotedPairs(s string, spell func(string) string) (map[string]string, error) {
 	all := map[string]string{}
 	for strings.Trim(s, " \t\r\n,") != "" {
 		match := pair.FindStringSubmatch(s)
 		if match == nil {
 			return nil, fmt.Errorf("%q is not key=value", strings.TrimSpace(s))
 		}
-		key := match[1]
+		key := spell(match[1])
 		if _, repeated := all[key]; repeated {
 			return nil, fmt.Errorf("%s stands twice: give it one value, and end each rule with a semicolon", key)
 		}
-		all[key], s = bare(match[2]), s[len(match[0]):]
+		all[key], s = match[2], s[len(match[0]):]
 		for item := listItem.FindStringSubmatch(s); item != nil && item[2] == ""; item = listItem.FindStringSubmatch(s) {
-			all[key], s = all[key]+","+item[1], s[len(item[0]):]
+			all[key], s = bare(all[key])+","+item[1], s[len(item[0]):]
 		}
 	}
 	return all, nil
