@@ -3,6 +3,7 @@ package operator
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -58,7 +59,10 @@ func (a action) check(e es.Error) error {
 	return nil
 }
 
-var errBusy = conflict("Someone else is dealing with this error, or has just done so. Nothing was done.")
+var (
+	errBusy     = conflict("Someone else is dealing with this error, or has just done so. Nothing was done.")
+	errReopened = conflict("This error has been reopened already.")
+)
 
 // Act resends, closes, reopens or erases one error. Erasing takes the message's other attempts too.
 func (o Operator) Act(ctx context.Context, name es.Action, id uuid.UUID, reason string) error {
@@ -79,8 +83,26 @@ func (o Operator) Act(ctx context.Context, name es.Action, id uuid.UUID, reason 
 			return err
 		}
 	}
-	done, err := a.apply(o, ctx, errs, reason)
+	done, err := o.insist(ctx, a, errs, reason)
 	return o.outcome(ctx, errs, done, err)
+}
+
+// insist applies the action again to errors that changed meanwhile and still suit it, as one does when it gets its task.
+func (o Operator) insist(ctx context.Context, a action, errs []es.Error, reason string) (results, error) {
+	done := results{}
+	for range 4 {
+		more, err := a.apply(o, ctx, errs, reason)
+		maps.Copy(done, more)
+		left := slices.DeleteFunc(mapped(errs, idOf), func(id uuid.UUID) bool { _, settled := done[id]; return settled })
+		if err != nil || len(left) == 0 {
+			return done, err
+		}
+		errs, err = o.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, left...)}})
+		if errs = slices.DeleteFunc(errs, func(e es.Error) bool { return a.check(e) != nil }); err != nil || len(errs) == 0 {
+			return done, err
+		}
+	}
+	return done, nil
 }
 
 func (o Operator) outcome(ctx context.Context, errs []es.Error, done results, err error) error {
@@ -94,9 +116,9 @@ func (o Operator) outcome(ctx context.Context, errs []es.Error, done results, er
 	return cmp.Or(err, o.closeGroups(ctx, errs))
 }
 
-func (o Operator) withAttempts(ctx context.Context, errs []es.Error) ([]es.Error, error) {
+func (o Operator) withAttempts(ctx context.Context, errs []es.Error, only ...p.Condition) ([]es.Error, error) {
 	firsts := mapped(errs, func(e es.Error) uuid.UUID { return cmp.Or(e.FirstID, e.ID) })
-	return o.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.Erased, false), p.Any(p.Is(p.FirstID, firsts...), p.Is(p.ID, mapped(errs, idOf)...))}})
+	return o.Store.Find(ctx, p.Query{Filter: append(only, p.Is(p.Erased, false), p.Any(p.Is(p.FirstID, firsts...), p.Is(p.ID, mapped(errs, idOf)...)))})
 }
 
 func (o Operator) resend(ctx context.Context, errs []es.Error, reason string) (results, error) {
@@ -146,7 +168,7 @@ func (o Operator) update(ctx context.Context, batch p.Batch) (results, error) {
 
 func (o Operator) reopen(ctx context.Context, errs []es.Error, reason string) (results, error) {
 	errs, err := o.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, mapped(errs, idOf)...), p.Is(p.Erased, false)}, Content: true, MaxBytes: 8 << 20})
-	if err != nil {
+	if err = cmp.Or(err, o.reopenGroups(ctx, errs)); err != nil {
 		return nil, err
 	}
 	var batch p.Batch
@@ -166,7 +188,22 @@ func (o Operator) reopen(ctx context.Context, errs []es.Error, reason string) (r
 	done := results{}
 	for _, e := range batch.Errors {
 		if done[e.PreviousID] = nil; !slices.Contains(added, e.ID) {
-			done[e.PreviousID] = conflict("This error has been reopened already.")
+			done[e.PreviousID] = errReopened
+		}
+	}
+	if o.operation == uuid.Nil || len(added) == len(errs) {
+		return done, nil
+	}
+	// An instance that died may have reopened them for this operation. Its audit entries are on the new errors.
+	attempts, err := o.withAttempts(ctx, errs)
+	attempts = slices.DeleteFunc(attempts, func(e es.Error) bool { return done[e.PreviousID] == nil })
+	trail, untraced := o.Store.FindAudit(ctx, p.Query{Filter: p.Filter{p.Is(p.ErrorID, mapped(attempts, idOf)...), p.Is(p.OperationID, o.operation)}})
+	if err = cmp.Or(err, untraced); err != nil {
+		return nil, err
+	}
+	for _, e := range attempts {
+		if slices.ContainsFunc(trail, func(a es.AuditEntry) bool { return a.ErrorID == e.ID }) {
+			done[e.PreviousID] = nil
 		}
 	}
 	return done, nil
@@ -182,8 +219,8 @@ func (o Operator) erase(ctx context.Context, errs []es.Error, reason string) (re
 		a.Detail = ""
 		return a
 	})}
-	// Titles go first: once the errors are erased, nothing leads to their groups.
-	if err := o.retitleGroups(ctx, errs); err != nil {
+	// These go first: once the errors are erased, nobody can try again.
+	if err := cmp.Or(o.retitleGroups(ctx, errs), o.eraseReasons(ctx, trail)); err != nil {
 		return nil, err
 	}
 	for _, e := range errs {
@@ -191,4 +228,28 @@ func (o Operator) erase(ctx context.Context, errs []es.Error, reason string) (re
 		batch.Errors, batch.Audit = append(batch.Errors, e), append(batch.Audit, o.entry(es.ActionErase, e, reason))
 	}
 	return o.update(ctx, batch)
+}
+
+// eraseReasons drops the reasons of the operations in a trail, except those for erasing.
+func (o Operator) eraseReasons(ctx context.Context, trail []es.AuditEntry) error {
+	const erased = "(erased)" // not empty, since a close that is under way needs a reason
+	ids := map[uuid.UUID]bool{}
+	for _, entry := range trail {
+		if entry.OperationID != uuid.Nil && entry.Detail != "" && entry.Action != es.ActionErase {
+			ids[entry.OperationID] = true
+		}
+	}
+	for id := range ids {
+		for saved := false; !saved; {
+			ops, err := o.Store.FindOperations(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, id)}})
+			if saved = len(ops) == 0 || ops[0].Reason == erased; !saved {
+				ops[0].Reason = erased
+				saved, err = o.Store.SaveOperation(ctx, p.OperationChange{Operation: ops[0]})
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

@@ -185,15 +185,21 @@ func (f filter) describe() string {
 	return strings.Join(f.words, "; ")
 }
 
-// matches applies the searches to an error as the operator sees it, so that what is masked cannot be found.
-func (f filter) matches(e es.Error) bool {
-	holds := func(part string, texts ...string) bool {
-		part = strings.ToLower(part)
-		return slices.ContainsFunc(texts, func(s string) bool { return strings.Contains(strings.ToLower(s), part) })
-	}
+func holds(part string, texts ...string) bool {
+	part = strings.ToLower(part)
+	return slices.ContainsFunc(texts, func(s string) bool { return strings.Contains(strings.ToLower(s), part) })
+}
+
+// matchesQ repeats the Store's search on an error as the operator sees it, so that what is masked cannot be found.
+func (f filter) matchesQ(e es.Error) bool {
 	id, _ := uuid.Parse(f.q)
-	if f.stack != nil && !f.stack.MatchString(e.Failure.StackTrace) || !holds(f.q, e.Failure.Message, e.Failure.Description, e.Failure.Code) &&
-		f.q != string(e.Event.Key) && f.q != e.Event.ID && !strings.EqualFold(f.q, e.Failure.TraceID) && id != e.ID {
+	return holds(f.q, e.Failure.Message, e.Failure.Description, e.Failure.Code) ||
+		f.q == string(e.Event.Key) || f.q == e.Event.ID || strings.EqualFold(f.q, e.Failure.TraceID) || id == e.ID
+}
+
+// matches applies the searches that the Store cannot, likewise.
+func (f filter) matches(e es.Error) bool {
+	if f.stack != nil && !f.stack.MatchString(e.Failure.StackTrace) {
 		return false
 	}
 	inRecord := func(r *es.Record) bool {

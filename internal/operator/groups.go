@@ -219,10 +219,22 @@ func (o Operator) changeGroups(ctx context.Context, errs []es.Error, change func
 // closeGroups notes when an action leaves a group without unresolved errors, so that the next one shows as a regression.
 func (o Operator) closeGroups(ctx context.Context, errs []es.Error) error {
 	return o.changeGroups(ctx, errs, func(g *es.Group) (bool, error) {
-		left, err := o.Store.Count(ctx, p.CountQuery{Limit: 1, Filter: p.Filter{p.Is(p.GroupID, g.ID), p.Is(p.State, es.StatesWhere(es.State.Unresolved)...)}})
 		g.ClosedAt = o.Now()
-		return err == nil && left[0].Count == 0, err
+		return o.resolved(ctx, g.ID)
 	})
+}
+
+// reopenGroups takes that note back, since an error that is reopened is no regression.
+func (o Operator) reopenGroups(ctx context.Context, errs []es.Error) error {
+	return o.changeGroups(ctx, errs, func(g *es.Group) (bool, error) {
+		g.ClosedAt = time.Time{}
+		return o.resolved(ctx, g.ID)
+	})
+}
+
+func (o Operator) resolved(ctx context.Context, group uuid.UUID) (bool, error) {
+	left, err := o.Store.Count(ctx, p.CountQuery{Limit: 1, Filter: p.Filter{p.Is(p.GroupID, group), p.Is(p.State, es.StatesWhere(es.State.Unresolved)...)}})
+	return err == nil && left[0].Count == 0, err
 }
 
 // retitleGroups takes the title from another error where it is the message of one that is to be erased.
@@ -232,7 +244,7 @@ func (o Operator) retitleGroups(ctx context.Context, erased []es.Error) error {
 		ids, before := mapped(erased, idOf), g.Title
 		g.Title = ""
 		if i := slices.IndexFunc(others, func(e es.Error) bool { return !slices.Contains(ids, e.ID) }); i >= 0 {
-			g.Title = text.Title(others[i].Failure.Message)
+			g.Title = cmp.Or(text.Title(others[i].Failure.Message), text.Title(others[i].Failure.Description))
 		}
 		return g.Title != before, err
 	})

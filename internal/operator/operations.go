@@ -86,6 +86,12 @@ func (o Operator) Prepare(ctx context.Context, name es.Action, filter url.Values
 	if err != nil {
 		return Operation{}, err
 	}
+	for parameter, values := range filter {
+		// A script's unset variable must not select everything. A draft shows its total first.
+		if confirmed && strings.TrimSpace(strings.Join(values, "")) == "" {
+			return Operation{}, invalid("The filter %s is empty. Give it a value, or leave it out.", text.Name(parameter))
+		}
+	}
 	if name == es.ActionErase && len(f.words) == 0 {
 		return Operation{}, invalid("Erasing needs a filter.")
 	}

@@ -152,13 +152,18 @@ func (o Operator) settle(ctx context.Context, op es.Operation, items []es.Item) 
 		skipped[e.ID] = a.check(e)
 		return skipped[e.ID] != nil
 	})
-	if len(errs) > 0 {
-		done, err = a.apply(o, ctx, errs, op.Reason)
+	if op.Action == es.ActionErase {
+		err = o.eraseLaterAttempts(ctx, a, op, errs)
+	}
+	if len(errs) > 0 && err == nil {
+		done, err = o.insist(ctx, a, errs, op.Reason)
 		err = cmp.Or(err, o.closeGroups(ctx, errs))
 	}
 	var settled []es.Item
 	for _, item := range items {
 		switch result, applied := done[item.ErrorID]; {
+		case errors.Is(result, errReopened):
+			item.State, item.Reason = es.ItemSkipped, result.Error()
 		case applied && result != nil:
 			item.State, item.Reason = es.ItemFailed, result.Error()
 		case applied || slices.ContainsFunc(trail, func(a es.AuditEntry) bool { return a.ErrorID == item.ErrorID }):
@@ -171,6 +176,16 @@ func (o Operator) settle(ctx context.Context, op es.Operation, items []es.Item) 
 		settled = append(settled, item)
 	}
 	return settled, err
+}
+
+// eraseLaterAttempts covers the messages that were resent and failed again after the set was fixed.
+func (o Operator) eraseLaterAttempts(ctx context.Context, a action, op es.Operation, errs []es.Error) error {
+	later, err := o.withAttempts(ctx, errs, p.From(p.CreatedAt, op.CreatedAt))
+	if err != nil || len(later) == 0 {
+		return err
+	}
+	done, err := o.insist(ctx, a, later, op.Reason)
+	return o.outcome(ctx, later, done, err)
 }
 
 func (d *Desk) recordProgress(ctx context.Context, op es.Operation, settled []es.Item, obstacle error) (err error) {

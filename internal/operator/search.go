@@ -56,7 +56,7 @@ func (o Operator) reads(f filter) bool {
 	return f.stack != nil || f.payload != "" || f.q != "" && o.Masker.Redactor != nil && !unmasked
 }
 
-// scan visits the matches in the query's order, masked, until visit returns false or the time is up.
+// scan visits the matches in the query's order, masked, until visit returns false or the time for reading messages is up.
 // It returns the place of the last error that it looked at, or a zero one if none is left.
 func (o Operator) scan(ctx context.Context, f filter, query p.Query, budget time.Duration, visit func(es.Error) bool) (p.Cursor, error) {
 	start, reads := time.Now(), o.reads(f)
@@ -71,12 +71,12 @@ func (o Operator) scan(ctx context.Context, f filter, query p.Query, budget time
 		}
 		for _, e := range errs {
 			query.After, e = place(e, query.OrderBy), o.mask(e)
+			if reads && !f.matchesQ(e) {
+				continue // the Store matched a masked value, which stopping here would give away
+			}
 			if (!reads || f.matches(e)) && !visit(e) || reads && budget > 0 && time.Since(start) > budget {
 				return query.After, nil
 			}
-		}
-		if budget > 0 && time.Since(start) > budget {
-			return query.After, nil
 		}
 	}
 }
