@@ -192,9 +192,9 @@ func errorsAreGrouped(w *world) {
 		causes := []string{"customer %s is blocked", "no price for article '%s'", "order %s timed out"}
 		return consumer.Temporary(fmt.Errorf(causes[call%3], uuid.NewString()), "FAILED", "")
 	}}).handle)
-	w.produce(orders, make([]es.Record, 60)...)
+	w.produce(orders, make([]es.Record, 3000)...)
 	w.produce(w.errorTopic, report(orders, "", "ehs-stack-hash=0a", "ehs-message=one"), report(orders, "", "ehs-stack-hash=0a", "ehs-message=another"))
-	w.awaitState(62, es.TemporaryRetryPending)
+	w.awaitState(3002, es.TemporaryRetryPending)
 	groups, err := w.store.FindGroups(w.Context(), persistence.Query{})
 	w.ok(err)
 	var sizes []int
@@ -202,7 +202,7 @@ func errorsAreGrouped(w *world) {
 		sizes = append(sizes, w.count(persistence.Is(persistence.GroupID, g.ID)))
 	}
 	slices.Sort(sizes)
-	w.equal("group sizes", sizes, []int{2, 20, 20, 20})
+	w.equal("group sizes", sizes, []int{2, 1000, 1000, 1000})
 	w.equal("stored frames", w.rows("ehs_frames"), 1)
 }
 

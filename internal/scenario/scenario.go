@@ -57,6 +57,14 @@ func Run(t *testing.T, env Environment) {
 
 			tasksFollowTheStates, taskServiceDownDelaysNothing, hooksThatPanicLoseNothing, openErrorsNeverExpire,
 			housekeepingLeavesNoOrphans, everyInstanceServesTheGauges, shutdownInMidHandlerIsNoFailure,
+
+			bulkClickAndSchedulerSendOnce, oneOfAThousandTargetsADeletedTopic, onlyTheConfirmedErrorsGo, keysAreResentInOffsetOrder,
+			operationsPauseResumeAndCancel, operationsOutliveTheirInstance,
+
+			staleTabSendsNothing, backgroundChangeIsNoConflict, everyDigitSurvivesAnEdit, closedGroupRegresses, reopensOnce,
+			erasureLeavesNoTrace, erasureCatchesUpWithAResend, deadLettersAreReactivatedOrDismissed,
+
+			everyFilterFinds, everySortPagesOverTies, searchThatIsCutShortGoesOn, maskedValueCannotBeFound,
 		)
 	})
 }

@@ -154,14 +154,18 @@ func (w *world) start(options ...ehs.Option) {
 }
 
 func (w *world) instance(options ...ehs.Option) http.Handler {
+	handler, _ := w.stoppableInstance(options...)
+	return handler
+}
+
+func (w *world) stoppableInstance(options ...ehs.Option) (handler http.Handler, stop func()) {
 	service, err := ehs.New(append([]ehs.Option{
 		ehs.WithSystem(w.system), ehs.WithKafka(w.kafka()), ehs.WithStore(w.open()), ehs.WithClock(w.now), ehs.WithLogger(w.log),
 		ehs.WithoutAuthentication(), ehs.WithoutHTTPServer(), retries(3, time.Hour),
 		ehs.WithSchedules(ehs.Schedules{Resend: "25ms", Tasks: "100ms", Operations: "100ms", Housekeeping: "500ms", Gauges: "500ms"}),
 	}, options...)...)
 	w.ok(err)
-	w.background(service.Run)
-	return service.Handler()
+	return service.Handler(), w.background(service.Run)
 }
 
 func (w *world) get(instance http.Handler, path string) (status int, body string) {
