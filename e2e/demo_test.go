@@ -43,6 +43,7 @@ func TestEveryPageOfTheDemo(t *testing.T) {
 	b.inspect("group")
 	b.click("#summary button[value=resend]")
 	b.see("Resend 1,800 errors?")
+	b.see("billing · OrderPlaced · UNSUPPORTED_CURRENCY")
 	b.inspect("confirm")
 	b.click("#confirm")
 	b.see("Pause")

@@ -59,3 +59,27 @@ func TestMigrationAsAStepOfItsOwn(t *testing.T) {
 		t.Errorf("healthz: %d %s", status, body)
 	}
 }
+
+func TestOddInputNeverFailsPostgres(t *testing.T) {
+	s := newSystem(t)
+	in := s.serve()
+	s.kcat("v", "-P", "-t", s.errorTopic, "-H", "ehs-topic="+s.orders)
+	e := s.awaitState(1, errorstate.Permanent)[0]
+	for _, value := range []string{"%00", "%FF", "'", "%5C", "%3F", "%25", "99999999999999999999", "0001-01-01T00:00:00Z"} {
+		routes := []string{"/errors/" + value, "/groups/" + value, "/operations/" + value, "/groups?service=" + value, "/overview?window=" + value}
+		for name := range strings.FieldsSeq("state from to service topic type code group ticket id stuck reason q stack payload sort cursor limit") {
+			routes = append(routes, "/errors?"+name+"="+value)
+		}
+		for _, route := range routes {
+			if status, body := get(in.url + "/api/v1" + route); status == 0 || status >= 500 {
+				t.Errorf("%s: %d %s", route, status, body)
+			}
+		}
+	}
+	response, err := http.Post(in.url+"/api/v1/errors/"+e.ID.String()+"/close", "application/json", strings.NewReader(`{"reason": "a\u0000b"}`))
+	ok(t, err)
+	ok(t, response.Body.Close())
+	if got := s.awaitState(1, errorstate.Deleted)[0].ClosingReason; got != "a\uFFFDb" {
+		t.Errorf("closed for %q", got)
+	}
+}

@@ -71,9 +71,6 @@ func (r route) query(c echo.Context) (url.Values, error) {
 			return nil, operator.Refuse(http.StatusBadRequest, "%q is no parameter of this route; openapi.json lists them.", text.Name(name))
 		case len(query[name]) > 1 && !slices.Contains(operator.Parameters, r.parameters[i]):
 			return nil, operator.Refuse(http.StatusBadRequest, "The parameter %s takes one value.", name)
-		case r.method != http.MethodGet && strings.TrimSpace(strings.Join(values, "")) == "":
-			// A script's unset variable must not turn an action on some errors into one on all.
-			return nil, operator.Refuse(http.StatusBadRequest, "The filter %s is blank. Give it a value, or leave it out.", name)
 		}
 	}
 	return query, err

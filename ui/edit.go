@@ -71,9 +71,10 @@ func (d draft) edit(original operator.Record) (edit operator.Edit, err error) {
 		edit.Headers = &[]operator.Header{}
 		for _, row := range d.Headers {
 			h := operator.Header{Key: row.Key, Value: []byte(row.Value)}
-			if row.Encoding == "null" {
+			switch row.Encoding {
+			case "null":
 				h.Value = nil
-			} else if row.Encoding == "base64" {
+			case "base64":
 				if h.Value, err = base64.StdEncoding.DecodeString(strings.TrimSpace(row.Value)); err != nil {
 					return edit, operator.Refuse(http.StatusBadRequest, "The header %q is not base64.", row.Key)
 				}

@@ -114,7 +114,7 @@ type data = map[string]any
 
 func (p *pages) visit(c echo.Context, permissions []access.Permission) (v *visit, err error) {
 	v = &visit{pages: p, c: c}
-	v.Operator, err = p.site.Operator(c, permissions...)
+	v.Operator, err = p.Operator(c, permissions...)
 	if c.Set("operator", v.Operator); err != nil {
 		return nil, err
 	}

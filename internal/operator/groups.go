@@ -126,7 +126,7 @@ func (o Operator) describeGroups(ctx context.Context, groups []es.Group, window 
 	tallies, err := o.Store.Count(ctx, p.CountQuery{Filter: inGroups, By: []p.Field{p.GroupID, p.State}, Span: p.FailedAt})
 	return mapped(groups, func(g es.Group) Group {
 		view := Group{
-			ID: g.ID, Title: o.mask(es.Error{Failure: es.Failure{Service: g.Service, Message: g.Title}}).Failure.Message,
+			ID: g.ID, Title: o.title(g),
 			Service: g.Service, MessageType: g.MessageType, Code: g.Code, Ticket: g.Ticket, TicketURL: link(o.TicketURL, "{ticket}", g.Ticket),
 			Notes: g.Notes, Failures: series(g.ID.String()), Version: g.Version,
 		}
@@ -142,6 +142,13 @@ func (o Operator) describeGroups(ctx context.Context, groups []es.Group, window 
 		}
 		return view
 	}), err
+}
+
+func (o Operator) title(g es.Group) string {
+	if whole, cut := strings.CutSuffix(g.Title, "…"); cut && o.masked(g.Service) {
+		g.Title = whole[:strings.LastIndex(whole, " ")+1] + "…" // half a word would slip past a pattern
+	}
+	return o.mask(es.Error{Failure: es.Failure{Service: g.Service, Message: g.Title}}).Failure.Message
 }
 
 func (g *Group) add(state es.State, tally p.Tally) {

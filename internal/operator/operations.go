@@ -87,8 +87,8 @@ func (o Operator) Prepare(ctx context.Context, name es.Action, filter url.Values
 		return Operation{}, err
 	}
 	for parameter, values := range filter {
-		// A script's unset variable must not select everything. A draft shows its total first.
-		if confirmed && strings.TrimSpace(strings.Join(values, "")) == "" {
+		// A script's unset variable must not select everything.
+		if strings.TrimSpace(strings.Join(values, "")) == "" {
 			return Operation{}, invalid("The filter %s is empty. Give it a value, or leave it out.", text.Name(parameter))
 		}
 	}
@@ -96,6 +96,12 @@ func (o Operator) Prepare(ctx context.Context, name es.Action, filter url.Values
 		return Operation{}, invalid("Erasing needs a filter.")
 	}
 	op := es.Operation{ID: uuid.Must(uuid.NewV7()), Action: name, State: es.OperationCollecting, User: text.Name(o.Name), Description: f.describe(), CreatedAt: o.Now()}
+	// An id tells whoever confirms nothing. The group's title would, but it can hold personal data.
+	if id, err := uuid.Parse(filter.Get("group")); err == nil {
+		if g, err := o.loadGroup(ctx, id, access.View); err == nil {
+			op.Description = strings.Replace(op.Description, id.String(), strings.Join(strings.Fields(g.Service+" "+g.MessageType+" "+g.Code), " · "), 1)
+		}
+	}
 	viewed, _ := o.Scope(access.View)
 	acted, _ := o.Scope(a.permission)
 	op.Services = slices.DeleteFunc(append(viewed, acted...), func(service string) bool { return !o.May(access.View, service) || !o.May(a.permission, service) })
@@ -164,7 +170,7 @@ func (o Operator) Operation(ctx context.Context, id uuid.UUID) (Operation, error
 	return operationOf(op), err
 }
 
-// OperationPage lists operations, newest first. A page can be short and still have a next.
+// OperationPage lists operations, newest first.
 type OperationPage struct {
 	Operations []Operation `json:"operations"`
 	Next       string      `json:"next,omitempty"`
@@ -176,9 +182,20 @@ func (o Operator) Operations(ctx context.Context, paging Paging) (OperationPage,
 	if err = cmp.Or(o.Require(access.View), err); err != nil {
 		return OperationPage{}, err
 	}
-	ops, err := o.Store.FindOperations(ctx, query)
-	ops, next := cutPage(ops, query, func(op es.Operation) p.Cursor { return p.Cursor{ID: op.ID} })
-	return OperationPage{mapped(slices.DeleteFunc(ops, func(op es.Operation) bool { return !o.covers(op, access.View) }), operationOf), next}, err
+	var visible []es.Operation
+	for len(visible) < query.Limit {
+		ops, err := o.Store.FindOperations(ctx, query)
+		if err != nil {
+			return OperationPage{}, err
+		}
+		if len(ops) == 0 {
+			break
+		}
+		query.After.ID = ops[len(ops)-1].ID
+		visible = append(visible, slices.DeleteFunc(ops, func(op es.Operation) bool { return !o.covers(op, access.View) })...)
+	}
+	visible, next := cutPage(visible, query, func(op es.Operation) p.Cursor { return p.Cursor{ID: op.ID} })
+	return OperationPage{mapped(visible, operationOf), next}, nil
 }
 
 // Item is one error of an operation.
