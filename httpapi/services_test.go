@@ -26,6 +26,9 @@ func TestALimitedPrincipalSeesNothingOfAnotherService(t *testing.T) {
 	w.want(204, "PATCH /groups/"+group, `{"ticket": "payroll-1"}`)
 	operations := []string{w.draft("service=payroll"), w.draft("state=open"), w.as("paul", grant("payroll billing", access.View, access.Close)).draft("state=open")}
 	anna := w.as("anna", grant("billing", access.Permissions()...))
+	if page := read[operator.OperationPage](anna, "GET /operations?limit=1", ""); page.Next != "" {
+		t.Errorf("a cursor into others' operations: %+v", page)
+	}
 
 	for pattern := range w.routes {
 		body := map[string]string{"close": `{"reason": "r"}`, "erase": `{"reason": "r"}`, "edit-and-resend": `{"value": "{}"}`}[pattern[strings.LastIndex(pattern, "/")+1:]]

@@ -2,7 +2,6 @@
 package issuertest
 
 import (
-	"crypto"
 	"crypto/rand"
 	"crypto/rsa"
 	"encoding/json"
@@ -44,7 +43,7 @@ func Start(t testing.TB) *Issuer {
 		t.Fatal(err)
 	}
 	i, mux := &Issuer{key: key}, http.NewServeMux()
-	discovery := &oidctest.Server{PublicKeys: []oidctest.PublicKey{{PublicKey: crypto.PublicKey(key.Public()), KeyID: "key", Algorithm: oidc.RS256}}}
+	discovery := &oidctest.Server{PublicKeys: []oidctest.PublicKey{{PublicKey: key.Public(), KeyID: "key", Algorithm: oidc.RS256}}}
 	mux.Handle("/", discovery)
 	mux.HandleFunc("GET /auth", func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, `<!doctype html><title>Issuer</title><form method="post"><button id="sign-in">Sign in</button></form>`)
@@ -89,6 +88,6 @@ func (i *Issuer) exchange(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.WriteString(w, `{"error": "invalid_grant"}`)
 		return
 	}
-	_, _ = fmt.Fprintf(w, `{"token_type": "Bearer", "id_token": %q, "access_token": %q}`, //nolint:gosec // JSON, of signed tokens
+	_, _ = fmt.Fprintf(w, `{"token_type": "Bearer", "id_token": %q, "access_token": %q}`,
 		i.Token(Claims{"nonce": request.Get("nonce")}, i.Identity), i.Token(i.Access))
 }
