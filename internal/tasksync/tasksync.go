@@ -87,7 +87,8 @@ func (s *Sync) sync(ctx context.Context, errs []errorstate.Error) (progress bool
 	if err != nil {
 		return false, err
 	}
-	return progress, s.closeLateTasks(ctx, overtaken)
+	// Errors under a lease stay due, and would be found again at once.
+	return progress && len(overtaken) < tried, s.closeLateTasks(ctx, overtaken)
 }
 
 // announce stores the task ids before the tasks are created, so that an operator who
