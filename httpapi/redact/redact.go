@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
 	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/text"
 )
 
 // Redactor masks content before it is shown, searched, downloaded, exported or
@@ -112,8 +112,8 @@ func (r redactor) Redact(c Content) Content {
 			c.Headers[i].Value = []byte(Mask)
 		}
 	}
-	for i, text := range c.Texts {
-		c.Texts[i] = r.text(text)
+	for i, s := range c.Texts {
+		c.Texts[i] = r.text(s)
 	}
 	return c
 }
@@ -123,7 +123,7 @@ func (r redactor) bytes(b []byte, plainText bool) []byte {
 	switch {
 	case len(trimmed) == 0:
 		return b
-	case !utf8.Valid(b) || bytes.ContainsFunc(b, func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }):
+	case !text.Is(b):
 		return []byte(Hidden)
 	case (trimmed[0] == '{' || trimmed[0] == '[') && json.Valid(b):
 		return r.json(b)

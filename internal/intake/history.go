@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"bytes"
 	"context"
 
 	"github.com/google/uuid"
@@ -44,7 +45,7 @@ func (h history) load(ctx context.Context, store persistence.Adder, keys persist
 	resent, err := store.FindResent(ctx, keys)
 	for _, e := range resent {
 		for _, key := range []uuid.UUID{e.ID, e.Keys.Message, e.Keys.Landing, e.Keys.Content} {
-			if key != uuid.Nil && e.ID.String() > h[key].ID.String() {
+			if latest := h[key].ID; key != uuid.Nil && bytes.Compare(e.ID[:], latest[:]) > 0 {
 				h[key] = e
 			}
 		}

@@ -74,8 +74,9 @@ func (o Operator) Act(ctx context.Context, name es.Action, id uuid.UUID, reason 
 	if err != nil {
 		return err
 	}
-	if reason, err = a.reason(reason); cmp.Or(err, a.check(e)) != nil {
-		return cmp.Or(err, a.check(e))
+	reason, err = a.reason(reason)
+	if err = cmp.Or(err, a.check(e)); err != nil {
+		return err
 	}
 	errs := []es.Error{e}
 	if name == es.ActionErase {

@@ -1,13 +1,11 @@
 package operator
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
-	"unicode"
-	"unicode/utf8"
 
 	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/text"
 )
 
 // Record is a message's content.
@@ -30,10 +28,8 @@ func recordOf(r es.Record) Record {
 // Bytes is null, {"text": "…"} or {"base64": "…"} in JSON. A JSON payload travels as text, so no parser rounds its numbers.
 type Bytes []byte
 
-// IsText reports whether the bytes are UTF-8 without control characters other than white space.
-func (b Bytes) IsText() bool {
-	return utf8.Valid(b) && !bytes.ContainsFunc(b, func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) })
-}
+// IsText reports whether the bytes can be shown as text.
+func (b Bytes) IsText() bool { return text.Is(b) }
 
 // MarshalJSON implements json.Marshaler.
 func (b Bytes) MarshalJSON() ([]byte, error) {

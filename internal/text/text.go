@@ -2,8 +2,10 @@
 package text
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -16,6 +18,11 @@ func Name(s string) string { return Cut(Clean(s), MaxName) }
 // Clean replaces NUL and invalid UTF-8, which PostgreSQL refuses, with U+FFFD.
 func Clean(s string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(s, "\uFFFD"), "\x00", "\uFFFD")
+}
+
+// Is reports whether the bytes are UTF-8 without control characters other than white space.
+func Is(b []byte) bool {
+	return utf8.Valid(b) && !bytes.ContainsFunc(b, func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) })
 }
 
 // Cut returns s in at most limit bytes, ending in an ellipsis if it was longer.
