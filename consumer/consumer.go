@@ -39,7 +39,7 @@ func Run(ctx context.Context, config Config, handler Handler) error {
 	}
 	defer h.Close()
 	return kafka.Group{
-		Config: config.Kafka, ID: config.Group, Topics: config.Topics, Handler: member{h}, Batch: outboxReports,
+		Config: config.Kafka, ID: config.Group, Service: h.config.Service, Topics: config.Topics, Handler: member{h}, Batch: outboxReports,
 		Strategy: h.config.PollErrors, Grace: 30 * time.Second, Log: h.config.Logger,
 	}.Run(ctx)
 }
@@ -87,7 +87,7 @@ func (h *GroupHandler) ConsumeClaim(session sarama.ConsumerGroupSession, claim s
 				return
 			}
 		}
-	}, kafka.NewMarker(session, claim).Mark)
+	}, kafka.NewMarker(session, claim, h.config.Service).Mark)
 	return nil
 }
 

@@ -26,6 +26,8 @@ const topicPoll = 3 * time.Second
 type Group struct {
 	Config kafkaconfig.Config
 	ID     string
+	// Service goes into the Stamp of each commit.
+	Service string
 	// Topics are names, or patterns with *. Except is a topic that no pattern matches.
 	Topics  []string
 	Except  string

@@ -10,9 +10,9 @@ type Marker struct {
 	last     int64
 }
 
-// NewMarker returns the claim's Marker.
-func NewMarker(session sarama.ConsumerGroupSession, claim sarama.ConsumerGroupClaim) *Marker {
-	return &Marker{session: session, claim: claim}
+// NewMarker returns the claim's Marker, which stamps the commits with the service.
+func NewMarker(session sarama.ConsumerGroupSession, claim sarama.ConsumerGroupClaim, service string) *Marker {
+	return &Marker{session: session, claim: claim, metadata: Stamp{Service: service}.String()}
 }
 
 // Mark says that all before the offset is settled.

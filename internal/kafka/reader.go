@@ -42,7 +42,7 @@ func (c *claims) ConsumeClaim(session sarama.ConsumerGroupSession, claim sarama.
 		}
 	}()
 	if take, err := c.Handler.Claim(session.Context(), claim); err == nil {
-		r := &reader{claims: c, marker: NewMarker(session, claim), take: take, Position: pollerror.Position{Topic: claim.Topic(), Partition: claim.Partition(), Offset: -1}}
+		r := &reader{claims: c, marker: NewMarker(session, claim, c.Service), take: take, Position: pollerror.Position{Topic: claim.Topic(), Partition: claim.Partition(), Offset: -1}}
 		r.run(session.Context(), claim)
 	}
 	return nil

@@ -3,7 +3,6 @@ package kafka
 import (
 	"context"
 	"errors"
-	"strings"
 	"sync"
 	"time"
 
@@ -14,17 +13,7 @@ import (
 	"github.com/ehs/ehs/internal/wait"
 )
 
-// stampPrefix starts the metadata of a commit, which names the topic that the offset belongs to.
-const stampPrefix = "ehs-topic-id="
-
 var errRecreated = errors.New("the topic was deleted and made anew")
-
-func stamp(topicID string) string {
-	if topicID == "" {
-		return ""
-	}
-	return stampPrefix + topicID
-}
 
 // topicGone reports whether the group has to be joined again, for the topics and partitions that there are now.
 func topicGone(err error) bool { return isAny(err, errRecreated, sarama.ErrUnknownTopicOrPartition) }
@@ -82,11 +71,12 @@ func (r *reader) start(ctx context.Context, claim sarama.ConsumerGroupClaim) err
 	}); err != nil {
 		return err
 	}
-	r.bookmark, r.marker.metadata = Bookmark{TopicID: id}, stamp(id)
+	r.bookmark, r.marker.metadata = Bookmark{TopicID: id}, Stamp{TopicID: id, Service: r.Service}.String()
 	differs := func(other string) bool { return id != "" && other != "" && other != id }
-	committedOn, stamped := strings.CutPrefix(commit.Metadata, stampPrefix)
+	stamp, _ := ReadStamp(commit.Metadata)
+	stamped := stamp.TopicID != ""
 	switch {
-	case stamped && !differs(committedOn):
+	case stamped && !differs(stamp.TopicID):
 		r.Offset = commit.Offset
 	case stamped || last != nil && (differs(last.TopicID) || last.Stale > 0 && last.Stale == commit.Offset):
 		r.Log.Warn("a topic was deleted and made anew; reading it from its start", zap.String("topic", r.Topic), zap.Int32("partition", r.Partition))

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -85,5 +86,6 @@ func Run(t *testing.T, env Environment) {
 
 			everyFilterFinds, everySortPagesOverTies, searchThatIsCutShortGoesOn, maskedValueCannotBeFound,
 		)
+		run(t, true, slices.Concat(progressScenarios, fidelityScenarios, secrecyScenarios)...)
 	})
 }
