@@ -33,12 +33,13 @@ func (f RedactorFunc) Redact(c Content) Content { return f(c) }
 // Content is what an error can reveal.
 type Content struct {
 	// Service and Topic say where it comes from. Changes to them are ignored.
+	// Service is empty for a text that can be about any service, such as a bulk action's reason.
 	Service, Topic string
 
 	// Key and Value are the record's. One that was decoded with a schema comes again in further calls, as JSON.
 	Key, Value []byte
 	Headers    []errorstate.Header
-	// Texts are the error's message, description and stack trace, the message's id and the like. Keep their number.
+	// Texts are the error's message, description and stack trace, the message's id, reasons, notes and the like. Keep their number.
 	Texts []string
 }
 
@@ -112,6 +113,7 @@ func (r redactor) Redact(c Content) Content {
 		if c.Headers[i].Value = r.bytes(h.Value, true); slices.Contains(r.fields, fold(h.Key)) {
 			c.Headers[i].Value = []byte(Mask)
 		}
+		c.Headers[i].Key = r.text(h.Key)
 	}
 	for i, s := range c.Texts {
 		c.Texts[i] = r.text(s)

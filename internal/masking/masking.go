@@ -24,6 +24,11 @@ func (m Masker) Error(e errorstate.Error) errorstate.Error {
 	}
 	e.Warnings = slices.Clone(e.Warnings)
 	texts := []*string{&e.Failure.Message, &e.Failure.Description, &e.Failure.StackTrace, &e.Event.ID}
+	for _, text := range []*string{&e.ClosingReason, &e.Escalation, &e.Setback.Reason, &e.Resend.Note} {
+		if *text != "" { // a Redactor that hides every text must not make up a reason
+			texts = append(texts, text)
+		}
+	}
 	for i := range e.Warnings {
 		texts = append(texts, &e.Warnings[i])
 	}

@@ -62,5 +62,8 @@ func (o Operator) Audit(ctx context.Context, page Paging) (AuditPage, error) {
 
 func (o Operator) trail(ctx context.Context, query p.Query) ([]AuditEntry, error) {
 	entries, err := o.Store.FindAudit(ctx, query)
-	return mapped(entries, func(e es.AuditEntry) AuditEntry { return AuditEntry(e) }), err
+	return mapped(entries, func(e es.AuditEntry) AuditEntry {
+		e.Detail = o.maskText(e.Detail, e.Service)
+		return AuditEntry(e)
+	}), err
 }

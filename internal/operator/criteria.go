@@ -34,13 +34,13 @@ type Criteria struct {
 
 // search is Criteria as conditions for the Store, and as checks on each error in the form that the operator sees.
 type search struct {
-	conditions     p.Filter
-	messageID      string
-	stack, message *regexp.Regexp
+	conditions        p.Filter
+	messageID, reason string
+	stack, message    *regexp.Regexp
 }
 
 func (s search) matches(e es.Error) bool {
-	return (s.messageID == "" || s.messageID == e.Event.ID) &&
+	return (s.messageID == "" || s.messageID == e.Event.ID) && strings.Contains(e.ClosingReason, s.reason) &&
 		(s.stack == nil || s.stack.MatchString(e.Failure.StackTrace)) && (s.message == nil || s.message.MatchString(e.Failure.Message))
 }
 
@@ -76,8 +76,10 @@ func (o Operator) search(ctx context.Context, c Criteria, permission access.Perm
 		where(p.Is(p.TraceID, trace, strings.ToLower(trace)))
 	}
 	if reason, ok := given("closing reason", c.Reason); ok {
+		s.reason = reason
 		where(p.ContainsExactly(p.ClosingReason, reason))
 	}
+	s.conditions = append(s.conditions, o.notByMaskedTicket(tidy(c.Ticket))...)
 	if c.NoTicket {
 		where(p.Is(p.Ticket, ""))
 	}

@@ -26,7 +26,7 @@ func (o Operator) ResendEach(ctx context.Context, ids []uuid.UUID) error {
 	for i, id := range ids {
 		if err := o.Act(ctx, es.ActionResend, id, ""); err != nil {
 			if problem, ok := errors.AsType[*Problem](err); ok {
-				return Refuse(problem.Status, "Resent the first %d of %d, and stopped at %s: %s", i, len(ids), id, problem.Detail)
+				return Refuse(problem.Status, "Resent the first %d of %d, and stopped at %s: %v", i, len(ids), id, problem)
 			}
 			return err
 		}

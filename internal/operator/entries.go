@@ -46,13 +46,6 @@ func lookUp[T any](table map[string]T, name string) (value T, known bool) {
 	return value, false
 }
 
-// seesMasks reports whether any error that the operator may view is masked for them.
-func (o Operator) seesMasks() bool {
-	services, all := o.Scope(access.View)
-	_, unmasked := o.Scope(access.Unmask)
-	return o.Masker.Redactor != nil && !unmasked && (all || slices.ContainsFunc(services, o.masked))
-}
-
 func (o Operator) entryQuery(page Numbered) (query p.Query, err error) {
 	if query.Offset, query.Limit, err = page.bounds(); err != nil {
 		return query, err
@@ -64,7 +57,7 @@ func (o Operator) entryQuery(page Numbered) (query p.Query, err error) {
 		err = invalid("Errors cannot be sorted by %q. Use one of: %s.", text.Name(page.SortField), strings.Join(slices.Sorted(maps.Keys(entrySorts)), ", "))
 	case order != "asc" && order != "desc":
 		err = invalid("The sortOrder %q is neither asc nor desc.", text.Name(page.SortOrder))
-	case slices.Contains([]p.Field{p.Message, p.Description, p.MessageID}, field) && o.seesMasks():
+	case slices.Contains([]p.Field{p.Message, p.Description, p.MessageID, p.ClosingReason, p.Ticket}, field) && o.seesMasks():
 		err = Refuse(http.StatusForbidden, "This order would give masked text away, so it needs the permission %q.", access.Unmask)
 	}
 	return query, err
@@ -77,7 +70,7 @@ func (o Operator) Entries(ctx context.Context, criteria Criteria, page Numbered)
 	if err = cmp.Or(err, badPage); err != nil {
 		return nil, 0, err
 	}
-	if query.Filter = s.conditions; s.stack != nil || s.message != nil || s.messageID != "" && o.seesMasks() {
+	if query.Filter = s.conditions; s.stack != nil || s.message != nil || s.messageID+s.reason != "" && o.seesMasks() {
 		var ids []uuid.UUID
 		ids, total, err = o.sift(ctx, s, query)
 		query.Filter, query.Offset = append(query.Filter, p.Is(p.ID, ids...)), 0

@@ -59,6 +59,8 @@ func Kind(s es.State) string {
 type filter struct {
 	conditions             p.Filter
 	identifier, q, payload string
+	reason                 string
+	tickets                []string
 	stack                  *regexp.Regexp
 	// words say what it matches, without the words searched for: those can be personal data.
 	words []string
@@ -69,9 +71,14 @@ type filter struct {
 // parseFilter refuses a name that it does not know, since a mistyped one would widen a bulk action.
 func (d *Desk) parseFilter(values url.Values, now time.Time) (f filter, err error) {
 	f.conditions, f.overdue = p.Filter{p.Is(p.Erased, false)}, d.overdueBy(now)
+	// Two spellings of a name are one filter. Otherwise one of the two searches would not be checked against the masks.
+	byName := url.Values{}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		given := slices.DeleteFunc(mapped(values[name], func(v string) string { return strings.TrimSpace(text.Clean(v)) }), func(v string) bool { return v == "" })
-		name := strings.ToLower(strings.TrimSpace(name))
+		plain := strings.ToLower(strings.TrimSpace(name))
+		byName[plain] = append(byName[plain], values[name]...)
+	}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		given := slices.DeleteFunc(mapped(byName[name], tidy), func(v string) bool { return v == "" })
 		switch {
 		case !slices.ContainsFunc(Parameters, func(p Parameter) bool { return p.Name == name }):
 			err = invalid("%q is no filter. There are: %s.", text.Name(name), strings.Join(mapped(Parameters, func(p Parameter) string { return p.Name }), ", "))
@@ -97,12 +104,13 @@ func (f *filter) add(name string, values []string, now time.Time) error {
 	case "service", "topic", "type", "code":
 		where(p.Is(map[string]p.Field{"service": p.Service, "topic": p.Topic, "type": p.MessageType, "code": p.Code}[name], values...))
 	case "ticket":
-		where(p.Is(p.Ticket, mapped(values, func(v string) string {
+		f.tickets = mapped(values, func(v string) string {
 			if strings.EqualFold(v, "none") {
 				return ""
 			}
 			return v
-		})...))
+		})
+		where(p.Is(p.Ticket, f.tickets...))
 	case "state":
 		states, err := parseStates(typed.List(strings.Join(values, ",")))
 		if len(states) < len(es.States()) {
@@ -161,7 +169,7 @@ func (f *filter) addSingle(name, value string, now time.Time, where func(p.Condi
 		where(p.Is(p.Outcome, outcome))
 		return nil
 	case "reason":
-		f.conditions = append(f.conditions, p.Contains(p.ClosingReason, value))
+		f.reason, f.conditions = value, append(f.conditions, p.Contains(p.ClosingReason, value))
 	case "q":
 		f.q, f.conditions = value, append(f.conditions, p.Any(identifiedBy(value), p.Contains(p.Message, value), p.Contains(p.Description, value), p.Contains(p.Code, value)))
 	case "identifier":
@@ -220,7 +228,8 @@ func (f filter) matchesShown(e es.Error) bool {
 		id, _ := uuid.Parse(value)
 		return value == "" || value == string(e.Event.Key) || value == e.Event.ID || strings.EqualFold(value, e.Failure.TraceID) || id == e.ID
 	}
-	return identifies(f.identifier) && (identifies(f.q) || mentions(f.q, e.Failure.Message, e.Failure.Description, e.Failure.Code))
+	return identifies(f.identifier) && mentions(f.reason, e.ClosingReason) &&
+		(identifies(f.q) || mentions(f.q, e.Failure.Message, e.Failure.Description, e.Failure.Code))
 }
 
 // matches applies the searches that the Store cannot, likewise.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,7 +15,6 @@ import (
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/internal/holds"
-	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/internal/typed"
 	p "github.com/ehs/ehs/persistence"
 )
@@ -133,11 +133,14 @@ func (o Operator) describeGroups(ctx context.Context, groups []es.Group, window 
 	}
 	seen, errSeen := o.Store.Count(ctx, p.CountQuery{Filter: inGroups, By: []p.Field{p.GroupID}, Span: p.FailedAt})
 	tallies, err := o.Store.Count(ctx, p.CountQuery{Filter: inGroups, By: []p.Field{p.GroupID, p.State, p.Outcome}})
-	return mapped(groups, func(g es.Group) Group {
+	return mapped(groups, func(stored es.Group) Group {
+		g := o.maskGroup(stored)
 		view := Group{
-			ID: g.ID, Title: o.title(g),
-			Service: g.Service, MessageType: g.MessageType, Code: g.Code, Ticket: g.Ticket, TicketURL: link(o.TicketURL, "{ticket}", g.Ticket),
+			ID: g.ID, Title: g.Title, Service: g.Service, MessageType: g.MessageType, Code: g.Code, Ticket: g.Ticket,
 			Notes: g.Notes, Failures: series(g.ID.String()), Version: g.Version,
+		}
+		if g.Ticket == stored.Ticket {
+			view.TicketURL = link(o.TicketURL, "{ticket}", g.Ticket)
 		}
 		id := g.ID.String()
 		for _, tally := range seen {
@@ -163,13 +166,6 @@ func (o Operator) describeGroups(ctx context.Context, groups []es.Group, window 
 		}
 		return view
 	}), cmp.Or(err, errSeen)
-}
-
-func (o Operator) title(g es.Group) string {
-	if whole, cut := strings.CutSuffix(g.Title, "…"); cut && o.masked(g.Service) {
-		g.Title = whole[:strings.LastIndex(whole, " ")+1] + "…" // half a word would slip past a pattern
-	}
-	return o.mask(es.Error{Failure: es.Failure{Service: g.Service, Message: g.Title}}).Failure.Message
 }
 
 func (g *Group) add(state es.State, n int64) {
@@ -198,17 +194,22 @@ func (o Operator) EditGroup(ctx context.Context, id uuid.UUID, edit GroupEdit) e
 		return err
 	}
 	var changes []string
-	set := func(field, value *string, change string) {
-		if value == nil {
-			return
+	clean := func(s string) string { return tidy(strings.ReplaceAll(s, "\r\n", "\n")) }
+	set := func(field, value *string, name string, limit int) error {
+		// Comparing with the stored text would confirm a guess at what is masked.
+		shown := o.maskText(*field, g.Service)
+		if value == nil || clean(*value) == clean(shown) {
+			return nil
 		}
-		if clean := strings.TrimSpace(strings.ReplaceAll(text.Clean(*value), "\r\n", "\n")); clean != *field {
-			*field, changes = clean, append(changes, change)
+		if holdsMask(*value, shown, *field) {
+			return Refuse(http.StatusForbidden,
+				"Saving the %s would store masks in place of what they hide. Take the masks out, or get the permission %q.", name, access.Unmask)
 		}
+		*field, changes = clean(*value), append(changes, name)
+		return checkLength(name, *field, limit)
 	}
-	set(&g.Ticket, edit.Ticket, "ticket")
-	set(&g.Notes, edit.Notes, "notes")
-	if err := cmp.Or(checkLength("ticket", g.Ticket, maxTicket), checkLength("notes", g.Notes, MaxNotes)); err != nil || len(changes) == 0 {
+	err = cmp.Or(set(&g.Ticket, edit.Ticket, "ticket", maxTicket), set(&g.Notes, edit.Notes, "notes", MaxNotes))
+	if err != nil || len(changes) == 0 {
 		return err
 	}
 	g.Version = *cmp.Or(edit.Version, &g.Version)

@@ -67,6 +67,7 @@ func (o Operator) Holds(ctx context.Context) (Holds, error) {
 	slices.SortFunc(all.Holds, func(a, b Hold) int { return a.Since.Compare(b.Since) })
 	for _, pause := range board.Pauses {
 		if o.Now().Before(pause.Until) && (pause.Service == "" && pause.GroupID == uuid.Nil || o.May(access.View, pause.Service)) {
+			pause.Reason = o.maskText(pause.Reason, pause.Service)
 			all.Pauses = append(all.Pauses, pause)
 		}
 	}
@@ -111,7 +112,9 @@ func (o Operator) Pause(ctx context.Context, r PauseRequest) (pause Pause, err e
 	if pause.Until = o.Now().Add(length); cmp.Or(o.mayPause(pause), err) != nil {
 		return pause, cmp.Or(o.mayPause(pause), err)
 	}
-	return pause, o.changeHolds(ctx, es.ActionPauseResends, func(b *holds.Board) (Pause, error) {
+	shown := pause
+	shown.Reason = o.maskText(pause.Reason, pause.Service)
+	return shown, o.changeHolds(ctx, es.ActionPauseResends, func(b *holds.Board) (Pause, error) {
 		b.Pauses = append(slices.DeleteFunc(b.Pauses, func(old Pause) bool { return old.GroupID == pause.GroupID && old.Service == pause.Service }), pause)
 		if len(b.Pauses) > mostPauses {
 			return pause, conflict("There are %d pauses already. End some, or pause a whole service.", mostPauses)

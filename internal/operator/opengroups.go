@@ -67,11 +67,7 @@ func (o Operator) OpenGroups(ctx context.Context, criteria Criteria, page Number
 	}
 	total, groups = len(groups), groups[min(offset, len(groups)):]
 	groups = groups[:min(size, len(groups))]
-	err = o.fill(ctx, groups)
-	for i, g := range groups {
-		groups[i].Title = o.title(g.Group)
-	}
-	return groups, total, err
+	return groups, total, o.fill(ctx, groups)
 }
 
 // OpenGroup returns one group. As in jEAP, one without open errors counts as missing.
@@ -97,8 +93,7 @@ func (o Operator) openGroup(ctx context.Context, id uuid.UUID, permission access
 	if len(tallied) > 0 {
 		open = tallied[0]
 	}
-	g.Title = o.title(g)
-	open.Group = g
+	open.Group = o.maskGroup(g)
 	return open, err
 }
 
@@ -123,6 +118,7 @@ func (o Operator) fill(ctx context.Context, groups []OpenGroup) error {
 	return err
 }
 
+// groupsByID returns them masked.
 func (o Operator) groupsByID(ctx context.Context, ids []uuid.UUID) (map[uuid.UUID]es.Group, error) {
 	byID := map[uuid.UUID]es.Group{}
 	for chunk := range slices.Chunk(ids, MaxNumberedPage) {
@@ -131,7 +127,7 @@ func (o Operator) groupsByID(ctx context.Context, ids []uuid.UUID) (map[uuid.UUI
 			return nil, err
 		}
 		for _, g := range groups {
-			byID[g.ID] = g
+			byID[g.ID] = o.maskGroup(g)
 		}
 	}
 	return byID, nil

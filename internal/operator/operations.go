@@ -154,7 +154,14 @@ func (o Operator) Prepare(ctx context.Context, name es.Action, filter url.Values
 			err = o.collect(ctx, op)
 		}
 	}
-	return operationOf(op), err
+	return o.showOperation(op), err
+}
+
+func (o Operator) showOperation(op es.Operation) Operation {
+	for _, s := range []*string{&op.Description, &op.Reason, &op.Obstacle} {
+		*s = o.maskText(*s, op.Services...)
+	}
+	return operationOf(op)
 }
 
 func (d *Desk) save(ctx context.Context, change p.OperationChange) (bool, error) {
@@ -238,7 +245,7 @@ type ItemPage struct {
 
 // Items returns a page of an operation's items in one state, by default the failed ones.
 func (o Operator) Items(ctx context.Context, id uuid.UUID, state string, paging Paging) (ItemPage, error) {
-	_, err := o.visibleOperation(ctx, id)
+	op, err := o.visibleOperation(ctx, id)
 	wanted := cmp.Or(es.ItemState(strings.ToLower(strings.TrimSpace(state))), es.ItemFailed)
 	if !slices.Contains([]es.ItemState{es.ItemPending, es.ItemDone, es.ItemSkipped, es.ItemFailed}, wanted) {
 		err = cmp.Or(err, invalid("%q is no state of an item. Use pending, done, skipped or failed.", text.Name(state)))
@@ -249,7 +256,8 @@ func (o Operator) Items(ctx context.Context, id uuid.UUID, state string, paging 
 	}
 	items, err := o.Store.FindItems(ctx, query)
 	items, next := cutPage(items, query, func(i es.Item) p.Cursor { return p.Cursor{Value: i.Position, ID: i.ErrorID} })
-	return ItemPage{mapped(items, func(i es.Item) Item { return Item{i.ErrorID, i.State, i.Reason} }), next}, err
+	show := func(i es.Item) Item { return Item{i.ErrorID, i.State, o.maskText(i.Reason, op.Services...)} }
+	return ItemPage{mapped(items, show), next}, err
 }
 
 var commands = map[string]struct {
@@ -282,6 +290,9 @@ func (o Operator) Control(ctx context.Context, id uuid.UUID, name string, terms 
 		case !slices.Contains(command.from, op.State):
 			err = conflict("This operation is %s now, so nothing was done.", op.State)
 		case command.to == es.OperationRunning:
+			if terms.Reason == o.showOperation(op).Reason {
+				terms.Reason = "" // a client that sends back what it was shown must not store the masks
+			}
 			err = terms.applyTo(&op, a)
 		}
 		var items []es.Item

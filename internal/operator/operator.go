@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -69,13 +70,16 @@ func (d *Desk) As(principal access.Principal) Operator {
 type Problem struct {
 	Status int
 	Detail string
+	// quotes means that Detail holds another error's text, which can quote content.
+	quotes bool
 }
 
 func (p *Problem) Error() string { return p.Detail }
 
-// Refuse returns a Problem.
+// Refuse returns a Problem. If an error is among the args, Operator.Explain masks it.
 func Refuse(status int, format string, args ...any) error {
-	return &Problem{status, text.Clean(fmt.Sprintf(format, args...))}
+	quotes := slices.ContainsFunc(args, func(arg any) bool { _, isError := arg.(error); return isError })
+	return &Problem{status, text.Clean(fmt.Sprintf(format, args...)), quotes}
 }
 
 func invalid(format string, args ...any) error  { return Refuse(http.StatusBadRequest, format, args...) }
@@ -103,17 +107,6 @@ func (o Operator) scope(permissions ...access.Permission) (filter p.Filter, err 
 		}
 	}
 	return filter, o.Require(permissions...)
-}
-
-func (o Operator) masked(service string) bool {
-	return o.Masker.Redactor != nil && !o.May(access.Unmask, service)
-}
-
-func (o Operator) mask(e es.Error) es.Error {
-	if o.masked(e.Failure.Service) {
-		return o.Masker.Error(e)
-	}
-	return e
 }
 
 // load returns one error, unmasked, if the operator has the permissions for it.

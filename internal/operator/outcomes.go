@@ -44,12 +44,12 @@ func (d *Desk) overdueBy(now time.Time) time.Time {
 }
 
 // describeOperations adds the outcomes of the operations' resends.
-func (d *Desk) describeOperations(ctx context.Context, ops ...es.Operation) ([]Operation, error) {
-	tallies, err := d.Store.Count(ctx, p.CountQuery{
+func (o Operator) describeOperations(ctx context.Context, ops ...es.Operation) ([]Operation, error) {
+	tallies, err := o.Store.Count(ctx, p.CountQuery{
 		Filter: p.Filter{p.Is(p.OperationID, mapped(ops, func(op es.Operation) uuid.UUID { return op.ID })...)}, By: []p.Field{p.OperationID, p.Outcome},
 	})
 	return mapped(ops, func(op es.Operation) Operation {
-		view := operationOf(op)
+		view := o.showOperation(op)
 		for _, tally := range tallies {
 			if tally.Values[0] == op.ID.String() {
 				view.Outcomes.add(tally.Values[1], tally.Count)
@@ -75,7 +75,7 @@ type Resend struct {
 }
 
 // describeResend returns nil for an error that has not been resent. The attempts are its message's.
-func (d *Desk) describeResend(ctx context.Context, e es.Error, attempts []es.Error) (_ *Resend, err error) {
+func (o Operator) describeResend(ctx context.Context, e es.Error, attempts []es.Error) (_ *Resend, err error) {
 	r := e.Resend
 	if r.SentAt.IsZero() || r.Outcome == "" {
 		return nil, nil
@@ -86,8 +86,8 @@ func (d *Desk) describeResend(ctx context.Context, e es.Error, attempts []es.Err
 		view.Reason = r.Note
 	case es.OutcomeWaiting:
 		var watch outcome.Watch
-		watch, err = outcome.Load(ctx, d.Store)
-		view.Reason, view.Overdue = watch.Reason(e), !r.SentAt.After(d.overdueBy(d.Now()))
+		watch, err = outcome.Load(ctx, o.Store)
+		view.Reason, view.Overdue = o.maskText(watch.Reason(e), e.Failure.Service), !r.SentAt.After(o.overdueBy(o.Now()))
 	}
 	for _, attempt := range attempts {
 		if attempt.PreviousID == e.ID {

@@ -49,14 +49,13 @@ func (o Operator) filter(values url.Values, now time.Time, permissions ...access
 		return filter{}, err
 	}
 	f, err := o.parseFilter(values, now)
-	f.conditions = append(f.conditions, scope...)
+	f.conditions = slices.Concat(f.conditions, scope, o.notByMaskedTicket(f.tickets...))
 	return f, err
 }
 
 // reads reports whether the Store's answer must be checked against each message.
 func (o Operator) reads(f filter) bool {
-	_, unmasked := o.Scope(access.Unmask)
-	return f.stack != nil || f.payload != "" || f.identifier+f.q != "" && o.Masker.Redactor != nil && !unmasked
+	return f.stack != nil || f.payload != "" || f.identifier+f.q+f.reason != "" && o.seesMasks()
 }
 
 // scan visits the matches in the query's order, masked, until visit returns false or the time for reading messages is up.

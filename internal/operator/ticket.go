@@ -61,7 +61,7 @@ func (o Operator) CreateTicket(ctx context.Context, id uuid.UUID) error {
 	number, err := o.askTracker(ctx, ticket)
 	if err != nil {
 		o.Log.Warn("the tracker failed", zap.Stringer("group", g.ID), zap.Error(err))
-		reason := strings.TrimSuffix(text.Cut(err.Error(), 1000), ".")
+		reason := strings.TrimSuffix(text.Cut(o.maskText(err.Error(), g.Service), 1000), ".")
 		if _, refused := errors.AsType[*tasks.Refusal](err); !refused {
 			return Refuse(http.StatusBadGateway, "The ticket was not confirmed: %s. Try again in two minutes; if it exists by then, it is linked.", reason)
 		}
@@ -74,7 +74,8 @@ func (o Operator) CreateTicket(ctx context.Context, id uuid.UUID) error {
 	}
 	claim.ID = uuid.New()
 	if o.release(ctx, claim); kept != number {
-		return conflict("The ticket %s was created, but someone has given this group the ticket %s meanwhile.", number, kept)
+		return conflict("The ticket %s was created, but someone has given this group the ticket %s meanwhile.",
+			o.maskText(number, g.Service), o.maskText(kept, g.Service))
 	}
 	return nil
 }
@@ -92,7 +93,7 @@ func (o Operator) claimTicket(ctx context.Context, id uuid.UUID) (g es.Group, cl
 	case o.Tickets.Tracker == nil:
 		err = Refuse(http.StatusNotImplemented, "No tracker is set up. Set EHS_JIRA_URL, or enter a ticket's number by hand.")
 	case g.Ticket != "":
-		err = conflict("This group has the ticket %s already.", g.Ticket)
+		err = conflict("This group has the ticket %s already.", o.maskGroup(g).Ticket)
 	case claim.Until.After(o.Now()):
 		err = errClaimed
 	default:
@@ -127,7 +128,7 @@ func (o Operator) describeTicket(ctx context.Context, g es.Group) (tasks.Ticket,
 		return tasks.Ticket{}, err
 	}
 	ticket := o.Tickets.Factory.Ticket(g)
-	ticket.Errors, ticket.Message = tallies[0].Count, o.As(access.Principal{}).title(g)
+	ticket.Errors, ticket.Message = tallies[0].Count, o.As(access.Principal{}).maskGroup(g).Title
 	for _, e := range first {
 		failure := o.Masker.Error(e).Failure
 		ticket.Message = text.Cut(cmp.Or(failure.Message, failure.Description), 2000)

@@ -146,8 +146,30 @@ func jeapMasks(s script) {
 		masked.lists("0: ", c[0], c[1])
 	}
 	masked.lists("1: a", "POST /api/error/", `{"stacktracePattern": "charge"}`)
-	masked.want(403, "POST /api/error/", `{"sortField": "errorEventData.message"}`)
-	s.want(200, "POST /api/error/", `{"sortField": "errorEventData.message"}`)
+	for _, field := range []string{"errorEventData.message", "closingReason", "errorGroup.ticketNumber"} {
+		masked.want(403, "POST /api/error/", `{"sortField": "`+field+`"}`)
+		s.want(200, "POST /api/error/", `{"sortField": "`+field+`"}`)
+	}
+
+	s.want(200, "DELETE /api/error/"+errorID("d")+"?reason=see+order-88", "")
+	s.want(200, setTicket, update("1", `"ticketNumber": "order-88"`))
+	s.want(200, setNotes, update("1", `"freeText": "see order-88"`))
+	masked.want(200, setNotes, update("1", `"freeText": "see `+redact.Mask+`"`))
+	s.same("the notes", s.read(details("d"), "")["freeText"], "see order-88")
+	for line, body := range map[string]string{
+		"POST /api/error/": "{}", details("d"): "", "POST /api/error-group": "", "GET /api/error-group/" + groupID("1"): "",
+	} {
+		s.equal("shown by "+line, strings.Contains(masked.want(200, line, body).Body.String(), "order-88"), false)
+	}
+	for _, c := range [][3]string{
+		{"POST /api/error/", `{"closingReason": "order-8"}`, "1: d"},
+		{"POST /api/error/", `{"ticketNumber": "order-88"}`, "3: dca"},
+		{"POST /api/error-group", `{"jiraTicket": "order-88"}`, "1: 1"},
+	} {
+		s.lists(c[2], c[0], c[1])
+		masked.lists("0: ", c[0], c[1])
+	}
+	masked.lists("1: d", "POST /api/error/", `{"closingReason": "see"}`)
 }
 
 func jeapPublicRoutes(s script) {

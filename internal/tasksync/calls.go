@@ -39,7 +39,8 @@ func (s *Sync) create(ctx context.Context, e errorstate.Error, describe func(err
 }
 
 func (s *Sync) close(ctx context.Context, last errorstate.Error) error {
-	if err := s.call(ctx, func(ctx context.Context) error { return s.Manager.Close(ctx, s.Factory.Closing(last)) }); err != nil {
+	closing := s.Factory.Closing(s.Masker.Error(last))
+	if err := s.call(ctx, func(ctx context.Context) error { return s.Manager.Close(ctx, closing) }); err != nil {
 		return fmt.Errorf("close task %s: %w", last.TaskID, err)
 	}
 	return nil

@@ -20,6 +20,8 @@ import (
 // MaxBody is the most bytes in a request's body.
 const MaxBody = 8 << 20
 
+const principalKey = "principal"
+
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
@@ -58,7 +60,7 @@ func (s *Site) Echo(fail func(c echo.Context, status int, detail string) error) 
 		}
 	})
 	e.HTTPErrorHandler = func(err error, c echo.Context) {
-		status, detail := s.explain(c.Request(), err)
+		status, detail := s.explain(c, err)
 		if c.Response().Committed {
 			panic(http.ErrAbortHandler) // breaks the connection, so that half an export cannot pass for a whole one
 		}
@@ -70,9 +72,11 @@ func (s *Site) Echo(fail func(c echo.Context, status int, detail string) error) 
 	return e
 }
 
-func (s *Site) explain(r *http.Request, err error) (status int, detail string) {
+func (s *Site) explain(c echo.Context, err error) (status int, detail string) {
+	r := c.Request()
 	if problem, ok := errors.AsType[*operator.Problem](err); ok {
-		return problem.Status, problem.Detail
+		principal, _ := c.Get(principalKey).(access.Principal)
+		return problem.Status, s.Desk.As(principal).Explain(problem)
 	}
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return http.StatusRequestEntityTooLarge, fmt.Sprintf("The request's body is larger than the limit of %d MiB.", MaxBody>>20)
@@ -95,6 +99,7 @@ func (s *Site) Operator(c echo.Context, permissions ...access.Permission) (opera
 	if err != nil {
 		return operator.Operator{}, err
 	}
+	c.Set(principalKey, principal)
 	o := s.Desk.As(principal)
 	return o, o.Require(permissions...)
 }
