@@ -91,7 +91,7 @@ func TestAReplayOutlivesTheInstanceThatIsKilled(t *testing.T) {
 			return nil
 		})
 	})
-	first.send(t, http.MethodPost, "/operations", `{"action": "resend", "rate": 0}`, nil)
+	first.send(t, http.MethodPost, "/operations?all=true", `{"action": "resend", "rate": 0}`, nil)
 	await(t, "the middle of a wave", func() bool {
 		select {
 		case <-midway:

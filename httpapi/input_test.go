@@ -32,8 +32,8 @@ func TestBadInputGetsItsProblem(t *testing.T) {
 			`POST /errors/{open}/edit-and-resend {"headers": [{"key": "k", "value": "v"}]}`,
 			"POST /errors/{open}/edit-and-resend {\"value\": \"[\\\"caf\xe9\\\"]\"}",
 			`PATCH /groups/{group} {"ticket": "` + strings.Repeat("a", 101) + `"}`,
-			"POST /operations", `POST /operations {"action": "x"}`, `POST /operations {"action": "resend", "rate": -1}`, `POST /operations {"action": "erase", "reason": "r"}`,
-			`POST /operations?service= {"action": "resend"}`, `POST /operations?id=%20 {"action": "resend"}`,
+			"POST /operations", `POST /operations?all=true {"action": "x"}`, `POST /operations?all=true {"action": "resend", "rate": -1}`,
+			`POST /operations?code=x&service= {"action": "resend"}`, `POST /operations?all=true&id=%20 {"action": "resend"}`,
 			`POST /dead-letters/dismiss {"ids": []}`, `POST /dead-letters/reactivate {"ids": ["{letter}"]}`,
 		},
 		404: {
@@ -50,6 +50,32 @@ func TestBadInputGetsItsProblem(t *testing.T) {
 		for _, request := range requests {
 			parts := append(strings.SplitN(ids.Replace(request), " ", 3), "")
 			w.want(status, parts[0]+" "+parts[1], parts[2])
+		}
+	}
+}
+
+func TestAnOperationOnEveryErrorMustBeAskedFor(t *testing.T) {
+	t.Parallel()
+	w := start(t)
+	w.fail("billing")
+	w.fail("payroll")
+	refused := func(query, body, advice string) {
+		t.Helper()
+		if answer := w.want(400, "POST /operations?"+query, body).body; !strings.Contains(string(answer), advice) {
+			t.Errorf("%s: %s", query, answer)
+		}
+	}
+	for _, query := range []string{"", "&", "all=", "all=false", "service=", "state=all", "state=open,all&", "stack=%7C", "stack=.*.*"} {
+		refused(query, `{"action": "close", "reason": "r"}`, "all=true")
+		refused(query, `{"action": "resend", "draft": true}`, "all=true")
+	}
+	refused("all=maybe", `{"action": "resend"}`, "maybe")
+	for _, query := range []string{"", "all=true", "all=true&stack=%7C"} {
+		refused(query, `{"action": "Erase", "reason": "r"}`, "Erasing needs a filter")
+	}
+	for query, want := range map[string]int{"all=true": 2, "ALL=Yes": 2, "all=1&state=all": 2, "all=true&service=billing": 1, "all=false&state=open": 2} {
+		if op := read[struct{ Total int }](w, "POST /operations?"+query, `{"action": "close", "draft": true}`); op.Total != want {
+			t.Errorf("%s selects %d errors, want %d", query, op.Total, want)
 		}
 	}
 }

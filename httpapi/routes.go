@@ -123,8 +123,12 @@ func operationRoutes() []route {
 	all := []route{
 		endpoint("POST /operations", "Resend, close, reopen or erase all errors that match the query now; also needs that action's permission",
 			func(c call, body newOperation) (operator.Operation, error) {
+				all := web.Take(c.query, "all")
+				if err := c.operator.RequireFilter(body.Action, c.query, all); err != nil {
+					return operator.Operation{}, err
+				}
 				return c.operator.Prepare(c.ctx(), body.Action, c.query, body.Terms, !body.Draft)
-			}).needs(access.View).takes(operator.Parameters),
+			}).needs(access.View).takes(operator.Parameters, parameter("all", "true allows an operation without a filter, except erase.")),
 		endpoint("GET /operations", "List operations, newest first", func(c call, _ none) (operator.OperationPage, error) {
 			return c.operator.Operations(c.ctx(), web.Paging(c.query))
 		}).needs(access.View).takes(paging),

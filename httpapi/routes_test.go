@@ -99,6 +99,9 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 		for _, missing := range access.Permissions() {
 			id := route.id()
 			line, body := strings.ReplaceAll(pattern, "{id}", id), strings.ReplaceAll(route.body, "{id}", id)
+			if pattern == "POST /operations" {
+				line += "?all=true"
+			}
 			w.with("X-Principal", "").want(401, line, body)
 			if !strings.HasPrefix(line, "GET") {
 				w.with("Sec-Fetch-Site", "cross-site").want(403, line, body)

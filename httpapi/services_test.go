@@ -93,7 +93,7 @@ func TestGrantsForDifferentServicesDoNotAddUp(t *testing.T) {
 	anna.want(404, "POST /errors/"+billing.ID.String()+"/resend", "")
 	anna.want(404, "GET /groups/"+payroll.GroupID.String(), "")
 	anna.want(404, "PATCH /groups/"+billing.GroupID.String(), `{"ticket": "OPS-1"}`)
-	anna.want(403, "POST /operations", `{"action": "resend"}`)
+	anna.want(403, "POST /operations?all=true", `{"action": "resend"}`)
 	anna.want(404, "POST /operations/"+w.as("bob", grant("billing", access.View, access.Close)).draft("")+"/start", "")
 	for _, e := range []errorstate.Error{billing, payroll} {
 		anna.want(404, "POST /errors/"+e.ID.String()+"/edit-and-resend", `{"value": "{}"}`)
@@ -103,7 +103,7 @@ func TestGrantsForDifferentServicesDoNotAddUp(t *testing.T) {
 	}
 
 	viewer := w.as("vera", grant("", access.View), grant("payroll", access.Close))
-	viewer.want(200, "POST /operations", `{"action": "close", "reason": "r"}`)
+	viewer.want(200, "POST /operations?all=true", `{"action": "close", "reason": "r"}`)
 	if errs := w.Errors(); errs[0].State != errorstate.Permanent || errs[1].State != errorstate.Deleted {
 		t.Errorf("billing is %s, and payroll %s", errs[0].State, errs[1].State)
 	}

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -77,9 +78,10 @@ func (a api) list(query string) (errs []operator.Summary, cutShort int) {
 	}
 }
 
+// begin starts an operation on the errors that match the query, or on all without one.
 func (a api) begin(query, body string) operator.Operation {
 	a.Helper()
-	return ask[operator.Operation](a, "POST /operations?"+query, body)
+	return ask[operator.Operation](a, "POST /operations?"+cmp.Or(query, "all=true"), body)
 }
 
 func (a api) draft(query, action string) operator.Operation {

@@ -75,7 +75,7 @@ func observerSendsNothing(w *world) {
 	errs := w.awaitState(3, es.Permanent)
 	w.equal("the record that is no report", []string{errs[2].Failure.Code, string(errs[2].Event.Value)}, []string{"UNREADABLE", "junk"})
 	w.contains("the refusal", observer.expect(http.StatusConflict, "POST "+at(errs[0], "/resend"), ""), "EHS_OBSERVE_ONLY")
-	observer.expect(http.StatusConflict, "POST /operations", `{"action": "resend"}`)
+	observer.expect(http.StatusConflict, "POST /operations?all=true", `{"action": "resend"}`)
 	w.equal("the overview", ask[operator.Overview](observer, "GET /overview", "").ObserveOnly, true)
 	w.awaitIntake()
 	stop()

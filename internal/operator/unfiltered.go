@@ -1,0 +1,38 @@
+package operator
+
+import (
+	"cmp"
+	"net/url"
+	"strings"
+
+	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/text"
+	"github.com/ehs/ehs/internal/typed"
+)
+
+// RequireFilter refuses an operation on every error, which a script's unset variable can cause, unless all says true.
+func (o Operator) RequireFilter(name es.Action, values url.Values, all string) error {
+	wanted, err := typed.Bool(cmp.Or(strings.TrimSpace(all), "false"))
+	if err != nil {
+		return invalid("The parameter all: %s.", text.Name(err.Error()))
+	}
+	f, err := o.parseFilter(values, o.Now())
+	switch {
+	case err != nil || f.narrows():
+		return err
+	case strings.EqualFold(strings.TrimSpace(string(name)), string(es.ActionErase)):
+		return invalid("Erasing needs a filter, even with all=true.")
+	case !wanted:
+		return invalid("No filter narrows this operation, so it would apply to every error. Give a filter in the URL, or all=true.")
+	}
+	return nil
+}
+
+// narrows is false without a filter, for state=all, and for a pattern such as "$a|$b" whose variables were not set.
+func (f filter) narrows() bool {
+	filters := len(f.words)
+	if f.stack != nil && f.stack.MatchString("") && f.stack.MatchString("any\ntrace") {
+		filters--
+	}
+	return filters > 0
+}
