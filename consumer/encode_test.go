@@ -73,9 +73,10 @@ func TestAServiceWritesJEAPsEventOnceTheRegistryAnswers(t *testing.T) {
 	}
 }
 
-func TestOnlyJEAPsResendOfEmptyContentIsATombstone(t *testing.T) {
+func TestEmptyContentIsATombstoneOnlyIfItWasReportedAsOne(t *testing.T) {
 	for headers, want := range map[string]bool{
-		"jeap_eh_error_handling_service=ehs": true, "jeap_eh_error_handling_service=ehs ehs-resend-id=e1": false, "a=1": false,
+		"jeap_eh_error_handling_service=ehs ehs-tombstone=true": true, "jeap_eh_error_handling_service=ehs": false,
+		"jeap_eh_error_handling_service=ehs ehs-resend-id=e1": false, "a=1": false,
 	} {
 		m := message(strings.Fields(headers)...)
 		m.Value = []byte(jeap.Tombstone)

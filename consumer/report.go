@@ -7,6 +7,7 @@ import (
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
+	"github.com/ehs/ehs/internal/fidelity"
 	"github.com/ehs/ehs/internal/resendmark"
 )
 
@@ -21,9 +22,7 @@ type Header = errorstate.Header
 // record without the headers of a resend, so that the handler cannot pass them on.
 func Accept(record Record, service string) (Record, bool) {
 	record, mark := resendmark.Remove(record)
-	if mark.Sender != "" && mark.ID == "" && string(record.Value) == "EMPTY_CONTENT" {
-		record.Value = nil // jEAP's service resends a tombstone as it was reported
-	}
+	record = fidelity.RestoreTombstone(record) // jEAP's service resends one as it was reported
 	return record, mark.TargetService == "" || mark.TargetService == service
 }
 
@@ -31,9 +30,7 @@ func Accept(record Record, service string) (Record, bool) {
 // record as it was consumed. Send one of the report's Records to the error
 // topic, and commit the record's offset only once the broker has acknowledged it.
 func NewReport(record Record, service, group string, err error) failure.MessageProcessingFailedEvent {
-	if visible, _ := Accept(record, service); visible.Value == nil {
-		record.Value = nil
-	}
+	record = fidelity.RestoreTombstone(record)
 	f := describe(err)
 	f.Service, f.ConsumerGroup, f.FailedAt = service, group, time.Now()
 	return failure.MessageProcessingFailedEvent{ID: uuid.NewString(), Original: errorstate.CausingEvent{Record: record}, Failure: f}

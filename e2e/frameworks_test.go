@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/fidelity"
 )
 
 var (
@@ -107,8 +108,24 @@ func TestJavaFrameworks(t *testing.T) {
 			errs := in.expect(t, want...)
 			errs[0] = in.failAgain(t, errs[0], want[0])
 			for i, e := range errs {
+				if f.name == "share" { // its dead letter holds nothing but a position
+					e.Warnings = slices.DeleteFunc(e.Warnings, func(w string) bool { return strings.HasPrefix(w, fidelity.UnconfirmedWarning) })
+				}
 				in.expectOriginal(t, e, services.received, want[i].original)
 			}
 		})
+	}
+}
+
+func TestSpringsBase64IsUndoneWhenTheOriginalIsGone(t *testing.T) {
+	s := newSystem(t)
+	original := place(t, s.orders, garbage)[0]
+	spring := s.java("ehs.Services", "spring="+s.orders)
+	awaitDeadLetters(t, s.orders+"-dlt", 1)
+	ok(t, s.admin.DeleteRecords(s.orders, map[int32]int64{original.Partition: original.Offset + 1}))
+	in := s.serve("EHS_ERROR_TOPICS=" + s.orders + "-dlt")
+	e := in.expect(t, failed{original, s.orders + "-billing", jackson3.code, jackson3.message, "spring-kafka"})[0]
+	if got := in.resend(t, e, spring.received); spelled(got) != spelled(original) || len(e.Warnings) != 1 {
+		t.Errorf("the consumer received\n     %s\nwant %s\nwarnings: %q", spelled(got), spelled(original), e.Warnings)
 	}
 }

@@ -35,6 +35,7 @@ type Copy struct {
 	// Caveat is a sentence that says what may differ. Without it, the copy is exact.
 	Caveat string
 	// ExactKey and ExactValue name the parts that cannot differ, by which the original is recognised.
+	// A null key never rules a record out, since some formats write it for a key that they could not copy.
 	ExactKey, ExactValue bool
 }
 

@@ -5,9 +5,10 @@ import (
 	"strings"
 
 	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/fidelity"
 )
 
-const reserialized = "The framework may have serialized its key and value again, which can drop fields, change numbers and turn bytes into base64."
+const reserialized = "The framework may have serialized its key and value again, which can drop fields, and change numbers, encodings and type headers."
 
 // springKafka writes under kafka_dlt-, and under kafka_ on the way through retry topics.
 var springKafka = format{
@@ -36,7 +37,7 @@ var springKafka = format{
 		}
 		e.Failure = javaFailure(h.values[thrown+"stacktrace"], wrapper, cause)
 		e.Failure.ConsumerGroup = h.word("kafka_dlt-original-consumer-group")
-		e.Copy.Caveat = reserialized
+		e.Original.Record, e.Copy.Caveat = fidelity.UnwrapBytes(e.Original.Record), reserialized
 	},
 }
 

@@ -18,14 +18,15 @@ import (
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
 	"github.com/ehs/ehs/failure/registry"
+	"github.com/ehs/ehs/internal/fidelity"
 	"github.com/ehs/ehs/internal/text"
 )
 
 // Format is the name of this wire format.
 const Format = "jeap"
 
-// Tombstone is what jEAP writes in place of a null value.
-const Tombstone = "EMPTY_CONTENT"
+// Tombstone is what jEAP writes in place of a null value, but also of one that it has no bytes of, such as a String.
+const Tombstone = fidelity.EmptyContent
 
 // caveat says how an event's copy of the original can differ from it.
 const caveat = "Headers may be missing, since a jEAP report holds only some of them."
@@ -122,8 +123,14 @@ func (e *event) report(record errorstate.Record) failure.MessageProcessingFailed
 		},
 		Type: value(meta.TypeName), ID: value(meta.EventID), Publisher: text.Name(value(meta.Service)), PublishedAt: moment(value(meta.Created)),
 	}
-	if string(r.Original.Value) == Tombstone {
-		r.Original.Value = nil
+	r.Original.Record = fidelity.RestoreTombstone(r.Original.Record)
+	if r.Original.Value == nil {
+		r.Copy.Caveat += " " + fidelity.TombstoneWarning
+	} else if string(r.Original.Value) == Tombstone {
+		r.Original.Value, r.Copy.ExactValue = nil, false
+	}
+	if r.Original.Key == nil {
+		r.Copy.Caveat += " A key that the service read as a String is missing too."
 	}
 	r.Failure = errorstate.Failure{
 		Service: e.Publisher.Service, Code: cause.Code, FailedAt: moment(e.Identity.Created),

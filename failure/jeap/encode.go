@@ -20,6 +20,7 @@ import (
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
 	"github.com/ehs/ehs/failure/registry"
+	"github.com/ehs/ehs/internal/fidelity"
 	"github.com/ehs/ehs/internal/identity"
 	"github.com/ehs/ehs/internal/resendmark"
 	"github.com/ehs/ehs/internal/stacktrace"
@@ -119,7 +120,9 @@ func (enc *Encoder) forms(report failure.MessageProcessingFailedEvent) iter.Seq2
 				}
 			}
 			bare := enc.event(report, tinyText)
-			maps.DeleteFunc(bare.Payload.Metadata.Headers, func(key string, _ []byte) bool { return !isJEAPs(key) })
+			maps.DeleteFunc(bare.Payload.Metadata.Headers, func(key string, _ []byte) bool {
+				return !isJEAPs(key) && key != fidelity.TombstoneHeader
+			})
 			if !yield(bare, headers) {
 				return
 			}
@@ -150,9 +153,7 @@ func (enc *Encoder) event(report failure.MessageProcessingFailedEvent, textLimit
 	cause.Type, cause.Temporality, cause.Code = "exception", string(cmp.Or(f.Temporality, errorstate.TemporalityUnknown)), *name(f.Code, "INVALID_EXCEPTION")
 
 	p := &e.Payload
-	if p.Value = original.Value; p.Value == nil {
-		p.Value = []byte(Tombstone)
-	}
+	p.Value = original.Value
 	if original.Key != nil {
 		p.Key = &original.Key
 	}
@@ -162,6 +163,9 @@ func (enc *Encoder) event(report failure.MessageProcessingFailedEvent, textLimit
 	// jEAP refuses an event that lacks any of these.
 	kept := keptHeaders(original.Record)
 	id := name(original.ID, contentID(e.Publisher.Service, original.Record, kept))
+	if original.Value == nil {
+		p.Value, kept[fidelity.TombstoneHeader] = []byte(Tombstone), []byte("true")
+	}
 	p.Metadata = &metadata{
 		EventID: id, IdempotenceID: id, Created: new(cmp.Or(original.PublishedAt, original.Timestamp, f.FailedAt).UnixMilli()),
 		System: &enc.system, Service: name(original.Publisher, "unknown"),

@@ -85,6 +85,9 @@ func TestNullEmptyAndLargeOffsetsSurvive(t *testing.T) {
 		if got.ReferenceOnly != (string(content) == Tombstone) || !got.ReferenceOnly && !same || got.Original.Offset != 1<<40 || got.Warnings != nil {
 			t.Errorf("%q: %+v", content, got)
 		}
+		if _, leaked := got.Original.Header("ehs-tombstone"); leaked || !got.ReferenceOnly && !got.Copy.ExactValue {
+			t.Errorf("%q is not known exactly: %+v", content, got)
+		}
 		if !bytes.Contains(first.Value, wire("3", "-1", "exception")) {
 			t.Errorf("the offset does not fit jEAP's column: %q", first.Value)
 		}

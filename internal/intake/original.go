@@ -1,7 +1,6 @@
 package intake
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/fidelity"
 	"github.com/ehs/ehs/internal/kafka"
 )
 
@@ -38,7 +38,10 @@ type avoidance struct {
 	cause error
 }
 
-var errOtherRecord = fmt.Errorf("%w: another lies at that offset now", kafka.ErrGone)
+var (
+	errOtherRecord = fmt.Errorf("%w: another lies at that offset now", kafka.ErrGone)
+	errDiffers     = errors.New("the record at its position differs from the copy")
+)
 
 func (a *arrival) inDoubt() bool { return a.ReferenceOnly || a.Copy.Caveat != "" }
 
@@ -74,14 +77,14 @@ func (in *Intake) restoreFrom(ctx context.Context, from source, wanted []*arriva
 		}
 		for ; len(wanted) > 0 && (err != nil || wanted[0].Original.Offset < max(next, first+1)); wanted = wanted[1:] {
 			a := wanted[0]
-			switch i, found := slices.BinarySearchFunc(records, a.Original.Offset, func(r errorstate.Record, offset int64) int { return cmp.Compare(r.Offset, offset) }); {
-			case !found:
+			i, found := slices.BinarySearchFunc(records, a.Original.Offset, func(r errorstate.Record, offset int64) int {
+				return cmp.Compare(r.Offset, offset)
+			})
+			if found {
+				a.restoreIfRecognised(records[i])
+				size.Add(int64(a.Original.Size()))
+			} else {
 				a.keepCopy(cmp.Or(err, kafka.ErrGone))
-			case !a.recognises(records[i]):
-				a.keepCopy(errOtherRecord)
-			default:
-				a.Restore(records[i].Clone()) // lets go of the rest of the page
-				size.Add(int64(records[i].Size()))
 			}
 		}
 	}
@@ -111,24 +114,29 @@ func (in *Intake) fetch(ctx context.Context, from source, offset int64, many boo
 	return records, next, err
 }
 
-// recognises guards against a topic that was made anew, and so has another record at the position.
-func (a *arrival) recognises(record errorstate.Record) bool {
-	copied := a.Original.Record
-	sameKey, sameValue := bytes.Equal(record.Key, copied.Key), bytes.Equal(record.Value, copied.Value)
-	switch {
-	case a.Copy.ExactKey && !sameKey || a.Copy.ExactValue && !sameValue:
-		return false
-	case !copied.Timestamp.IsZero():
-		return record.Timestamp.UnixMilli() == copied.Timestamp.UnixMilli()
-	case sameValue && len(copied.Value) > 0:
-		return true
+// restoreIfRecognised takes the record that lies at the reported position, unless it is another.
+func (a *arrival) restoreIfRecognised(record errorstate.Record) {
+	reported := fidelity.Reported{Record: a.Original.Record, ExactKey: a.Copy.ExactKey, ExactValue: a.Copy.ExactValue}
+	if a.ReferenceOnly {
+		reported.Value = nil
 	}
-	return !record.Timestamp.After(a.record.Timestamp) && (sameKey || copied.Key == nil)
+	verdict := reported.Recognise(record)
+	switch {
+	case verdict == fidelity.Other:
+		a.keepCopy(errOtherRecord)
+	case verdict == fidelity.Unsure && reported.Value != nil: // the copy may be all that is left of the message
+		a.keepCopy(errDiffers)
+	default:
+		a.Restore(record.Clone()) // lets go of the rest of the page
+	}
+	if verdict == fidelity.Unsure {
+		a.Warnings = append(a.Warnings, fidelity.UnconfirmedWarning+" If the topic was made anew since, it is another.")
+	}
 }
 
 // keepCopy settles for what the report holds, and says so.
 func (a *arrival) keepCopy(cause error) {
-	warning := fmt.Sprintf("This is a copy, because the original could not be read: %v. %s", cause, a.Copy.Caveat)
+	warning := fmt.Sprintf("%s: %v. %s", fidelity.CopyWarning, cause, a.Copy.Caveat)
 	// A null that may only stand for a value that was not copied would delete the key's data.
 	if a.ReferenceOnly || a.Original.Value == nil && !a.Copy.ExactValue {
 		a.Original.Incomplete = true

@@ -62,7 +62,9 @@ func oneTopicMixesFormats(w *world) {
 	w.start(ehs.WithDecoders(own), ehs.WithClassifier(resend.Classifier{{Exception: "*TimeoutException"}}.Classify))
 	original := es.Record{Partition: 1, Key: []byte("k"), Value: []byte(`{"total": 12.50, "new": 1}`), Headers: headers("a=1", "a=2")}
 	produced := w.produce(orders, original)[0]
-	w.produce(w.errorTopic, springLetter(produced, `{"total":12.5}`, "java.net.SocketTimeoutException"), shareLetter(produced),
+	shared := shareLetter(produced)
+	shared.Key, shared.Value = original.Key, original.Value
+	w.produce(w.errorTopic, springLetter(produced, `{"total":12.5}`, "java.net.SocketTimeoutException"), shared,
 		report(orders, "native", "ehs-temporality=permanent", "ehs-service=mail"), es.Record{Value: []byte("v"), Headers: headers("why=because")}, es.Record{Headers: headers("why=")})
 
 	var got []string
@@ -90,20 +92,20 @@ func originalIsRestoredOrTheCopyKept(w *world) {
 		change(&moved)
 		return &moved
 	}
-	tooEarly := shareLetter(produced[0])
-	tooEarly.Timestamp = produced[0].Timestamp.Add(-time.Minute)
+	otherKey := shareLetter(produced[0])
+	otherKey.Key = []byte("other")
 	cases := []struct {
 		letter         es.Record
 		value, warning string
 	}{
 		{springLetter(produced[0], "copy", "Broken"), "original", ""},
-		{shareLetter(produced[1]), "null", ""},
+		{shareLetter(produced[1]), "null", "too little to confirm"},
 		{springLetter(elsewhere(func(r *kgo.Record) { r.Timestamp = r.Timestamp.Add(-time.Hour) }), "copy", "Broken"), "copy", "another lies at that offset now"},
 		{springLetter(elsewhere(func(r *kgo.Record) { r.Offset = 99 }), "copy", "Broken"), "copy", "can drop fields"},
 		{springLetter(elsewhere(func(r *kgo.Record) { r.Topic = w.system + "-gone" }), "copy", "Broken"), "copy", "does not exist"},
 		{springLetter(w.produce(closed, es.Record{Value: []byte("original")})[0], "copy", "Broken"), "copy", "not among the allowed"},
 		{shareLetter(elsewhere(func(r *kgo.Record) { r.Offset = 99 })), "nothing", "only a reference"},
-		{tooEarly, "nothing", "another lies at that offset now"},
+		{otherKey, "nothing", "another lies at that offset now"},
 	}
 	for i, c := range cases {
 		w.produce(w.errorTopic, c.letter)

@@ -1,30 +1,34 @@
 package sending
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/fidelity"
+	"github.com/ehs/ehs/internal/kafka"
 )
+
+var errUnconfirmed = errors.New("nothing confirms that the record at its position is the one that failed, " +
+	"so it goes to an operator, who can resend it unless the topic was made anew")
 
 // message returns the record to send.
 func (s *Sender) message(ctx context.Context, e errorstate.Error, edited *errorstate.Record) (errorstate.Record, error) {
-	record := e.Event.Record
+	e = fidelity.Amend(e)
+	record, unconfirmed := e.Event.Record, fidelity.IsUnconfirmed(e)
 	cluster, err := s.Clusters.Named(e.Event.Cluster)
 	if err = cmp.Or(err, s.Topics.Check(e.Event.Topic)); e.Event.Incomplete {
 		if err == nil { // what kept intake from reading it may have passed
-			record, err = cluster.ReadOriginal(ctx, record)
-		}
-		otherKey := e.Event.Key != nil && !bytes.Equal(record.Key, e.Event.Key)
-		if err == nil && e.Event.Timestamp.IsZero() && (otherKey || record.Timestamp.After(e.Failure.FailedAt)) {
-			err = errors.New("the record at its position has another key, or is younger than the failure")
+			record, unconfirmed, err = readOriginal(ctx, cluster, e)
 		}
 		if err != nil {
 			err = fmt.Errorf("the original message is missing: %w", err)
 		}
+	}
+	if err == nil && unconfirmed && e.State == errorstate.TemporaryRetryPending {
+		err = errUnconfirmed
 	}
 	if err == nil {
 		record.Topic, err = s.Router.Topic(e)
@@ -37,4 +41,16 @@ func (s *Sender) message(ctx context.Context, e errorstate.Error, edited *errors
 		record.Value, record.Headers = edited.Value, edited.Headers
 	}
 	return record, nil
+}
+
+// readOriginal reads the record of an error that holds none.
+func readOriginal(ctx context.Context, cluster *kafka.Cluster, e errorstate.Error) (_ errorstate.Record, unconfirmed bool, _ error) {
+	reported := fidelity.Reported{Record: e.Event.Record}
+	reported.Value = nil
+	record, err := cluster.ReadOriginal(ctx, reported.Record)
+	verdict := reported.Recognise(record)
+	if err == nil && (verdict == fidelity.Other || verdict == fidelity.Unsure && fidelity.WasGone(e)) {
+		err = errors.New("another record lies at its position now")
+	}
+	return record, verdict == fidelity.Unsure, err
 }
