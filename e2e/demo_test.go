@@ -106,7 +106,7 @@ func TestEveryPageOfTheDemo(t *testing.T) {
 	b.see("Review the changes")
 	b.eval(`(v => v.value = v.value.replace("alpine-express", "post"))(document.querySelector("textarea"))`)
 	b.click("button[value=review]")
-	b.see(`+ "carrier": "post"`)
+	b.see(`"carrier":"post"`)
 	b.inspect("edit")
 	b.click("button[value=send]")
 	b.see("Changed before the resend")

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -14,9 +15,11 @@ import (
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/issuertest"
+	"github.com/ehs/ehs/internal/resendmark"
 )
 
 // behindIngress starts two instances that take requests in turn. The ingress strips its prefix for one of them.
@@ -93,9 +96,9 @@ func TestAnOperatorsNight(t *testing.T) {
 	b.expect("window.copied", "{\n  \"customer\": 9007199254740993,\n  \"n\": 7\n}")
 	b.click("a[href$=edit]")
 	b.see("Review the changes")
-	b.eval(`(v => v.value = v.value.replace(": 7", ": 70"))(document.querySelector("textarea"))`)
+	b.eval(`(v => v.value = v.value.replace(":7", ":70"))(document.querySelector("textarea"))`)
 	b.click("button[value=review]")
-	b.see(`- "n": 7 + "n": 70`)
+	b.see(`"n":7} + {"customer":9007199254740993,"n":70}`)
 	b.click("button[value=send]")
 	b.see("on-call edited and resent")
 	if got := s.kcat("", "-C", "-e", "-t", s.orders, "-f", "%k %s"); got != `k7 {"customer":9007199254740993,"n":70}` {
@@ -130,4 +133,53 @@ func TestAnOperatorsNight(t *testing.T) {
 	b.see("Signed out")
 	b.open(public)
 	b.see("Sign in")
+}
+
+// A browser turns each line end in a text area into CRLF, drops a leading one, and drops those in an input field.
+func TestAnEditInTheBrowserChangesNoOtherByte(t *testing.T) {
+	s, b := newSystem(t), openBrowser(t)
+	in := s.serve()
+	headers := slices.Concat(awkwardHeaders, headersOf("lines=a\r\nb", "spaces= a  b\t", "=no name", "a\nb=1"))
+	for i, value := range []string{
+		`{"a": 1, "s": "old"}`, "{\"s\":\"old\"}\n", "\nold\n\n", "\r\nold\r\n", "\ufeff<a>&amp;\u00a0\u0085\u2028\v\f</textarea> old \t",
+		"a\r\nb\nold\rc\n\r", "MSH|x\rITM|old\r",
+	} {
+		original := errorstate.Record{Topic: s.orders, Key: []byte("k"), Value: []byte(value), Headers: headers}
+		report := original
+		report.Headers = slices.Concat(headers, headersOf("ehs-topic="+s.orders, "ehs-partition=0", "ehs-service=billing"))
+		place(t, s.errorTopic, report)
+		b.open(in.url + "/errors/" + in.awaitErrors(t, s.orders, i+1)[0].ID.String())
+		b.expect(`document.getElementById("value-Text").textContent`, value)
+		b.click("a[href$=edit]")
+		b.see("Review the changes")
+		b.eval(`(v => (v.focus(), v.setSelectionRange(v.value.indexOf("old"), v.value.indexOf("old") + 3)))(document.querySelector("textarea"))`)
+		b.press("new")
+		b.click(".header:last-child input")
+		b.press("added\t1")
+		b.click("button[value=review]")
+		b.see("sizes fit")
+		b.expect(`[...document.querySelectorAll(".diff mark")].map(m => m.textContent)`, "old,new")
+		if i == 0 { // a change that the page's script does not notice is reviewed again
+			b.eval(`(v => v.value = v.value.replace("new", "other"))(document.querySelector("textarea"))`)
+			b.click("button[value=send]")
+			b.see(`+ {"a": 1, "s": "other"}`)
+			b.eval(`(v => v.value = v.value.replace("other", "new"))(document.querySelector("textarea"))`)
+			b.click("button[value=review]")
+			b.see(`+ {"a": 1, "s": "new"}`)
+		}
+		b.click("button[value=send]")
+		b.see("Changed before the resend")
+
+		fetched := franz(t, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{s.orders: {0: kgo.NewOffset().At(int64(i))}}))
+		r := fetched.PollRecords(t.Context(), 1).Records()[0]
+		sent := errorstate.Record{Topic: r.Topic, Key: r.Key, Value: r.Value}
+		for _, h := range r.Headers {
+			sent.Headers = append(sent.Headers, errorstate.Header(h))
+		}
+		sent, _ = resendmark.Remove(sent)
+		original.Value, original.Headers = []byte(strings.Replace(value, "old", "new", 1)), slices.Concat(headers, headersOf("added=1"))
+		if spelled(sent) != spelled(original) {
+			t.Errorf("sent %s\nwant %s", spelled(sent), spelled(original))
+		}
+	}
 }

@@ -79,7 +79,7 @@ func csvBytes(b operator.Bytes) (cell, encoding string) {
 	switch {
 	case b == nil:
 		return "", "null"
-	case b.IsText():
+	case b.IsText() && inert(string(b)) == string(b): // an apostrophe would pass for one of its bytes
 		return string(b), "text"
 	}
 	return base64.StdEncoding.EncodeToString(b), "base64"

@@ -2,6 +2,7 @@ package httpapi_test
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
@@ -36,8 +37,12 @@ func TestCSVKeepsFormulasInert(t *testing.T) {
 				t.Errorf("%s is a formula: %q", name, cell)
 			}
 		}
-		if got, want := row[slices.Index(rows[0], "value")], "'"+append(formulas, "+AAA")[i]; got != want {
-			t.Errorf("the value is %q, want %q", got, want)
+		want := []string{"'+AAA", "base64"}
+		if i < len(formulas) {
+			want[0] = base64.StdEncoding.EncodeToString([]byte(formulas[i]))
+		}
+		if got := row[slices.Index(rows[0], "value"):][:2]; !slices.Equal(got, want) {
+			t.Errorf("the value and its encoding are %q, want %q", got, want)
 		}
 	}
 }

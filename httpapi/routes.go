@@ -153,6 +153,10 @@ func resendRoutes() []route {
 		endpoint("GET /errors/{id}/preflight", "What a resend of the error would do", func(c call, _ none) (operator.Preflight, error) {
 			return c.operator.Preflight(c.ctx(), web.ID(c))
 		}).needs(access.View),
+		endpoint("POST /errors/{id}/preflight", "What edit-and-resend would do with this body; sends nothing",
+			func(c call, edit operator.Edit) (operator.Preflight, error) {
+				return c.operator.EditPreflight(c.ctx(), web.ID(c), edit)
+			}).needs(access.View, access.EditPayload, access.Resend),
 		endpoint("GET /operations/{id}/preflight", "What an operation's resends would do; of a draft, a dry run", func(c call, _ none) (operator.Preflight, error) {
 			return c.operator.OperationPreflight(c.ctx(), web.ID(c))
 		}).needs(access.View),

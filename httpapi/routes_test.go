@@ -79,6 +79,7 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 		"POST /operations/{id}/resume":         {"view close", operation("start", "pause"), ""},
 		"POST /operations/{id}/cancel":         {"view close", operation(), ""},
 		"GET /errors/{id}/preflight":           {"view", anError, ""},
+		"POST /errors/{id}/preflight":          {"view edit-payload resend", open, `{"value": "{}"}`},
 		"GET /operations/{id}/preflight":       {"view", replay, ""},
 		"GET /holds":                           {"view", none, ""},
 		"POST /groups/{id}/end-hold":           {"resend", aGroup, ""},

@@ -32,7 +32,7 @@ func (v messageView) Panes() (all []pane) {
 // ShownKey is the decoded key if there is one, and else its bytes.
 func (v messageView) ShownKey() token {
 	if d := v.DecodedKey; d != nil && d.JSON != "" {
-		return inline(operator.Bytes(d.JSON))
+		return token{Text: text.Cut(d.JSON, maxInline)}
 	}
 	return inline(v.Key)
 }

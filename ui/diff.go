@@ -3,7 +3,11 @@ package ui
 import "slices"
 
 // diffLine's kind is same, removed, added or gap.
-type diffLine struct{ Kind, Text string }
+type diffLine struct {
+	Kind, Text string
+	// Parts is Text before, in and after its change, if the line replaces one other line or is replaced by one.
+	Parts []string
+}
 
 // maxChanges is about the most changed lines that a diff shows.
 const maxChanges = 5000
@@ -16,11 +20,11 @@ func diff(a, b []string) []diffLine {
 		if slices.ContainsFunc(all[max(i-3, 0):min(i+4, len(all))], func(l diffLine) bool { return l.Kind != "same" }) {
 			shown = append(shown, line)
 		} else if len(shown) == 0 || shown[len(shown)-1].Kind != "gap" {
-			shown = append(shown, diffLine{"gap", "…"})
+			shown = append(shown, diffLine{Kind: "gap", Text: "…"})
 		}
 	}
 	if !whole {
-		shown = append(shown, diffLine{"gap", "… The changes from here on are too many to show."})
+		shown = append(shown, diffLine{Kind: "gap", Text: "… The changes from here on are too many to show."})
 	}
 	return shown
 }
@@ -30,7 +34,7 @@ func align(a, b []string) (lines []diffLine, whole bool) {
 	const lookAhead = 100
 	take := func(kind string, from *[]string, n int) {
 		for _, text := range (*from)[:n] {
-			lines = append(lines, diffLine{kind, text})
+			lines = append(lines, diffLine{Kind: kind, Text: text})
 		}
 		*from = (*from)[n:]
 	}
@@ -51,7 +55,34 @@ func align(a, b []string) (lines []diffLine, whole bool) {
 		}
 		take("removed", &a, removed)
 		take("added", &b, added)
+		if removed == added {
+			changed := lines[len(lines)-2*added:]
+			for i := range added {
+				markChange(&changed[i], &changed[added+i])
+			}
+		}
 		changes += removed + added
 	}
 	return lines, true
+}
+
+// markChange finds where two lines differ, since a whole message is often one line.
+func markChange(removed, added *diffLine) {
+	start, end := sharedEnds([]rune(removed.Text), []rune(added.Text))
+	for _, line := range []*diffLine{removed, added} {
+		text := []rune(line.Text)
+		line.Parts = []string{string(text[:start]), string(text[start : len(text)-end]), string(text[len(text)-end:])}
+	}
+}
+
+// sharedEnds counts the items that both start with, and of the rest those that both end with.
+func sharedEnds[T comparable](a, b []T) (start, end int) {
+	shorter := min(len(a), len(b))
+	for start < shorter && a[start] == b[start] {
+		start++
+	}
+	for start+end < shorter && a[len(a)-1-end] == b[len(b)-1-end] {
+		end++
+	}
+	return start, end
 }

@@ -1,133 +1,34 @@
 package ui
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/base64"
-	"encoding/json"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"net/http"
-	"reflect"
-	"strconv"
 	"strings"
 
 	"github.com/ehs/ehs/internal/operator"
 	"github.com/ehs/ehs/internal/web"
 )
 
-// draft is a message as the edit form holds it.
-type draft struct {
-	Value   string
-	Headers []headerRow
-}
-
-// headerRow's encoding is text, base64 or null.
-type headerRow struct{ Key, Value, Encoding string }
-
-func draftOf(r operator.Record) draft {
-	d := draft{Value: unixLines(readable(r.Value))}
-	for _, h := range r.Headers {
-		row := headerRow{shownKey(h.Key), string(h.Value), "text"}
-		if h.Value == nil {
-			row.Encoding = "null"
-		} else if !fitsField(h.Value) {
-			row.Value, row.Encoding = base64.StdEncoding.EncodeToString(h.Value), "base64"
-		}
-		d.Headers = append(d.Headers, row)
-	}
-	return d
-}
-
-// fitsField reports whether an input field keeps the bytes. It drops line breaks.
-func fitsField(b operator.Bytes) bool { return b.IsText() && !bytes.ContainsAny(b, "\r\n") }
-
-func shownKey(key string) string {
-	if fitsField(operator.Bytes(key)) {
-		return key
-	}
-	return strconv.Quote(key)
-}
-
-func unixLines(s string) string { return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(s) }
-
-func (v *visit) postedDraft(original draft) draft {
-	d := draft{Value: original.Value}
-	if v.form.Has("value") {
-		d.Value = unixLines(v.form.Get("value"))
-	}
-	keys, values, encodings := v.form["header-key"], v.form["header-value"], v.form["header-encoding"]
-	for i := range min(len(keys), len(values), len(encodings)) {
-		if row := (headerRow{keys[i], values[i], encodings[i]}); row.Key != "" || i < len(original.Headers) && row == original.Headers[i] {
-			d.Headers = append(d.Headers, row)
-		}
-	}
-	return d
-}
-
-// edit returns only what differs, so that a browser's way with text changes no other byte.
-func (d draft) edit(original operator.Record) (edit operator.Edit, err error) {
-	before := draftOf(original)
-	if d.Value != before.Value {
-		var compact bytes.Buffer
-		edit.Value = &d.Value
-		if err := edit.Check(original.Value); err != nil {
-			return edit, err
-		}
-		if bytes.Contains(original.Value, []byte("\r\n")) {
-			edit.Value = new(strings.ReplaceAll(d.Value, "\n", "\r\n"))
-		} else if operator.IsJSON(original.Value) && !bytes.Contains(original.Value, []byte("\n")) && json.Compact(&compact, []byte(d.Value)) == nil {
-			edit.Value = new(compact.String())
-		}
-	}
-	if !reflect.DeepEqual(d.Headers, before.Headers) {
-		edit.Headers = &[]operator.Header{}
-		keys := map[string]string{}
-		for _, h := range original.Headers {
-			keys[shownKey(h.Key)] = h.Key
-		}
-		for _, row := range d.Headers {
-			h := operator.Header{Key: cmp.Or(keys[row.Key], row.Key), Value: []byte(row.Value)}
-			switch row.Encoding {
-			case "null":
-				h.Value = nil
-			case "base64":
-				if h.Value, err = base64.StdEncoding.DecodeString(strings.TrimSpace(row.Value)); err != nil {
-					return edit, operator.Refuse(http.StatusBadRequest, "The header %q is not base64.", row.Key)
-				}
-			}
-			*edit.Headers = append(*edit.Headers, h)
-		}
-	}
-	if edit.Value == nil && edit.Headers == nil {
-		return edit, operator.Refuse(http.StatusBadRequest, "Nothing is changed yet.")
-	}
-	return edit, nil
-}
-
-// edit shows the form, then the differences, and then sends. A problem keeps what was typed.
+// edit shows the form, then the differences and the preflight, and then sends. A problem keeps what was typed.
 func (v *visit) edit() error {
 	id := web.ID(v.c)
-	message, err := v.Operator.Editable(v.ctx(), id)
+	original, err := v.Operator.Editable(v.ctx(), id)
 	if err != nil {
 		return err
 	}
-	d, status := data{"ID": id, "Text": message.Value.IsText(), "Reason": v.form.Get("reason")}, http.StatusOK
-	posted := draftOf(message.Record)
+	d, status := data{"ID": id, "Text": original.Value.IsText(), "Reason": v.form.Get("reason")}, http.StatusOK
+	posted := draftOf(original)
 	if v.c.Request().Method == http.MethodPost {
-		before := posted
-		posted = v.postedDraft(before)
-		edit, err := posted.edit(message.Record)
-		if edit.Reason = v.form.Get("reason"); err == nil && v.form.Get("step") == "send" {
-			if err = v.Operator.EditAndResend(v.ctx(), id, edit); err == nil {
-				return v.redirect("/errors/" + id.String())
-			}
-		}
+		posted = postedDraft(v.form, posted)
+		sent, err := v.reviewOrSend(original, posted, d)
 		if problem, ok := errors.AsType[*operator.Problem](err); ok {
 			d["Problem"], status = problem.Detail, problem.Status
 		} else if err != nil {
 			return err
-		} else {
-			d["Diff"] = diff(before.lines(), posted.lines())
+		} else if sent {
+			return v.redirect("/errors/" + id.String())
 		}
 	}
 	posted.Headers = append(posted.Headers, headerRow{Encoding: "text"}, headerRow{Encoding: "text"})
@@ -135,9 +36,63 @@ func (v *visit) edit() error {
 	return v.render(status, "edit", "Edit and resend", d)
 }
 
-func (d draft) lines() (lines []string) {
-	for _, h := range d.Headers {
-		lines = append(lines, strings.TrimSuffix(h.Key+": "+h.Value+" ("+h.Encoding+")", " (text)"))
+// reviewOrSend adds the review to the page. It sends instead if asked to, unless the form has changed since its review.
+func (v *visit) reviewOrSend(original operator.Record, posted draft, d data) (sent bool, _ error) {
+	edit, err := posted.edit(original)
+	if err != nil {
+		return false, err
 	}
-	return append(append(lines, ""), strings.Split(d.Value, "\n")...)
+	edited, err := edit.Apply(original)
+	if err != nil {
+		return false, err
+	}
+	edit.Reason = v.form.Get("reason")
+	digest := fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", posted)))
+	if v.form.Get("step") == "send" && (!v.form.Has("reviewed") || v.form.Get("reviewed") == digest) {
+		return true, v.Operator.EditAndResend(v.ctx(), web.ID(v.c), edit)
+	}
+	preflight, err := v.Operator.EditPreflight(v.ctx(), web.ID(v.c), edit)
+	if err == nil {
+		d["Diff"], d["Preflight"], d["Digest"] = changes(original, edited), preflight, digest
+	}
+	return false, err
+}
+
+// changes compares the bytes that are stored with those that are sent.
+func changes(original, edited operator.Record) []diffLine {
+	return diff(reviewLines(original), reviewLines(edited))
+}
+
+func reviewLines(r operator.Record) (shown []string) {
+	for _, h := range draftOf(operator.Record{Headers: r.Headers}).Headers {
+		if h.Encoding != "text" {
+			h.Key += " (" + h.Encoding + ")"
+		}
+		shown = append(shown, h.Key+": "+visible(h.Value))
+	}
+	shown = append(shown, "")
+	switch {
+	case r.Value == nil:
+		return append(shown, "(null)")
+	case !r.Value.IsText():
+		return append(shown, "(binary)")
+	}
+	lines, ends := splitLines(string(r.Value))
+	for i, line := range lines {
+		shown = append(shown, visible(line)+map[string]string{"\r": "⟨CR⟩", "\r\n": "⟨CRLF⟩"}[ends[i]])
+	}
+	return shown
+}
+
+// visible spells out the characters that have no shape.
+func visible(s string) string {
+	var shown strings.Builder
+	for _, r := range s {
+		if r != '\t' && isHidden(r) {
+			fmt.Fprintf(&shown, "⟨%U⟩", r)
+		} else {
+			shown.WriteRune(r)
+		}
+	}
+	return shown.String()
 }

@@ -2,6 +2,7 @@ package ui
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,13 +11,15 @@ import (
 
 func TestAnEditChangesOnlyWhatWasTyped(t *testing.T) {
 	headers := []operator.Header{{Key: "null"}, {Key: "empty", Value: []byte{}}, {Key: "bytes", Value: []byte{0xff}}, {Key: "lines", Value: []byte("a\nb")}}
-	for value, want := range map[string]string{
-		`{"n":9007199254740993,"s":"\u00e4<","a":1.50,"k":"old"}`: `{"n":9007199254740993,"s":"\u00e4<","a":1.50,"k":"new"}`,
-		"one\r\nold\r\n": "one\r\nnew\r\n", "\nold\n": "\nnew\n",
+	headers = append(headers, operator.Header{Value: []byte("no name")}, operator.Header{Key: `"null"`}, headers[0])
+	for _, value := range []string{
+		`{"n":9007199254740993,"s":"\u00e4<","a":1.50,"k":"old"}`, `{"a": 1, "s": "old"}`, "{\"s\":\"old\"}\n", "one\r\nold\r\n", "\nold\n",
+		"MSH|x\rITM|old\r", "a\r\nold\rb\n\nold\r\n\rold", "\ufeff old\t ",
 	} {
+		want := strings.ReplaceAll(value, "old", "new")
 		original := operator.Record{Value: []byte(value), Headers: headers}
 		d := draftOf(original)
-		d.Value = strings.Replace(d.Value, "old", "new", 1)
+		d.Value = strings.ReplaceAll(d.Value, "old", "new")
 		if edit, err := d.edit(original); err != nil || *edit.Value != want || edit.Headers != nil {
 			t.Errorf("%q: got %+v and %v", value, edit, err)
 		}
@@ -29,19 +32,69 @@ func TestAnEditChangesOnlyWhatWasTyped(t *testing.T) {
 	}
 }
 
+func TestAddedAndRemovedLinesLeaveTheOtherEnds(t *testing.T) {
+	const original = "a\r\nb\rc\nd"
+	for typed, want := range map[string]string{
+		"a\nc\nd": "a\r\nc\nd", "a\nb\nnew\nc\nd": "a\r\nb\rnew\rc\nd", "new\na\nb\nC\nd\n": "new\r\na\r\nb\rC\nd\n", "a": "a", "": "",
+	} {
+		if got := restoreLineEnds(typed, original); got != want {
+			t.Errorf("%q: got %q, want %q", typed, got, want)
+		}
+	}
+}
+
+func TestAHeaderThatWouldNotBeSentAsTypedIsRefused(t *testing.T) {
+	original := operator.Record{Headers: []operator.Header{{Key: "old", Value: []byte("1")}}}
+	for row, want := range map[headerRow]string{
+		{"k", "v", "null"}: "set to null", {"", "v", "text"}: "no name", {"k", "?", "base64"}: "not base64", {"", "1", "text"}: "<nil>",
+	} {
+		_, err := postedDraft(submit(draft{Headers: []headerRow{row}}), draftOf(original)).edit(original)
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%q: %v", row, err)
+		}
+	}
+}
+
 func TestBrokenJSONIsRefusedWithItsLine(t *testing.T) {
-	original := operator.Record{Value: []byte(`{"a":1,"b":2}`)}
-	d := draftOf(original)
-	d.Value = strings.Replace(d.Value, "2", "two", 1)
-	if _, err := d.edit(original); err == nil || !strings.Contains(err.Error(), "line 3") {
+	_, err := operator.Edit{Value: new("{\n\"a\":1,\n\"b\":two}")}.Apply(operator.Record{Value: []byte(`{"a":1,"b":2}`)})
+	if err == nil || !strings.Contains(err.Error(), "line 3") {
 		t.Errorf("got %v", err)
 	}
 }
 
+func TestTheReviewShowsEveryChange(t *testing.T) {
+	header := func(value operator.Bytes) operator.Record {
+		return operator.Record{Headers: []operator.Header{{Key: "k", Value: value}}}
+	}
+	value := func(value string) operator.Record { return operator.Record{Value: []byte(value)} }
+	for want, pair := range map[string][2]operator.Record{
+		"[a ⟨CR⟩ ]":      {value("a\nb"), value("a\rb")},
+		"[ ⟨U+FEFF⟩ a]":  {value("a"), value("\ufeffa")},
+		"[ (null) ]":     {value(""), {}},
+		"[k  (null) : ]": {header([]byte{}), header(nil)},
+	} {
+		lines := changes(pair[0], pair[1])
+		if i := slices.IndexFunc(lines, func(l diffLine) bool { return l.Kind == "added" }); i < 0 || fmt.Sprint(lines[i].Parts) != want {
+			t.Errorf("got %q, want %s", lines, want)
+		}
+	}
+}
+
 func TestDiff(t *testing.T) {
-	got := fmt.Sprint(diff(strings.Fields("a b c d e f g h"), strings.Fields("a b c d e X Y g")))
-	if want := "[{gap …} {same c} {same d} {same e} {removed f} {added X} {added Y} {same g} {removed h}]"; got != want {
+	var got []string
+	for _, line := range diff(strings.Fields("a b c d e f g h"), strings.Fields("a b c d e X Y g")) {
+		got = append(got, line.Kind+" "+line.Text)
+	}
+	if want := "gap …, same c, same d, same e, removed f, added X, added Y, same g, removed h"; strings.Join(got, ", ") != want {
 		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestALineHidesNoBytes(t *testing.T) {
+	for value, want := range map[string]string{"a b": "a b", "a ": `"a "`, "a  b": `"a \x20b"`, "a\r": `"a\r"`, "a\u200b": `"a\u200b"`} {
+		if got := inline([]byte(value)).Text; got != want {
+			t.Errorf("%q is shown as %s", value, got)
+		}
 	}
 }
 

@@ -24,25 +24,25 @@ func (p *pages) functions() template.FuncMap {
 		"link": func(route string, query url.Values, changes ...any) string {
 			return p.Public.Path + route + "?" + changed(query, changes...).Encode()
 		},
-		"query":   func(pairs ...any) url.Values { return changed(nil, pairs...) },
-		"changed": changed,
-		"list":    func(items ...any) []any { return items },
-		"sum":     func(a, b int) int { return a + b },
-		"kind":    operator.Kind,
-		"set":     func(id uuid.UUID) bool { return id != uuid.Nil },
-		"above":   func(limit int64, n *int64) bool { return n == nil || *n > limit }, // unknown is a worry too
-		"title":   text.Title,
-		"capital": capital,
-		"number":  number,
-		"plural":  plural,
-		"bars":    bars,
-		"panes":   panes,
-		"inline":  inline,
-		"deed":    deed,
-		"iso":     func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
-		"changes": func(m operator.Message) []diffLine {
-			return diff(draftOf(m.Record).lines(), draftOf(*m.Edited).lines())
-		},
+		"query":    func(pairs ...any) url.Values { return changed(nil, pairs...) },
+		"changed":  changed,
+		"list":     func(items ...any) []any { return items },
+		"sum":      func(a, b int) int { return a + b },
+		"kind":     operator.Kind,
+		"set":      func(id uuid.UUID) bool { return id != uuid.Nil },
+		"above":    func(limit int64, n *int64) bool { return n == nil || *n > limit }, // unknown is a worry too
+		"title":    text.Title,
+		"capital":  capital,
+		"number":   number,
+		"plural":   plural,
+		"bars":     bars,
+		"panes":    panes,
+		"inline":   inline,
+		"deed":     deed,
+		"iso":      func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+		"changes":  func(m operator.Message) []diffLine { return changes(m.Record, *m.Edited) },
+		"shownKey": shownKey,
+		"verbatim": verbatim,
 	}
 }
 

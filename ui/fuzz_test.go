@@ -36,14 +36,14 @@ func FuzzPanes(f *testing.F) {
 }
 
 // submit returns what a browser sends for the form: a text area with CRLF, and input fields without line breaks.
-func submit(d draft) *visit {
+func submit(d draft) url.Values {
 	form, oneLine := url.Values{"value": {strings.ReplaceAll(d.Value, "\n", "\r\n")}}, strings.NewReplacer("\r", "", "\n", "", "\x00", "\uFFFD")
 	for _, row := range d.Headers {
 		form.Add("header-key", oneLine.Replace(strings.ToValidUTF8(row.Key, "\uFFFD")))
 		form.Add("header-value", oneLine.Replace(row.Value))
 		form.Add("header-encoding", row.Encoding)
 	}
-	return &visit{form: form}
+	return form
 }
 
 func FuzzEditForm(f *testing.F) {
@@ -53,13 +53,28 @@ func FuzzEditForm(f *testing.F) {
 	f.Fuzz(func(t *testing.T, value []byte, key string, header []byte) {
 		original := operator.Record{Value: value, Headers: []operator.Header{{Key: key, Value: header}, {Key: key}}}
 		shown := draftOf(original)
-		if edit, err := submit(shown).postedDraft(shown).edit(original); err == nil {
+		if edit, err := postedDraft(submit(shown), shown).edit(original); err == nil {
 			t.Errorf("an untouched form changes %q to %+v", original, edit)
 		}
 		typed := draft{shown.Value, append(slices.Clone(shown.Headers), headerRow{"added", "1", "text"}, headerRow{Encoding: "text"})}
-		edit, err := submit(typed).postedDraft(shown).edit(original)
+		edit, err := postedDraft(submit(typed), shown).edit(original)
 		if want := append(original.Headers, operator.Header{Key: "added", Value: []byte("1")}); err != nil || edit.Value != nil || !reflect.DeepEqual(*edit.Headers, want) {
 			t.Errorf("a new header changes %q to %+v, %v", original, edit, err)
+		}
+	})
+}
+
+func FuzzLineEnds(f *testing.F) {
+	for _, seed := range [][2]string{{"a\rb\r\nc\n", "a\nx\ny\nc"}, {"", "\n"}, {"\r\r\n\n", ""}, {"a\r", strings.Repeat("b\n", 2*maxChanges)}} {
+		f.Add(seed[0], seed[1])
+	}
+	f.Fuzz(func(t *testing.T, original, typed string) {
+		if got := restoreLineEnds(unixLines(original), original); got != original {
+			t.Errorf("untouched, %q becomes %q", original, got)
+		}
+		withoutEnds := strings.NewReplacer("\r", "", "\n", "").Replace
+		if got := restoreLineEnds(unixLines(typed), original); withoutEnds(got) != withoutEnds(typed) {
+			t.Errorf("%q, typed over %q, becomes %q", typed, original, got)
 		}
 	})
 }

@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"encoding/hex"
 	"encoding/json"
+	"html/template"
 	"regexp"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/ehs/ehs/internal/operator"
 	"github.com/ehs/ehs/internal/text"
@@ -15,6 +18,8 @@ import (
 const (
 	maxText = 256 << 10
 	maxHex  = 16 << 10
+	// maxInline is for a key or a header.
+	maxInline = 4 << 10
 )
 
 // JSON is indented up to this depth, and by at most this many bytes.
@@ -106,8 +111,28 @@ func inline(b operator.Bytes) token {
 		return token{"absent", "null"}
 	case len(b) == 0:
 		return token{"absent", "empty"}
-	case b.IsText():
-		return token{"", text.Cut(string(b), 4096)}
+	case !b.IsText():
+		return token{"literal", text.Cut("0x"+hex.EncodeToString(b[:min(len(b), maxInline)]), maxInline)}
 	}
-	return token{"literal", text.Cut("0x"+hex.EncodeToString(b[:min(len(b), 4096)]), 4096)}
+	shown := text.Cut(string(b), maxInline)
+	if isPlain(shown) {
+		return token{"", shown}
+	}
+	return token{"literal", quote(shown)}
+}
+
+// isPlain reports whether a line of a page shows all of s. It would hide line breaks, some spaces and characters without a shape.
+func isPlain(s string) bool {
+	return utf8.ValidString(s) && s == strings.Join(strings.Fields(s), " ") && !strings.ContainsFunc(s, isHidden)
+}
+
+func isHidden(r rune) bool { return !strconv.IsPrint(r) }
+
+// quote writes s as Go would, and keeps a page from folding its spaces.
+func quote(s string) string { return strings.ReplaceAll(strconv.Quote(s), "  ", ` \x20`) }
+
+// verbatim escapes text so that a copy of it keeps each CR, which a browser would turn into LF.
+func verbatim(s string) template.HTML {
+	escaped := strings.NewReplacer("\r\n", "&#13;\n", "\r", "&#13;<br>").Replace(template.HTMLEscapeString(s))
+	return template.HTML(escaped) //nolint:gosec // escaped above
 }

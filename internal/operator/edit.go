@@ -12,6 +12,10 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/fidelity"
+	"github.com/ehs/ehs/internal/resendmark"
+	"github.com/ehs/ehs/internal/text"
+	p "github.com/ehs/ehs/persistence"
 )
 
 // Edit is a change to a message. What is left out stays.
@@ -24,15 +28,17 @@ type Edit struct {
 }
 
 // Editable returns an error's message for editing, and audits that.
-func (o Operator) Editable(ctx context.Context, id uuid.UUID) (Message, error) {
-	if _, err := o.editable(ctx, id); err != nil {
-		return Message{}, err
+func (o Operator) Editable(ctx context.Context, id uuid.UUID) (Record, error) {
+	e, err := o.editable(ctx, id, access.View)
+	if err != nil {
+		return Record{}, err
 	}
-	return o.Message(ctx, id)
+	return recordOf(e.Event.Record), o.note(ctx, es.ActionViewMessage, e, "")
 }
 
-func (o Operator) editable(ctx context.Context, id uuid.UUID) (es.Error, error) {
-	e, err := o.load(ctx, id, true, access.EditPayload, access.Resend)
+func (o Operator) editable(ctx context.Context, id uuid.UUID, also ...access.Permission) (es.Error, error) {
+	e, err := o.load(ctx, id, true, append(also, access.EditPayload, access.Resend)...)
+	e = fidelity.Amend(e)
 	switch {
 	case err != nil:
 		return e, err
@@ -44,11 +50,31 @@ func (o Operator) editable(ctx context.Context, id uuid.UUID) (es.Error, error) 
 	return e, action{applies: es.State.Unresolved}.check(e)
 }
 
-// Check fails for an edit that does not suit the original value.
-func (edit Edit) Check(original Bytes) error {
-	if edit.Value == nil {
-		return nil
+// Apply returns the message as it would be sent. It refuses a change that would not be sent as it was given.
+func (edit Edit) Apply(original Record) (Record, error) {
+	if edit.Value == nil && edit.Headers == nil {
+		return original, invalid("Nothing was changed. Give a value or headers, or resend the original.")
 	}
+	edited := original
+	if edit.Value != nil {
+		if err := edit.checkValue(original.Value); err != nil {
+			return original, err
+		}
+		edited.Value = []byte(*edit.Value)
+	}
+	if edit.Headers == nil {
+		return edited, nil
+	}
+	edited.Headers = *edit.Headers
+	for _, h := range edited.Headers {
+		if rest, _ := resendmark.Remove(es.Record{Headers: []es.Header{{Key: h.Key}}}); len(rest.Headers) == 0 {
+			return original, invalid("The header %s is set by the resend itself, so it cannot be edited. Remove it.", text.Name(h.Key))
+		}
+	}
+	return edited, nil
+}
+
+func (edit Edit) checkValue(original Bytes) error {
 	if !original.IsText() {
 		return invalid("This value is binary. Only its headers can be edited.")
 	}
@@ -63,26 +89,33 @@ func IsJSON(b Bytes) bool {
 	return b.IsText() && json.Valid(b) && strings.ContainsAny(strings.TrimSpace(string(b))[:1], "{[")
 }
 
+// edited returns an error, and the record that the edit makes of its message.
+func (o Operator) edited(ctx context.Context, id uuid.UUID, edit Edit, also ...access.Permission) (es.Error, *es.Record, error) {
+	e, err := o.editable(ctx, id, also...)
+	if err != nil {
+		return e, nil, err
+	}
+	r, err := edit.Apply(recordOf(e.Event.Record))
+	headers := mapped(r.Headers, func(h Header) es.Header { return es.Header{Key: h.Key, Value: h.Value} })
+	return e, &es.Record{Key: r.Key, Value: r.Value, Headers: headers}, err
+}
+
+// EditPreflight checks the resend of a changed message.
+func (o Operator) EditPreflight(ctx context.Context, id uuid.UUID, edit Edit) (Preflight, error) {
+	_, edited, err := o.edited(ctx, id, edit, access.View)
+	if err != nil {
+		return Preflight{}, err
+	}
+	return o.preflight(ctx, p.Is(p.ID, id), edited)
+}
+
 // EditAndResend sends a changed message. The original stays with the error.
 func (o Operator) EditAndResend(ctx context.Context, id uuid.UUID, edit Edit) error {
-	e, err := o.editable(ctx, id)
-	if err != nil {
+	e, edited, err := o.edited(ctx, id, edit)
+	reason, errReason := action{}.reason(edit.Reason)
+	if err = cmp.Or(err, errReason); err != nil {
 		return err
 	}
-	reason, err := action{}.reason(edit.Reason)
-	if err = cmp.Or(err, edit.Check(e.Event.Value)); err != nil {
-		return err
-	}
-	if edit.Value == nil && edit.Headers == nil {
-		return invalid("Nothing was changed. Give a value or headers, or resend the original.")
-	}
-	edited := es.Record{Key: e.Event.Key, Value: e.Event.Value, Headers: e.Event.Headers}
-	if edit.Value != nil {
-		edited.Value = []byte(*edit.Value)
-	}
-	if edit.Headers != nil {
-		edited.Headers = mapped(*edit.Headers, func(h Header) es.Header { return es.Header{Key: h.Key, Value: h.Value} })
-	}
-	done, err := o.send(ctx, []es.Error{e}, es.ActionEditAndResend, reason, &edited)
+	done, err := o.send(ctx, []es.Error{e}, es.ActionEditAndResend, reason, edited)
 	return o.outcome(ctx, []es.Error{e}, done, err)
 }

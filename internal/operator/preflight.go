@@ -16,7 +16,9 @@ import (
 	"github.com/google/uuid"
 
 	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/failure/jeap"
 	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/fidelity"
 	"github.com/ehs/ehs/internal/preflight"
 	"github.com/ehs/ehs/internal/resendmark"
 	"github.com/ehs/ehs/internal/text"
@@ -60,6 +62,13 @@ type Destination struct {
 	// Stale counts the messages that would overwrite a newer record with their key.
 	Compacted bool `json:"compacted"`
 	Stale     int  `json:"stale"`
+
+	// Copies counts the messages of which only a report's copy is stored, which may differ from the original.
+	Copies int `json:"copies"`
+	// Incomplete counts the errors that hold no message. Each is sent only if it can be read from its topic.
+	Incomplete int `json:"incomplete"`
+	// Unconfirmed counts those whose report does not show that the record at its position is the one that failed.
+	Unconfirmed int `json:"unconfirmed"`
 	// Unknown has a sentence for each thing that could not be found out.
 	Unknown []string `json:"unknown"`
 }
@@ -69,7 +78,7 @@ func (o Operator) Preflight(ctx context.Context, id uuid.UUID) (Preflight, error
 	if _, err := o.load(ctx, id, false, access.View); err != nil {
 		return Preflight{}, err
 	}
-	return o.preflight(ctx, p.Is(p.ID, id))
+	return o.preflight(ctx, p.Is(p.ID, id), nil)
 }
 
 // OperationPreflight checks the resends that an operation has still to make.
@@ -83,10 +92,11 @@ func (o Operator) OperationPreflight(ctx context.Context, id uuid.UUID) (Preflig
 	case op.State == es.OperationCollecting:
 		return Preflight{}, conflict("This operation is still looking for its errors. Ask again once it is unconfirmed.")
 	}
-	return o.preflight(ctx, p.Condition{Field: p.ID, Comparison: p.PendingIn, Values: []any{id}})
+	return o.preflight(ctx, p.Condition{Field: p.ID, Comparison: p.PendingIn, Values: []any{id}}, nil)
 }
 
-func (d *Desk) preflight(ctx context.Context, which p.Condition) (Preflight, error) {
+// preflight checks the errors' own messages, or the edited one in their place.
+func (d *Desk) preflight(ctx context.Context, which p.Condition, edited *es.Record) (Preflight, error) {
 	filter := p.Filter{which, p.Is(p.State, es.StatesWhere(es.State.Unresolved)...)}
 	by := []p.Field{p.Cluster, p.Topic, p.Service, p.ConsumerGroup, p.Format}
 	tallies, err := d.Store.Count(ctx, p.CountQuery{Filter: filter, By: by})
@@ -100,7 +110,7 @@ func (d *Desk) preflight(ctx context.Context, which p.Condition) (Preflight, err
 	inspector, turns := &preflight.Inspector{Clusters: d.Sender.Clusters}, make(chan struct{}, 4)
 	for i, tally := range tallies {
 		result.Messages += int(tally.Count)
-		c := check{Desk: d, kafka: inspector, Destination: &result.Destinations[i], filter: slices.Clone(filter)}
+		c := check{Desk: d, kafka: inspector, Destination: &result.Destinations[i], filter: slices.Clone(filter), edited: edited}
 		for j, field := range by {
 			c.filter = append(c.filter, p.Is(field, tally.Values[j]))
 		}
@@ -123,6 +133,7 @@ type check struct {
 	kafka *preflight.Inspector
 	*Destination
 	filter p.Filter
+	edited *es.Record
 }
 
 func (c check) unknown(what string, cause error) bool {
@@ -146,6 +157,9 @@ func (c check) run(ctx, asking context.Context) error {
 		c.Refusal = fmt.Sprintf("They cannot be sent: %v.", err)
 		return nil
 	}
+	if err := c.countCopies(ctx, asking, e.Format); err != nil {
+		return err
+	}
 	if err := cluster.CheckTopic(asking, topic); errors.Is(err, sarama.ErrUnknownTopicOrPartition) {
 		c.Refusal = fmt.Sprintf("Topic %s is missing.", topic)
 		return nil
@@ -157,6 +171,36 @@ func (c check) run(ctx, asking context.Context) error {
 	}
 	c.checkGroups(asking)
 	return cmp.Or(c.checkSizes(ctx, asking), c.checkKeys(ctx, asking, topic == e.Event.Topic))
+}
+
+// countCopies reads on past the limits of each, but leaves the other checks half of the time.
+func (c check) countCopies(ctx, asking context.Context, format string) error {
+	deadline, _ := asking.Deadline()
+	// Only its value tells whether a jEAP copy holds a message.
+	query := p.Query{Filter: c.filter, Content: format == jeap.Format, Limit: 2000, MaxBytes: 8 << 20}
+	for n := 0; n < c.Messages; {
+		if n > 0 && time.Until(deadline) < preflightTime/2 {
+			c.unknown("how many are copies or hold no message", fmt.Errorf("only %d were looked at", n))
+			break
+		}
+		errs, err := c.Desk.Store.Find(ctx, query)
+		if err != nil || len(errs) == 0 {
+			return err
+		}
+		for _, e := range errs {
+			e = fidelity.Amend(e)
+			switch {
+			case e.Event.Incomplete:
+				c.Incomplete++
+			case fidelity.IsCopy(e):
+				c.Copies++
+			case fidelity.IsUnconfirmed(e):
+				c.Unconfirmed++
+			}
+		}
+		n, query.After.ID = n+len(errs), errs[len(errs)-1].ID
+	}
+	return nil
 }
 
 func (c check) checkGroups(ctx context.Context) {
@@ -183,6 +227,7 @@ func (c check) each(ctx, asking context.Context, show func([]es.Error), only ...
 		if err != nil || len(errs) == 0 {
 			return n, true, err
 		}
+		errs = mapped(errs, c.asSent)
 		show(errs)
 		for _, e := range errs {
 			size += e.Event.Size()
@@ -190,6 +235,15 @@ func (c check) each(ctx, asking context.Context, show func([]es.Error), only ...
 		n, query.After.ID = n+len(errs), errs[len(errs)-1].ID
 	}
 	return n, n >= c.Messages, nil
+}
+
+// asSent returns the error with the value and the headers that its resend would have.
+func (c check) asSent(e es.Error) es.Error {
+	e = fidelity.Amend(e)
+	if c.edited != nil {
+		e.Event.Value, e.Event.Headers = c.edited.Value, c.edited.Headers
+	}
+	return e
 }
 
 func (c check) checkSizes(ctx, asking context.Context) error {
@@ -201,6 +255,10 @@ func (c check) checkSizes(ctx, asking context.Context) error {
 	if c.unknown(what, err) {
 		return nil
 	}
+	var large []p.Condition
+	if c.edited == nil {
+		large = append(large, p.From(p.Size, c.SizeLimit-1024))
+	}
 	n, all, err := c.each(ctx, asking, func(errs []es.Error) {
 		for _, e := range errs {
 			marked := resendmark.Mark{ID: e.ID.String(), TargetService: c.Service, Sender: c.Desk.Sender.Name}.Add(e.Event.Record)
@@ -208,7 +266,7 @@ func (c check) checkSizes(ctx, asking context.Context) error {
 				c.TooLarge++
 			}
 		}
-	}, p.From(p.Size, c.SizeLimit-1024))
+	}, large...)
 	if !all {
 		c.unknown(what, fmt.Errorf("only %d of the large ones were looked at", n))
 	}
