@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/ehs/ehs"
+	"github.com/ehs/ehs/internal/secret"
 )
 
 const importUsage = `Usage: ehs import-jeap [--schema NAME] [--cluster THEIRS=OURS]... [URL]
@@ -32,7 +33,7 @@ func importJEAP(ctx context.Context, args []string, out io.Writer, options []ehs
 		_, err = fmt.Fprint(out, importUsage)
 		return err
 	} else if err != nil {
-		return fmt.Errorf("%w\n\n%s", err, importUsage)
+		return fmt.Errorf("%w\n\n%s", secret.HideIn(err), importUsage)
 	}
 	from.Progress = out
 	if err = ehs.ImportJEAP(ctx, from, options...); err == nil {

@@ -67,7 +67,10 @@ func run(ctx context.Context, args []string, out io.Writer) (err error) {
 	case command == "":
 		err = fmt.Errorf("name a command\n\n%s", usage)
 	default:
-		command, _, _ = strings.Cut(command, ":") // a URL may hold a password
+		// Arguments and URLs may hold a password.
+		if end := strings.IndexAny(command, " :="); end >= 0 {
+			command = command[:end+1] + "…"
+		}
 		err = fmt.Errorf("%q is not a command\n\n%s", command, usage)
 	}
 	return err

@@ -77,6 +77,10 @@ func (c Config) checkBrokers() error {
 	if len(c.Brokers) == 0 {
 		return errors.New("no Kafka brokers: name at least one, as host:port")
 	}
+	// A list is split at commas and spaces, so any of its entries could be a piece of a password.
+	if strings.ContainsAny(strings.Join(c.Brokers, ""), "@=") {
+		return errors.New("a Kafka broker is not host:port: a user and a password have settings of their own")
+	}
 	var problems []error
 	for _, broker := range c.Brokers {
 		if _, port, err := net.SplitHostPort(broker); err != nil || port == "" || strings.ContainsAny(broker, "/ ") {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -32,7 +33,7 @@ func (c Config) applySASL(config *sarama.Config) error {
 		return nil
 	case mechanism == "" && c.Username == "" && password == "":
 		return nil
-	case mechanism != "" && (c.Username == "" || password == ""):
+	case slices.Contains([]string{"PLAIN", "SCRAMSHA256", "SCRAMSHA512", "OAUTHBEARER"}, mechanism) && (c.Username == "" || password == ""):
 		return fmt.Errorf("the Kafka SASL mechanism %s needs a username and a password", c.Mechanism)
 	}
 	sasl.Enable, sasl.User, sasl.Password = true, c.Username, password
@@ -98,9 +99,9 @@ func (c clientCredentials) Token() (*oauth2.Token, error) {
 	token, err := grant.Token(ctx)
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		// The body of the answer could echo the secret.
-		return nil, fmt.Errorf("the token URL answered %s %s: check the Kafka username, password and scopes", refusal.Response.Status, refusal.ErrorCode)
+		err = fmt.Errorf("the token URL answered %s %s: check the Kafka username, password and scopes", refusal.Response.Status, refusal.ErrorCode)
 	}
-	return token, err
+	return token, secret.HideIn(err, password)
 }
 
 type tokenProvider struct {

@@ -105,6 +105,7 @@ func (i *jeapIssuer) ask(ctx context.Context, raw string) (answer claims, err er
 	if err != nil {
 		return nil, err
 	}
+	defer func() { err = secret.HideIn(err, password, raw) }()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, i.IntrospectionURL, strings.NewReader(url.Values{"token": {raw}}.Encode()))
 	if err != nil {
 		return nil, err

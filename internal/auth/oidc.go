@@ -178,9 +178,10 @@ func (o *OIDC) exchange(ctx context.Context, code string, l login) ([]claims, er
 	}
 	answer, err := config.Exchange(oidc.ClientContext(ctx, o.client), code, oauth2.VerifierOption(l.Verifier))
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		return nil, fmt.Errorf("%w: the issuer refused the code with %s %s", access.ErrUnauthenticated, refusal.Response.Status, refusal.ErrorCode)
-	} else if err != nil {
-		return nil, err
+		err = refuse("the issuer refused the code with %s %s", refusal.Response.Status, refusal.ErrorCode)
+	}
+	if err != nil {
+		return nil, secret.HideIn(err, config.ClientSecret)
 	}
 	raw, _ := answer.Extra("id_token").(string)
 	token, identity, err := o.verify(ctx, raw)

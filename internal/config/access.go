@@ -122,7 +122,8 @@ func (c *Config) validateAccess(p *problems) {
 	case "":
 		p.unless(false, "EHS_AUTH (WithOIDC, WithBasicAuth, WithAuthenticator, WithoutAuthentication)", "say how operators sign in: oidc, basic or none")
 	case "oidc":
-		p.unless(isWebURL(c.OIDC.Issuer), "EHS_OIDC_ISSUER (WithOIDC)", "write the issuer's URL, as in its tokens' iss")
+		p.unless(isWebURL(c.OIDC.Issuer) && !strings.ContainsAny(c.OIDC.Issuer, "@?"), "EHS_OIDC_ISSUER (WithOIDC)",
+			"write the issuer's URL, as in its tokens' iss, without a user or a query")
 		p.unless(c.OIDC.ClientID != "", "EHS_OIDC_CLIENT_ID (WithOIDC)", "name the client")
 		_, err := secret.Read("", c.OIDC.ClientSecretFile)
 		p.add("EHS_OIDC_CLIENT_SECRET_FILE (WithOIDC)", err)

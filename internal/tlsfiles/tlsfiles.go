@@ -2,10 +2,13 @@
 package tlsfiles
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
 	"os"
+
+	"github.com/ehs/ehs/internal/secret"
 )
 
 // Client trusts caFile, or else the system's certificates. It reads the client
@@ -25,7 +28,7 @@ func Client(server, caFile, certFile, keyFile string) (*tls.Config, error) {
 		return t, nil
 	}
 	t.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-		certificate, err := tls.LoadX509KeyPair(certFile, keyFile)
+		certificate, err := loadKeyPair(certFile, keyFile)
 		if err != nil {
 			return nil, fmt.Errorf("the %s client certificate needs a PEM certificate file and its unencrypted key file: %w", server, err)
 		}
@@ -33,4 +36,14 @@ func Client(server, caFile, certFile, keyFile string) (*tls.Config, error) {
 	}
 	_, err := t.GetClientCertificate(nil)
 	return t, err
+}
+
+// loadKeyPair is tls.LoadX509KeyPair, whose error would quote a key that is given in place of its file.
+func loadKeyPair(certFile, keyFile string) (tls.Certificate, error) {
+	certificate, certErr := secret.Read("", certFile)
+	key, keyErr := secret.Read("", keyFile)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair([]byte(certificate), []byte(key))
 }

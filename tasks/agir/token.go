@@ -58,5 +58,5 @@ func (t *tokens) get(ctx context.Context, rejected string) (string, error) {
 	if _, echoed := errors.AsType[*oauth2.RetrieveError](err); echoed {
 		return "", &tasks.Refusal{Reason: "Agir's token server gave no token"}
 	}
-	return "", &tasks.Refusal{Reason: err.Error()}
+	return "", &tasks.Refusal{Reason: secret.Hide(err.Error(), password)}
 }

@@ -79,7 +79,7 @@ func (c Config) read(check *remote.Check) target {
 	t := target{format: cmp.Or(c.Format, JSON)}
 	if location, read := check.Secret("URL", c.URL, c.URLFile); read {
 		u, ok := remote.WebURL(location)
-		check.That(ok, "URL", "write it as https://host/path")
+		check.That(ok, "URL", "write it as https://host/path, with any password percent-encoded")
 		if t.url = strings.TrimSpace(location); ok && strings.EqualFold(u.Hostname(), "hooks.slack.com") {
 			t.format = cmp.Or(c.Format, Slack)
 		}

@@ -44,5 +44,6 @@ func (c *Check) Err() error { return errors.Join(c.problems...) }
 // WebURL reads an http or https URL.
 func WebURL(s string) (*url.URL, bool) {
 	u, err := url.Parse(strings.TrimSpace(s))
-	return u, err == nil && u.Hostname() != "" && (u.Scheme == "http" || u.Scheme == "https")
+	// A password that starts with /, ? or # leaves its user as a host without a port.
+	return u, err == nil && u.Hostname() != "" && !strings.HasSuffix(u.Host, ":") && (u.Scheme == "http" || u.Scheme == "https")
 }

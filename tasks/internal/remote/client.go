@@ -11,11 +11,13 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/ehs/ehs/internal/secret"
 	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/tasks"
 )
@@ -58,8 +60,8 @@ func Status(err error) int {
 }
 
 // Do sends JSON, if there is a body, and returns the body of a 2xx answer.
-func (c *Client) Do(ctx context.Context, method, url string, header http.Header, body []byte) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
+func (c *Client) Do(ctx context.Context, method, address string, header http.Header, body []byte) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
 	if err != nil {
 		return nil, &tasks.Refusal{Reason: "the URL of " + c.Name + " cannot be read"}
 	}
@@ -97,7 +99,7 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 	_ = response.Body.Close()
 	if response.StatusCode/100 != 2 {
-		return nil, &StatusError{response.StatusCode, body, c.failed(response, body)}
+		return nil, &StatusError{response.StatusCode, body, c.failed(request, response, body)}
 	}
 	if err != nil {
 		return nil, c.unanswered(request, err)
@@ -117,8 +119,16 @@ func (c *Client) stayQuiet(d time.Duration) time.Duration {
 	return c.quietUntil.Sub(now)
 }
 
+// hide takes the request's credentials out of a text from the server or the transport, either of which can echo them.
+func hide(words string, request *http.Request) string {
+	_, credentials, _ := strings.Cut(request.Header.Get("Authorization"), " ")
+	_, password, _ := request.BasicAuth()
+	unescaped, _ := url.QueryUnescape(password) // OAuth escapes a client's secret first
+	return secret.Hide(words, credentials, password, unescaped, request.URL.RequestURI(), request.URL.Path, request.URL.RawQuery)
+}
+
 func (c *Client) unanswered(request *http.Request, err error) error {
-	cause := strings.ReplaceAll(err.Error(), request.URL.Hostname(), "its host")
+	cause := strings.ReplaceAll(hide(err.Error(), request), request.URL.Hostname(), "its host")
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	if op, ok := errors.AsType[*net.OpError](err); untrusted || ok && op.Op == "dial" {
 		return &tasks.Refusal{Reason: c.Name + " cannot be reached: " + cause}
@@ -129,12 +139,12 @@ func (c *Client) unanswered(request *http.Request, err error) error {
 	return fmt.Errorf("%s gave no answer: %s", c.Name, cause)
 }
 
-func (c *Client) failed(response *http.Response, body []byte) error {
+func (c *Client) failed(request *http.Request, response *http.Response, body []byte) error {
 	status, why := response.StatusCode, ""
 	if status/100 == 3 {
 		why = "redirects are not followed, so set the final URL"
 	} else if c.Explain != nil {
-		why = text.Cut(text.Clean(c.Explain(response.Header, body)), 500)
+		why = text.Cut(text.Clean(hide(c.Explain(response.Header, body), request)), 500)
 	}
 	reason := strings.TrimSpace(fmt.Sprintf("%s answered %d %s", c.Name, status, http.StatusText(status)))
 	if why != "" {
