@@ -14,8 +14,10 @@ import (
 
 	"github.com/ehs/ehs/consumer/kafkaconfig"
 	"github.com/ehs/ehs/internal/config"
+	"github.com/ehs/ehs/internal/database"
 	"github.com/ehs/ehs/internal/engine"
 	"github.com/ehs/ehs/internal/jeapimport"
+	"github.com/ehs/ehs/internal/secret"
 	"github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/resend"
 	"github.com/ehs/ehs/tasks"
@@ -55,23 +57,20 @@ func New(options ...Option) (*Service, error) {
 
 // Run works until ctx ends, then finishes what is in flight and returns nil,
 // leaving no goroutine of its own behind. It waits out faults of Kafka and the
-// database, also at the start. It fails if it cannot listen, if the database's
-// schema does not suit this release, or if a poll-error strategy stops intake.
+// database, also at the start. It fails if it cannot listen, if a poll-error
+// strategy stops intake, or if it finds at the start what waiting cannot mend: a
+// database of another system or release, or one that refuses its settings.
 func (s *Service) Run(ctx context.Context) error { return s.engine.Run(ctx) }
 
 // Handler serves the UI, the API and, unless there is an HTTP.ProbeAddr, the probes,
 // with or without HTTP.BasePath before them.
-// Until Run has reached the database, all but /healthz and /metrics answer 503.
+// Until Run has reached the database, all but /healthz and /metrics answer 503 and say why.
 func (s *Service) Handler() http.Handler { return s.engine.Handler() }
 
 // Migrate brings the database's schema up to date. It needs only the database's options.
 func Migrate(ctx context.Context, options ...Option) error {
-	return withStore(configure(options), func(store Store) error {
-		if err := store.Migrate(ctx); err != nil {
-			return err
-		}
-		return store.Check(ctx)
-	})
+	c := configure(options)
+	return withStore(c, func(store Store) error { return database.Explain(database.Migrate(ctx, store, c), c) })
 }
 
 // JEAPImport says how to read the PostgreSQL database of jEAP's Error Handling Service.
@@ -92,6 +91,7 @@ type JEAPImport struct {
 // ids, and fails unless the counts agree at the end. It only reads its source.
 // Another run brings over what jEAP has done since, and undoes nothing done here.
 // It needs only the database's options and the clusters' names and topics.
+// If a system is named, it refuses the database of another.
 func ImportJEAP(ctx context.Context, from JEAPImport, options ...Option) error {
 	c := configure(options)
 	return withStore(c, func(store Store) error {
@@ -99,7 +99,8 @@ func ImportJEAP(ctx context.Context, from JEAPImport, options ...Option) error {
 			From: jeapimport.Database{
 				URL: from.URL, URLFile: from.URLFile, User: from.User, Password: from.Password, PasswordFile: from.PasswordFile, Schema: from.Schema,
 			},
-			Store: store, SkipMigration: c.SkipMigration, Clusters: c.Clusters(), Renamed: from.Clusters,
+			Prepare: func(ctx context.Context) error { return database.Explain(database.Prepare(ctx, store, c), c) },
+			Store:   store, Clusters: c.Clusters(), Renamed: from.Clusters,
 			Fingerprint: c.Fingerprint, Progress: from.Progress, Log: c.Logger,
 		}.Run(ctx)
 	})
@@ -122,5 +123,5 @@ func invalid(err error, warnings []string) error {
 	for _, warning := range warnings {
 		err = errors.Join(err, errors.New(warning))
 	}
-	return fmt.Errorf("the set-up is not valid:\n%w", err)
+	return fmt.Errorf("the set-up is not valid:\n%w", secret.HideIn(err)) // a problem quotes its value, which may be a misplaced secret
 }

@@ -37,8 +37,13 @@ func configure(options []Option) *config.Config {
 // FromEnv reads the EHS_ environment variables, which docs/settings.md lists.
 func FromEnv() Option { return Option{func(c *config.Config) { c.ReadEnv(os.Environ()) }} }
 
-// WithSystem names the business system. Required.
+// WithSystem names the business system, and so the owner of the database. Required.
 func WithSystem(name string) Option { return Option{func(c *config.Config) { c.System = name }} }
+
+// WithPreviousSystem lets a renamed system take over the database that it had under its former name.
+func WithPreviousSystem(name string) Option {
+	return Option{func(c *config.Config) { c.PreviousSystem = name }}
+}
 
 // WithServiceName names this service and its consumer group. Default: <system>-error-handling-service.
 func WithServiceName(name string) Option {

@@ -88,7 +88,7 @@ func (c *Config) addClusters(names string) error {
 func (c *Config) fillClusterDefaults(prefix string) {
 	c.ClusterName = cmp.Or(c.ClusterName, "default")
 	if len(c.ErrorTopics) == 0 {
-		c.ErrorTopics = []string{prefix + "-messageprocessing-failed"}
+		c.ErrorTopics = []string{prefix + ErrorTopicSuffix}
 	}
 	for _, cluster := range c.Clusters() {
 		if cluster.ErrorTopics = distinct(cluster.ErrorTopics); len(cluster.ErrorTopics) == 0 {

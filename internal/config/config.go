@@ -20,7 +20,7 @@ import (
 
 // Config is the whole set-up of a service. The options in package ehs describe the fields.
 type Config struct {
-	System, ServiceName string
+	System, PreviousSystem, ServiceName string
 
 	// Cluster is the main one, which has the dead letter topic.
 	Cluster
@@ -61,6 +61,12 @@ type Config struct {
 	Warnings []string
 }
 
+// The default names are the system's, in lower case, with these after it.
+const (
+	ServiceNameSuffix = "-error-handling-service"
+	ErrorTopicSuffix  = "-messageprocessing-failed"
+)
+
 // Driver opens the Store for one kind of database URL.
 type Driver = func(persistence.Config) (persistence.Store, error)
 
@@ -72,9 +78,9 @@ type HTTP struct{ Addr, BasePath, PublicURL, ProbeAddr string }
 
 // FillDefaults gives every unset field its default.
 func (c *Config) FillDefaults() {
-	c.System = strings.TrimSpace(c.System)
+	c.System, c.PreviousSystem = strings.TrimSpace(c.System), strings.TrimSpace(c.PreviousSystem)
 	prefix := strings.ToLower(c.System)
-	c.ServiceName = cmp.Or(c.ServiceName, prefix+"-error-handling-service")
+	c.ServiceName = cmp.Or(c.ServiceName, prefix+ServiceNameSuffix)
 	c.fillClusterDefaults(prefix)
 	c.DeadLetterTopic = cmp.Or(c.DeadLetterTopic, prefix+"-messageprocessing-deadletter")
 

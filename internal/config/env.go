@@ -16,6 +16,7 @@ type setting func(value string) error
 func (c *Config) settings() map[string]setting {
 	all := map[string]setting{
 		"SYSTEM":            word(&c.System),
+		"PREVIOUS_SYSTEM":   word(&c.PreviousSystem),
 		"SERVICE_NAME":      word(&c.ServiceName),
 		"DEAD_LETTER_TOPIC": word(&c.DeadLetterTopic),
 		"ALLOWED_TOPICS":    list(&c.AllowedTopics),

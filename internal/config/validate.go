@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/ehs/ehs/internal/jobs"
+	"github.com/ehs/ehs/internal/pgurl"
 	"github.com/ehs/ehs/internal/secret"
 	"github.com/ehs/ehs/internal/topics"
 	"github.com/ehs/ehs/persistence"
@@ -92,8 +93,14 @@ func (c *Config) ValidateDatabase() error {
 		return nil
 	}
 	var p problems
-	_, err := c.driver()
-	p.add("EHS_DATABASE_URL (WithDatabase)", err)
+	_, urlErr := secret.Read("", c.Database.URLFile)
+	_, passwordErr := secret.Read("", c.Database.PasswordFile)
+	p.add("EHS_DATABASE_URL_FILE (WithDatabase)", urlErr)
+	p.add("EHS_DATABASE_PASSWORD_FILE (WithDatabase)", passwordErr)
+	if len(p) == 0 {
+		_, err := c.driver()
+		p.add("EHS_DATABASE_URL (WithDatabase)", err)
+	}
 	p.unless(c.Database.PoolSize >= 0, "EHS_DATABASE_POOL_SIZE (WithDatabase)", "%d is not positive", c.Database.PoolSize)
 	return errors.Join(p...)
 }
@@ -120,18 +127,16 @@ func (c *Config) driver() (Driver, error) {
 	if driver, found := c.Drivers[scheme]; found {
 		return driver, nil
 	}
-	switch scheme {
-	case "postgres", "postgresql":
+	switch {
+	case pgurl.Is(location):
 		// Opening connects to nothing, and checks the rest of the URL.
 		store, err := postgres.Open(c.Database)
 		if err != nil {
 			return nil, err
 		}
 		return postgres.Open, store.Close()
-	case "sqlite":
+	case scheme == "sqlite":
 		return nil, errors.New(`this program has no SQLite: add ehs.WithDatabaseDriver("sqlite", sqlite.Open)`)
-	case "jdbc":
-		return nil, errors.New(`drop "jdbc:" from its start`)
 	}
 	var other string
 	if _, linked := c.Drivers["sqlite"]; linked {

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ehs/ehs/internal/config"
+	"github.com/ehs/ehs/internal/database"
 	"github.com/ehs/ehs/internal/kafka"
 	"github.com/ehs/ehs/internal/metrics"
 	"github.com/ehs/ehs/internal/release"
@@ -31,6 +32,8 @@ type Engine struct {
 	running atomic.Bool
 	// parts is nil unless the database has been reached.
 	parts atomic.Pointer[parts]
+	// waitingFor says why it has not, once a try has failed.
+	waitingFor atomic.Pointer[string]
 }
 
 // New starts nothing.
@@ -95,18 +98,17 @@ func (e *Engine) Run(ctx context.Context) error {
 
 // prepare waits for the database, and fails only for what waiting cannot mend.
 func (e *Engine) prepare(ctx context.Context, store persistence.Store) (fatal error) {
-	_ = wait.Out(ctx, func() (err error) {
-		if !e.SkipMigration {
-			err = store.Migrate(ctx)
-		}
-		if err == nil {
-			err = store.Check(ctx)
-		}
-		if errors.Is(err, persistence.ErrIncompatible) || errors.Is(err, errors.ErrUnsupported) {
-			fatal, err = err, nil
+	defer e.waitingFor.Store(nil)
+	_ = wait.Out(ctx, func() error {
+		err := database.Prepare(ctx, store, e.Config)
+		if database.Diagnose(err, e.Config).Lasting {
+			fatal, err = database.Explain(err, e.Config), nil
 		}
 		return err
-	}, func(err error) { e.Logger.Warn("waiting for the database", zap.Error(err)) })
+	}, func(err error) {
+		e.waitingFor.Store(new("waiting for the database: " + e.cause(err)))
+		e.Logger.Warn("waiting for the database", zap.Error(database.Explain(err, e.Config)))
+	})
 	return fatal
 }
 

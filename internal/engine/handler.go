@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -9,13 +10,12 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ehs/ehs/internal/auth"
+	"github.com/ehs/ehs/internal/database"
 	"github.com/ehs/ehs/internal/server"
 )
 
 // probeTimeout keeps a database that hangs from making a probe hang.
 const probeTimeout = 2 * time.Second
-
-const notStarted = "not started, or waiting for the database"
 
 // Handler implements ehs.Service.Handler.
 func (e *Engine) Handler() http.Handler {
@@ -23,7 +23,7 @@ func (e *Engine) Handler() http.Handler {
 		if p := e.parts.Load(); p != nil {
 			p.site.ServeHTTP(w, r)
 		} else {
-			http.Error(w, notStarted, http.StatusServiceUnavailable)
+			http.Error(w, e.notStarted(), http.StatusServiceUnavailable)
 		}
 	})
 	if e.HTTP.ProbeAddr == "" {
@@ -81,13 +81,22 @@ func health(w http.ResponseWriter, up bool) {
 func (e *Engine) obstacle(ctx context.Context) string {
 	p := e.parts.Load()
 	if p == nil {
-		return notStarted
+		return e.notStarted()
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	if err := p.store.Check(ctx); err != nil {
 		e.Logger.Warn("not ready", zap.Error(err))
-		return "the database cannot be used; the log says why"
+		return e.cause(err)
 	}
 	return ""
+}
+
+func (e *Engine) notStarted() string {
+	return *cmp.Or(e.waitingFor.Load(), new("not started, or waiting for the database"))
+}
+
+// cause says what is wrong with the database, in words that anyone may see.
+func (e *Engine) cause(err error) string {
+	return cmp.Or(database.Diagnose(err, e.Config).Cause, "the database cannot be used; the log says why")
 }

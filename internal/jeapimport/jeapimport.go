@@ -23,8 +23,8 @@ import (
 type Import struct {
 	From  Database
 	Store p.Store
-	// SkipMigration leaves the Store's schema as it is.
-	SkipMigration bool
+	// Prepare makes the Store ready, once the source has passed its checks.
+	Prepare func(context.Context) error
 	// Clusters are ours, the main one first. Renamed maps jEAP's names to theirs.
 	Clusters []*config.Cluster
 	Renamed  map[string]string
@@ -52,21 +52,12 @@ func (im Import) Run(ctx context.Context) error {
 	}
 	defer source.close(ctx)
 	r := &run{Import: im, source: source, shown: time.Now()}
-	for _, step := range []func(context.Context) error{r.checkClusters, r.prepareStore, r.copy, r.compare} {
+	for _, step := range []func(context.Context) error{r.checkClusters, r.Prepare, r.copy, r.compare} {
 		if err := step(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (r *run) prepareStore(ctx context.Context) error {
-	if !r.SkipMigration {
-		if err := r.Store.Migrate(ctx); err != nil {
-			return err
-		}
-	}
-	return r.Store.Check(ctx)
 }
 
 func (r *run) copy(ctx context.Context) error {

@@ -19,6 +19,7 @@ import (
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
 
+	"github.com/ehs/ehs/internal/pgurl"
 	"github.com/ehs/ehs/internal/secret"
 	"github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/persistence/internal/gormstore"
@@ -41,19 +42,19 @@ var schemaName = regexp.MustCompile(`^[a-z0-9_-]{0,63}$`)
 
 // Open returns a Store that connects when it is first used. The caller closes it.
 func Open(config persistence.Config) (persistence.Store, error) {
-	schema := strings.ToLower(config.Schema) // as PostgreSQL reads a name without quotes
-	if !schemaName.MatchString(schema) {
-		return nil, fmt.Errorf("database schema %q: use at most 63 letters, digits, _ and -", config.Schema)
-	}
 	connection, err := parse(config)
 	if err != nil {
 		return nil, err
+	}
+	schema := strings.ToLower(cmp.Or(config.Schema, connection.Schema)) // as PostgreSQL reads a name without quotes
+	if !schemaName.MatchString(schema) {
+		return nil, fmt.Errorf("database schema %q: use at most 63 letters, digits, _ and -", schema)
 	}
 	migrations, err := fs.Sub(files, "migrations")
 	if err != nil {
 		return nil, err
 	}
-	pool := stdlib.OpenDB(*connection, stdlib.OptionBeforeConnect(func(_ context.Context, next *pgx.ConnConfig) error {
+	pool := stdlib.OpenDB(*connection.ConnConfig, stdlib.OptionBeforeConnect(func(_ context.Context, next *pgx.ConnConfig) error {
 		rotated, err := parse(config)
 		if err == nil {
 			next.User, next.Password = rotated.User, rotated.Password
@@ -77,23 +78,18 @@ func Open(config persistence.Config) (persistence.Store, error) {
 	}, cmp.Or(config.PoolSize, 10))
 }
 
-func parse(config persistence.Config) (*pgx.ConnConfig, error) {
+func parse(config persistence.Config) (connection pgurl.Address, err error) {
 	url, err := secret.Read(config.URL, config.URLFile)
 	if err != nil {
-		return nil, fmt.Errorf("database URL: %w", err)
-	}
-	connection, err := pgx.ParseConfig(strings.TrimSpace(url))
-	if err != nil {
-		// The parser's own error can quote the password.
-		return nil, errors.New("the database URL cannot be read: write postgres://user:password@host:5432/database, " +
-			"percent-encode special characters in the password, and check the parameters and the files they name")
+		return connection, fmt.Errorf("database URL: %w", err)
 	}
 	password, err := secret.Read(config.Password, config.PasswordFile)
 	if err != nil {
-		return nil, fmt.Errorf("database password: %w", err)
+		return connection, fmt.Errorf("database password: %w", err)
 	}
-	connection.Password = cmp.Or(password, connection.Password)
-	connection.ConnectTimeout = cmp.Or(connection.ConnectTimeout, 10*time.Second)
+	if connection, err = pgurl.Parse(url, "", password); err != nil {
+		return connection, fmt.Errorf("database URL: %w", err)
+	}
 	// After a failover, a connection to the demoted server stays read-only. A new one finds the new primary.
 	usable := connection.OnPgError
 	connection.OnPgError = func(conn *pgconn.PgConn, err *pgconn.PgError) bool {
