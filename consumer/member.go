@@ -15,16 +15,20 @@ import (
 // member is the kafka.Handler of Run.
 type member struct{ *GroupHandler }
 
-func (m member) Claim(context.Context, sarama.ConsumerGroupClaim) (kafka.Take, error) {
+func (m member) Claim(context.Context, kafka.Claim) (kafka.Take, string, error) {
 	return func(ctx context.Context, messages []*sarama.ConsumerMessage, settled func(int64)) error {
 		if !m.settle(ctx, slices.Values(messages), settled) {
 			return context.Canceled
 		}
 		return nil
-	}, nil
+	}, "", nil
 }
 
+func (member) Joined(map[string][]int32) {}
+
 func (member) Failed(context.Context, *pollerror.Error) {}
+
+func (member) Recovered(pollerror.Position) {}
 
 func (m member) Report(ctx context.Context, id string, err *pollerror.Error) error {
 	unreadable := kafka.UnreadableReport(id, err)

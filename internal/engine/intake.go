@@ -31,18 +31,19 @@ func (e *Engine) intake(store persistence.Store, clusters kafka.Clusters, cluste
 	log := e.Logger.With(zap.String("cluster", cluster.ClusterName))
 	home := func(topic string) string { return config.Home(e.Clusters(), topic, cluster.ClusterName) }
 	_, inbox := e.TaskManager.(tasks.Inbox)
+	handler := &intake.Intake{
+		Store: intake.Tracked{Store: store}, Reader: reader, Clusters: clusters, Home: home, DeadLetterTopic: e.DeadLetterTopic,
+		Ledger: e.ledger(store), Metrics: e.metrics, Log: log, Writers: semaphore.NewWeighted(writers),
+		FirstContact: intake.FirstContact{Started: e.created, StartTime: e.StartTime, BacklogUntil: e.BacklogUntil},
+		Triage: intake.Triage{
+			Cluster: cluster.ClusterName, ObserveOnly: e.ObserveOnly, Taskless: inbox, Topics: e.TopicPolicy(), Strategy: e.Strategy,
+			Rules: e.Classifier, Classify: e.Classify, Fingerprint: e.Fingerprint, Now: e.Now, Log: log,
+		},
+	}
 	return kafka.Group{
 		Config: cluster.Kafka, ID: e.ServiceName, Topics: cluster.ErrorTopics, Except: e.DeadLetterTopic, Grace: e.ShutdownTimeout, Log: log,
-		Batch: intake.BatchRecords, Frugal: true, Strategy: e.PollErrors, Bookmarks: e.ledger(store).Bookmarks(cluster.ClusterName),
-		Handler: &intake.Intake{
-			Store: store, Reader: reader, Clusters: clusters, Home: home, DeadLetterTopic: e.DeadLetterTopic, Ledger: e.ledger(store), Metrics: e.metrics, Log: log,
-			Writers:      semaphore.NewWeighted(writers),
-			FirstContact: intake.FirstContact{Started: e.created, StartTime: e.StartTime, BacklogUntil: e.BacklogUntil},
-			Triage: intake.Triage{
-				Cluster: cluster.ClusterName, ObserveOnly: e.ObserveOnly, Taskless: inbox, Topics: e.TopicPolicy(), Strategy: e.Strategy,
-				Rules: e.Classifier, Classify: e.Classify, Fingerprint: e.Fingerprint, Now: e.Now, Log: log,
-			},
-		},
+		Batch: intake.BatchRecords, Frugal: true, Strategy: e.PollErrors,
+		Handler: handler, Bookmarks: intake.Bookmarks{Intake: handler, Errors: store},
 	}
 }
 

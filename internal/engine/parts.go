@@ -44,7 +44,9 @@ func (e *Engine) assemble(store persistence.Store, clusters kafka.Clusters) *par
 	}
 	router := routing.Router{Services: e.Services, SettleTime: e.SettleTime, Destination: e.Destination, Log: log}
 	errorTopics := map[string]topics.Selection{}
-	monitor := &inflow.Monitor{Ledger: e.ledger(store), Clusters: clusters, Topics: errorTopics, StallTime: e.StallTime}
+	monitor := &inflow.Monitor{
+		Ledger: e.ledger(store), Clusters: clusters, Topics: errorTopics, StallTime: e.StallTime, Obstacles: e.metrics.Obstacles, Log: log,
+	}
 	p.sampler = metrics.Sampler{
 		Metrics: e.metrics, Store: store, Intake: monitor, OverdueTime: e.OverdueTime, Held: gate.Held, Now: e.Now,
 	}
@@ -66,8 +68,8 @@ func (e *Engine) assemble(store persistence.Store, clusters kafka.Clusters) *par
 	}
 	keeper := housekeeping.Keeper{Store: store, Retention: e.Retention, Now: e.Now, Log: log}
 
-	lag := job("intake-lag", e.Schedules.Gauges, p.sampler.MeasureLag)
-	lag.Everywhere = true
+	lag, obstacles := job("intake-lag", e.Schedules.Gauges, p.sampler.MeasureLag), job("intake-obstacles", "1m", monitor.Watch)
+	lag.Everywhere, obstacles.Everywhere = true, true
 	needingKafka := func(name, spec string, run func(context.Context) error) jobs.Job {
 		j := job(name, spec, run)
 		j.Unfit = clusters.CutOff
@@ -75,7 +77,7 @@ func (e *Engine) assemble(store persistence.Store, clusters kafka.Clusters) *par
 	}
 	p.jobs = []jobs.Job{
 		needingKafka("operations", e.Schedules.Operations, desk.RunOperations), needingKafka("outcomes", e.Schedules.Outcomes, watcher.Run),
-		job("housekeeping", e.Schedules.Housekeeping, keeper.Run), job("gauges", e.Schedules.Gauges, p.sampler.Sample), lag,
+		job("housekeeping", e.Schedules.Housekeeping, keeper.Run), job("gauges", e.Schedules.Gauges, p.sampler.Sample), lag, obstacles,
 	}
 	if !e.ObserveOnly {
 		p.jobs = append(p.jobs,

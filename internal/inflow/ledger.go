@@ -8,8 +8,6 @@ import (
 
 	"github.com/ehs/ehs/consumer/pollerror"
 	"github.com/ehs/ehs/internal/document"
-	"github.com/ehs/ehs/internal/kafka"
-	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/persistence"
 )
 
@@ -41,22 +39,6 @@ func put[T comparable](ctx context.Context, store persistence.Documents, name st
 	return err
 }
 
-// Bookmarks returns those of one cluster.
-func (l Ledger) Bookmarks(cluster string) kafka.Bookmarks { return bookmarks{l, cluster} }
-
-type bookmarks struct {
-	Ledger
-	cluster string
-}
-
-func (b bookmarks) Load(ctx context.Context, topic string, partition int32) (*kafka.Bookmark, error) {
-	return document.Load[*kafka.Bookmark](ctx, b.Store, b.name("bookmark", Place{b.cluster, topic, partition}))
-}
-
-func (b bookmarks) Save(ctx context.Context, topic string, partition int32, bookmark kafka.Bookmark) error {
-	return put(ctx, b.Store, b.name("bookmark", Place{b.cluster, topic, partition}), bookmark)
-}
-
 // fault is a partition's latest poll error.
 type fault struct {
 	Text string `json:"text"`
@@ -66,7 +48,7 @@ type fault struct {
 
 // NoteFault keeps a poll error, to explain a stall with.
 func (l Ledger) NoteFault(ctx context.Context, cluster string, err *pollerror.Error) error {
-	return put(ctx, l.Store, l.name("poll-error", Place{cluster, err.Topic, err.Partition}), fault{text.Cut(text.Clean(err.Error()), 500), l.Now().Unix() / 60})
+	return put(ctx, l.Store, l.name("poll-error", Place{cluster, err.Topic, err.Partition}), fault{detail(err), l.Now().Unix() / 60})
 }
 
 // recentFault returns the partition's poll error if that is still being met.

@@ -44,19 +44,26 @@ func (l Loss) String() string {
 	return fmt.Sprintf("%s offsets %d to %d of topic %s, partition %d, on %s", l.Cause, l.FirstOffset, l.LastOffset, l.Topic, l.Partition, l.Cluster)
 }
 
-func (l Ledger) lossesName() string { return "losses " + l.Group }
+// changeLosses is document.Change on the list.
+func (l Ledger) changeLosses(ctx context.Context, change func(*[]Loss) (bool, error)) ([]Loss, error) {
+	l, err := l.owned(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return document.Change(ctx, l.Store, "losses "+l.Group, change)
+}
 
 func (l Ledger) expired(loss Loss) bool { return l.Now().Sub(loss.At) > lossLife }
 
 // Losses returns those of the last 30 days, newest first.
 func (l Ledger) Losses(ctx context.Context) ([]Loss, error) {
-	all, err := document.Load[[]Loss](ctx, l.Store, l.lossesName())
+	all, err := l.changeLosses(ctx, func(*[]Loss) (bool, error) { return false, nil })
 	return slices.DeleteFunc(append([]Loss{}, all...), l.expired), err
 }
 
 // Record notes a gap once, however often it is met. One that continues an open loss extends that.
 func (l Ledger) Record(ctx context.Context, cluster, topicID string, gap pollerror.Gap) error {
-	_, err := document.Change(ctx, l.Store, l.lossesName(), func(all *[]Loss) (bool, error) {
+	_, err := l.changeLosses(ctx, func(all *[]Loss) (bool, error) {
 		loss := Loss{
 			ID: uuid.Must(uuid.NewV7()), Cause: gap.Cause, Place: Place{cluster, gap.Topic, gap.Partition}, TopicID: topicID,
 			FirstOffset: gap.From, LastOffset: gap.To - 1, At: l.Now(),
@@ -101,7 +108,7 @@ func trim(all []Loss) []Loss {
 
 // Acknowledge closes a loss, unless that was done before.
 func (l Ledger) Acknowledge(ctx context.Context, id uuid.UUID, user string) error {
-	_, err := document.Change(ctx, l.Store, l.lossesName(), func(all *[]Loss) (bool, error) {
+	_, err := l.changeLosses(ctx, func(all *[]Loss) (bool, error) {
 		i := slices.IndexFunc(*all, func(loss Loss) bool { return loss.ID == id && loss.Open() })
 		if i >= 0 {
 			(*all)[i].AcknowledgedBy, (*all)[i].AcknowledgedAt = user, l.Now()

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/ehs/ehs/internal/document"
 	"github.com/ehs/ehs/internal/kafka"
 	"github.com/ehs/ehs/internal/topics"
@@ -25,6 +27,8 @@ type Monitor struct {
 	// Topics are the error topics, by cluster.
 	Topics    map[string]topics.Selection
 	StallTime time.Duration
+	Obstacles *Obstacles
+	Log       *zap.Logger
 
 	behind []backlog
 	// unshared means that the Store has something older than behind.
@@ -66,7 +70,7 @@ func (l Ledger) Stalls(ctx context.Context) ([]Stall, error) {
 	for _, b := range behind {
 		if b.Stalled {
 			b.Reason = cmp.Or(b.Reason, l.recentFault(ctx, b.Place),
-				"No fetch has failed. Intake may be waiting for the database, the dead letter topic or a schema registry, or cannot join its group; the log says which.")
+				"No fetch has failed. If no obstacle is listed above, look for an instance that hangs.")
 			stalls = append(stalls, b.Stall)
 		}
 	}

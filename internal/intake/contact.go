@@ -1,61 +1,114 @@
 package intake
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"time"
-
-	"github.com/IBM/sarama"
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/document"
+	"github.com/ehs/ehs/internal/kafka"
 )
 
-// discoveryTime is the longest that a running instance is assumed to need to notice a new topic.
-const discoveryTime = 10 * time.Minute
+const (
+	// discoveryTime is the longest that a running instance is assumed to need to notice a topic that it could not see before.
+	discoveryTime = 10 * time.Minute
+	// clockTolerance is how far a producer's clock may be ahead before its timestamps are no longer believed.
+	clockTolerance = 5 * time.Second
+)
 
 // FirstContact says what becomes of the records that lay on a topic before the service first read it.
 type FirstContact struct {
-	// Started is when this instance did, by the clock that stamps records.
+	// Started is when this instance did, by the real clock.
 	Started time.Time
 	// StartTime and BacklogUntil are the settings, or zero.
 	StartTime, BacklogUntil time.Time
 }
 
-// contact is what a topic held when the service first read it. It needs both positions and a time: some
-// frameworks give a new dead letter its original's timestamp, and a topic that is made anew starts its offsets again.
+// contact is what a partition held when the service first read it. It is kept in the bookmark and in
+// the commits, so that records which are read again after a restore are treated as they were the first time.
 type contact struct {
-	Ends map[int32]int64 `json:"ends"`
-	// At is zero if the consumer group had read the topic before, as it has when it was jEAP's.
-	At time.Time `json:"at,omitzero"`
+	// end is the offset after those records.
+	end int64
+	// Those stamped between from and until, in Unix milliseconds, came while the service was connecting, and are new.
+	// Both are zero if the consumer group had read the topic before, as it has when it was jEAP's.
+	from, until int64
+	// observed is the offset before which records are not known to have been handled as new ones.
+	observed int64
+	// observing means that it grows with the commits.
+	observing bool
 }
 
-func (c contact) held(record errorstate.Record, before time.Time) bool {
-	return record.Offset < c.Ends[record.Partition] && !before.IsZero() && record.Timestamp.Before(before)
+const noteFormat = "%d_%d_%d_%d_%t"
+
+func (c contact) note() string {
+	return fmt.Sprintf(noteFormat, c.end, c.from, c.until, c.observed, c.observing)
+}
+
+func parseNote(note string) (c contact, ok bool) {
+	_, err := fmt.Sscanf(note, noteFormat, &c.end, &c.from, &c.until, &c.observed, &c.observing)
+	return c, err == nil
 }
 
 func (f FirstContact) passesOver(c contact, record errorstate.Record) bool {
-	return c.held(record, f.StartTime)
+	return record.Offset < c.end && !f.StartTime.IsZero() && record.Timestamp.Before(f.StartTime)
 }
 
 func (f FirstContact) isBacklog(c contact, record errorstate.Record) bool {
-	return c.held(record, cmp.Or(f.BacklogUntil, c.At))
+	if !f.BacklogUntil.IsZero() {
+		return record.Offset < max(c.end, c.observed) && record.Timestamp.Before(f.BacklogUntil)
+	}
+	stamped := record.Timestamp.UnixMilli()
+	return record.Offset < c.observed || record.Offset < c.end && c.from != 0 && (stamped < c.from || stamped > c.until)
 }
 
-// meet returns the topic's first contact, and adds the partition if it is new to that.
-func (in *Intake) meet(ctx context.Context, claim sarama.ConsumerGroupClaim) (contact, error) {
-	return document.Change(ctx, in.Store, "first-contact "+in.Triage.Cluster+" "+claim.Topic(), func(c *contact) (bool, error) {
-		if _, met := c.Ends[claim.Partition()]; met {
-			return false, nil
-		}
-		if c.Ends == nil {
-			if c.Ends, c.At = map[int32]int64{}, in.FirstContact.Started.Truncate(time.Millisecond); time.Since(c.At) > discoveryTime {
-				c.At = time.Now().Add(-discoveryTime)
-			}
-		}
-		if c.Ends[claim.Partition()] = claim.HighWaterMarkOffset(); claim.InitialOffset() >= 0 {
-			c.At = time.Time{}
-		}
-		return true, nil
+// topicContact is what the partitions of a topic share of their first contact.
+type topicContact struct {
+	// Partitions is how many the topic had. One that is added later holds only new records.
+	Partitions int32           `json:"partitions,omitempty"`
+	Ends       map[int32]int64 `json:"ends"`
+	// At is contact.from.
+	At time.Time `json:"at,omitzero"`
+}
+
+// meet returns the partition's first contact, which is now unless the claim's note or the database knows of an earlier one.
+func (in *Intake) meet(ctx context.Context, claim kafka.Claim) (contact, error) {
+	topic, err := document.Change(ctx, in.Store, "first-contact "+in.Triage.Cluster+" "+claim.Topic, func(t *topicContact) (bool, error) {
+		return t.add(claim, in.FirstContact.Started), nil
 	})
+	c, known := parseNote(claim.Note)
+	if !known {
+		c = contact{end: topic.Ends[claim.Partition]}
+		if !topic.At.IsZero() {
+			c.from, c.until = topic.At.UnixMilli(), time.Now().Add(clockTolerance).UnixMilli()
+		}
+		// v0.1.0's commits do not say what was backlog, or whether an observer made them.
+		c.observing = claim.Restored
+	}
+	if c.observing {
+		c.observed = max(c.observed, claim.Reached)
+	}
+	c.end, c.observed, c.observing = min(c.end, claim.NewFrom), min(c.observed, claim.NewFrom), in.Triage.ObserveOnly
+	return c, err
+}
+
+// add reports whether the partition is new to t.
+func (t *topicContact) add(claim kafka.Claim, started time.Time) bool {
+	if _, met := t.Ends[claim.Partition]; met {
+		return false
+	}
+	if t.Ends == nil {
+		t.Partitions, t.Ends, t.At = claim.Partitions, map[int32]int64{}, started
+		if time.Since(started) > discoveryTime {
+			t.At = time.Now().Add(-discoveryTime)
+		}
+	}
+	t.Ends[claim.Partition] = min(claim.End, claim.NewFrom)
+	if t.Partitions > 0 && claim.Partition >= t.Partitions {
+		t.Ends[claim.Partition] = 0
+	}
+	if claim.Reached >= 0 {
+		t.At = time.Time{}
+	}
+	return true
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/deadletter"
 	"github.com/ehs/ehs/internal/identity"
+	"github.com/ehs/ehs/internal/inflow"
 	"github.com/ehs/ehs/internal/kafka"
 )
 
@@ -26,7 +27,7 @@ func (in *Intake) bury(ctx context.Context, letters []deadLetter) error {
 	if in.Triage.ObserveOnly {
 		return in.waitOut(ctx, "the database", func() error { return in.add(ctx, in.asErrors(letters)) })
 	}
-	return in.waitOut(ctx, "the dead letter topic", func() (err error) {
+	return in.waitOut(ctx, inflow.DeadLetterTopic, func() (err error) {
 		letters, err = in.sendDeadLetters(ctx, letters)
 		return err
 	})

@@ -5,12 +5,24 @@ import (
 	"time"
 
 	"github.com/ehs/ehs/consumer/pollerror"
+	"github.com/ehs/ehs/internal/inflow"
 	"github.com/ehs/ehs/internal/kafka"
 )
+
+// Joined implements kafka.Handler.
+func (in *Intake) Joined(partitions map[string][]int32) {
+	in.Metrics.Obstacles.Joined(in.Triage.Cluster, partitions)
+}
+
+// Recovered implements kafka.Handler.
+func (in *Intake) Recovered(at pollerror.Position) {
+	in.Metrics.Obstacles.Recovered(in.place(at.Topic, at.Partition))
+}
 
 // Failed implements kafka.Handler. It tells the other instances why, if the database is there.
 func (in *Intake) Failed(ctx context.Context, err *pollerror.Error) {
 	in.Metrics.PollFailed(err.Unreadable)
+	in.Metrics.Obstacles.Failed(in.place(err.Topic, err.Partition), inflow.Explain(in.Clusters, in.Triage.Cluster, err.Topic, err))
 	if err.Topic != "" {
 		ctx, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()

@@ -68,7 +68,7 @@ type arrival struct {
 }
 
 // Claim implements kafka.Handler.
-func (in *Intake) Claim(ctx context.Context, claim sarama.ConsumerGroupClaim) (kafka.Take, error) {
+func (in *Intake) Claim(ctx context.Context, claim kafka.Claim) (kafka.Take, string, error) {
 	var met contact
 	err := in.waitOut(ctx, "the database", func() (err error) {
 		met, err = in.meet(ctx, claim)
@@ -83,7 +83,7 @@ func (in *Intake) Claim(ctx context.Context, claim sarama.ConsumerGroupClaim) (k
 			records[i] = kafka.Record(message)
 		}
 		return in.take(ctx, records, met)
-	}, err
+	}, met.note(), err
 }
 
 // take settles all the records. It fails only if ctx ends first.
@@ -237,7 +237,7 @@ func (in *Intake) waitOut(ctx context.Context, what string, try func() error) er
 	defer func() { done() }()
 	return wait.Out(ctx, try, func(err error) {
 		done()
-		done = in.Metrics.IntakeWaits()
+		done = in.Metrics.IntakeWaits(inflow.Waiting(in.Triage.Cluster, what, err))
 		in.Log.Warn("intake waits for "+what+", and commits nothing meanwhile", zap.Error(err))
 	})
 }

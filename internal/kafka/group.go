@@ -37,7 +37,7 @@ type Group struct {
 	// Frugal fetches in small pieces and makes small batches, so that little is held ahead.
 	Frugal   bool
 	Strategy pollerror.Strategy
-	// Bookmarks are by default kept in memory.
+	// Bookmarks may be nil, which leaves the commits as the only record.
 	Bookmarks Bookmarks
 	// Grace is the time to finish, commit and leave once the context has ended.
 	Grace time.Duration
@@ -46,10 +46,13 @@ type Group struct {
 
 // Handler is what a Group reads for. Partitions call it side by side.
 type Handler interface {
-	// Claim prepares for a partition. It fails only if ctx ends first.
-	Claim(ctx context.Context, claim sarama.ConsumerGroupClaim) (Take, error)
-	// Failed is told of each poll error, before the strategy is.
+	// Joined is told of the member's partitions after each rebalance.
+	Joined(partitions map[string][]int32)
+	// Claim prepares for a partition. Its note is kept in the bookmark and the commits. It fails only if ctx ends first.
+	Claim(ctx context.Context, claim Claim) (_ Take, note string, _ error)
+	// Failed is told of each poll error, before the strategy is, and Recovered when reading there works again.
 	Failed(ctx context.Context, err *pollerror.Error)
+	Recovered(at pollerror.Position)
 	// Report is the default pollerror.Handler for unreadable data. The id is the same whenever that data is met.
 	Report(ctx context.Context, id string, err *pollerror.Error) error
 	// Skip is told of a gap before the group moves past it, which it does only after nil.
@@ -57,7 +60,7 @@ type Handler interface {
 }
 
 // Take settles messages, which are its own to change, and are then marked to be committed. It fails only if ctx ends first.
-// Until it returns it may call settled, one call at a time, to have all before an offset marked sooner.
+// Without Bookmarks, until it returns it may call settled, one call at a time, to have all before an offset marked sooner.
 type Take func(ctx context.Context, messages []*sarama.ConsumerMessage, settled func(next int64)) error
 
 // member is a running Group.
@@ -66,15 +69,15 @@ type member struct {
 	// side answers questions, which would wait behind the fetches on the group's own connections.
 	side     *Cluster
 	attempts sync.Map // of place to int
+	memories sync.Map // of place to memory
 	skipped  atomic.Int64
+	// outset is nil until the topics have been listed once.
+	outset atomic.Pointer[outset]
 }
 
 // Run consumes until ctx ends, or until the strategy stops it with a *pollerror.Error.
 func (g Group) Run(ctx context.Context) error {
 	g.Log = g.Log.With(zap.String("group", g.ID))
-	if g.Bookmarks == nil {
-		g.Bookmarks = &memory{}
-	}
 	if g.Frugal {
 		g.Config.Configure = fetchLittle(g.Config.Configure)
 	}
@@ -138,6 +141,7 @@ func (m *member) runClient(ctx context.Context) error {
 		}
 	})
 	for ctx.Err() == nil {
+		m.noteOutset(client)
 		topics, err := m.readable(client)
 		if len(topics) == 0 {
 			return cmp.Or(context.Cause(ctx), err)
@@ -186,7 +190,7 @@ func (m *member) readable(client *client) (readable []string, problems error) {
 	}
 	matches, err := client.matching(selection)
 	if readable = append(readable, matches...); len(readable) == 0 && problems == nil && err == nil {
-		err = fmt.Errorf("no topic that may be described matches %v yet", m.Topics)
+		err = fmt.Errorf("%w %v yet", errNoMatch, m.Topics)
 	}
 	return readable, errors.Join(problems, err)
 }

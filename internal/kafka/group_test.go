@@ -30,13 +30,17 @@ func (e events) tell(ctx context.Context, event any) error {
 	}
 }
 
-func (e events) Claim(context.Context, sarama.ConsumerGroupClaim) (Take, error) {
+func (e events) Claim(context.Context, Claim) (Take, string, error) {
 	return func(ctx context.Context, messages []*sarama.ConsumerMessage, _ func(int64)) error {
 		return e.tell(ctx, string(messages[0].Value))
-	}, nil
+	}, "", nil
 }
 
 func (e events) Failed(ctx context.Context, err *pollerror.Error) { _ = e.tell(ctx, err) }
+
+func (events) Joined(map[string][]int32) {}
+
+func (events) Recovered(pollerror.Position) {}
 
 func (events) Report(context.Context, string, *pollerror.Error) error { return nil }
 
@@ -105,30 +109,32 @@ func TestASoundBatchWithAWindowPastTheLimitIsNotSkipped(t *testing.T) {
 	}
 }
 
-// saves are Bookmarks that keep nothing, and tell when a reader has found its start.
-type saves chan Bookmark
+// starts is a Handler that tells when a reader has found its start.
+type starts struct {
+	events
+	claims chan Claim
+}
 
-func (saves) Load(context.Context, string, int32) (*Bookmark, error) { return nil, nil }
-
-func (s saves) Save(_ context.Context, _ string, _ int32, bookmark Bookmark) error {
-	s <- bookmark
-	return nil
+func (s starts) Claim(ctx context.Context, claim Claim) (Take, string, error) {
+	s.claims <- claim
+	return s.events.Claim(ctx, claim)
 }
 
 func TestAGroupThatBeganAtTheNewestOffsetMissesNothingAfterThat(t *testing.T) {
 	t.Parallel()
 	c, _ := start(t, 1)
-	config, started := c.config, make(saves, 10)
+	config, started := c.config, make(chan Claim, 10)
+	handler := func(seen events) Handler { return starts{seen, started} }
 	config.Configure = func(c *sarama.Config) { c.Consumer.Offsets.Initial = sarama.OffsetNewest }
 	ok(t, c.Send(t.Context(), "good", one)[0].Err)
-	g := Group{Config: config, Topics: []string{"good"}, Bookmarks: started}
-	_, leave := join(t, g)
+	g := Group{Config: config, Topics: []string{"good"}}
+	_, leave := joinWith(t, g, handler)
 	first := <-started
 	leave()
 	ok(t, c.Send(t.Context(), "good", one)[0].Err)
-	join(t, g)
-	if second := <-started; first.Next != 1 || second.Next != 1 {
-		t.Errorf("the first member began at %d, and the second at %d", first.Next, second.Next)
+	joinWith(t, g, handler)
+	if second := <-started; first.Start != 1 || second.Start != 1 {
+		t.Errorf("the first member began at %d, and the second at %d", first.Start, second.Start)
 	}
 }
 
@@ -183,7 +189,7 @@ type lingering struct {
 	resume chan struct{}
 }
 
-func (l lingering) Claim(context.Context, sarama.ConsumerGroupClaim) (Take, error) {
+func (l lingering) Claim(context.Context, Claim) (Take, string, error) {
 	return func(ctx context.Context, messages []*sarama.ConsumerMessage, _ func(int64)) error {
 		err := l.tell(ctx, string(messages[0].Value))
 		select {
@@ -191,7 +197,7 @@ func (l lingering) Claim(context.Context, sarama.ConsumerGroupClaim) (Take, erro
 		case <-ctx.Done():
 		}
 		return err
-	}, nil
+	}, "", nil
 }
 
 // No fetch sees the topic missing or too short, so only its id can tell.

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/IBM/sarama"
-	"go.uber.org/zap"
 
 	"github.com/ehs/ehs/consumer/pollerror"
 	"github.com/ehs/ehs/internal/logging"
@@ -57,12 +56,16 @@ func (r *reader) deliverPage(ctx context.Context, page page) error {
 			return err
 		}
 	}
-	r.moveTo(page.next)
+	if page.next > r.Offset {
+		if err := r.advance(ctx, page.next, noWork); err != nil {
+			return err
+		}
+	}
 	r.recovered(r.Position)
 	return nil
 }
 
-// returnToRange goes on at the oldest offset, where the partition no longer has the reader's.
+// returnToRange is for a partition that no longer has the reader's offset.
 func (r *reader) returnToRange(ctx context.Context) error {
 	oldest, err := r.side.offset(ctx, r.Topic, r.Partition, sarama.OffsetOldest)
 	if err != nil {
@@ -71,15 +74,14 @@ func (r *reader) returnToRange(ctx context.Context) error {
 	switch err := r.checkTopic(ctx); {
 	case err != nil:
 		return err
+	case oldest > r.Offset && r.handled > r.Offset: // these were only being read again
+		return r.advance(ctx, min(oldest, r.handled), noWork)
 	case oldest > r.Offset:
 		return r.skip(ctx, pollerror.Removed, oldest)
 	case oldest == r.Offset:
 		return sarama.ErrOffsetOutOfRange
 	}
-	r.Log.Warn("a partition ends before the group's offset, so it was cut back or made anew; reading it from its start",
-		zap.String("topic", r.Topic), zap.Int32("partition", r.Partition), zap.Int64("offset", r.Offset))
-	r.moveTo(oldest)
-	return nil
+	return errStartOver // it was cut back
 }
 
 // measure returns the first offset after the unreadable data. It tries every one, since a

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -27,8 +28,9 @@ type claims struct {
 	checked sync.Map
 }
 
-func (c *claims) Setup(sarama.ConsumerGroupSession) error {
+func (c *claims) Setup(session sarama.ConsumerGroupSession) error {
 	c.recovered(wholeClient)
+	c.Handler.Joined(session.Claims())
 	return nil
 }
 
@@ -41,10 +43,9 @@ func (c *claims) ConsumeClaim(session sarama.ConsumerGroupSession, claim sarama.
 		for range claim.Messages() { // lets go of a fetch that came before the pause; sarama closes the channel
 		}
 	}()
-	if take, err := c.Handler.Claim(session.Context(), claim); err == nil {
-		r := &reader{claims: c, marker: NewMarker(session, claim, c.Service), take: take, Position: pollerror.Position{Topic: claim.Topic(), Partition: claim.Partition(), Offset: -1}}
-		r.run(session.Context(), claim)
-	}
+	at := pollerror.Position{Topic: claim.Topic(), Partition: claim.Partition(), Offset: -1}
+	r := &reader{claims: c, Position: at, marker: NewMarker(session, claim, c.Service)}
+	r.run(session.Context(), claim)
 	return nil
 }
 
@@ -54,8 +55,14 @@ type reader struct {
 	pollerror.Position
 	marker *Marker
 	take   Take
-	// bookmark is as it was last saved.
-	bookmark Bookmark
+	// topic is the topic's id. It and the next three go into the bookmark.
+	topic, note string
+	first       int64
+	anchors     anchors
+	// handled and firstCommit are the bookmark's offset and the commit that the reader began with.
+	handled, firstCommit int64
+	// delivered is when the last batch was settled, or zero after a fault.
+	delivered time.Time
 }
 
 // run streams for as long as that works, and inspects the partition whenever it does not.
@@ -64,12 +71,14 @@ func (r *reader) run(ctx context.Context, claim sarama.ConsumerGroupClaim) {
 	if !r.insist(ctx, func() error { return r.start(ctx, claim) }) {
 		return
 	}
-	defer r.saveProgress(context.WithoutCancel(ctx))
+	r.delivered = time.Now()
+	defer func() { r.memories.Store(place{r.Topic, r.Partition}, memory{r.bookmark(r.Offset), r.firstCommit}) }()
 	for {
 		err := r.stream(ctx)
-		if ctx.Err() != nil || topicGone(err) {
+		if ctx.Err() != nil || mustRejoin(err) {
 			return
 		}
+		r.delivered = time.Time{}
 		if lostTouch(err) {
 			r.leave(err) // an inspection would pass with new credentials, and the stream keep the old
 			return
@@ -87,7 +96,7 @@ func (r *reader) insist(ctx context.Context, try func() error) bool {
 	for {
 		err := try()
 		switch {
-		case ctx.Err() != nil || topicGone(err):
+		case ctx.Err() != nil || mustRejoin(err):
 			return false
 		case err == nil:
 			return true
@@ -109,7 +118,10 @@ func (r *reader) obey(ctx context.Context, err error) bool {
 			skip, v.Report = false, false // the next inspection shows what has changed
 		}
 	}
-	if r.report(ctx, v, r.bookmark.TopicID) && skip && r.skip(ctx, pollerror.Unreadable, v.err.End) == nil {
+	if r.report(ctx, v, r.topic) && skip {
+		if r.skip(ctx, pollerror.Unreadable, v.err.End) != nil {
+			return false
+		}
 		r.recovered(r.Position)
 		return true
 	}
@@ -123,19 +135,13 @@ func (r *reader) obey(ctx context.Context, err error) bool {
 
 // skip moves past a gap, once the handler has taken note of it.
 func (r *reader) skip(ctx context.Context, cause pollerror.Cause, to int64) error {
-	if err := r.Handler.Skip(ctx, r.bookmark.TopicID, pollerror.Gap{Cause: cause, Topic: r.Topic, Partition: r.Partition, From: r.Offset, To: to}); err != nil {
+	if err := r.Handler.Skip(ctx, r.topic, pollerror.Gap{Cause: cause, Topic: r.Topic, Partition: r.Partition, From: r.Offset, To: to}); err != nil {
 		return err
 	}
 	// The offsets are in the message, so that a log which thins out repeats keeps every line.
 	r.Log.Error(fmt.Sprintf("skipped offsets %d to %d of topic %s, partition %d", r.Offset, to-1, r.Topic, r.Partition),
 		zap.String("cause", string(cause)), zap.Int64("count", to-r.Offset), zap.Int64("total", r.skipped.Add(to-r.Offset)))
-	r.moveTo(to)
-	return nil
-}
-
-func (r *reader) moveTo(offset int64) {
-	r.Offset = offset
-	r.marker.Mark(offset)
+	return r.advance(ctx, to, noWork)
 }
 
 // stream delivers until a fetch fails, or until nothing comes although there is more.
@@ -168,7 +174,6 @@ func (r *reader) stream(ctx context.Context) error {
 		case batch := <-batches:
 			err = r.deliver(ctx, batch)
 		case <-tick:
-			r.saveProgress(ctx)
 			if r.Offset == atLastTick {
 				if behind, err := r.behind(ctx); behind || err != nil {
 					return err
@@ -186,21 +191,40 @@ func (r *reader) deliver(ctx context.Context, batch []*sarama.ConsumerMessage) e
 	if err := r.checkTopicNowAndThen(ctx); err != nil {
 		return err
 	}
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(r.checkLogAfterPause(ctx), ctx.Err()); err != nil {
 		return err
 	}
 	from, end := r.Offset, batch[len(batch)-1].Offset+1
+	r.addAnchors(batch)
+	reported := false
 	settled := func(next int64) {
-		first := r.Offset == from && next > from
-		if r.moveTo(next); first {
+		r.moveTo(next)
+		if next > from && !reported {
+			reported = true
 			r.recovered(r.Position)
 		}
 	}
-	if err := r.take(ctx, batch, settled); err != nil {
+	if err := r.advance(ctx, end, func(ctx context.Context) error { return r.take(ctx, batch, settled) }); err != nil {
 		return err
 	}
-	settled(end)
+	if !reported {
+		r.recovered(r.Position)
+	}
+	r.delivered = time.Now()
 	return nil
+}
+
+// checkLogAfterPause fails if the log was cut back and has grown past the reader again, which sarama does not notice.
+// That takes a change of leader, and so a pause or a fault. It costs a fetch, so only a group with Bookmarks does it.
+func (r *reader) checkLogAfterPause(ctx context.Context) error {
+	if r.Bookmarks == nil || time.Since(r.delivered) <= 4*r.config.Consumer.MaxWaitTime {
+		return nil
+	}
+	holds, err := r.holdsNewest(ctx, r.anchors.before(r.Offset))
+	if err == nil && !holds {
+		return errStartOver
+	}
+	return err
 }
 
 // behind reports whether there is more to read. sarama says nothing when it
@@ -208,6 +232,11 @@ func (r *reader) deliver(ctx context.Context, batch []*sarama.ConsumerMessage) e
 func (r *reader) behind(ctx context.Context) (bool, error) {
 	if err := r.checkTopicNowAndThen(ctx); err != nil {
 		return false, err
+	}
+	if r.Bookmarks != nil { // a restore must be noticed even if no record comes
+		if err := r.extendBookmark(ctx, r.Offset); err != nil {
+			return false, err
+		}
 	}
 	stable, err := r.side.offset(ctx, r.Topic, r.Partition, sarama.OffsetNewest)
 	return stable > r.Offset, err

@@ -1,121 +1,218 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"sync"
+	"math"
+	"strings"
 	"time"
 
 	"github.com/IBM/sarama"
 	"go.uber.org/zap"
 
 	"github.com/ehs/ehs/consumer/pollerror"
-	"github.com/ehs/ehs/internal/wait"
 )
 
-var errRecreated = errors.New("the topic was deleted and made anew")
+// mustRejoin reports whether the group has to be joined again, for the topics, partitions and offsets that there are now.
+func mustRejoin(err error) bool { return isAny(err, errStartOver, sarama.ErrUnknownTopicOrPartition) }
 
-// topicGone reports whether the group has to be joined again, for the topics and partitions that there are now.
-func topicGone(err error) bool { return isAny(err, errRecreated, sarama.ErrUnknownTopicOrPartition) }
-
-// Bookmark outlives a partition's committed offset, which goes with its topic and expires with an idle group.
-type Bookmark struct {
-	// TopicID is empty before Kafka 2.8.
-	TopicID string `json:"topicId"`
-	// Next is the offset to read, as of some seconds ago.
-	Next int64 `json:"next"`
-	// Stale is a commit that stems from an earlier topic of this name.
-	Stale int64 `json:"stale,omitempty"`
+// Claim is a partition that a member begins to read.
+type Claim struct {
+	Topic string
+	// Partitions is how many the topic has.
+	Partition, Partitions int32
+	// Start is the offset to read first, and End the one that the next record will get.
+	Start, End int64
+	// Reached is how far the partition has been read before, also by a predecessor in the group, or -1.
+	Reached int64
+	// NewFrom is an offset from which on all records came after the group began on the topic's name, or math.MaxInt64.
+	// Positions from there on that were noted earlier stand for other records.
+	NewFrom int64
+	// Note is what the handler returned for the partition last time, if the bookmark or the commit has kept it.
+	Note string
+	// Restored means that only the commit knows of the partition, though it was made with Bookmarks.
+	Restored bool
 }
 
-// Bookmarks keeps a group's bookmarks.
-type Bookmarks interface {
-	// Load returns nil for a partition that was never read.
-	Load(ctx context.Context, topic string, partition int32) (*Bookmark, error)
-	Save(ctx context.Context, topic string, partition int32, bookmark Bookmark) error
+// history is what is known of earlier reading. Each bookmark may be nil.
+type history struct {
+	// committed is -1 without a commit.
+	committed int64
+	// stored is from the Bookmarks, stamped from the commit, and remembered from this member's last session on the partition.
+	stored, stamped, remembered *Bookmark
+	// restored means that the Bookmarks lack a partition that was committed with them.
+	restored bool
 }
 
-type memory struct{ bookmarks sync.Map }
+// memory is what a member without Bookmarks keeps of a partition, since a commit goes with its topic.
+type memory struct {
+	Bookmark
+	// commit is the one that the session began with.
+	commit int64
+}
 
-func (m *memory) Load(_ context.Context, topic string, partition int32) (*Bookmark, error) {
-	if bookmark, found := m.bookmarks.Load(place{topic, partition}); found {
-		return new(bookmark.(Bookmark)), nil
+func (r *reader) recall(ctx context.Context) (h history, _ error) {
+	commit, err := r.side.commit(ctx, r.ID, r.Topic, r.Partition)
+	if err != nil {
+		return h, err
 	}
-	return nil, nil
+	h.committed, h.stamped = commit.Offset, stampedBookmark(commit.Offset, commit.Metadata)
+	if r.Bookmarks != nil {
+		h.stored, err = r.Bookmarks.Load(ctx, r.Topic, r.Partition)
+		h.restored = h.stored == nil && h.stamped != nil && (h.stamped.Note != "" || strings.HasPrefix(commit.Metadata, topicOnlyPrefix))
+		return h, err
+	}
+	if h.stamped != nil && !r.onOtherTopic(*h.stamped) {
+		h.stamped.Next = h.committed // a tool may have moved the commit and kept its metadata
+	}
+	last, found := r.memories.Load(place{r.Topic, r.Partition})
+	if !found {
+		return h, nil
+	}
+	m := last.(memory)
+	if m.commit == h.committed && h.stamped == nil && m.Next < h.committed {
+		h.committed = -1 // it was found to be wrong, and has not been replaced yet
+	}
+	if h.committed < 0 || r.onOtherTopic(m.Bookmark) {
+		h.remembered = &m.Bookmark
+	}
+	return h, nil
 }
 
-func (m *memory) Save(_ context.Context, topic string, partition int32, bookmark Bookmark) error {
-	m.bookmarks.Store(place{topic, partition}, bookmark)
+// start finds the offset to begin at, and gets the handler ready.
+func (r *reader) start(ctx context.Context, assigned sarama.ConsumerGroupClaim) (err error) {
+	// The id comes first, so that all that follows is of that topic or fails the next check.
+	r.topic, err = r.sharedTopicID(ctx)
+	if err != nil {
+		return err
+	}
+	h, err := r.recall(ctx)
+	if err != nil {
+		return err
+	}
+	partitions, err := r.consumer.Partitions(r.Topic)
+	if err != nil {
+		return err
+	}
+	claim := Claim{
+		Topic: r.Topic, Partition: r.Partition, Partitions: int32(len(partitions)), //nolint:gosec // a partition number has 32 bits
+		End: assigned.HighWaterMarkOffset(), Reached: h.committed, NewFrom: math.MaxInt64, Restored: h.restored,
+	}
+	from, err := r.plan(ctx, h, &claim)
+	if err != nil {
+		return err
+	}
+	r.take, r.note, err = r.Handler.Claim(ctx, claim)
+	if err != nil {
+		return err
+	}
+	r.first, r.handled, r.anchors = min(from.First, claim.Start), from.Next, parseAnchors(from.Anchors).before(from.Next)
+	if len(r.anchors) == 0 {
+		r.anchors = r.anchorBefore(ctx, from.Next)
+	}
+	if err := r.replaceBookmark(ctx, h.stored, r.bookmark(from.Next)); err != nil {
+		return err
+	}
+	r.marker.describe(r.bookmark(claim.Start))
+	r.Offset, r.firstCommit = claim.Start, h.committed
+	// Without a commit, the next member would begin at a later end.
+	if r.Bookmarks != nil || h.committed >= 0 || h.remembered != nil || r.config.Consumer.Offsets.Initial == sarama.OffsetNewest {
+		r.moveTo(claim.Start)
+	}
 	return nil
 }
 
-// start finds the offset to begin at. It does not trust a commit that was made on an earlier topic of this name.
-func (r *reader) start(ctx context.Context, claim sarama.ConsumerGroupClaim) error {
-	// The id comes first, so that all that follows is of that topic or fails the next check.
-	id, err := r.sharedTopicID(ctx)
-	if err != nil {
-		return err
-	}
-	commit, err := r.side.commit(ctx, r.ID, r.Topic, r.Partition)
-	if err != nil {
-		return err
-	}
-	oldest, err := r.side.offset(ctx, r.Topic, r.Partition, sarama.OffsetOldest)
-	if err != nil {
-		return err
-	}
-	var last *Bookmark
-	if err := r.waitForBookmarks(ctx, func() (err error) {
-		last, err = r.Bookmarks.Load(ctx, r.Topic, r.Partition)
-		return err
-	}); err != nil {
-		return err
-	}
-	r.bookmark, r.marker.metadata = Bookmark{TopicID: id}, Stamp{TopicID: id, Service: r.Service}.String()
-	differs := func(other string) bool { return id != "" && other != "" && other != id }
-	stamp, _ := ReadStamp(commit.Metadata)
-	stamped := stamp.TopicID != ""
+// plan completes the claim, and returns the bookmark as it holds in today's log.
+func (r *reader) plan(ctx context.Context, h history, claim *Claim) (Bookmark, error) {
+	basis := cmp.Or(h.stored, h.stamped, h.remembered)
 	switch {
-	case stamped && !differs(stamp.TopicID):
-		r.Offset = commit.Offset
-	case stamped || last != nil && (differs(last.TopicID) || last.Stale > 0 && last.Stale == commit.Offset):
-		r.Log.Warn("a topic was deleted and made anew; reading it from its start", zap.String("topic", r.Topic), zap.Int32("partition", r.Partition))
-		if err := r.Handler.Skip(ctx, id, pollerror.Gap{Cause: pollerror.Recreated, Topic: r.Topic, Partition: r.Partition}); err != nil {
-			return err
-		}
-		r.bookmark.Stale = commit.Offset
-		r.moveTo(0) // if the new topic has lost its first records already, that shows as a gap
-	case commit.Offset >= 0:
-		r.Offset = commit.Offset
-	case r.config.Consumer.Offsets.Initial == sarama.OffsetNewest:
-		from := claim.HighWaterMarkOffset()
-		if last != nil {
-			from = last.Next
-		}
-		r.moveTo(from) // without a commit, the next member would begin at a later end
-	case last != nil:
-		r.Offset = min(last.Next, oldest)
-	default:
-		r.Offset = oldest
+	case basis == nil && h.committed < 0:
+		return r.planFirstRead(ctx, claim)
+	case basis == nil:
+		basis = &Bookmark{Next: h.committed}
 	}
-	if r.bookmark.Next = r.Offset; last != nil && *last == r.bookmark {
+	next, change, err := r.locate(ctx, *basis, h.committed, claim.End)
+	if err != nil {
+		return Bookmark{}, err
+	}
+	from := Bookmark{First: basis.First, Next: next, Anchors: basis.Anchors}
+	if h.stored == nil && !h.restored {
+		from.First = next // a predecessor has handled the rest
+	}
+	claim.Note, claim.Reached = basis.Note, basis.Next
+	if h.stamped != nil && h.stamped.Note != "" && !r.onOtherTopic(*h.stamped) {
+		claim.Note, claim.Reached = h.stamped.Note, max(basis.Next, h.stamped.Next)
+	}
+	log := r.Log.With(zap.String("topic", r.Topic), zap.Int32("partition", r.Partition))
+	switch change {
+	case recreated:
+		log.Warn("a topic was deleted and made anew; reading it from its start")
+		claim.Start, claim.NewFrom = 0, 0 // if the new topic has lost its first records already, that shows as a gap
+		return Bookmark{}, r.Handler.Skip(ctx, r.topic, pollerror.Gap{Cause: pollerror.Recreated, Topic: r.Topic, Partition: r.Partition})
+	case shifted:
+		from.First, from.Anchors, claim.NewFrom = 0, "", 0
+	case cutBack:
+		log.Warn("a partition lacks records that were read, so it was cut back; going on after the last that it is known to have",
+			zap.Int64("from", basis.Next), zap.Int64("to", next))
+		claim.NewFrom = next
+	case unchanged:
+		if r.Bookmarks == nil && h.committed >= 0 {
+			from.Next = h.committed
+		}
+	}
+	if h.restored {
+		from.Next = min(from.Next, from.First)
+	}
+	claim.Start = from.Next
+	if h.committed >= 0 {
+		claim.Start = min(from.Next, h.committed)
+	}
+	if change == unchanged && claim.Start < h.committed {
+		log.Warn("the group's commit is ahead of the database, as after a restore or a reset; going on where the database ends",
+			zap.Int64("commit", h.committed), zap.Int64("database", claim.Start))
+	}
+	return from, nil
+}
+
+func (r *reader) planFirstRead(ctx context.Context, claim *Claim) (_ Bookmark, err error) {
+	if r.appeared(r.Topic) {
+		claim.NewFrom = 0
+	}
+	claim.Start = claim.End
+	if r.config.Consumer.Offsets.Initial != sarama.OffsetNewest {
+		claim.Start, err = r.side.offset(ctx, r.Topic, r.Partition, sarama.OffsetOldest)
+	}
+	return Bookmark{First: claim.Start, Next: claim.Start}, err
+}
+
+// anchorBefore gives evidence to a position that has none, if that is easily had. The last offset may be a transaction's marker.
+func (r *reader) anchorBefore(ctx context.Context, next int64) anchors {
+	for offset := next - 1; offset >= max(next-2, 0); offset-- {
+		record, err := r.side.Read(ctx, r.Topic, r.Partition, offset)
+		if err == nil {
+			return anchors{{offset, digest(record)}}
+		}
+	}
+	return nil
+}
+
+// replaceBookmark fails if the stored bookmark is no longer the one that was loaded.
+func (r *reader) replaceBookmark(ctx context.Context, loaded *Bookmark, with Bookmark) error {
+	if r.Bookmarks == nil || loaded != nil && *loaded == with {
 		return nil
 	}
-	return r.waitForBookmarks(ctx, func() error { return r.Bookmarks.Save(ctx, r.Topic, r.Partition, r.bookmark) })
-}
-
-func (r *reader) waitForBookmarks(ctx context.Context, try func() error) error {
-	return wait.Out(ctx, try, func(err error) { r.Log.Warn("a partition waits for the database", zap.Error(err)) })
-}
-
-// saveProgress may fail, since the bookmark's offset matters only once the commit is gone.
-func (r *reader) saveProgress(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	moved := r.bookmark
-	if moved.Next = r.Offset; moved != r.bookmark && r.Bookmarks.Save(ctx, r.Topic, r.Partition, moved) == nil {
-		r.bookmark = moved
+	same := false
+	err := r.Bookmarks.Change(ctx, r.Topic, r.Partition, func(stored *Bookmark) *Bookmark {
+		same = stored == loaded || stored != nil && (*stored == with || loaded != nil && *stored == *loaded)
+		if !same {
+			return nil
+		}
+		return &with
+	})
+	if err == nil && !same {
+		return errStartOver
 	}
+	return err
 }
 
 // checkTopic fails if the topic is no longer the one that the reader began on. sarama fetches by name, and would go on at its offset.
@@ -125,7 +222,7 @@ func (r *reader) checkTopic(ctx context.Context) error {
 
 // checkTopicNowAndThen relies on a recent check by any of the topic's readers.
 func (r *reader) checkTopicNowAndThen(ctx context.Context) error {
-	if at, found := r.checked.Load([2]string{r.Topic, r.bookmark.TopicID}); found && time.Since(at.(time.Time)) <= 4*r.config.Consumer.MaxWaitTime {
+	if at, found := r.checked.Load([2]string{r.Topic, r.topic}); found && time.Since(at.(time.Time)) <= 4*r.config.Consumer.MaxWaitTime {
 		return nil
 	}
 	return r.compareTopic(r.sharedTopicID(ctx))
@@ -135,10 +232,10 @@ func (r *reader) compareTopic(id string, err error) error {
 	if err != nil {
 		return err
 	}
-	if id != r.bookmark.TopicID && id != "" {
-		return errRecreated
+	if id != r.topic && id != "" {
+		return errStartOver
 	}
-	r.checked.Store([2]string{r.Topic, r.bookmark.TopicID}, time.Now())
+	r.checked.Store([2]string{r.Topic, r.topic}, time.Now())
 	return nil
 }
 

@@ -45,9 +45,10 @@ func (m *member) judge(ctx context.Context, err *pollerror.Error) *verdict {
 	return v
 }
 
-// recovered resets the strategy if it has been asked about the partition.
+// recovered tells the handler and the strategy, if they were told of an error there.
 func (m *member) recovered(at pollerror.Position) {
 	if _, failed := m.attempts.LoadAndDelete(place{at.Topic, at.Partition}); failed {
+		m.Handler.Recovered(at)
 		_ = logging.Guard(m.Log, "poll-error strategy", func() { m.Strategy.Reset(at) })
 	}
 }

@@ -12,10 +12,14 @@ import (
 
 	"github.com/ehs/ehs/consumer/pollerror"
 	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/inflow"
 )
 
 // Metrics has a registry of its own, so that several services can share a process.
 type Metrics struct {
+	// Obstacles are what keeps this instance's intake from reading.
+	Obstacles *inflow.Obstacles
+
 	registry *prometheus.Registry
 	gauges   *gauges
 
@@ -38,6 +42,7 @@ func New() *Metrics {
 	}
 	counter := func(name, help string) prometheus.Counter { return counters(name, help).WithLabelValues() }
 	m := &Metrics{
+		Obstacles:      &inflow.Obstacles{},
 		registry:       registry,
 		gauges:         &gauges{},
 		temporary:      counter("eh_created_temporary_errors_total", "Errors scheduled for a resend."),
@@ -67,7 +72,8 @@ func New() *Metrics {
 	for _, outcome := range errorstate.Outcomes()[1:] {
 		m.Concluded(outcome, 0)
 	}
-	registry.MustRegister(m.gauges, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(m.gauges, obstacleGauges{m.Obstacles})
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }
 
@@ -121,9 +127,13 @@ func (m *Metrics) ResendFailed(refused bool) {
 func (m *Metrics) TaskFailed() { m.taskFailures.Inc() }
 
 // IntakeWaits counts a partition as waiting until done is called.
-func (m *Metrics) IntakeWaits() (done func()) {
+func (m *Metrics) IntakeWaits(obstacle inflow.Obstacle) (done func()) {
 	m.intakeWaiting.Inc()
-	return m.intakeWaiting.Dec
+	cleared := m.Obstacles.Wait(obstacle)
+	return func() {
+		cleared()
+		m.intakeWaiting.Dec()
+	}
 }
 
 // PollFailed counts a poll error of intake.

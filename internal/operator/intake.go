@@ -15,6 +15,9 @@ import (
 
 // IntakeStatus is how the reading of the error topics goes.
 type IntakeStatus struct {
+	// Reading means that there is neither an obstacle nor a stall.
+	Reading   bool              `json:"reading"`
+	Obstacles []inflow.Obstacle `json:"obstacles"`
 	// Lag is missing if Kafka does not answer.
 	Lag    *int64         `json:"lag,omitempty"`
 	Stalls []inflow.Stall `json:"stalls"`
@@ -41,9 +44,14 @@ func (o Operator) IntakeStatus(ctx context.Context) (IntakeStatus, error) {
 	if err := o.everywhere(access.View); err != nil {
 		return IntakeStatus{}, err
 	}
-	stalls, errStalls := o.ledger().Stalls(ctx)
-	losses, errLosses := o.ledger().Losses(ctx)
-	return IntakeStatus{o.IntakeLag(), stalls, losses}, cmp.Or(errStalls, errLosses)
+	return o.intakeStatus(ctx)
+}
+
+func (d *Desk) intakeStatus(ctx context.Context) (IntakeStatus, error) {
+	obstacles := d.Sender.Metrics.Obstacles.All()
+	stalls, errStalls := d.ledger().Stalls(ctx)
+	losses, errLosses := d.ledger().Losses(ctx)
+	return IntakeStatus{len(obstacles)+len(stalls) == 0, obstacles, d.IntakeLag(), stalls, losses}, cmp.Or(errStalls, errLosses)
 }
 
 // AcknowledgeLoss ends the warning about a loss. It stays on the list until it ages out.

@@ -3,10 +3,12 @@ package operator
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/inflow"
 	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/internal/typed"
 	p "github.com/ehs/ehs/persistence"
@@ -59,6 +61,10 @@ type Overview struct {
 	// OverdueResends counts those that have waited too long for their outcome.
 	OverdueResends int64 `json:"overdueResends"`
 	Holds          Holds `json:"holds"`
+	// IntakeReading is false while failures may be missing, because intake has an obstacle or has stalled.
+	IntakeReading bool `json:"intakeReading"`
+	// IntakeObstacles hold only their cause and advice for an operator who is limited to some services.
+	IntakeObstacles []inflow.Obstacle `json:"intakeObstacles"`
 	// IntakeLag and DeadLetters are missing if Kafka does not answer, or if the operator is limited to some services.
 	IntakeLag   *int64 `json:"intakeLag,omitempty"`
 	DeadLetters *int64 `json:"deadLetters,omitempty"`
@@ -96,16 +102,33 @@ func (o Operator) Overview(ctx context.Context, window string) (v Overview, err 
 			}
 		}
 	}
-	if len(scope) == 0 && err == nil {
-		var intake IntakeStatus
-		intake, err = o.IntakeStatus(ctx)
-		v.IntakeLag, v.StalledPartitions, v.OpenLosses = intake.Lag, len(intake.Stalls), intake.OpenLosses()
-		// Operators need this page most when Kafka is in trouble, so it does not wait long.
-		ctx, cancel := context.WithTimeout(ctx, time.Second)
-		defer cancel()
-		if waiting, err := o.waitingLetters(ctx); err == nil {
-			v.DeadLetters = new(waiting.count())
-		}
+	if err != nil {
+		return v, err
 	}
-	return v, err
+	return v, o.addIntake(ctx, &v, len(scope) > 0)
+}
+
+func (o Operator) addIntake(ctx context.Context, v *Overview, limited bool) error {
+	intake, err := o.intakeStatus(ctx)
+	v.IntakeReading, v.IntakeObstacles = intake.Reading, intake.Obstacles
+	if limited {
+		for i, obstacle := range v.IntakeObstacles {
+			v.IntakeObstacles[i] = inflow.Obstacle{Cause: obstacle.Cause, Advice: obstacle.Advice}
+		}
+		v.IntakeObstacles = slices.Compact(v.IntakeObstacles)
+		return err
+	}
+	v.IntakeLag, v.StalledPartitions, v.OpenLosses = intake.Lag, len(intake.Stalls), intake.OpenLosses()
+	// Operators need this page most when Kafka is in trouble, so it does not wait long.
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if waiting, err := o.waitingLetters(ctx); err == nil {
+		v.DeadLetters = new(waiting.count())
+	}
+	return err
+}
+
+// IntakeStarting reports whether intake has yet to be seen to read, with nothing known to be wrong.
+func (v Overview) IntakeStarting() bool {
+	return len(v.IntakeObstacles) == 1 && v.IntakeObstacles[0].Cause == inflow.Starting
 }
