@@ -10,9 +10,12 @@ import (
 	"testing"
 
 	"github.com/twmb/avro"
+	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"github.com/ehs/ehs"
+	"github.com/ehs/ehs/ehstest"
+	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure/registry"
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/httpapi/redact"
@@ -115,5 +118,27 @@ func TestAFailingRegistryHidesNothingSilently(t *testing.T) {
 	schemas.down.Store(false)
 	if page := read[operator.ErrorPage](w, "GET /errors?payload=987654321", ""); page.Total != 1 || page.Unsearched != 0 {
 		t.Errorf("afterwards: %+v", page)
+	}
+}
+
+func TestEachTopicIsDecodedInItsOwnContext(t *testing.T) {
+	t.Parallel()
+	fake := srfake.New()
+	t.Cleanup(fake.Close)
+	for subject, name := range map[string]string{"refunds-value": "Refund", ":.shop:orders-value": "Order", ":.keys:orders-key": "OrderKey"} {
+		fake.SeedSchema(subject, 1, 1, sr.Schema{Schema: `{"type":"record","name":"` + name + `","fields":[{"name":"n","type":"int"}]}`})
+	}
+	// The subject passes through a registry of the user's that knows nothing of it.
+	w := start(t, ehs.WithSchemaRegistry(&outage{Registry: must(registry.NewConfluent(registry.ConfluentConfig{URL: fake.URL()}))}))
+	framed := registry.ID{Number: 1}.Frame([]byte{2})
+	for topic, want := range map[string]string{"refunds": "Refund", "orders": "Order OrderKey", "other": "several contexts"} {
+		w.Produce(errorstate.Record{
+			Topic: ehstest.ErrorTopic, Key: framed, Value: framed, Headers: []errorstate.Header{{Key: "ehs-topic", Value: []byte(topic)}},
+		})
+		errs := w.Errors()
+		m := read[operator.Message](w, "GET /errors/"+errs[len(errs)-1].ID.String()+"/message", "")
+		if got := m.DecodedValue.SchemaName + " " + m.DecodedKey.SchemaName + m.DecodedValue.Problem; !strings.Contains(got, want) {
+			t.Errorf("%s: got %q, want %q", topic, got, want)
+		}
 	}
 }

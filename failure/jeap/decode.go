@@ -41,12 +41,12 @@ type Decoder struct {
 	Registry registry.Registry
 
 	mu      sync.Mutex
-	writers map[registry.ID]*avro.Schema
+	writers map[writerKey]*avro.Schema
 }
 
 // Decode implements failure.Decoder.
 func (d *Decoder) Decode(ctx context.Context, record errorstate.Record) (failure.MessageProcessingFailedEvent, error) {
-	e, err := d.read(ctx, record.Value)
+	e, err := d.read(ctx, record)
 	if err != nil {
 		return failure.MessageProcessingFailedEvent{}, err
 	}
@@ -61,15 +61,15 @@ func (d *Decoder) Decode(ctx context.Context, record errorstate.Record) (failure
 	return e.report(record), nil
 }
 
-func (d *Decoder) read(ctx context.Context, framed []byte) (*event, error) {
-	id, body, err := registry.Unframe(framed)
+func (d *Decoder) read(ctx context.Context, record errorstate.Record) (*event, error) {
+	id, body, err := registry.Unframe(record.Value)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", failure.ErrNoReport, err)
 	}
 	if !bytes.Contains(body, []byte(eventName)) {
 		return nil, fmt.Errorf("%w: the value is no %s", failure.ErrNoReport, eventName)
 	}
-	writer, err := d.writer(ctx, id)
+	writer, err := d.writer(ctx, writerKey{record.Topic, id})
 	if err != nil {
 		return nil, err
 	}

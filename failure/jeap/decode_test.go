@@ -292,3 +292,27 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+// subjects notes the subject of each lookup, and has no usable schema.
+type subjects struct {
+	registry.Registry
+	asked []string
+}
+
+func (s *subjects) Schema(ctx context.Context, _ registry.ID) (registry.Schema, error) {
+	s.asked = append(s.asked, registry.Subject(ctx))
+	return registry.Schema{Text: `"string"`}, nil
+}
+
+func TestTheWritersSchemaIsAskedForUnderEachTopicsSubject(t *testing.T) {
+	schemas, record := &subjects{}, newSample().record()
+	decoder := &Decoder{Registry: schemas}
+	for _, record.Topic = range []string{"a", "b", "a"} {
+		if _, err := decoder.Decode(t.Context(), record); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if name := "-" + namespace + "." + eventName; strings.Join(schemas.asked, " ") != "a"+name+" b"+name {
+		t.Errorf("asked for %q", schemas.asked)
+	}
+}

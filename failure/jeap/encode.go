@@ -89,7 +89,7 @@ func (enc *Encoder) register(ctx context.Context, topic string) (ids schemaIDs, 
 	if known, found := enc.ids.Load(topic); found {
 		return known.(schemaIDs), nil
 	}
-	subject := topic + "-" + namespace + "." + eventName
+	subject := eventSubject(topic)
 	ids.value, err = enc.registry.Register(ctx, subject, registry.Schema{Type: registry.Avro, Text: eventSchema(newestVersion)})
 	if err == nil {
 		if subject = topic + "-" + namespace + "." + keyName; ids.value.Framing == registry.Glue {

@@ -20,27 +20,36 @@ const (
 	maxWriters     = 256
 )
 
+// writerKey has the error topic, since an id is unique only within a context of the registry.
+type writerKey struct {
+	topic string
+	id    registry.ID
+}
+
+// eventSubject is the subject that jEAP registers the event under.
+func eventSubject(topic string) string { return topic + "-" + namespace + "." + eventName }
+
 // writer returns the event's schema with this id, or nil if the registry has none that can be used.
-func (d *Decoder) writer(ctx context.Context, id registry.ID) (*avro.Schema, error) {
+func (d *Decoder) writer(ctx context.Context, key writerKey) (*avro.Schema, error) {
 	d.mu.Lock()
-	schema, known := d.writers[id]
+	schema, known := d.writers[key]
 	d.mu.Unlock()
 	if known || d.Registry == nil {
 		return schema, nil
 	}
-	registered, err := d.Registry.Schema(ctx, id)
+	registered, err := d.Registry.Schema(registry.WithSubject(ctx, eventSubject(key.topic)), key.id)
 	if errors.Is(err, registry.ErrNotFound) {
 		return nil, nil
 	} else if err != nil {
-		return nil, fmt.Errorf("%w: the registry did not give schema %s: %w", failure.ErrUnavailable, id, err)
+		return nil, fmt.Errorf("%w: the registry did not give schema %s: %w", failure.ErrUnavailable, key.id, err)
 	}
 	schema = usable(registered)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.writers == nil || len(d.writers) >= maxWriters {
-		d.writers = map[registry.ID]*avro.Schema{}
+		d.writers = map[writerKey]*avro.Schema{}
 	}
-	d.writers[id] = schema
+	d.writers[key] = schema
 	return schema, nil
 }
 

@@ -30,10 +30,16 @@ func Cached(registry Registry) Registry {
 type cached struct {
 	registry Registry
 	lookups  singleflight.Group
-	schemas  lru.Cache[ID, Schema]
+	schemas  lru.Cache[query, Schema]
 	// Misses are apart, so that bytes which only look like ids push out no schema.
-	misses lru.Cache[ID, miss]
+	misses lru.Cache[query, miss]
 	ids    lru.Cache[registration, ID]
+}
+
+// query is an id, with its subject if it is a number. The other ids are unique across contexts.
+type query struct {
+	id      ID
+	subject string
 }
 
 type miss struct {
@@ -44,23 +50,27 @@ type miss struct {
 type registration struct{ subject, text string }
 
 func (c *cached) Schema(ctx context.Context, id ID) (Schema, error) {
-	if schema, found := c.schemas.Get(id); found {
+	q := query{id: id}
+	if id.Framing == ConfluentNumber {
+		q.subject = Subject(ctx)
+	}
+	if schema, found := c.schemas.Get(q); found {
 		return schema, nil
 	}
-	if miss, found := c.misses.Get(id); found && time.Since(miss.at) < missTime {
+	if miss, found := c.misses.Get(q); found && time.Since(miss.at) < missTime {
 		return Schema{}, miss.err
 	}
 	// The lookup outlives a caller that gives up: others wait for it, and the next one finds it done.
-	lookup := func() (any, error) { return c.lookUp(context.WithoutCancel(ctx), id) }
+	lookup := func() (any, error) { return c.lookUp(context.WithoutCancel(ctx), q) }
 	select {
-	case result := <-c.lookups.DoChan(string(id.Frame(nil)), lookup):
+	case result := <-c.lookups.DoChan(string(id.Frame([]byte(q.subject))), lookup):
 		return result.Val.(Schema), result.Err
 	case <-ctx.Done():
 		return Schema{}, fmt.Errorf("the schema registry has not answered: %w", ctx.Err())
 	}
 }
 
-func (c *cached) lookUp(ctx context.Context, id ID) (schema Schema, err error) {
+func (c *cached) lookUp(ctx context.Context, q query) (schema Schema, err error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTime)
 	defer cancel()
 	defer func() {
@@ -68,11 +78,11 @@ func (c *cached) lookUp(ctx context.Context, id ID) (schema Schema, err error) {
 			err = fmt.Errorf("the schema registry's client panicked with a %T", cause)
 		}
 	}()
-	switch schema, err = c.registry.Schema(ctx, id); {
+	switch schema, err = c.registry.Schema(ctx, q.id); {
 	case err == nil:
-		c.schemas.Put(id, schema, entrySize+schema.Size())
+		c.schemas.Put(q, schema, entrySize+schema.Size())
 	case errors.Is(err, ErrNotFound):
-		c.misses.Put(id, miss{err, time.Now()}, entrySize)
+		c.misses.Put(q, miss{err, time.Now()}, entrySize)
 	}
 	return schema, err
 }

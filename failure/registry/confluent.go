@@ -23,6 +23,7 @@ const maxAnswer = 8 << 20
 // the token's and the client certificate's files can be rotated.
 type ConfluentConfig struct {
 	// URL may list several, with commas. The next is tried when one cannot be reached.
+	// One that ends in /contexts/.name keeps to that context.
 	URL string
 	// Username and Password are for basic authentication, such as an API key and its secret.
 	Username, Password, PasswordFile string
@@ -49,7 +50,7 @@ func NewConfluent(c ConfluentConfig) (Registry, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Cached(confluent{client}), nil
+	return Cached(confluent{client, strings.Contains(urls[0], "/contexts/")}), nil
 }
 
 // takeURLs returns the URLs, and moves their credentials into c, so that no error quotes them.
@@ -97,7 +98,11 @@ func (l limited) RoundTrip(r *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-type confluent struct{ client *sr.Client }
+type confluent struct {
+	client *sr.Client
+	// oneContext means that the URL names the context.
+	oneContext bool
+}
 
 func (c confluent) Register(ctx context.Context, subject string, schema Schema) (ID, error) {
 	request := sr.Schema{Schema: schema.Text}

@@ -34,7 +34,7 @@ func (c confluent) Schema(ctx context.Context, id ID) (Schema, error) {
 	return schema, nil
 }
 
-func (c confluent) fetch(ctx context.Context, id ID) (sr.Schema, error) {
+func (c confluent) fetch(ctx context.Context, id ID) (sr.SubjectSchema, error) {
 	switch {
 	case id.Framing == ConfluentGUID:
 		found, err := c.client.SchemaByGUID(ctx, id.String())
@@ -44,13 +44,13 @@ func (c confluent) fetch(ctx context.Context, id ID) (sr.Schema, error) {
 				err = fmt.Errorf("%w: it knows no GUIDs", ErrNotFound)
 			}
 		}
-		return found.Schema, err
+		return found, err
 	case id.Framing == Glue:
-		return sr.Schema{}, fmt.Errorf("%w: the id is AWS Glue's, and the registry is Confluent's", ErrNotFound)
+		return sr.SubjectSchema{}, fmt.Errorf("%w: the id is AWS Glue's, and the registry is Confluent's", ErrNotFound)
 	case id.Number > math.MaxInt32: // no registry gives out such an id
-		return sr.Schema{}, ErrNotFound
+		return sr.SubjectSchema{}, ErrNotFound
 	}
-	return c.client.SchemaByID(ctx, int(id.Number))
+	return c.byNumber(ctx, int(id.Number))
 }
 
 type version struct {
@@ -65,15 +65,19 @@ type resolver struct {
 	bytes  int
 }
 
-func (r *resolver) resolve(ctx context.Context, found sr.Schema) (Schema, error) {
-	if found.Schema == "" {
+func (r *resolver) resolve(ctx context.Context, found sr.SubjectSchema) (Schema, error) {
+	if found.Schema.Schema == "" {
 		return Schema{}, errNoRegistry
 	}
-	schema := Schema{Type: Type(found.Type.String()), Text: found.Schema}
+	schema := Schema{Type: Type(found.Type.String()), Text: found.Schema.Schema}
 	if len(found.References) > 0 {
 		schema.References = map[string]Schema{}
 	}
+	parent, _ := splitSubject(found.Subject)
 	for _, reference := range found.References {
+		if own, _ := splitSubject(reference.Subject); own == "" { // it lies in the context of the schema that refers to it
+			reference.Subject = parent + reference.Subject
+		}
 		referred, err := r.follow(ctx, version{reference.Subject, reference.Version})
 		if err != nil {
 			return Schema{}, err
@@ -98,7 +102,8 @@ func (r *resolver) follow(ctx context.Context, v version) (Schema, error) {
 		return Schema{}, fmt.Errorf("its reference to version %d of %s: %w", v.number, text.Name(v.subject), explain(err))
 	}
 	r.bytes += len(found.Schema.Schema)
-	schema, err := r.resolve(ctx, found.Schema)
+	found.Subject = v.subject
+	schema, err := r.resolve(ctx, found)
 	r.known[v] = &schema
 	return schema, err
 }

@@ -12,6 +12,7 @@ import (
 // goroutines, and must honour their context. Any error but ErrNotFound may pass.
 type Registry interface {
 	// Schema returns the schema with this id, with all that it refers to.
+	// Where an id is not unique, Subject(ctx) says which is meant.
 	Schema(ctx context.Context, id ID) (Schema, error)
 	// Register returns the id of the schema under the subject, and adds it if it is new.
 	Register(ctx context.Context, subject string, schema Schema) (ID, error)

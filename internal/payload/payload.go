@@ -61,10 +61,10 @@ func (s *Session) Decode(ctx context.Context, event errorstate.CausingEvent, sty
 	if flag, _ := event.Header("jeap_encrypted_value"); flag == "\x01" && len(event.Value) > 0 {
 		value = &Decoded{Problem: "It is encrypted."}
 	} else if f, found := frameOf(event.Record, "value", event.Value); found {
-		value = s.decode(ctx, event.Cluster, f, style)
+		value = s.decode(ctx, schemaKey{event.Cluster, event.Topic + "-value", f.id}, f, style)
 	}
 	if f, found := frameOf(event.Record, "key", event.Key); found {
-		key = s.decode(ctx, event.Cluster, f, style)
+		key = s.decode(ctx, schemaKey{event.Cluster, event.Topic + "-key", f.id}, f, style)
 	}
 	return key, value
 }
@@ -101,8 +101,8 @@ func frameOf(record errorstate.Record, part string, content []byte) (f frame, fo
 	return f, !errors.Is(f.damage, registry.ErrUnframed) && f.id != registry.ID{}
 }
 
-func (s *Session) decode(ctx context.Context, cluster string, f frame, style Style) *Decoded {
-	schema, err := s.schema(ctx, schemaKey{cluster, f.id})
+func (s *Session) decode(ctx context.Context, key schemaKey, f frame, style Style) *Decoded {
+	schema, err := s.schema(ctx, key)
 	if err != nil {
 		return lacking(f, err, style)
 	}
@@ -148,6 +148,9 @@ func lacking(f frame, err error, style Style) *Decoded {
 		return &Decoded{Problem: "It seems to name " + name + ", but the schema registry fails" + cause + ".", Unavailable: true}
 	case !f.likely:
 		return nil
+	case errors.Is(err, registry.ErrAmbiguous):
+		return &Decoded{Problem: "It seems to name " + name + ", but several contexts of the registry use that id. " +
+			"End the registry's URL in /contexts/.name to choose one."}
 	case errors.Is(err, errNoRegistry):
 		return &Decoded{Problem: "It seems to name " + name + ", but no schema registry is set up for its cluster."}
 	}

@@ -39,8 +39,8 @@ type Renderer struct {
 }
 
 type schemaKey struct {
-	cluster string
-	id      registry.ID
+	cluster, subject string
+	id               registry.ID
 }
 
 func (r *Renderer) registryOf(cluster string) registry.Registry {
@@ -63,7 +63,7 @@ func (r *Renderer) load(ctx context.Context, key schemaKey) (*compiled, error) {
 		defer survive(&err)
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loadTime)
 		defer cancel()
-		schema, err := schemas.Schema(ctx, key.id)
+		schema, err := schemas.Schema(registry.WithSubject(ctx, key.subject), key.id)
 		if err != nil {
 			return nil, err
 		}
@@ -74,7 +74,7 @@ func (r *Renderer) load(ctx context.Context, key schemaKey) (*compiled, error) {
 		return c, nil
 	}
 	select {
-	case result := <-r.loads.DoChan(string(key.id.Frame([]byte(key.cluster))), load):
+	case result := <-r.loads.DoChan(string(key.id.Frame([]byte(key.cluster+" "+key.subject))), load):
 		schema, _ := result.Val.(*compiled)
 		return schema, result.Err
 	case <-ctx.Done():
