@@ -186,6 +186,8 @@ func (p *pages) finishSignIn(c echo.Context) error {
 }
 
 func (p *pages) signOut(c echo.Context) error {
-	p.oidc.SignOut(c.Response())
+	if err := p.oidc.SignOut(c.Response(), c.Request()); err != nil {
+		return err
+	}
 	return (&visit{pages: p, c: c}).render(http.StatusOK, "notice", "Signed out", data{"Detail": "You may still be signed in at your identity provider."})
 }

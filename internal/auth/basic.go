@@ -6,23 +6,41 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/internal/secret"
+	"github.com/ehs/ehs/persistence"
 )
 
 // Basic is HTTP basic authentication. Without rules, every user may do everything.
 type Basic struct {
-	Config  access.Basic
-	Mapping Mapping
+	config  access.Basic
+	mapping Mapping
 	passwords
+	cookies *cookies
 }
 
+// NewBasic connects to nothing.
+func NewBasic(config access.Basic, mapping Mapping, public *url.URL, store persistence.Documents, now func() time.Time) *Basic {
+	return &Basic{config: config, mapping: mapping, cookies: &cookies{store: store, public: public, now: now}}
+}
+
+// browser is a cookie that shows an earlier sign-in. It lets nobody in, and only earns a budget of guesses of its own.
+type browser struct{ User string }
+
+const (
+	browserCookie   = "ehs_browser"
+	browserLifetime = 30 * 24 * time.Hour
+)
+
 type passwords struct {
+	guesses
 	// verified spares each request the time that bcrypt takes on purpose.
 	verified sync.Map
 }
@@ -33,17 +51,36 @@ func (b *Basic) Authenticate(r *http.Request) (access.Principal, error) {
 	if !given {
 		return access.Principal{}, access.ErrUnauthenticated
 	}
-	users, err := BasicUsers(b.Config)
+	users, err := BasicUsers(b.config)
 	if err != nil {
 		return access.Principal{}, err
 	}
-	if stored, known := users[name]; !known || !b.matches(stored, password) {
-		return access.Principal{}, access.ErrUnauthenticated
+	stored, exists := users[name]
+	a := attempt{user: name, exists: exists, client: clientOf(r)}
+	if id := b.browserOf(r, name); id != "" {
+		a.client, a.proven = id, true
 	}
-	if len(b.Mapping.Rules) == 0 {
+	if err := b.try(a, b.cookies.now(), func() bool { return exists && b.matches(stored, password) }); err != nil {
+		return access.Principal{}, err
+	}
+	if len(b.mapping.Rules) == 0 {
 		return Everything(name), nil
 	}
-	return b.Mapping.principal(claims{"sub": name}), nil
+	return b.mapping.principal(claims{"sub": name}), nil
+}
+
+// Remember marks the browser of a user who has signed in, so that every instance knows it. Signing in works without that too.
+func (b *Basic) Remember(w http.ResponseWriter, r *http.Request) {
+	if name, _, _ := r.BasicAuth(); b.browserOf(r, name) == "" {
+		_ = setCookie(b.cookies, w, r, browserCookie, browser{name}, browserLifetime)
+	}
+}
+
+func (b *Basic) browserOf(r *http.Request, user string) (id string) {
+	if cookie, err := readCookie[browser](b.cookies, r, browserCookie); err == nil && cookie.Value.User == user {
+		return cookie.id
+	}
+	return ""
 }
 
 func (p *passwords) matches(stored, password string) bool {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/crypto/bcrypt"
 
@@ -52,7 +53,7 @@ func TestBasicFollowsARotatedFile(t *testing.T) {
 }
 
 func TestBasicWithoutRulesAllowsEverything(t *testing.T) {
-	b := &auth.Basic{Config: access.Basic{Users: "anna:one, bob:two"}}
+	b := auth.NewBasic(access.Basic{Users: "anna:one, bob:two"}, auth.Mapping{}, nil, nil, time.Now)
 	if p, err := b.Authenticate(&http.Request{Header: http.Header{"Authorization": {basic("bob:two")}}}); err != nil || p.Name != "bob" || !p.May(access.Erase, "any") {
 		t.Errorf("got %+v, %v", p, err)
 	}

@@ -6,6 +6,7 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -29,6 +30,8 @@ type cookies struct {
 type sealed[T any] struct {
 	Value   T     `json:"v"`
 	Expires int64 `json:"e"`
+	// id is a digest of the sealed bytes, which differ for every cookie that is set.
+	id string
 }
 
 func (c *cookies) aead(ctx context.Context) (cipher.AEAD, error) {
@@ -72,7 +75,7 @@ func setCookie[T any](c *cookies, w http.ResponseWriter, r *http.Request, name s
 	if err != nil {
 		return err
 	}
-	plain, err := json.Marshal(sealed[T]{value, c.now().Add(lifetime).Unix()})
+	plain, err := json.Marshal(sealed[T]{Value: value, Expires: c.now().Add(lifetime).Unix()})
 	if err != nil {
 		return err
 	}
@@ -85,17 +88,19 @@ func setCookie[T any](c *cookies, w http.ResponseWriter, r *http.Request, name s
 }
 
 // readCookie tries each cookie of the name, since another service on the host can set one too.
-func readCookie[T any](c *cookies, r *http.Request, name string) (value T, err error) {
+func readCookie[T any](c *cookies, r *http.Request, name string) (none sealed[T], err error) {
 	for _, cookie := range r.CookiesNamed(name) {
 		aead, err := c.aead(r.Context())
 		if err != nil {
-			return value, err
+			return none, err
 		}
 		var content sealed[T]
 		raw, _ := base64.RawURLEncoding.DecodeString(cookie.Value)
 		if plain, err := aead.Open(nil, nil, raw, []byte(name)); err == nil && json.Unmarshal(plain, &content) == nil && c.now().Unix() < content.Expires {
-			return content.Value, nil
+			digest := sha256.Sum256(raw)
+			content.id = base64.RawURLEncoding.EncodeToString(digest[:12])
+			return content, nil
 		}
 	}
-	return value, access.ErrUnauthenticated
+	return none, access.ErrUnauthenticated
 }

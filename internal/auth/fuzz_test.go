@@ -86,8 +86,8 @@ func FuzzCookie(f *testing.F) {
 			return // too large
 		}
 		cookie, _ := http.ParseSetCookie(w.Header().Get("Set-Cookie"))
-		if got, err := readCookie[[]byte](jar, request("session=junk; session="+cookie.Value), "session"); err != nil || string(got) != s {
-			t.Errorf("%q came back as %q, %v", s, got, err)
+		if got, err := readCookie[[]byte](jar, request("session=junk; session="+cookie.Value), "session"); err != nil || string(got.Value) != s {
+			t.Errorf("%q came back as %q, %v", s, got.Value, err)
 		}
 		altered, _ := base64.RawURLEncoding.DecodeString(cookie.Value)
 		altered[int(at)%len(altered)] ^= 1

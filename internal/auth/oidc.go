@@ -18,7 +18,6 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
 
-	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/internal/secret"
 	"github.com/ehs/ehs/internal/text"
@@ -29,7 +28,6 @@ import (
 const CallbackPath = "/auth/callback"
 
 const (
-	sessionCookie = "ehs_session"
 	// loginCookie is followed by the state, so that several tabs can sign in at once.
 	loginCookie   = "ehs_login_"
 	loginLifetime = 15 * time.Minute
@@ -58,19 +56,11 @@ func NewOIDC(config access.OIDC, mapping Mapping, public *url.URL, store persist
 	return &OIDC{config: config, mapping: mapping, cookies: &cookies{store: store, public: public, now: now}, client: client, jeap: jeapIssuers(config.JEAP, client)}
 }
 
-// session is a sign-in that has succeeded. A Principal's own JSON leaves its Identity out.
-type session struct {
-	access.Principal
-	Who errorstate.Identity `json:"who"`
-}
-
 // Authenticate implements access.Authenticator.
 func (o *OIDC) Authenticate(r *http.Request) (access.Principal, error) {
 	scheme, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		s, err := readCookie[session](o.cookies, r, sessionCookie)
-		s.Identity = s.Who
-		return s.Principal, err
+		return o.readSession(r)
 	}
 	bearer = strings.TrimSpace(bearer)
 	c, err := o.accept(r.Context(), bearer)
@@ -163,12 +153,11 @@ func (o *OIDC) Finish(w http.ResponseWriter, r *http.Request) (route string, err
 	if refusal := query.Get("error"); refusal != "" {
 		return "", fmt.Errorf("%w: the issuer answered %s", access.ErrUnauthenticated, text.Name(refusal+" "+query.Get("error_description")))
 	}
-	tokens, err := o.exchange(r.Context(), query.Get("code"), l)
+	tokens, err := o.exchange(r.Context(), query.Get("code"), l.Value)
 	if err != nil {
 		return "", err
 	}
-	principal := o.mapping.principal(tokens...)
-	return l.Route, setCookie(o.cookies, w, r, sessionCookie, session{principal, principal.Identity}, o.config.SessionLifetime)
+	return l.Value.Route, o.beginSession(w, r, o.mapping.principal(tokens...))
 }
 
 func (o *OIDC) exchange(ctx context.Context, code string, l login) ([]claims, error) {
@@ -201,6 +190,3 @@ func (o *OIDC) exchange(ctx context.Context, code string, l login) ([]claims, er
 	}
 	return []claims{identity, roles}, err
 }
-
-// SignOut ends the browser's session here, not the one at the issuer.
-func (o *OIDC) SignOut(w http.ResponseWriter) { o.cookies.remove(w, sessionCookie) }

@@ -173,8 +173,18 @@ func TestASignInCrossesInstancesBehindAProxy(t *testing.T) {
 			visit(first, "GET", callback, http.StatusUnauthorized)
 			visit(first, "GET", public+page, http.StatusOK)
 			signedIn(true)
+			home, _ := url.Parse(public + "/")
+			copied := jar.Cookies(home)
 			visit(second, "POST", public+"/auth/sign-out", http.StatusOK)
 			signedIn(false)
+			for _, cookie := range copied {
+				cookie.Path = "/ops/ehs"
+			}
+			jar.SetCookies(home, copied)
+			for _, on := range []*url.URL{first, second} {
+				target.Store(on)
+				signedIn(false)
+			}
 
 			visit(second, "GET", otherTab, http.StatusSeeOther)
 			signedIn(true)

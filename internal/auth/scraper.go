@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
+	"strconv"
 	"strings"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -23,18 +25,28 @@ func ScraperPassword(scraper access.Scraper) (string, error) {
 }
 
 // OnlyScraper asks for the scraper's password, if it has one.
-func OnlyScraper(scraper access.Scraper, log *zap.Logger, metrics http.Handler) http.Handler {
+func OnlyScraper(scraper access.Scraper, now func() time.Time, log *zap.Logger, metrics http.Handler) http.Handler {
 	if scraper.Password+scraper.PasswordFile == "" {
 		return metrics
 	}
 	var known passwords
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		stored, err := ScraperPassword(scraper)
-		switch user, password, _ := r.BasicAuth(); {
-		case err != nil:
+		if err != nil {
 			log.Error("the metrics' password cannot be read", zap.Error(err))
 			http.Error(w, "the password cannot be checked; the log says why", http.StatusServiceUnavailable)
-		case user != cmp.Or(scraper.User, "prometheus") || !known.matches(stored, password):
+			return
+		}
+		user, password, given := r.BasicAuth()
+		if given {
+			a := attempt{user: user, exists: user == cmp.Or(scraper.User, "prometheus"), client: clientOf(r)}
+			err = known.try(a, now(), func() bool { return a.exists && known.matches(stored, password) })
+		}
+		switch limited, isLimited := errors.AsType[*TooManyGuesses](err); {
+		case isLimited:
+			w.Header().Set("Retry-After", strconv.Itoa(limited.Seconds))
+			http.Error(w, limited.Error(), http.StatusTooManyRequests)
+		case !given || err != nil:
 			w.Header().Set("WWW-Authenticate", `Basic realm="metrics", charset="UTF-8"`)
 			http.Error(w, "the metrics need a password", http.StatusUnauthorized)
 		default:

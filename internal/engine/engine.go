@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ehs/ehs/internal/auth"
 	"github.com/ehs/ehs/internal/config"
 	"github.com/ehs/ehs/internal/database"
 	"github.com/ehs/ehs/internal/kafka"
@@ -28,8 +29,10 @@ import (
 type Engine struct {
 	*config.Config
 	metrics *metrics.Metrics
-	created time.Time
-	running atomic.Bool
+	// scraping is made once, since it counts wrong passwords.
+	scraping http.Handler
+	created  time.Time
+	running  atomic.Bool
 	// parts is nil unless the database has been reached.
 	parts atomic.Pointer[parts]
 	// waitingFor says why it has not, once a try has failed.
@@ -38,7 +41,9 @@ type Engine struct {
 
 // New starts nothing.
 func New(c *config.Config) *Engine {
-	return &Engine{Config: c, metrics: metrics.New(), created: time.Now()}
+	e := &Engine{Config: c, metrics: metrics.New(), created: time.Now()}
+	e.scraping = auth.OnlyScraper(c.Scraper, c.Now, c.Logger, e.scrape())
+	return e
 }
 
 // Run implements ehs.Service.Run.

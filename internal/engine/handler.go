@@ -9,7 +9,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ehs/ehs/internal/auth"
 	"github.com/ehs/ehs/internal/database"
 	"github.com/ehs/ehs/internal/server"
 )
@@ -35,7 +34,7 @@ func (e *Engine) Handler() http.Handler {
 // probes never look at Kafka, since operators need the service most when Kafka is in trouble.
 // Those under /actuator are where the deployments of a jEAP service look.
 func (e *Engine) probes(others http.Handler) http.Handler {
-	mux, scrape := http.NewServeMux(), auth.OnlyScraper(e.Scraper, e.Logger, e.scrape())
+	mux := http.NewServeMux()
 	mux.Handle("/", others)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
@@ -45,8 +44,8 @@ func (e *Engine) probes(others http.Handler) http.Handler {
 		}
 		_, _ = io.WriteString(w, "ok\n")
 	})
-	mux.Handle("GET /metrics", scrape)
-	mux.Handle("GET /actuator/prometheus", scrape)
+	mux.Handle("GET /metrics", e.scraping)
+	mux.Handle("GET /actuator/prometheus", e.scraping)
 	mux.HandleFunc("GET /actuator/health/liveness", func(w http.ResponseWriter, _ *http.Request) { health(w, true) })
 	for _, path := range []string{"/actuator/health", "/actuator/health/readiness"} {
 		mux.HandleFunc("GET "+path, func(w http.ResponseWriter, r *http.Request) { health(w, e.obstacle(r.Context()) == "") })

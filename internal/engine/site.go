@@ -25,7 +25,7 @@ func (e *Engine) site(desk *operator.Desk) http.Handler {
 		oidc.JEAP.ResourceID = cmp.Or(oidc.JEAP.ResourceID, e.ServiceName)
 		site.Authenticator, site.Challenge = auth.NewOIDC(oidc, mapping, public, desk.Store, e.Now), "Bearer"
 	case "basic":
-		site.Authenticator, site.Challenge = &auth.Basic{Config: e.Basic, Mapping: mapping}, `Basic realm="ehs", charset="UTF-8"`
+		site.Authenticator, site.Challenge = auth.NewBasic(e.Basic, mapping, public, desk.Store, e.Now), `Basic realm="ehs", charset="UTF-8"`
 	case "none":
 		anonymous := auth.Everything("anonymous")
 		// A redactor would otherwise mask nothing for anyone.

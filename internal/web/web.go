@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strconv"
 
 	"github.com/google/uuid"
 	"github.com/labstack/echo/v4"
 	"go.uber.org/zap"
 
 	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/auth"
 	"github.com/ehs/ehs/internal/logging"
 	"github.com/ehs/ehs/internal/operator"
 	"github.com/ehs/ehs/internal/text"
@@ -84,6 +86,10 @@ func (s *Site) explain(c echo.Context, err error) (status int, detail string) {
 	if routing, ok := errors.AsType[*echo.HTTPError](err); ok {
 		return routing.Code, "There is nothing at this address for " + r.Method + "."
 	}
+	if limited, ok := errors.AsType[*auth.TooManyGuesses](err); ok {
+		c.Response().Header().Set("Retry-After", strconv.Itoa(limited.Seconds))
+		return http.StatusTooManyRequests, limited.Error()
+	}
 	if errors.Is(err, access.ErrUnauthenticated) {
 		return http.StatusUnauthorized, "You are " + text.Cut(err.Error(), 500) + "."
 	}
@@ -98,6 +104,9 @@ func (s *Site) Operator(c echo.Context, permissions ...access.Permission) (opera
 	principal, err := s.Authenticator.Authenticate(c.Request())
 	if err != nil {
 		return operator.Operator{}, err
+	}
+	if basic, ok := s.Authenticator.(*auth.Basic); ok {
+		basic.Remember(c.Response(), c.Request())
 	}
 	c.Set(principalKey, principal)
 	o := s.Desk.As(principal)
