@@ -21,7 +21,8 @@ func TestAMisplacedSecretIsNotQuoted(t *testing.T) {
 		"EHS_KAFKA_KEY_FILE=-----BEGIN s3cr3t", "EHS_KAFKA_BROKERS=u:a,s3cr3t,b@127.0.0.1:1", "EHS_WEBHOOK_URL_FILE=https://127.0.0.1/s3cr3t",
 		"EHS_WEBHOOK_URL=https://u:/s3cr3t@127.0.0.1/hook", "EHS_JIRA_TOKEN_FILE=s3cr3t", "EHS_AGIR_CLIENT_SECRET_FILE=s3cr3t",
 		"EHS_SCHEMA_REGISTRY_TOKEN_FILE=s3cr3t", "EHS_METRICS_PASSWORD_FILE=s3cr3t", "EHS_OIDC_CLIENT_SECRET_FILE=s3cr3t",
-		"EHS_OIDC_ISSUER=https://u:/s3cr3t@127.0.0.1", "EHS_RETENTION=30d EHS_DATABASE_PASSWORD=s3cr3t", "EHS_HTTP_ADDR=http://u:s3cr3t@127.0.0.1:1",
+		"EHS_OIDC_ISSUER=https://u:/s3cr3t@127.0.0.1", "EHS_RETENTION=30d EHS_DATABASE_PASSWORD=s3cr3t",
+		"EHS_HTTP_ADDR=http://u:s3cr3t@127.0.0.1:1",
 		`EHS_KAFKA_SASL_MECHANISM=PlainLoginModule required username="u" password="s3cr3t";`,
 	} {
 		name, value, _ := strings.Cut(setting, "=")
@@ -53,7 +54,8 @@ func TestAServersEchoOfASecretIsHidden(t *testing.T) {
 		t.Fatal(errJira, errAgir)
 	}
 	kafkaToken := func(url string) error {
-		config, err := ehs.Kafka{Brokers: []string{"127.0.0.1:1"}, Mechanism: "OAUTHBEARER", Username: "ehs", Password: secret, TokenURL: url}.Sarama()
+		kafka := ehs.Kafka{Brokers: []string{"127.0.0.1:1"}, Mechanism: "OAUTHBEARER", Username: "ehs", Password: secret, TokenURL: url}
+		config, err := kafka.Sarama()
 		if err == nil {
 			_, err = config.Net.SASL.TokenProvider.Token()
 		}

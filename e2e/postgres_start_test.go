@@ -89,7 +89,8 @@ func (s start) wantReady() {
 func TestDatabaseURLsWorkOrEndTheStart(t *testing.T) {
 	name, url := newDatabase(t)
 	const odd = "/s3cr3t@ #?:s3cr3t"
-	ok(t, pg.Exec(name, fmt.Sprintf("CREATE USER odd_%s PASSWORD '%s'", name, odd), "CREATE SCHEMA closed", "CREATE SCHEMA odd AUTHORIZATION odd_"+name))
+	ok(t, pg.Exec(name, fmt.Sprintf("CREATE USER odd_%s PASSWORD '%s'", name, odd),
+		"CREATE SCHEMA closed", "CREATE SCHEMA odd AUTHORIZATION odd_"+name))
 	pooled, bouncer, err := pg.StartPgBouncer(name)
 	ok(t, err)
 	t.Cleanup(func() { bouncer.Stop(syscall.SIGKILL) })

@@ -141,7 +141,7 @@ func ofAnswer(answer *pgconn.PgError, rotates bool) Fault {
 func ofStatement(answer *pgconn.PgError) Fault {
 	switch answer.Code {
 	case "42501", "3F000":
-		return Fault{"the database's user has no right to the schema or its tables: grant it, or name a schema of theirs in EHS_DATABASE_SCHEMA", true}
+		return Fault{"the database's user has no right to the schema or its tables: grant it, or set EHS_DATABASE_SCHEMA", true}
 	case "25006":
 		return Fault{"the database is read-only: unless a failover is under way, name the primary in EHS_DATABASE_URL", false}
 	}

@@ -43,13 +43,27 @@ func TestOnlyItsOwnerStartsOnADatabase(t *testing.T) {
 	const shops = "shop-error-handling-service default shop-messageprocessing-failed"
 	// Each start is a system with its other settings. One that must be refused begins with the owner and a colon.
 	for name, c := range map[string]struct{ bookmarks, starts []string }{
-		"new":                           {nil, []string{"shop", "shop:depot", "SHOP", "shop EHS_SERVICE_NAME=ehs", "shop:depot EHS_PREVIOUS_SYSTEM=mail", ""}},
-		"renamed":                       {nil, []string{"shop", "store EHS_PREVIOUS_SYSTEM=Shop", "store EHS_PREVIOUS_SYSTEM=Shop", "store", "store:shop"}},
-		"old":                           {[]string{shops}, []string{"shop:depot", "Shop EHS_SERVICE_NAME=ehs EHS_ERROR_TOPICS=dlt", "Shop:depot"}},
-		"old, and renamed":              {[]string{shops}, []string{"store EHS_PREVIOUS_SYSTEM=shop", "store:shop"}},
-		"old, with a group of its own":  {[]string{"ehs default shop-messageprocessing-failed"}, []string{"shop:depot", "shop", "shop:depot"}},
-		"old, under another's name":     {[]string{"mail-error-handling-service default a-dlt"}, []string{"shop EHS_ERROR_TOPICS=*-dlt"}},
-		"old, without any default name": {[]string{"ehs default dlt"}, []string{"depot", "depot:mail", "shop EHS_SERVICE_NAME=ehs", "shop:depot"}},
+		"new": {
+			nil, []string{"shop", "shop:depot", "SHOP", "shop EHS_SERVICE_NAME=ehs", "shop:depot EHS_PREVIOUS_SYSTEM=mail", ""},
+		},
+		"renamed": {
+			nil, []string{"shop", "store EHS_PREVIOUS_SYSTEM=Shop", "store EHS_PREVIOUS_SYSTEM=Shop", "store", "store:shop"},
+		},
+		"old": {
+			[]string{shops}, []string{"shop:depot", "Shop EHS_SERVICE_NAME=ehs EHS_ERROR_TOPICS=dlt", "Shop:depot"},
+		},
+		"old, and renamed": {
+			[]string{shops}, []string{"store EHS_PREVIOUS_SYSTEM=shop", "store:shop"},
+		},
+		"old, with a group of its own": {
+			[]string{"ehs default shop-messageprocessing-failed"}, []string{"shop:depot", "shop", "shop:depot"},
+		},
+		"old, under another's name": {
+			[]string{"mail-error-handling-service default a-dlt"}, []string{"shop EHS_ERROR_TOPICS=*-dlt"},
+		},
+		"old, without any default name": {
+			[]string{"ehs default dlt"}, []string{"depot", "depot:mail", "shop EHS_SERVICE_NAME=ehs", "shop:depot"},
+		},
 	} {
 		store := newStore(t, c.bookmarks...)
 		for _, start := range c.starts {

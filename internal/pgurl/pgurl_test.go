@@ -77,7 +77,9 @@ func FuzzPassword(f *testing.F) {
 			}
 		}
 		password := before + "s3cr3t" + after
-		for _, form := range []string{"postgres://u:%s@db/ehs", "jdbc:postgresql://db:1/ehs?user=u&password=%s", "host=db password=%s dbname=ehs"} {
+		for _, form := range []string{
+			"postgres://u:%s@db/ehs", "jdbc:postgresql://db:1/ehs?user=u&password=%s", "host=db password=%s dbname=ehs",
+		} {
 			a, err := Parse(fmt.Sprintf(form, password), "", "")
 			shown := fmt.Sprint(err)
 			if err == nil {
