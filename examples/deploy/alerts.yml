@@ -9,6 +9,12 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "No instance of {{ $labels.job }} answers."}
 
+      - alert: EHSIntakeNotReading
+        expr: max by (job, cluster, topic, cause) (eh_intake_obstacles) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.job }} is not reading {{ or $labels.topic \"its error topics\" }}: {{ $labels.cause }}."}
+
       - alert: EHSCannotSeeKafka
         expr: max by (job) (eh_intake_waiting) unless on (job) eh_intake_stalled_partitions
         for: 10m
