@@ -113,6 +113,7 @@ func TestDatabaseURLsWorkOrEndTheStart(t *testing.T) {
 		{strings.Replace(url, pg.Addr, "127.0.0.1:1", 1), "waiting for the database: the database cannot be reached"},
 		{strings.Replace(url, pg.Addr, "127.0.0.1:1,"+pg.Addr, 1) + "?sslmode=require", "waiting for the database: the database offers no TLS"},
 		{url + "?default_transaction_read_only=on", "waiting for the database: the database is read-only"},
+		{url + "?currentSchema=plain&default_transaction_read_only=on", "waiting for the database: the database is read-only"},
 	} {
 		t.Run("", func(t *testing.T) { startOn(t, "shop", ehs.Database{URL: c[0]}).want(c[1]) })
 	}

@@ -27,28 +27,29 @@ type owner struct {
 }
 
 // claim records the owner. Of two systems that start at once, the second to save finds the first one's record.
+// It saves at every start, which shows that the database can be written.
 func claim(ctx context.Context, store persistence.Store, c *config.Config) error {
-	_, err := document.Change(ctx, store, ownerDocument, func(o *owner) (bool, error) { return o.admit(ctx, store, c) })
+	_, err := document.Change(ctx, store, ownerDocument, func(o *owner) (bool, error) { return c.System != "", o.admit(ctx, store, c) })
 	return err
 }
 
 func checkOwner(ctx context.Context, store persistence.Store, c *config.Config) error {
 	o, err := document.Load[owner](ctx, store, ownerDocument)
 	if err == nil {
-		_, err = o.admit(ctx, store, c)
+		err = o.admit(ctx, store, c)
 	}
 	return err
 }
 
 // admit makes the configured system the owner, or refuses it. A migration or an import need not name a system.
-func (o *owner) admit(ctx context.Context, store persistence.Store, c *config.Config) (changed bool, err error) {
+func (o *owner) admit(ctx context.Context, store persistence.Store, c *config.Config) (err error) {
 	if c.System == "" || strings.EqualFold(o.System, c.System) {
-		return false, nil
+		return nil
 	}
 	var past use
 	if o.System == "" || o.Presumed {
 		if past, err = pastUse(ctx, store, c); err != nil {
-			return false, err
+			return err
 		}
 	}
 	other := o.System
@@ -57,12 +58,12 @@ func (o *owner) admit(ctx context.Context, store persistence.Store, c *config.Co
 	}
 	renamed := other != "" && strings.EqualFold(other, c.PreviousSystem)
 	if other != "" && !renamed && !past.ourGroup {
-		return false, fmt.Errorf("%w: it holds the errors of %[2]s, and EHS_SYSTEM is %[3]s. "+
+		return fmt.Errorf("%w: it holds the errors of %[2]s, and EHS_SYSTEM is %[3]s. "+
 			"Give %[3]s its own EHS_DATABASE_URL or EHS_DATABASE_SCHEMA. "+
 			"If %[2]s has been renamed to %[3]s, set EHS_PREVIOUS_SYSTEM=%[2]s (WithPreviousSystem)", errForeign, other, c.System)
 	}
 	*o = owner{System: c.System, Presumed: past.any && !past.ourGroup && !renamed}
-	return true, nil
+	return nil
 }
 
 // use is what intake's bookmarks say about who has used a database. Release v0.1.0 recorded no owner.
