@@ -157,7 +157,7 @@ func TestAnEditInTheBrowserChangesNoOtherByte(t *testing.T) {
 		b.click(".header:last-child input")
 		b.press("added\t1")
 		b.click("button[value=review]")
-		b.see("sizes fit")
+		b.see("1 message to " + s.orders)
 		b.expect(`[...document.querySelectorAll(".diff mark")].map(m => m.textContent)`, "old,new")
 		if i == 0 { // a change that the page's script does not notice is reviewed again
 			b.eval(`(v => v.value = v.value.replace("new", "other"))(document.querySelector("textarea"))`)
