@@ -25,6 +25,8 @@ type Operation struct {
 	Collection []byte
 
 	Total, Done, Skipped, Failed int
+	// CopiesLeft counts the errors of other services that still hold a message which this operation has erased.
+	CopiesLeft int
 	// Obstacle says what a running operation is waiting for, or why it has halted.
 	Obstacle string
 

@@ -13,6 +13,10 @@ type Resend struct {
 	Topic     string
 	Partition int32
 	Offset    int64
+	// TopicID and Timestamp, the record's own, tell it from a record at that position
+	// of a topic that was made anew. Either can be unknown.
+	TopicID   string
+	Timestamp time.Time
 	// ConsumerGroup is the one that is expected to process it, if one is known.
 	ConsumerGroup string
 	// OperationID is the bulk action that sent it, if any.

@@ -30,6 +30,7 @@ type Store interface {
 	Purger
 	Operations
 	Documents
+	Erasures
 	Migrator
 	// LockProvider is used unless the service is given another.
 	LockProvider
@@ -62,6 +63,9 @@ type Batch struct {
 	// Replace makes Update store the errors whole, with their content, and
 	// delete what only their earlier form used.
 	Replace bool
+	// Erasures are added by Update, except those whose error was left out.
+	// Of those with one Digest and ErrorID, the first counts.
+	Erasures []Erasure
 }
 
 // Adder takes in new errors.
@@ -97,7 +101,7 @@ type Updater interface {
 	// It leaves out an error that is gone, whose Version differs from the stored
 	// one, or that was leased again since it got its Lease. Without a Lease, it
 	// leaves out one that is under a running lease.
-	// A stored outcome of failed again stays, unless the error is replaced.
+	// A stored outcome of failed again stays, also if the error is replaced.
 	// Groups are stored whole, on the same terms, and their ids returned too.
 	Update(ctx context.Context, batch Batch) ([]uuid.UUID, error)
 }
@@ -112,9 +116,9 @@ type Leaser interface {
 
 // Purger deletes.
 type Purger interface {
-	// Purge deletes the errors that Find would return, with their content and
-	// audit entries, and whatever only they used, except a group that has a
-	// ticket or notes. It returns their number.
+	// Purge deletes the errors that Find would return, with their content, audit
+	// entries and erasures, and whatever only they used, except a group that
+	// has a ticket or notes. It returns their number.
 	Purge(ctx context.Context, query Query) (int, error)
 	// PurgeAudit deletes the entries that FindAudit would return.
 	PurgeAudit(ctx context.Context, query Query) (int, error)
@@ -152,6 +156,19 @@ type Document struct {
 	Name    string
 	Value   []byte
 	Version int64
+}
+
+// Erasures lets intake recognise later reports of an erased message.
+type Erasures interface {
+	// FindErasures returns those with one of the digests, in any order.
+	FindErasures(ctx context.Context, digests []uuid.UUID) ([]Erasure, error)
+}
+
+// Erasure is one way to recognise the message of an erased error. It holds none of its content.
+type Erasure struct {
+	Digest, ErrorID uuid.UUID
+	// Evidence is opaque to the Store.
+	Evidence []byte
 }
 
 // Migrator prepares and checks the database.

@@ -97,6 +97,11 @@ func (Unimplemented) SaveDocument(context.Context, Document) (bool, error) {
 	return false, missing("SaveDocument")
 }
 
+// FindErasures fails.
+func (Unimplemented) FindErasures(context.Context, []uuid.UUID) ([]Erasure, error) {
+	return nil, missing("FindErasures")
+}
+
 // Migrate fails.
 func (Unimplemented) Migrate(context.Context) error { return missing("Migrate") }
 

@@ -16,6 +16,10 @@ type Offsets = map[int32]int64
 type Position struct {
 	// Committed lacks the partitions that the group has no valid offset for.
 	Committed Offsets
+	// Stamps are those of the commits that have one.
+	Stamps map[int32]Stamp
+	// TopicID is empty if it is unknown.
+	TopicID string
 	// Oldest are the first offsets, Stable those up to which every transaction is decided, and Ends those of the next records.
 	Oldest, Stable, Ends Offsets
 	// Mute are the partitions whose leader did not show these three.
@@ -45,11 +49,12 @@ func (c *Cluster) Positions(ctx context.Context, group string, topics ...string)
 	return call(ctx, c, anyTopic, func(s *session) (map[string]Position, error) {
 		positions, partitions := map[string]Position{}, map[string][]int32{}
 		for _, topic := range topics {
-			count, err := s.countPartitions(s.LeastLoadedBroker(), topic)
-			if positions[topic] = (Position{Err: err}); err != nil && !Refused(err) {
+			info, err := s.describe(s.LeastLoadedBroker(), topic)
+			positions[topic] = Position{TopicID: info.id, Err: err}
+			if err != nil && !Refused(err) {
 				return nil, err
 			}
-			for partition := range count {
+			for partition := range info.partitions {
 				partitions[topic] = append(partitions[topic], partition)
 			}
 		}
@@ -66,7 +71,7 @@ func (c *Cluster) Positions(ctx context.Context, group string, topics ...string)
 		stable := s.listOffsets(led, sarama.OffsetNewest, sarama.ReadCommitted)
 		ends := s.listOffsets(led, sarama.OffsetNewest, sarama.ReadUncommitted)
 		for topic, numbers := range partitions {
-			p := Position{Committed: Offsets{}, Oldest: Offsets{}, Stable: Offsets{}, Ends: Offsets{}}
+			p := Position{TopicID: positions[topic].TopicID, Stamps: map[int32]Stamp{}, Committed: Offsets{}, Oldest: Offsets{}, Stable: Offsets{}, Ends: Offsets{}}
 			for _, n := range numbers {
 				at := place{topic, n}
 				if slices.ContainsFunc([]map[place]int64{oldest, stable, ends}, func(shown map[place]int64) bool { _, found := shown[at]; return !found }) {
@@ -74,8 +79,11 @@ func (c *Cluster) Positions(ctx context.Context, group string, topics ...string)
 					continue
 				}
 				p.Oldest[n], p.Stable[n], p.Ends[n] = oldest[at], stable[at], ends[at]
-				if offset, found := committed[topic][n]; found && offset <= ends[at] {
-					p.Committed[n] = offset
+				if commit, found := committed[topic][n]; found && commit.Offset <= ends[at] {
+					p.Committed[n] = commit.Offset
+					if stamp, stamped := ReadStamp(commit.Metadata); stamped {
+						p.Stamps[n] = stamp
+					}
 				}
 			}
 			if positions[topic] = p; len(p.Mute) > 0 {
@@ -96,8 +104,11 @@ func (s *session) led(partitions map[string][]int32) map[string][]int32 {
 	return led
 }
 
-// committed returns the group's offsets on the partitions or, given none, on all.
-func (s *session) committed(group string, partitions map[string][]int32) (map[string]Offsets, error) {
+// commits are a group's, by topic and partition.
+type commits map[string]map[int32]*sarama.OffsetFetchResponseBlock
+
+// committed returns the group's commits on the partitions or, given none, on all.
+func (s *session) committed(group string, partitions map[string][]int32) (commits, error) {
 	admin, err := sarama.NewClusterAdminFromClient(s.Client)
 	if err != nil {
 		return nil, err
@@ -112,7 +123,7 @@ func (s *session) committed(group string, partitions map[string][]int32) (map[st
 	if len(response.Groups) > 0 {
 		blocks = response.Groups[0].Blocks
 	}
-	all := map[string]Offsets{}
+	all := commits{}
 	for topic, byPartition := range blocks {
 		for partition, block := range byPartition {
 			if !errors.Is(block.Err, sarama.ErrNoError) {
@@ -122,9 +133,9 @@ func (s *session) committed(group string, partitions map[string][]int32) (map[st
 				continue
 			}
 			if all[topic] == nil {
-				all[topic] = Offsets{}
+				all[topic] = map[int32]*sarama.OffsetFetchResponseBlock{}
 			}
-			all[topic][partition] = block.Offset
+			all[topic][partition] = block
 		}
 	}
 	return all, nil

@@ -36,7 +36,6 @@ func headers(all []*sarama.RecordHeader) []errorstate.Header {
 	return converted
 }
 
-// producerMessage leaves the timestamp to sarama: an old one could make the record expire early.
 func producerMessage(r errorstate.Record) *sarama.ProducerMessage {
 	m := &sarama.ProducerMessage{Topic: r.Topic, Partition: r.Partition, Headers: make([]sarama.RecordHeader, 0, len(r.Headers))}
 	if r.Key != nil {

@@ -27,6 +27,9 @@ const batchBytes = 900_000
 type Result struct {
 	Partition int32
 	Offset    int64
+	// TopicID is as the topic had it just before, and Timestamp is the record's.
+	TopicID   string
+	Timestamp time.Time
 	Err       error
 }
 
@@ -79,7 +82,7 @@ func (c *Cluster) SendFirstFitting(ctx context.Context, records iter.Seq[errorst
 
 func (s *session) send(ctx context.Context, records []errorstate.Record, untilRefused bool, report func(int, Result)) error {
 	// Sending to a missing topic would block for each record, and then hide the cause.
-	partitions, err := s.census.enter(s.partitions)
+	topic, err := s.census.enter(s.info)
 	defer s.census.leave()
 	if err != nil {
 		return err
@@ -90,12 +93,15 @@ func (s *session) send(ctx context.Context, records []errorstate.Record, untilRe
 	byPartition := map[int32][]outgoing{}
 	partitioner := sync.OnceValue(func() sarama.Partitioner { return sarama.NewMurmur2Partitioner(s.topic) }) // seeding one is costly
 	for i, record := range records {
-		if record.Topic = s.topic; record.Partition < 0 || record.Partition >= partitions {
-			if record.Partition, err = partitioner().Partition(producerMessage(errorstate.Record{Key: record.Key}), partitions); err != nil {
+		if record.Topic = s.topic; record.Partition < 0 || record.Partition >= topic.partitions {
+			if record.Partition, err = partitioner().Partition(producerMessage(errorstate.Record{Key: record.Key}), topic.partitions); err != nil {
 				return err
 			}
 		}
-		byPartition[record.Partition] = append(byPartition[record.Partition], outgoing{ctx, record, func(r Result) { report(i, r) }})
+		byPartition[record.Partition] = append(byPartition[record.Partition], outgoing{ctx, record, func(r Result) {
+			r.TopicID = topic.id
+			report(i, r)
+		}})
 	}
 	var lanes sync.WaitGroup
 	for partition, batch := range byPartition {
@@ -134,23 +140,23 @@ type census struct {
 }
 
 type count struct {
-	partitions int32
-	at         time.Time
+	topicInfo
+	at time.Time
 }
 
-func (c *census) enter(ask func() (int32, error)) (int32, error) {
+func (c *census) enter(ask func() (topicInfo, error)) (topicInfo, error) {
 	if alone, latest := c.sends.Add(1) == 1, c.latest.Load(); !alone && latest != nil && time.Since(latest.at) < censusTime {
-		return latest.partitions, nil
+		return latest.topicInfo, nil
 	}
-	partitions, err, _ := c.pending.Do("", func() (any, error) {
+	info, err, _ := c.pending.Do("", func() (any, error) {
 		c.latest.Store(nil)
-		partitions, err := ask()
+		info, err := ask()
 		if err == nil {
-			c.latest.Store(&count{partitions, time.Now()})
+			c.latest.Store(&count{info, time.Now()})
 		}
-		return partitions, err
+		return info, err
 	})
-	return partitions.(int32), err
+	return info.(topicInfo), err
 }
 
 func (c *census) leave() { c.sends.Add(-1) }
@@ -270,8 +276,10 @@ func (p *topicProducer) sendBatch(ctx context.Context, batch []outgoing, fault e
 		return fault
 	}
 	messages := make([]*sarama.ProducerMessage, len(batch))
+	now := time.Now().Truncate(time.Millisecond) // the original's timestamp could make the record expire early
 	for i, o := range batch {
 		messages[i] = producerMessage(o.record)
+		messages[i].Timestamp = now
 	}
 	failures, _ := errors.AsType[sarama.ProducerErrors](p.inner.SendMessagesContext(ctx, messages))
 	failed := map[*sarama.ProducerMessage]error{}
@@ -285,7 +293,7 @@ func (p *topicProducer) sendBatch(ctx context.Context, batch []outgoing, fault e
 	for i, m := range messages {
 		switch err := failed[m]; {
 		case err == nil:
-			batch[i].report(Result{Partition: m.Partition, Offset: m.Offset})
+			batch[i].report(Result{Partition: m.Partition, Offset: m.Offset, Timestamp: m.Timestamp})
 		case len(batch) > 1 && (refusedRecord(err) || outOfSequence(err)):
 			suspects = append(suspects, batch[i])
 		default:

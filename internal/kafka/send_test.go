@@ -99,8 +99,8 @@ func TestOnlySendsThatOverlapShareACountOfPartitions(t *testing.T) {
 		var c census
 		var asked int32
 		enter := func(when string, want int32) {
-			if got, err := c.enter(func() (int32, error) { asked++; return asked, nil }); got != want || err != nil {
-				t.Errorf("%s: got answer %d, %v", when, got, err)
+			if got, err := c.enter(func() (topicInfo, error) { asked++; return topicInfo{partitions: asked}, nil }); got.partitions != want || err != nil {
+				t.Errorf("%s: got answer %d, %v", when, got.partitions, err)
 			}
 		}
 		enter("first", 1)

@@ -3,6 +3,7 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,11 +16,23 @@ import (
 // anyTopic names the session for questions about many topics, which would otherwise need a client each.
 const anyTopic = ""
 
+// topicInfo is what a broker knows of a topic.
+type topicInfo struct {
+	partitions int32
+	// id is as TopicID returns it.
+	id string
+}
+
+func (s *session) info() (topicInfo, error) {
+	info, err := s.describe(s.LeastLoadedBroker(), s.topic)
+	s.located.Store(err == nil)
+	return info, err
+}
+
 // partitions returns the number of the topic's partitions.
 func (s *session) partitions() (int32, error) {
-	count, err := s.countPartitions(s.LeastLoadedBroker(), s.topic)
-	s.located.Store(err == nil)
-	return count, err
+	info, err := s.info()
+	return info.partitions, err
 }
 
 // LeastLoadedBroker takes the topic's leaders in turn, once they are known.
@@ -35,39 +48,65 @@ func (s *session) LeastLoadedBroker() *sarama.Broker {
 	return s.client.LeastLoadedBroker()
 }
 
-// countPartitions asks the broker afresh, since the topic may have been deleted or made anew.
 func (c *client) countPartitions(broker *sarama.Broker, topic string) (int32, error) {
-	if broker == nil {
-		return 0, sarama.ErrOutOfBrokers
-	}
-	// The client's own refresh would wait and retry for a missing topic, and hold up other callers.
-	request := sarama.NewMetadataRequest(c.Config().Version, []string{topic})
-	request.AllowAutoTopicCreation = false
-	response, err := broker.GetMetadata(request)
-	if err != nil {
-		_ = broker.Close()
-		return c.partitionsFromAnother(topic)
-	}
-	if len(response.Topics) != 1 {
-		return 0, sarama.ErrIncompleteResponse
-	}
-	if err := response.Topics[0].Err; !errors.Is(err, sarama.ErrNoError) {
-		return 0, fmt.Errorf("topic %s: %w", topic, err)
-	}
-	count := len(response.Topics[0].Partitions)
-	if cached, _ := c.Partitions(topic); len(cached) != count {
-		return c.partitionsFromAnother(topic)
-	}
-	return int32(count), nil //nolint:gosec // a partition number has 32 bits
+	info, err := c.describe(broker, topic)
+	return info.partitions, err
 }
 
-// partitionsFromAnother lets the client try every broker, and updates what it knows.
-func (c *client) partitionsFromAnother(topic string) (int32, error) {
-	if err := c.RefreshMetadata(topic); err != nil {
-		return 0, fmt.Errorf("topic %s: %w", topic, err)
+// describe asks the broker afresh, since the topic may have been deleted or made anew.
+// The client's own refresh would wait and retry for a missing topic, and hold up other callers.
+func (c *client) describe(broker *sarama.Broker, topic string) (topicInfo, error) {
+	request := sarama.NewMetadataRequest(c.Config().Version, []string{topic})
+	request.AllowAutoTopicCreation = false
+	ask := func(broker *sarama.Broker) (*sarama.MetadataResponse, error) {
+		if broker == nil {
+			return nil, sarama.ErrOutOfBrokers
+		}
+		response, err := broker.GetMetadata(request)
+		if err != nil {
+			_ = broker.Close()
+		}
+		return response, err
+	}
+	response, err := ask(broker)
+	if err != nil && broker != nil {
+		if err = c.RefreshMetadata(topic); err == nil { // tries every broker
+			response, err = ask(c.leaderOf(topic))
+		}
+	}
+	switch {
+	case err != nil:
+	case len(response.Topics) != 1:
+		err = sarama.ErrIncompleteResponse
+	case !errors.Is(response.Topics[0].Err, sarama.ErrNoError):
+		err = response.Topics[0].Err
+	default:
+		if cached, _ := c.Partitions(topic); len(cached) != len(response.Topics[0].Partitions) {
+			err = c.RefreshMetadata(topic)
+		}
+	}
+	if err != nil {
+		return topicInfo{}, fmt.Errorf("topic %s: %w", topic, err)
 	}
 	partitions, err := c.Partitions(topic)
-	return int32(len(partitions)), err //nolint:gosec // a partition number has 32 bits
+	return topicInfo{int32(len(partitions)), spellTopicID(response.Topics[0].Uuid)}, err //nolint:gosec // a partition number has 32 bits
+}
+
+// leaderOf returns a broker that leads one of the topic's partitions, or else any.
+func (c *client) leaderOf(topic string) *sarama.Broker {
+	if led, _ := c.WritablePartitions(topic); len(led) > 0 {
+		if leader, err := c.Leader(topic, led[0]); err == nil {
+			return leader
+		}
+	}
+	return c.LeastLoadedBroker()
+}
+
+func spellTopicID(id sarama.Uuid) string {
+	if id == (sarama.Uuid{}) {
+		return ""
+	}
+	return base64.RawURLEncoding.EncodeToString(id[:])
 }
 
 // matching returns the topics that the selection's patterns add to its names, in order.

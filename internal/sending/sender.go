@@ -179,7 +179,10 @@ func (s *Sender) deliverTo(ctx context.Context, cluster *kafka.Cluster, topic st
 			continue
 		}
 		e := &o.Error
-		e.Resend = errorstate.Resend{SentAt: s.Now(), Topic: topic, Partition: result.Partition, Offset: result.Offset, ConsumerGroup: s.Router.Group(*e), Outcome: errorstate.OutcomeWaiting}
+		e.Resend = errorstate.Resend{
+			SentAt: s.Now(), Topic: topic, Partition: result.Partition, Offset: result.Offset, TopicID: result.TopicID, Timestamp: result.Timestamp,
+			ConsumerGroup: s.Router.Group(*e), Outcome: errorstate.OutcomeWaiting,
+		}
 		if why := s.Router.Unwatchable(*e); why != "" {
 			e.Resend.ConsumerGroup, e.Resend.Outcome, e.Resend.Note = "", errorstate.OutcomeUnknown, why
 			s.Metrics.Concluded(errorstate.OutcomeUnknown, 1)

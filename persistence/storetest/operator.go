@@ -67,7 +67,7 @@ func (s suite) groups() {
 func (s suite) operations() {
 	op := errorstate.Operation{
 		ID: newID(), Action: errorstate.ActionResend, State: errorstate.OperationRunning, User: "operator", Services: []string{"billing"},
-		Description: "all", Reason: "fixed", Rate: 5, Collection: []byte("{}"), Total: 4, Done: 3, Skipped: 2, Failed: 1, Obstacle: "down",
+		Description: "all", Reason: "fixed", Rate: 5, Collection: []byte("{}"), Total: 4, Done: 3, Skipped: 2, Failed: 1, CopiesLeft: 6, Obstacle: "down",
 		Guard: errorstate.Guard{Tolerance: 20, Wave: 40, SentBefore: 10, FailedBefore: 2}, CreatedAt: at(0), UpdatedAt: at(1),
 	}
 	items := []errorstate.Item{

@@ -17,6 +17,9 @@ func (s suite) failedAgain() {
 	s.ok(err)
 	leased[0].Resend.Outcome, leased[1].Resend.Outcome = errorstate.OutcomeWaiting, errorstate.OutcomeWaiting
 	s.sameIDs("updated under a lease from before", s.update(leased...), errs...)
+	edited := s.find(p.Is(p.ID, errs[0].ID))
+	edited[0].Resend.Outcome = errorstate.OutcomeWaiting
+	s.sameIDs("replaced", s.save(p.Batch{Errors: edited, Replace: true}), errs[0])
 	s.sameIDs("still failed", ids(s.find(p.Is(p.Outcome, errorstate.OutcomeFailedAgain))), errs[0])
 	s.sameIDs("not waiting", ids(s.find(p.Condition{Field: p.Outcome, Comparison: p.OtherThan, Values: []any{errorstate.OutcomeWaiting}})), errs[0], errs[2])
 }

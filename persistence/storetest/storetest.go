@@ -42,6 +42,7 @@ func Run(t *testing.T, open func(t *testing.T) persistence.Store) {
 		{"searching", suite.searching},
 		{"pages", suite.pages},
 		{"an error is replaced whole", suite.replace},
+		{"erasures", suite.erasures},
 		{"groups", suite.groups},
 		{"operations", suite.operations},
 		{"documents", suite.documents},

@@ -16,7 +16,7 @@ type operationRow struct {
 	Action, State, UserName, Description, Reason, Obstacle string
 	Services                                               list
 	Collection                                             blob
-	Rate, Total, Done, Skipped, Failed                     int
+	Rate, Total, Done, Skipped, Failed, CopiesLeft         int
 	Tolerance, Wave, SentBefore, FailedBefore              int
 	CreatedAt                                              instant `gorm:"autoCreateTime:false"`
 	UpdatedAt                                              instant `gorm:"autoUpdateTime:false"`
@@ -27,7 +27,7 @@ func newOperationRow(o errorstate.Operation) operationRow {
 	return operationRow{
 		ID: id(o.ID), Action: string(o.Action), State: string(o.State), UserName: o.User, Description: o.Description, Reason: o.Reason,
 		Obstacle: o.Obstacle, Services: listOf(o.Services), Collection: o.Collection, Rate: o.Rate,
-		Total: o.Total, Done: o.Done, Skipped: o.Skipped, Failed: o.Failed,
+		Total: o.Total, Done: o.Done, Skipped: o.Skipped, Failed: o.Failed, CopiesLeft: o.CopiesLeft,
 		Tolerance: o.Guard.Tolerance, Wave: o.Guard.Wave, SentBefore: o.Guard.SentBefore, FailedBefore: o.Guard.FailedBefore,
 		CreatedAt: instant(o.CreatedAt), UpdatedAt: instant(o.UpdatedAt), Version: o.Version,
 	}
@@ -37,7 +37,7 @@ func (r operationRow) toOperation() errorstate.Operation {
 	return errorstate.Operation{
 		ID: uuid.UUID(r.ID), Action: errorstate.Action(r.Action), State: errorstate.OperationState(r.State), User: r.UserName,
 		Description: r.Description, Reason: r.Reason, Obstacle: r.Obstacle, Services: r.Services.texts(), Collection: r.Collection, Rate: r.Rate,
-		Total: r.Total, Done: r.Done, Skipped: r.Skipped, Failed: r.Failed,
+		Total: r.Total, Done: r.Done, Skipped: r.Skipped, Failed: r.Failed, CopiesLeft: r.CopiesLeft,
 		Guard:     errorstate.Guard{Tolerance: r.Tolerance, Wave: r.Wave, SentBefore: r.SentBefore, FailedBefore: r.FailedBefore},
 		CreatedAt: time.Time(r.CreatedAt), UpdatedAt: time.Time(r.UpdatedAt), Version: r.Version,
 	}

@@ -17,7 +17,7 @@ func (s *store) Purge(ctx context.Context, query persistence.Query) (int, error)
 		if err := tx.Raw("DELETE FROM ? WHERE id IN ? RETURNING group_id", s.errors, ids).Scan(&groups).Error; err != nil {
 			return err
 		}
-		for _, table := range []clause.Table{s.audit, s.leases} {
+		for _, table := range []clause.Table{s.audit, s.leases, s.erasures} {
 			if err := tx.Exec("DELETE FROM ? WHERE error_id IN ?", table, ids).Error; err != nil {
 				return err
 			}

@@ -15,6 +15,7 @@ type errorRow struct {
 
 	CreatedAt                                                                    instant `gorm:"autoCreateTime:false"`
 	FailedAt, DueAt, ResolvedAt, RecordTime, ResentAt, RefusedSince, PublishedAt instant
+	ResendRecordTime                                                             instant
 
 	RecordOffset, ResendOffset, FirstOffset int64
 	RecordPartition, ResendPartition        int32
@@ -25,7 +26,7 @@ type errorRow struct {
 	Service, ConsumerGroup, Temporality, Code, StackHash, TraceID    string
 	Message, Description, Escalation, ClosingReason, SetbackReason   string
 	ResendTopic, ResendGroup, OutcomeNote                            string
-	Outcome                                                          word
+	Outcome, ResendTopicID                                           word
 	Warnings                                                         list
 }
 
@@ -49,6 +50,7 @@ func newErrorRow(e errorstate.Error) errorRow {
 
 		ResentAt: instant(e.Resend.SentAt), ResendPartition: e.Resend.Partition, ResendOffset: e.Resend.Offset, ResendTopic: e.Resend.Topic,
 		ResendGroup: e.Resend.ConsumerGroup, OperationID: id(e.Resend.OperationID), Outcome: word(e.Resend.Outcome), OutcomeNote: e.Resend.Note,
+		ResendTopicID: word(e.Resend.TopicID), ResendRecordTime: instant(e.Resend.Timestamp),
 		Setbacks: e.Setback.Count, SetbackReason: e.Setback.Reason, RefusedSince: instant(e.Setback.RefusedSince),
 	}
 }
@@ -75,6 +77,7 @@ func (r errorRow) toError() errorstate.Error {
 		Resend: errorstate.Resend{
 			SentAt: time.Time(r.ResentAt), Topic: r.ResendTopic, Partition: r.ResendPartition, Offset: r.ResendOffset,
 			ConsumerGroup: r.ResendGroup, OperationID: uuid.UUID(r.OperationID), Outcome: errorstate.Outcome(r.Outcome), Note: r.OutcomeNote,
+			TopicID: string(r.ResendTopicID), Timestamp: time.Time(r.ResendRecordTime),
 		},
 		Setback: errorstate.Setback{Count: r.Setbacks, Reason: r.SetbackReason, RefusedSince: time.Time(r.RefusedSince)},
 	}

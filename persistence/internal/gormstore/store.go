@@ -52,7 +52,8 @@ type store struct {
 	db      *gorm.DB
 	dialect Dialect
 
-	errors, leases, contents, frames, groups, audit, operations, items, documents, locks, migrations, totals, rates clause.Table
+	errors, leases, contents, frames, groups, audit, operations, items, erasures clause.Table
+	documents, locks, migrations, totals, rates                                  clause.Table
 }
 
 // Open returns a Store that connects when it is first used.
@@ -84,7 +85,7 @@ func Open(dialect Dialect, poolSize int) (persistence.Store, error) {
 		errors: table("ehs_errors"), contents: table("ehs_contents"), frames: table("ehs_frames"), groups: table("ehs_groups"),
 		audit: table("ehs_audit"), operations: table("ehs_operations"), items: table("ehs_items"),
 		documents: table("ehs_documents"), locks: table("ehs_locks"), migrations: table("ehs_migrations"),
-		leases: table("ehs_leases"), totals: table("ehs_current_totals"), rates: table("ehs_current_rates"),
+		erasures: table("ehs_erasures"), leases: table("ehs_leases"), totals: table("ehs_current_totals"), rates: table("ehs_current_rates"),
 	}, nil
 }
 

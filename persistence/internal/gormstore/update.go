@@ -33,6 +33,9 @@ func (s *store) Update(ctx context.Context, batch persistence.Batch) ([]uuid.UUI
 			}
 			updated = append(updated, ids...)
 		}
+		if err := s.insertErasures(tx, batch.Erasures, updated); err != nil {
+			return err
+		}
 		for _, g := range batch.Groups {
 			g.Version++
 			if saved, err := saveVersion(tx, s.groups, newGroupRow(g), g.Version); err != nil {
@@ -49,7 +52,7 @@ func (s *store) Update(ctx context.Context, batch persistence.Batch) ([]uuid.UUI
 	return updated, nil
 }
 
-// replaceErrors overwrites errors that updateErrors has locked.
+// replaceErrors overwrites errors that updateErrors has locked. It leaves their outcome, which intake may have set since they were read.
 func (s *store) replaceErrors(tx *gorm.DB, errs []errorstate.Error) error {
 	ids := convert(errs, func(e errorstate.Error) id { return id(e.ID) })
 	var groups []id
@@ -57,7 +60,7 @@ func (s *store) replaceErrors(tx *gorm.DB, errs []errorstate.Error) error {
 		return err
 	}
 	for _, row := range convert(errs, newErrorRow) {
-		if err := tx.Table(s.errors.Name).Select("*").Omit("version").Updates(&row).Error; err != nil {
+		if err := tx.Table(s.errors.Name).Select("*").Omit("version", "outcome").Updates(&row).Error; err != nil {
 			return err
 		}
 		if err := tx.Table(s.leases.Name).Where("error_id = ?", row.ID).Updates(map[string]any{"message_key": row.MessageKey, "content_key": row.ContentKey}).Error; err != nil {
@@ -98,6 +101,7 @@ func (s *store) updateErrors(tx *gorm.DB, errs []errorstate.Error) ([]uuid.UUID,
 	changeable := []string{
 		"state", "escalation", "closing_reason", "due_at", "resolved_at", "resent_at", "resend_partition", "resend_offset", "landing_key",
 		"setbacks", "setback_reason", "refused_since", "task_id", "resend_topic", "resend_group", "operation_id", "outcome_note",
+		"resend_topic_id", "resend_record_time",
 	}
 	changed := columnsOf(convert(errs, newErrorRow), append(changeable, "id", "version", "outcome")...)
 	changed = append(changed, columnsOf(convert(errs, func(e errorstate.Error) struct{ Lease id } { return struct{ Lease id }{id(e.Lease)} }))...)
