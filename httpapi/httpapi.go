@@ -111,7 +111,10 @@ type route struct {
 // none is the body of a request or a response that has none.
 type none struct{}
 
-// endpoint makes a route of a function from a JSON body to a JSON body.
+// optional reports whether the route may also answer without a body.
+func (r route) optional() bool { return r.response != nil && r.response.Kind() == reflect.Pointer }
+
+// endpoint makes a route of a function from a JSON body to a JSON body. One that returns a nil pointer has none.
 func endpoint[In, Out any](pattern, summary string, handle func(call, In) (Out, error)) route {
 	r := route{summary: summary, request: reflect.TypeFor[In](), response: reflect.TypeFor[Out](), status: http.StatusOK}
 	r.method, r.path, _ = strings.Cut(pattern, " ")
@@ -127,8 +130,8 @@ func endpoint[In, Out any](pattern, summary string, handle func(call, In) (Out, 
 		if err != nil {
 			return err
 		}
-		if r.status == http.StatusNoContent {
-			return c.NoContent(r.status)
+		if r.status == http.StatusNoContent || r.optional() && reflect.ValueOf(out).IsNil() {
+			return c.NoContent(http.StatusNoContent)
 		}
 		return c.JSON(r.status, out)
 	}

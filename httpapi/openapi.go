@@ -70,6 +70,9 @@ func (named schemas) operation(r route) object {
 			},
 		},
 	}
+	if r.optional() {
+		operation["responses"].(object)["204"] = object{"description": http.StatusText(http.StatusNoContent), "content": object{}}
+	}
 	if r.request != nil && r.request != reflect.TypeFor[none]() {
 		operation["requestBody"] = object{"content": object{"application/json": object{"schema": named.of(r.request)}}}
 	}

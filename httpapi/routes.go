@@ -81,7 +81,10 @@ func errorRoutes() []route {
 		act(errorstate.ActionResend, "Resend an unresolved error now", access.Resend),
 		act(errorstate.ActionClose, "Close an unresolved error; needs a reason", access.Close),
 		act(errorstate.ActionReopen, "Reopen a closed error as a new one", access.Close),
-		act(errorstate.ActionErase, "Erase an error and the message's other attempts; needs a reason", access.Erase),
+		endpoint("POST /errors/{id}/erase", "Erase an error's message wherever it is held; needs a reason. The answer has a body if copies remain",
+			func(c call, body reason) (*operator.Erased, error) {
+				return c.operator.Erase(c.ctx(), web.ID(c), body.Reason)
+			}).needs(access.Erase),
 		endpoint("POST /errors/{id}/edit-and-resend", "Send a changed message, and keep the original", func(c call, edit operator.Edit) (none, error) {
 			return none{}, c.operator.EditAndResend(c.ctx(), web.ID(c), edit)
 		}).needs(access.EditPayload, access.Resend),

@@ -45,6 +45,11 @@ func Bystander(e errorstate.Error) uuid.UUID {
 	return subject("bystander", e).bytes(e.Keys.Content[:]).number(int64(e.Event.Partition)).number(e.FirstOffset).sum()
 }
 
+// InGroup is the Keys.Original of a service's further consumer group.
+func InGroup(original uuid.UUID, group string) uuid.UUID {
+	return of("in group", group).bytes(original[:]).sum()
+}
+
 // Landing stands for a position on a topic, whoever consumes it.
 func Landing(cluster, topic string, partition int32, offset int64) uuid.UUID {
 	if partition < 0 || offset < 0 {

@@ -61,7 +61,7 @@ func (h history) link(r report) (e, answered errorstate.Error) {
 	e = r.Error
 	e.FirstID, e.FirstOffset, e.Attempt = e.ID, e.Event.Offset, 1
 	resent, found := h[r.resendID]
-	if !found {
+	if !found && !r.notTheResend {
 		resent, found = h[r.position]
 	}
 	switch {
@@ -78,7 +78,7 @@ func (h history) link(r report) (e, answered errorstate.Error) {
 		follow(&e, resent)
 	default:
 		// Consumers that fail on each other's resends must neither start afresh nor double the errors each round.
-		if previous, found := h[r.Keys.Content]; found {
+		if previous, found := h[r.Keys.Content]; found && previous.FirstOffset == resent.FirstOffset {
 			follow(&e, previous)
 		}
 		inherit(&e, resent)
@@ -107,24 +107,35 @@ func inherit(e *errorstate.Error, resent errorstate.Error) {
 // lookalike finds the consumer's resend with the same message id, or else the same bytes.
 func (h history) lookalike(r report) (errorstate.Error, bool) {
 	for _, key := range []uuid.UUID{r.Keys.Message, r.Keys.Content} {
-		if e, found := h[key]; found && !otherRecord(r, e) {
+		if e, found := h[key]; found && sameConsumer(r, e) && !otherRecord(r, e) {
 			return e, true
 		}
 	}
 	return errorstate.Error{}, false
 }
 
+// sameConsumer reports whether the resend was made for the one that has failed. Two groups can share a service's name.
 func sameConsumer(r report, resent errorstate.Error) bool {
-	return identity.Consumer(r.Error) == identity.Consumer(resent)
+	group := r.Failure.ConsumerGroup
+	sameGroup := group == "" || resent.Failure.ConsumerGroup == "" || group == resent.Failure.ConsumerGroup || group == resent.Resend.ConsumerGroup
+	return sameGroup && identity.Consumer(r.Error) == identity.Consumer(resent)
 }
 
 // otherRecord spots a new message that merely has the same id or bytes as one that was resent.
 // In doubt it is the resend: escalating early does less harm than a loop without end.
 func otherRecord(r report, resent errorstate.Error) bool {
-	return r.position != uuid.Nil && resent.Keys.Landing != uuid.Nil && r.position != resent.Keys.Landing && !atOrigin(r, resent)
+	atLanding := r.position == resent.Keys.Landing && !r.notTheResend
+	return r.position != uuid.Nil && resent.Keys.Landing != uuid.Nil && !atLanding && !atOrigin(r, resent)
 }
 
 // atOrigin reports whether the failed record is the very one that the resend was made of.
 func atOrigin(r report, resent errorstate.Error) bool {
-	return r.position != uuid.Nil && r.position == identity.Landing(resent.Event.Cluster, resent.Event.Topic, resent.Event.Partition, resent.Event.Offset)
+	origin := resent.Event
+	if r.position == uuid.Nil || r.position != identity.Landing(origin.Cluster, origin.Topic, origin.Partition, origin.Offset) {
+		return false
+	}
+	if !r.Event.Timestamp.IsZero() && !origin.Timestamp.IsZero() {
+		return !differ(r.Event.Timestamp, origin.Timestamp)
+	}
+	return hasBytesOf(r, resent)
 }

@@ -18,8 +18,10 @@ import (
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
 	"github.com/ehs/ehs/internal/decoding"
+	"github.com/ehs/ehs/internal/erasure"
 	"github.com/ehs/ehs/internal/inflow"
 	"github.com/ehs/ehs/internal/kafka"
+	"github.com/ehs/ehs/internal/lru"
 	"github.com/ehs/ehs/internal/metrics"
 	"github.com/ehs/ehs/internal/wait"
 	"github.com/ehs/ehs/persistence"
@@ -30,9 +32,8 @@ const BatchRecords = 500
 
 // Store is what intake needs of a persistence.Store.
 type Store interface {
-	persistence.Adder
+	erasure.Store
 	persistence.Documents
-	FindGroups(ctx context.Context, query persistence.Query) ([]errorstate.Group, error)
 }
 
 // Intake is the kafka.Handler for one cluster's error topics. It settles
@@ -54,8 +55,9 @@ type Intake struct {
 	// Writers bounds the batches that are stored at once, and so leaves the UI some connections. It may be nil.
 	Writers *semaphore.Weighted
 
-	avoided  sync.Map      // of source to avoidance
-	patience time.Duration // in place of originalsPatience, if set
+	firstGroups lru.Cache[string, string] // by service
+	avoided     sync.Map                  // of source to avoidance
+	patience    time.Duration             // in place of originalsPatience, if set
 }
 
 // arrival is a record of an error topic, with what it reports.
@@ -191,6 +193,9 @@ func (in *Intake) add(ctx context.Context, reports []report) error {
 		defer in.Writers.Release(1)
 	}
 	history, err := findHistory(ctx, in.Store, reports)
+	if err == nil {
+		err = in.checkLandings(ctx, history, reports)
+	}
 	if err != nil {
 		return err
 	}
@@ -199,18 +204,28 @@ func (in *Intake) add(ctx context.Context, reports []report) error {
 		return err
 	}
 	batch := persistence.Batch{Errors: make([]errorstate.Error, 0, len(reports)), Groups: make([]errorstate.Group, 0, len(reports))}
+	resendIDs := map[uuid.UUID]uuid.UUID{}
 	for _, r := range reports {
 		if group, found := imported[r.GroupID]; found {
 			r.GroupID, r.group = group.ID, group
 		}
 		e, answered := history.link(r)
+		if answered.Erased {
+			continue
+		}
+		if e.Keys.Original, err = in.originalKey(ctx, e); err != nil {
+			return err
+		}
+		if r.resendID != uuid.Nil {
+			resendIDs[e.ID] = r.resendID
+		}
 		if answered.ID != uuid.Nil && answered.Resend.Outcome != errorstate.OutcomeFailedAgain {
 			batch.FailedAgain = append(batch.FailedAgain, answered.ID)
 		}
 		in.Triage.decide(ctx, &e, r.backlog)
 		batch.Errors, batch.Groups = append(batch.Errors, e), append(batch.Groups, r.group)
 	}
-	added, err := in.Store.Add(ctx, batch)
+	added, err := erasure.Eraser{Store: in.Store, Name: in.Ledger.Group, Now: in.Triage.Now}.Add(ctx, batch, resendIDs)
 	if err == nil {
 		in.Metrics.Stored(batch.Errors, added)
 		in.Metrics.Concluded(errorstate.OutcomeFailedAgain, len(batch.FailedAgain))

@@ -46,6 +46,8 @@ type report struct {
 	backlog bool
 	// resendID and position are the keys of the resend that the failed record may be.
 	resendID, position uuid.UUID
+	// notTheResend means that a resend landed on that position, but in another topic of the same name.
+	notTheResend bool
 }
 
 func (t Triage) prepare(a arrival) report {
@@ -81,7 +83,8 @@ func (t Triage) prepare(a arrival) report {
 	if err != nil {
 		resendID = uuid.Nil
 	}
-	return report{e, record, group, a.backlog, resendID, identity.Landing(e.Event.Cluster, e.Event.Topic, e.Event.Partition, e.Event.Offset)}
+	position := identity.Landing(e.Event.Cluster, e.Event.Topic, e.Event.Partition, e.Event.Offset)
+	return report{Error: e, record: record, group: group, backlog: a.backlog, resendID: resendID, position: position}
 }
 
 var traceHeaders = map[string]*regexp.Regexp{

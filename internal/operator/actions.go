@@ -13,7 +13,7 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/identity"
+	"github.com/ehs/ehs/internal/outcome"
 	"github.com/ehs/ehs/internal/sending"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
@@ -25,6 +25,7 @@ type action struct {
 	applies     func(es.State) bool
 	needsReason bool
 	// apply returns nil or a Problem for each error that it settled. One that someone else is busy with has no entry.
+	// Erasing has none, since it goes beyond the errors that it is given.
 	apply func(o Operator, ctx context.Context, errs []es.Error, reason string) (results, error)
 }
 
@@ -35,7 +36,7 @@ func actionOf(name es.Action) (action, error) {
 		es.ActionResend: {access.Resend, es.State.Unresolved, false, Operator.resend},
 		es.ActionClose:  {access.Close, es.State.Unresolved, true, Operator.close},
 		es.ActionReopen: {access.Close, func(s es.State) bool { return Kind(s) == "closed" }, false, Operator.reopen},
-		es.ActionErase:  {access.Erase, func(es.State) bool { return true }, true, Operator.erase},
+		es.ActionErase:  {access.Erase, func(es.State) bool { return true }, true, nil},
 	}[name]
 	if !known {
 		return a, invalid("%q is no action. Use resend, close, reopen or erase.", text.Name(string(name)))
@@ -66,28 +67,30 @@ var (
 	errReopened  = conflict("This error has been reopened already.")
 )
 
-// Act resends, closes, reopens or erases one error. Erasing takes the message's other attempts too.
+// Act resends, closes, reopens or erases one error.
 func (o Operator) Act(ctx context.Context, name es.Action, id uuid.UUID, reason string) error {
-	a, err := actionOf(name)
-	if err != nil {
-		return err
-	}
-	e, err := o.load(ctx, id, false, a.permission)
-	if err != nil {
-		return err
-	}
-	reason, err = a.reason(reason)
-	if err = cmp.Or(err, a.check(e)); err != nil {
-		return err
-	}
-	errs := []es.Error{e}
 	if name == es.ActionErase {
-		if errs, err = o.withAttempts(ctx, errs); err != nil {
-			return err
-		}
+		_, err := o.Erase(ctx, id, reason)
+		return err
 	}
-	done, err := o.insist(ctx, a, errs, reason)
-	return o.outcome(ctx, errs, done, err)
+	a, e, reason, err := o.checkAction(ctx, name, id, reason)
+	if err != nil {
+		return err
+	}
+	done, err := o.insist(ctx, a, []es.Error{e}, reason)
+	return o.outcome(ctx, []es.Error{e}, done, err)
+}
+
+// checkAction returns the action, the error and the reason as it is stored, if the operator may do that to it.
+func (o Operator) checkAction(ctx context.Context, name es.Action, id uuid.UUID, given string) (a action, e es.Error, reason string, err error) {
+	if a, err = actionOf(name); err != nil {
+		return a, e, "", err
+	}
+	if e, err = o.load(ctx, id, false, a.permission); err != nil {
+		return a, e, "", err
+	}
+	reason, err = a.reason(given)
+	return a, e, reason, cmp.Or(err, a.check(e))
 }
 
 // insist applies the action again to errors that changed meanwhile and still suit it, as one does when it gets its task.
@@ -119,9 +122,9 @@ func (o Operator) outcome(ctx context.Context, errs []es.Error, done results, er
 	return cmp.Or(err, o.closeGroups(ctx, errs))
 }
 
-func (o Operator) withAttempts(ctx context.Context, errs []es.Error, only ...p.Condition) ([]es.Error, error) {
+func (o Operator) withAttempts(ctx context.Context, errs []es.Error) ([]es.Error, error) {
 	firsts := mapped(errs, func(e es.Error) uuid.UUID { return cmp.Or(e.FirstID, e.ID) })
-	return o.Store.Find(ctx, p.Query{Filter: append(only, p.Is(p.Erased, false), p.Any(p.Is(p.FirstID, firsts...), p.Is(p.ID, mapped(errs, idOf)...)))})
+	return o.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.Erased, false), p.Any(p.Is(p.FirstID, firsts...), p.Is(p.ID, mapped(errs, idOf)...))}})
 }
 
 func (o Operator) resend(ctx context.Context, errs []es.Error, reason string) (results, error) {
@@ -179,15 +182,10 @@ func (o Operator) reopen(ctx context.Context, errs []es.Error, reason string) (r
 	}
 	var batch p.Batch
 	for _, old := range errs {
-		e := es.Error{
-			ID: uuid.Must(uuid.NewV7()), State: es.SendToManualTask, Failure: old.Failure, Event: old.Event, GroupID: old.GroupID, Format: old.Format, Targeted: old.Targeted,
-			Warnings: old.Warnings, Escalation: "An operator reopened it.", FirstID: old.FirstID, PreviousID: old.ID, FirstOffset: old.FirstOffset,
-			Attempt: old.Attempt, CreatedAt: o.Now(), DueAt: o.Now(), Keys: old.Keys,
-		}
-		e.Keys.Report = identity.Reopened(old.ID) // so a second click adds nothing
+		e := outcome.Reopened(old, "An operator reopened it.", o.Now())
 		batch.Errors, batch.Audit = append(batch.Errors, e), append(batch.Audit, o.entry(es.ActionReopen, e, reason))
 	}
-	added, err := o.Store.Add(ctx, batch)
+	added, err := o.eraser().Add(ctx, batch, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -213,49 +211,4 @@ func (o Operator) reopen(ctx context.Context, errs []es.Error, reason string) (r
 		}
 	}
 	return done, nil
-}
-
-func (o Operator) erase(ctx context.Context, errs []es.Error, reason string) (results, error) {
-	// What operators wrote about an error can name its person too. Who did what, and when, stays.
-	trail, err := o.Store.FindAudit(ctx, p.Query{Filter: p.Filter{p.Is(p.ErrorID, mapped(errs, idOf)...)}})
-	if err != nil {
-		return nil, err
-	}
-	batch := p.Batch{Replace: true, Audit: mapped(trail, func(a es.AuditEntry) es.AuditEntry {
-		a.Detail = ""
-		return a
-	})}
-	// These go first: once the errors are erased, nobody can try again.
-	if err := cmp.Or(o.retitleGroups(ctx, errs), o.eraseReasons(ctx, trail)); err != nil {
-		return nil, err
-	}
-	for _, e := range errs {
-		e.Erase(o.Now())
-		batch.Errors, batch.Audit = append(batch.Errors, e), append(batch.Audit, o.entry(es.ActionErase, e, reason))
-	}
-	return o.update(ctx, batch)
-}
-
-// eraseReasons drops the reasons of the operations in a trail, except those for erasing.
-func (o Operator) eraseReasons(ctx context.Context, trail []es.AuditEntry) error {
-	const erased = "(erased)" // not empty, since a close that is under way needs a reason
-	ids := map[uuid.UUID]bool{}
-	for _, entry := range trail {
-		if entry.OperationID != uuid.Nil && entry.Detail != "" && entry.Action != es.ActionErase {
-			ids[entry.OperationID] = true
-		}
-	}
-	for id := range ids {
-		for saved := false; !saved; {
-			ops, err := o.Store.FindOperations(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, id)}})
-			if saved = len(ops) == 0 || ops[0].Reason == erased; !saved {
-				ops[0].Reason = erased
-				saved, err = o.Store.SaveOperation(ctx, p.OperationChange{Operation: ops[0]})
-			}
-			if err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

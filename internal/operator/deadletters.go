@@ -12,6 +12,7 @@ import (
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/internal/deadletter"
+	"github.com/ehs/ehs/internal/erasure"
 	"github.com/ehs/ehs/internal/kafka"
 	"github.com/ehs/ehs/internal/text"
 )
@@ -24,6 +25,8 @@ type DeadLetter struct {
 	ErrorTopic    string    `json:"errorTopic"`
 	Size          int       `json:"size"`
 	ReferenceOnly bool      `json:"referenceOnly"`
+	// Erased means that it holds a message which has been erased, so that its content and its reason are withheld.
+	Erased bool `json:"erased,omitempty"`
 }
 
 // DeadLetterPage lists the dead letters that nobody has reactivated or dismissed, by partition and offset.
@@ -59,14 +62,18 @@ func parseLetterID(id string) (partition int32, offset int64, ok bool) {
 	return partition, offset, err == nil && partition >= 0 && offset >= 0 && id == fmt.Sprint(partition, "-", offset)
 }
 
-func (o Operator) describeLetter(record es.Record) DeadLetterDetail {
+func letterID(record es.Record) string { return fmt.Sprint(record.Partition, "-", record.Offset) }
+
+func (o Operator) describeLetter(record es.Record, erased bool) DeadLetterDetail {
 	letter := deadletter.Read(record)
 	size := letter.Size()
-	if o.masked("") {
+	if erased {
+		letter.Key, letter.Value, letter.Headers, letter.Reason = nil, nil, nil, "Its message has been erased."
+	} else if o.masked("") {
 		letter.Record = o.Masker.Record("", letter.Record, &letter.Reason)
 	}
 	return DeadLetterDetail{
-		DeadLetter{fmt.Sprint(record.Partition, "-", record.Offset), record.Timestamp, letter.Reason, letter.Topic, size, letter.ReferenceOnly}, recordOf(letter.Record),
+		DeadLetter{letterID(record), record.Timestamp, letter.Reason, letter.Topic, size, letter.ReferenceOnly, erased}, recordOf(letter.Record),
 	}
 }
 
@@ -92,12 +99,17 @@ func (o Operator) DeadLetters(ctx context.Context, paging Paging) (page DeadLett
 			if err != nil {
 				return page, kafkaProblem(err)
 			}
-			for _, record := range slices.DeleteFunc(records, func(r es.Record) bool { return r.Offset >= span.To }) {
-				if len(page.DeadLetters) == limit {
-					page.Next = o.describeLetter(record).ID
-					return page, nil
-				}
-				page.DeadLetters = append(page.DeadLetters, o.describeLetter(record).DeadLetter)
+			records = slices.DeleteFunc(records, func(r es.Record) bool { return r.Offset >= span.To })
+			if room := limit - len(page.DeadLetters); len(records) > room {
+				records, page.Next = records[:room], letterID(records[room])
+			}
+			// The list shows no content, so it does not wait for a registry to decode the letters.
+			erased, err := o.eraser().Erased(ctx, mapped(records, func(r es.Record) erasure.Letter { return erasure.Letter{Record: r} })...)
+			for i, record := range records {
+				page.DeadLetters = append(page.DeadLetters, o.describeLetter(record, erased[i]).DeadLetter)
+			}
+			if err != nil || page.Next != "" {
+				return page, err
 			}
 			span.From = max(next, span.From+1)
 		}
@@ -128,7 +140,11 @@ func (o Operator) DeadLetter(ctx context.Context, id string) (DeadLetterDetail, 
 	if err != nil {
 		return DeadLetterDetail{}, err
 	}
-	return o.describeLetter(record), o.note(ctx, es.ActionViewDeadLetter, es.Error{}, id)
+	erased, err := o.isErased(ctx, record)
+	if err != nil {
+		return DeadLetterDetail{}, err
+	}
+	return o.describeLetter(record, erased), o.note(ctx, es.ActionViewDeadLetter, es.Error{}, id)
 }
 
 // LetterSelection names dead letters.

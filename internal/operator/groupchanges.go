@@ -1,7 +1,6 @@
 package operator
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -9,7 +8,6 @@ import (
 	"github.com/google/uuid"
 
 	es "github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
 )
 
@@ -51,27 +49,5 @@ func (o Operator) markResolved(ctx context.Context, errs []es.Error, closedAt ti
 			}
 		}
 		return resolved, err
-	})
-}
-
-// retitleGroups takes the title from another error where it is the message of one that is to be erased.
-func (o Operator) retitleGroups(ctx context.Context, erased []es.Error) error {
-	ids := mapped(erased, idOf)
-	return o.changeGroups(ctx, erased, func(groups []es.Group) (retitled []es.Group, _ error) {
-		for _, g := range groups {
-			others, err := o.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.GroupID, g.ID)}, Limit: len(erased) + 1})
-			if err != nil {
-				return nil, err
-			}
-			var title string
-			if i := slices.IndexFunc(others, func(e es.Error) bool { return !slices.Contains(ids, e.ID) }); i >= 0 {
-				title = cmp.Or(text.Title(others[i].Failure.Message), text.Title(others[i].Failure.Description))
-			}
-			if title != g.Title {
-				g.Title = title
-				retitled = append(retitled, g)
-			}
-		}
-		return retitled, nil
 	})
 }

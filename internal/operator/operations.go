@@ -34,15 +34,17 @@ type Operation struct {
 	Reason      string            `json:"reason,omitempty"`
 	Rate        int               `json:"rate"`
 	// Tolerance is the percentage of a wave that may fail again, and 0 without a guard.
-	Tolerance int       `json:"tolerance"`
-	Total     int       `json:"total"`
-	Done      int       `json:"done"`
-	Skipped   int       `json:"skipped"`
-	Failed    int       `json:"failed"`
-	Outcomes  Outcomes  `json:"outcomes"`
-	Obstacle  string    `json:"obstacle,omitempty"`
-	CreatedAt time.Time `json:"createdAt"`
-	UpdatedAt time.Time `json:"updatedAt"`
+	Tolerance int `json:"tolerance"`
+	Total     int `json:"total"`
+	Done      int `json:"done"`
+	Skipped   int `json:"skipped"`
+	Failed    int `json:"failed"`
+	// CopiesLeft is as in Erased.
+	CopiesLeft int       `json:"copiesLeft,omitempty"`
+	Outcomes   Outcomes  `json:"outcomes"`
+	Obstacle   string    `json:"obstacle,omitempty"`
+	CreatedAt  time.Time `json:"createdAt"`
+	UpdatedAt  time.Time `json:"updatedAt"`
 }
 
 // Settled counts the errors that have had their turn.
@@ -51,7 +53,7 @@ func (op Operation) Settled() int { return op.Done + op.Skipped + op.Failed }
 func operationOf(op es.Operation) Operation {
 	return Operation{
 		op.ID, op.Action, op.State, op.User, op.Description, op.Reason, op.Rate, op.Guard.Tolerance,
-		op.Total, op.Done, op.Skipped, op.Failed, Outcomes{}, op.Obstacle, op.CreatedAt, op.UpdatedAt,
+		op.Total, op.Done, op.Skipped, op.Failed, op.CopiesLeft, Outcomes{}, op.Obstacle, op.CreatedAt, op.UpdatedAt,
 	}
 }
 

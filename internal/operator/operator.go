@@ -27,6 +27,7 @@ type Store interface {
 	sending.Store
 	p.Adder
 	p.Operations
+	p.Erasures
 }
 
 // Desk is what all operators share.

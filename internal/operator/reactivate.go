@@ -30,6 +30,15 @@ type Inlet struct {
 	Reader      decoding.Reader
 }
 
+func (d *Desk) inletOf(letter deadletter.Letter) (Inlet, bool) {
+	for _, inlet := range d.Inlets {
+		if letter.Cluster == "" || inlet.Cluster == letter.Cluster {
+			return inlet, true
+		}
+	}
+	return Inlet{}, false
+}
+
 // Reactivate puts dead letters back on their error topic, in order. It stops at the first that cannot go.
 func (o Operator) Reactivate(ctx context.Context, s LetterSelection) error {
 	return o.settleLetters(ctx, s, access.Resend, es.ActionReactivateDeadLetter, func(id string, record es.Record) error {
@@ -37,16 +46,21 @@ func (o Operator) Reactivate(ctx context.Context, s LetterSelection) error {
 	})
 }
 
-func (d *Desk) reactivate(ctx context.Context, id string, record es.Record, s LetterSelection) (err error) {
+func (d *Desk) reactivate(ctx context.Context, id string, record es.Record, s LetterSelection) error {
 	if d.Sender.ObserveOnly {
 		return errObserving
 	}
+	erased, err := d.isErased(ctx, record)
+	if err != nil {
+		return err
+	} else if erased {
+		return conflict("The message of dead letter %s has been erased. Dismiss it.", id)
+	}
 	letter := deadletter.Read(record)
-	home := slices.IndexFunc(d.Inlets, func(in Inlet) bool { return letter.Cluster == "" || in.Cluster == letter.Cluster })
-	if home < 0 {
+	inlet, found := d.inletOf(letter)
+	if !found {
 		return conflict("Dead letter %s came from the cluster %q, which is not in the settings.", id, text.Name(letter.Cluster))
 	}
-	inlet := d.Inlets[home]
 	cluster := d.Sender.Clusters[inlet.Cluster]
 	if letter.ReferenceOnly {
 		if letter.Record, err = cluster.ReadOriginal(ctx, letter.Record); err != nil {
@@ -171,7 +185,7 @@ func (d *Desk) reactivatePage(ctx context.Context, r *reactivation) error {
 		if record.Offset >= span.To || len(done) == r.Left {
 			break
 		}
-		id := fmt.Sprint(record.Partition, "-", record.Offset)
+		id := letterID(record)
 		err := d.reactivate(ctx, id, record, LetterSelection{})
 		if problem, refused := errors.AsType[*Problem](err); refused && problem.Status < http.StatusInternalServerError {
 			d.Log.Warn("a dead letter cannot be reactivated as it is, and stays on the list", zap.String("id", id))

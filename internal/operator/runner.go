@@ -75,7 +75,7 @@ func (d *Desk) collect(ctx context.Context, op es.Operation) error {
 		return len(errs) < 4*batchSize
 	})
 	if err == nil && op.Action == es.ActionErase {
-		if errs, err = o.withAttempts(ctx, errs); err == nil {
+		if errs, err = d.eraser().Copies(ctx, mapped(errs, idOf), op.Services); err == nil {
 			errs, err = d.withoutItems(ctx, op, errs)
 		}
 	}
@@ -132,7 +132,7 @@ func (d *Desk) step(ctx context.Context, op es.Operation) (time.Duration, error)
 	}
 	ctx, cancel := wait.Grace(ctx, 10*time.Second)
 	defer cancel()
-	settled, obstacle := Operator{Desk: d, Principal: access.Principal{Name: op.User}, operation: op.ID}.settle(ctx, op, items)
+	settled, obstacle := Operator{Desk: d, Principal: access.Principal{Name: op.User}, operation: op.ID}.settle(ctx, &op, items)
 	if len(settled) == 0 && len(items) > 0 {
 		obstacle = cmp.Or(obstacle, conflict("Another sender holds the next errors."))
 	}
@@ -145,8 +145,8 @@ func (d *Desk) step(ctx context.Context, op es.Operation) (time.Duration, error)
 	return pause, d.recordProgress(ctx, op, settled, obstacle)
 }
 
-// settle returns the items that got a result. The others keep their turn.
-func (o Operator) settle(ctx context.Context, op es.Operation, items []es.Item) ([]es.Item, error) {
+// settle returns the items that got a result. The others keep their turn. It adds to the operation's CopiesLeft.
+func (o Operator) settle(ctx context.Context, op *es.Operation, items []es.Item) ([]es.Item, error) {
 	a, err := actionOf(op.Action)
 	ids := mapped(items, func(i es.Item) uuid.UUID { return i.ErrorID })
 	found, unread := o.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, ids...)}})
@@ -164,9 +164,10 @@ func (o Operator) settle(ctx context.Context, op es.Operation, items []es.Item) 
 		return skipped[e.ID] != nil
 	})
 	if op.Action == es.ActionErase {
-		err = o.eraseLaterAttempts(ctx, a, op, errs)
-	}
-	if len(errs) > 0 && err == nil {
+		var left int
+		done, left, err = o.erase(ctx, errs, op.Services, op.Reason)
+		op.CopiesLeft += left
+	} else if len(errs) > 0 {
 		done, err = o.insist(ctx, a, errs, op.Reason)
 		err = cmp.Or(err, o.closeGroups(ctx, errs))
 	}
@@ -189,18 +190,8 @@ func (o Operator) settle(ctx context.Context, op es.Operation, items []es.Item) 
 	return settled, err
 }
 
-// eraseLaterAttempts covers the messages that were resent and failed again after the set was fixed.
-func (o Operator) eraseLaterAttempts(ctx context.Context, a action, op es.Operation, errs []es.Error) error {
-	later, err := o.withAttempts(ctx, errs, p.From(p.CreatedAt, op.CreatedAt))
-	if err != nil || len(later) == 0 {
-		return err
-	}
-	done, err := o.insist(ctx, a, later, op.Reason)
-	return o.outcome(ctx, later, done, err)
-}
-
 func (d *Desk) recordProgress(ctx context.Context, op es.Operation, settled []es.Item, obstacle error) (err error) {
-	before, waitingFor := operationOf(op).Settled(), ""
+	before, copiesLeft, waitingFor := operationOf(op).Settled(), op.CopiesLeft, ""
 	if problem, safe := errors.AsType[*Problem](obstacle); safe {
 		waitingFor = problem.Detail
 	} else if obstacle != nil {
@@ -212,7 +203,8 @@ func (d *Desk) recordProgress(ctx context.Context, op es.Operation, settled []es
 		for _, item := range settled {
 			*map[es.ItemState]*int{es.ItemDone: &op.Done, es.ItemSkipped: &op.Skipped, es.ItemFailed: &op.Failed}[item.State]++
 		}
-		if op.Obstacle = waitingFor; operationOf(op).Settled() >= op.Total {
+		op.Obstacle, op.CopiesLeft = waitingFor, copiesLeft
+		if operationOf(op).Settled() >= op.Total {
 			op.State = es.OperationFinished
 		}
 		if saved, err := d.save(ctx, p.OperationChange{Operation: op, Items: settled}); saved || err != nil {

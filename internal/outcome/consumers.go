@@ -49,6 +49,9 @@ type Consumer struct {
 	// Trouble says why the last look failed.
 	Trouble   string        `json:"trouble,omitempty"`
 	Committed kafka.Offsets `json:"committed,omitempty"`
+	// TopicID names the topic that all offsets here belong to, and Ends are where its partitions ended.
+	TopicID string        `json:"topicId,omitempty"`
+	Ends    kafka.Offsets `json:"ends,omitempty"`
 	// Skipped are the first offsets of the partitions that have lost records which the group has not committed.
 	Skipped kafka.Offsets `json:"skipped,omitempty"`
 	// Intake says why resends that have settled are not called consumed yet.
@@ -61,6 +64,8 @@ type Consumer struct {
 type checkpoint struct {
 	At        time.Time     `json:"at"`
 	Committed kafka.Offsets `json:"committed"`
+	// OtherNames are, by partition, the names that it committed under in place of the service's.
+	OtherNames map[int32]string `json:"otherNames,omitempty"`
 }
 
 // Load returns the latest Watch.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/document"
+	"github.com/ehs/ehs/internal/erasure"
 	"github.com/ehs/ehs/internal/kafka"
 	"github.com/ehs/ehs/internal/metrics"
 	"github.com/ehs/ehs/internal/routing"
@@ -33,8 +34,7 @@ const (
 
 // Store is what watching needs of a persistence.Store.
 type Store interface {
-	p.Finder
-	p.Updater
+	erasure.Store
 	p.Documents
 }
 
@@ -118,8 +118,7 @@ func (w *Watcher) lookAt(ctx context.Context, name string, byGroup map[string][]
 			case err != nil:
 				c.Trouble = text.Title(err.Error())
 			default:
-				problems = errors.Join(problems, w.concludeExpired(ctx, c, positions[c.Topic]))
-				c.note(positions[c.Topic], w.Now(), w.Router.Settle(c.Service))
+				problems = errors.Join(problems, w.update(ctx, c, positions[c.Topic]))
 				c.Down = listed != nil && !listed[group].Running
 			}
 		}
@@ -138,28 +137,27 @@ func (w *Watcher) lookAt(ctx context.Context, name string, byGroup map[string][]
 	return errors.Join(problems...)
 }
 
-// concludeExpired gives up on what retention took before the group got there. Its next commit would pass those for consumed.
-func (w *Watcher) concludeExpired(ctx context.Context, c *Consumer, position kafka.Position) error {
-	skipped := maps.Clone(position.Oldest)
-	maps.DeleteFunc(skipped, func(partition int32, oldest int64) bool { return oldest <= position.Committed[partition] })
-	for partition, oldest := range skipped {
-		if oldest == c.Skipped[partition] {
-			continue
-		}
-		gone := append(c.waiting(), p.Is(p.ResendPartition, partition), p.From(p.ResendOffset, position.Committed[partition]), p.Until(p.ResendOffset, oldest-1))
-		if err := w.conclude(ctx, gone, errorstate.OutcomeUnknown, "It left its topic before the group had committed past it."); err != nil {
-			return err
+// update notes the group's commits, once it has dealt with the resends that those pass without having consumed them.
+func (w *Watcher) update(ctx context.Context, c *Consumer, position kafka.Position) error {
+	position.Committed = maps.Clone(position.Committed)
+	for partition, stamp := range position.Stamps {
+		if otherTopic(stamp.TopicID, position.TopicID) {
+			delete(position.Committed, partition)
 		}
 	}
-	if c.Skipped = skipped; len(skipped) == 0 {
-		c.Skipped = nil
+	if err := w.concludeRemoved(ctx, c, position); err != nil {
+		return err
 	}
+	if err := w.concludeExpired(ctx, c, position); err != nil {
+		return err
+	}
+	c.note(position, w.Now(), w.Router.Settle(c.Service))
 	return nil
 }
 
 func (c *Consumer) note(position kafka.Position, now time.Time, settle time.Duration) {
 	for partition, offset := range c.Committed {
-		if position.Committed[partition] < offset { // the group was set back, or the topic made anew
+		if position.Committed[partition] < offset { // the group was set back
 			c.Checkpoints = nil
 		}
 	}
@@ -167,9 +165,11 @@ func (c *Consumer) note(position kafka.Position, now time.Time, settle time.Dura
 		c.Committed = nil
 		return
 	}
-	point, n := checkpoint{now.Round(0).UTC(), c.Committed}, len(c.Checkpoints)
+	point, n := checkpoint{now.Round(0).UTC(), c.Committed, c.otherNames(position)}, len(c.Checkpoints)
 	switch {
 	case n > 0 && maps.Equal(c.Checkpoints[n-1].Committed, point.Committed):
+	case n > 0 && !maps.Equal(c.Checkpoints[n-1].OtherNames, point.OtherNames):
+		c.Checkpoints = append(slices.Clip(c.Checkpoints), point)
 	case n >= mostCheckpoints || n > 1 && c.Checkpoints[n-1].At.Sub(c.Checkpoints[n-2].At) < settle/checkpoints:
 		c.Checkpoints = append(slices.Clone(c.Checkpoints[:n-1]), point)
 	default:
@@ -210,9 +210,11 @@ func (w *Watcher) settle(ctx context.Context, watch *Watch) error {
 			c.Intake = fmt.Sprintf("Intake has not read all that was reported by the end of group %s's settle time.", c.Group)
 			continue
 		}
-		for partition, offset := range c.Checkpoints[n-1].Committed {
-			passed := append(c.waiting(), p.Is(p.ResendPartition, partition), p.Until(p.ResendOffset, offset-1))
-			if err := w.conclude(ctx, passed, errorstate.OutcomeConsumed, ""); err != nil {
+		for j, point := range c.Checkpoints[:n] {
+			if j+1 < n && maps.Equal(point.OtherNames, c.Checkpoints[j+1].OtherNames) {
+				continue // the next covers it
+			}
+			if err := w.concludePassed(ctx, c, point); err != nil {
 				return err
 			}
 		}
@@ -224,19 +226,35 @@ func (w *Watcher) settle(ctx context.Context, watch *Watch) error {
 	return errors.Join(slices.Collect(maps.Values(silent))...)
 }
 
-// conclude gives the resends their outcome. One that changes meanwhile has its turn at the next look.
 func (w *Watcher) conclude(ctx context.Context, which p.Filter, outcome errorstate.Outcome, note string) error {
-	for {
-		errs, err := w.Store.Find(ctx, p.Query{Filter: which, OrderBy: p.ResendOffset, Limit: batchSize})
+	return w.concludeEach(ctx, which, func(errorstate.Error) (errorstate.Outcome, string) { return outcome, note })
+}
+
+// concludeEach gives the resends the outcome and the note that judge returns. One that changes meanwhile is read again.
+func (w *Watcher) concludeEach(ctx context.Context, which p.Filter, judge func(errorstate.Error) (errorstate.Outcome, string)) error {
+	for query := (p.Query{Filter: which, OrderBy: p.ResendOffset, Limit: batchSize}); ; {
+		errs, err := w.Store.Find(ctx, query)
 		if err != nil || len(errs) == 0 {
 			return err
 		}
-		for i := range errs {
-			errs[i].Resend.Outcome, errs[i].Resend.Note = outcome, note
+		byOutcome := map[errorstate.Outcome][]errorstate.Error{}
+		for _, e := range errs {
+			e.Resend.Outcome, e.Resend.Note = judge(e)
+			byOutcome[e.Resend.Outcome] = append(byOutcome[e.Resend.Outcome], e)
 		}
-		updated, err := w.Store.Update(ctx, p.Batch{Errors: errs})
-		if w.Metrics.Concluded(outcome, len(updated)); err != nil || len(updated) == 0 {
-			return err
+		delete(byOutcome, errorstate.OutcomeWaiting)
+		progress := false
+		for outcome, concluded := range byOutcome {
+			updated, err := w.Store.Update(ctx, p.Batch{Errors: concluded})
+			if err != nil {
+				return err
+			}
+			w.Metrics.Concluded(outcome, len(updated))
+			progress = progress || len(updated) > 0
+		}
+		if !progress {
+			last := errs[len(errs)-1]
+			query.After = p.Cursor{Value: last.Resend.Offset, ID: last.ID}
 		}
 	}
 }
