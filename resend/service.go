@@ -14,6 +14,6 @@ type Service struct {
 	SettleTime time.Duration
 	// RetryTopic takes the resends in place of the original's topic. The service must consume it.
 	RetryTopic string
-	// SharedTopics allows automatic resends that other consumer groups would process too, because they name no target.
+	// SharedTopics allows automatic resends to a topic that other consumer groups read, although those are not known to skip them.
 	SharedTopics bool
 }

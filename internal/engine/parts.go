@@ -53,7 +53,7 @@ func (e *Engine) assemble(store persistence.Store, clusters kafka.Clusters) *par
 	watcher := &outcome.Watcher{Store: store, Clusters: clusters, Router: router, IntakeGroup: e.ServiceName, ErrorTopics: errorTopics, Now: e.Now, Metrics: e.metrics}
 	sender := &sending.Sender{
 		Store: store, Clusters: clusters, ObserveOnly: e.ObserveOnly, Name: e.ServiceName, Topics: e.TopicPolicy(), Router: router, Gate: gate,
-		Inspector: &preflight.Inspector{Clusters: clusters}, Grace: e.ShutdownTimeout, Now: e.Now, Metrics: e.metrics, Log: log,
+		Inspector: &preflight.Inspector{Clusters: clusters, Store: store}, Grace: e.ShutdownTimeout, Now: e.Now, Metrics: e.metrics, Log: log,
 	}
 	registries := map[string]registry.Registry{}
 	desk := &operator.Desk{

@@ -55,6 +55,8 @@ type Destination struct {
 	// OtherGroups receive the resends too. If Targeted, those that honour the target header skip them.
 	OtherGroups []string `json:"otherGroups"`
 	Targeted    bool     `json:"targeted"`
+	// RepeatingGroups are those of them that are not known to skip the resends.
+	RepeatingGroups []string `json:"repeatingGroups,omitempty"`
 
 	// TooLarge counts the messages that do not fit SizeLimit, even compressed.
 	SizeLimit int `json:"sizeLimit,omitempty"`
@@ -169,7 +171,7 @@ func (c check) run(ctx, asking context.Context) error {
 	if why := sender.Router.Unwatchable(e); why != "" {
 		c.Unknown = append(c.Unknown, "The outcomes will be unknown. "+why)
 	}
-	c.checkGroups(asking)
+	c.checkGroups(asking, e)
 	return cmp.Or(c.checkSizes(ctx, asking), c.checkKeys(ctx, asking, topic == e.Event.Topic))
 }
 
@@ -203,7 +205,7 @@ func (c check) countCopies(ctx, asking context.Context, format string) error {
 	return nil
 }
 
-func (c check) checkGroups(ctx context.Context) {
+func (c check) checkGroups(ctx context.Context, e es.Error) {
 	if groups, err := c.kafka.Groups(ctx, c.Cluster); c.Group != "" && !c.unknown("whether the group is running", err) {
 		if c.GroupState = "down"; groups[c.Group].Running {
 			c.GroupState = "running"
@@ -214,9 +216,9 @@ func (c check) checkGroups(ctx context.Context) {
 			}
 		}
 	}
-	others, err := c.Desk.Sender.Inspector.OtherReaders(ctx, c.Cluster, c.Topic, c.Group)
+	others, repeating, err := c.Desk.Sender.OtherGroups(ctx, e, c.Topic)
 	c.unknown("which other groups read the topic", err)
-	c.OtherGroups = append(c.OtherGroups, others...)
+	c.OtherGroups, c.RepeatingGroups = append(c.OtherGroups, others...), repeating
 }
 
 // each shows the matching errors, with their content, until the limit or the time is reached. It returns their number.

@@ -2,7 +2,6 @@ package preflight
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,11 +15,19 @@ import (
 // scanBytes bounds the search for newer records on one partition.
 const scanBytes = 64 << 20
 
-// ErrScanLimit means that too much has been written since a record to tell whether it is stale.
-var ErrScanLimit = fmt.Errorf("more has been written since than can be searched (%d MiB or %s)", scanBytes>>20, patience)
+// These say why it cannot be told whether a record is stale, however often that is tried.
+var (
+	errScanLimit  = fmt.Errorf("more has been written since than can be searched (%d MiB or %s)", scanBytes>>20, patience)
+	errNoPosition = errors.New("the report names no partition and offset")
+	errUndecided  = errors.New("a record with its key lies in or behind a transaction that is still open")
+	errNotThere   = errors.New("the original is no longer at its position, so its key may have been deleted, or the topic made anew")
+)
 
-// ErrNoPosition means that there is nothing to search from.
-var ErrNoPosition = errors.New("the report names no partition and offset")
+// Final reports whether the reason for not knowing would come again if Kafka were asked again soon.
+func Final(err error) bool {
+	causes := []error{errScanLimit, errNoPosition, errUndecided, errNotThere, kafka.ErrGone, errors.ErrUnsupported}
+	return kafka.Forbidden(err) || slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
+}
 
 // Compacted reports whether a resend to the topic replaces the latest record with its key.
 func (in *Inspector) Compacted(ctx context.Context, cluster, topic string) (bool, error) {
@@ -43,9 +50,11 @@ func (in *Inspector) Stale(ctx context.Context, cluster string, records []errors
 	defer cancel()
 	results, byPartition := make([]Staleness, len(records)), map[int32][]int{}
 	for i, r := range records {
-		if !r.HasPosition() {
-			results[i].Err = ErrNoPosition
-		} else if r.Key != nil {
+		switch {
+		case r.Key == nil:
+		case !r.HasPosition():
+			results[i].Err = errNoPosition
+		default:
 			byPartition[r.Partition] = append(byPartition[r.Partition], i)
 		}
 	}
@@ -56,33 +65,53 @@ func (in *Inspector) Stale(ctx context.Context, cluster string, records []errors
 		bounds, unbounded = c.Bounds(ctx, records[0].Topic)
 	}
 	for partition, indexes := range byPartition {
-		byKey := map[string][]int{}
-		for _, i := range indexes {
-			byKey[string(records[i].Key)] = append(byKey[string(records[i].Key)], i)
-		}
-		first, size, err := records[slices.MinFunc(indexes, func(a, b int) int { return cmp.Compare(records[a].Offset, records[b].Offset) })], 0, unbounded
+		err := unbounded
 		if err == nil && int(partition) >= len(bounds) {
 			err = fmt.Errorf("%w: the topic has no such partition", kafka.ErrGone)
 		}
 		if err == nil {
-			err = c.Scan(ctx, first.Topic, partition, first.Offset+1, bounds[partition].End, func(later errorstate.Record) bool {
-				for _, i := range byKey[string(later.Key)] {
-					if r := records[i]; later.Offset > r.Offset {
-						results[i] = Staleness{Stale: !bytes.Equal(later.Value, r.Value) || (later.Value == nil) != (r.Value == nil), Newer: later.Offset}
-					}
-				}
-				size += later.Size()
-				return size <= scanBytes
-			})
-		}
-		if size > scanBytes || size > 0 && ctx.Err() != nil && err != nil {
-			err = ErrScanLimit
+			err = search(ctx, c, bounds[partition], records, indexes, results)
 		}
 		for _, i := range indexes {
-			if !results[i].Stale {
+			if err != nil && !results[i].Stale {
 				results[i].Err = err
 			}
 		}
 	}
 	return results
+}
+
+// search reads one partition from the first of the records on. A position alone says nothing, since
+// the topic may have been made anew: a record is safe only if the latest with its key is seen to have its value.
+func search(ctx context.Context, c *kafka.Cluster, bounds kafka.Bounds, records []errorstate.Record, indexes []int, results []Staleness) error {
+	byKey, first := map[string][]int{}, records[indexes[0]]
+	for _, i := range indexes {
+		byKey[string(records[i].Key)] = append(byKey[string(records[i].Key)], i)
+		first.Offset = min(first.Offset, records[i].Offset)
+		results[i].Err = errNotThere
+	}
+	size := 0
+	err := c.ScanAll(ctx, first.Topic, first.Partition, max(first.Offset, bounds.Oldest), bounds.End, func(seen errorstate.Record, decided bool) bool {
+		for _, i := range byKey[string(seen.Key)] {
+			r := records[i]
+			sameValue := bytes.Equal(seen.Value, r.Value) && (seen.Value == nil) == (r.Value == nil)
+			// A framework's copy can have other bytes than its original.
+			isOriginal := seen.Offset == r.Offset && (sameValue || !r.Timestamp.IsZero() && seen.Timestamp.UnixMilli() == r.Timestamp.UnixMilli())
+			switch {
+			case seen.Key == nil || seen.Offset < r.Offset:
+			case isOriginal:
+				results[i] = Staleness{}
+			case decided:
+				results[i] = Staleness{Stale: !sameValue, Newer: seen.Offset}
+			case !sameValue && !results[i].Stale:
+				results[i].Err = errUndecided
+			}
+		}
+		size += seen.Size()
+		return size <= scanBytes
+	})
+	if size > scanBytes || size > 0 && ctx.Err() != nil && err != nil {
+		return errScanLimit
+	}
+	return err
 }

@@ -6,23 +6,27 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/ehs/ehs/internal/kafka"
+	"github.com/ehs/ehs/persistence"
 )
 
 const (
 	// patience bounds the wait for an answer from Kafka, and longestQuestion the question itself.
 	patience, longestQuestion = 5 * time.Second, 2 * time.Minute
 	// freshness is how long an answer serves at least, so that a storm of resends asks once.
-	freshness = 10 * time.Second
+	freshness = time.Second
+	// slow is how long the next answer is waited for while there is a last one, which then serves for up to lastUse.
+	// Some questions go to every broker, and one that hangs must not stop the resends that it has no part in.
+	slow, lastUse = time.Second, 10 * time.Minute
 )
 
 // Inspector asks the clusters, and remembers their answers for a moment.
 type Inspector struct {
 	Clusters kafka.Clusters
+	Store    persistence.Finder
 
 	mu       sync.Mutex
 	answers  map[question]*answer
@@ -33,6 +37,9 @@ type question struct{ cluster, topic, about string }
 
 // answer is complete once done is closed.
 type answer struct {
+	asked time.Time
+	// last is the latest earlier answer without an error, if any.
+	last  *answer
 	done  chan struct{}
 	until time.Time
 	value any
@@ -46,43 +53,72 @@ func ask[T any](ctx context.Context, in *Inspector, q question, f func(context.C
 	if err != nil {
 		return value, err
 	}
-	in.mu.Lock()
-	a := in.answers[q]
-	if a == nil || a.expired() {
-		maps.DeleteFunc(in.answers, func(_ question, a *answer) bool { return a.expired() })
-		if a = (&answer{done: make(chan struct{})}); in.answers == nil {
-			in.answers = map[question]*answer{}
-		}
-		in.answers[q] = a
-		go func() { // it ends with the cluster at the latest
-			defer close(a.done)
-			asking, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestQuestion)
-			defer cancel()
-			start := time.Now()
-			if a.value, a.err = f(asking, cluster); a.err == nil || kafka.Forbidden(a.err) {
-				a.until = time.Now().Add(max(freshness, 10*time.Since(start)))
-			}
-		}()
+	a, last := in.answerTo(ctx, q, func(ctx context.Context) (any, error) { return f(ctx, cluster) })
+	limit := cmp.Or(in.patience, patience)
+	if last != nil {
+		limit = min(limit, time.Until(a.asked.Add(slow)))
 	}
-	in.mu.Unlock()
-	waiting, cancel := context.WithTimeout(ctx, cmp.Or(in.patience, patience))
+	waiting, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	select {
 	case <-a.done:
-		return a.value.(T), a.err
 	case <-waiting.Done():
-		return value, fmt.Errorf("no answer from Kafka yet: %w", waiting.Err())
+	}
+	switch {
+	case a.complete() && (last == nil || definite(a.err)):
+		return a.value.(T), a.err
+	case last != nil:
+		return last.value.(T), nil
+	}
+	return value, fmt.Errorf("no answer from Kafka yet: %w", waiting.Err())
+}
+
+// answerTo returns the present answer, for which it asks if need be, and the last one.
+func (in *Inspector) answerTo(ctx context.Context, q question, f func(context.Context) (any, error)) (a, last *answer) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if a = in.answers[q]; a == nil || a.complete() && time.Now().After(a.until) {
+		if a != nil {
+			last = a.last
+		}
+		if a != nil && a.err == nil {
+			last, a.last = a, nil
+		}
+		a = &answer{asked: time.Now(), last: last, done: make(chan struct{})}
+		if in.answers == nil {
+			in.answers = map[question]*answer{}
+		}
+		maps.DeleteFunc(in.answers, func(_ question, old *answer) bool { return time.Since(old.asked) > lastUse })
+		in.answers[q] = a
+		go a.await(ctx, f) // it ends with the cluster at the latest
+	}
+	if a.last == nil || time.Since(a.last.asked) > lastUse {
+		return a, nil
+	}
+	return a, a.last
+}
+
+func (a *answer) await(ctx context.Context, f func(context.Context) (any, error)) {
+	defer close(a.done)
+	asking, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestQuestion)
+	defer cancel()
+	a.value, a.err = f(asking)
+	if a.err == nil || kafka.Forbidden(a.err) {
+		a.until = time.Now().Add(max(freshness, min(10*time.Since(a.asked), time.Minute)))
 	}
 }
 
-func (a *answer) expired() bool {
+func (a *answer) complete() bool {
 	select {
 	case <-a.done:
-		return time.Now().After(a.until)
+		return true
 	default:
 		return false
 	}
 }
+
+// definite reports whether Kafka has answered, if only with a no.
+func definite(err error) bool { return err == nil || kafka.Forbidden(err) || kafka.Refused(err) }
 
 // Setting returns one of a topic's settings.
 func (in *Inspector) Setting(ctx context.Context, cluster, topic, name string) (string, error) {
@@ -92,14 +128,4 @@ func (in *Inspector) Setting(ctx context.Context, cluster, topic, name string) (
 // Groups returns the groups that may be described.
 func (in *Inspector) Groups(ctx context.Context, cluster string) (map[string]kafka.GroupInfo, error) {
 	return ask(ctx, in, question{cluster, "", "groups"}, func(ctx context.Context, c *kafka.Cluster) (map[string]kafka.GroupInfo, error) { return c.Groups(ctx) })
-}
-
-// OtherReaders returns the groups that read the topic besides the failing one.
-// If that is not known, a sole reader is taken for it.
-func (in *Inspector) OtherReaders(ctx context.Context, cluster, topic, failing string) ([]string, error) {
-	all, err := ask(ctx, in, question{cluster, "", "readers"}, func(ctx context.Context, c *kafka.Cluster) (map[string][]string, error) { return c.Readers(ctx) })
-	if failing == "" && len(all[topic]) == 1 {
-		return nil, err
-	}
-	return slices.DeleteFunc(slices.Clone(all[topic]), func(group string) bool { return group == failing }), err
 }

@@ -113,7 +113,7 @@ func reopensOnce(w *world) {
 
 // tablesWith returns the tables that hold the text, in any column.
 func (w *world) tablesWith(text string) (tables []string) {
-	for _, table := range strings.Fields("errors contents frames groups audit operations items documents locks") {
+	for _, table := range strings.Fields("errors contents frames groups audit operations items documents locks erasures") {
 		if strings.Contains(w.dump("ehs_"+table), text) {
 			tables = append(tables, table)
 		}

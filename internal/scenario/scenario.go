@@ -86,6 +86,6 @@ func Run(t *testing.T, env Environment) {
 
 			everyFilterFinds, everySortPagesOverTies, searchThatIsCutShortGoesOn, maskedValueCannotBeFound,
 		)
-		run(t, true, slices.Concat(progressScenarios, fidelityScenarios, secrecyScenarios)...)
+		run(t, true, slices.Concat(identityScenarios, doubtScenarios, erasureScenarios, progressScenarios, fidelityScenarios, secrecyScenarios)...)
 	})
 }

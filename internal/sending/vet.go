@@ -1,6 +1,7 @@
 package sending
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/kafka"
 	"github.com/ehs/ehs/internal/preflight"
 	"github.com/ehs/ehs/internal/text"
 )
@@ -18,60 +18,89 @@ type handOver string
 
 func (h handOver) Error() string { return string(h) }
 
-// vet returns the automatic resends that can do no harm, and gives each of the others its Err.
+// vet returns the automatic resends that are known to do no harm, and gives each of the others its Err.
 func (s *Sender) vet(ctx context.Context, to destination, batch []*Result) []*Result {
 	stopped := func(r *Result) bool { return r.Err != nil }
+	type alike struct {
+		preflight.Consumer
+		format    string
+		targeted  bool
+		partition int32
+	}
+	verdicts := map[alike]error{}
 	var unanswered error // Kafka is asked no more once it has failed
 	for _, r := range batch {
-		if r.Err = unanswered; r.Err == nil {
-			r.Err = s.vetReaders(ctx, to, r.Error)
+		e := r.Error
+		if to.topic != e.Event.Topic {
+			continue
 		}
-		if _, final := errors.AsType[handOver](r.Err); !final {
-			unanswered = r.Err
+		kind := alike{preflight.Consumer{Service: e.Failure.Service, Group: s.Router.Group(e)}, e.Format, e.Targeted, e.Event.Partition}
+		if _, vetted := verdicts[kind]; !vetted && unanswered == nil {
+			verdicts[kind] = s.vetReaders(ctx, e)
+			if _, final := errors.AsType[handOver](verdicts[kind]); !final {
+				unanswered = verdicts[kind]
+			}
 		}
+		r.Err = cmp.Or(verdicts[kind], unanswered)
 	}
 	batch = slices.DeleteFunc(batch, stopped)
 	s.vetKeys(ctx, to, batch)
 	return slices.DeleteFunc(batch, stopped)
 }
 
-func (s *Sender) vetReaders(ctx context.Context, to destination, e errorstate.Error) error {
-	if e.Targeted || to.topic != e.Event.Topic || s.Router.Service(e.Failure.Service).SharedTopics {
+const allowShared = "To allow that without an operator, set shared-topics in EHS_SERVICES."
+
+// vetReaders stops a resend that another consumer group would process too.
+func (s *Sender) vetReaders(ctx context.Context, e errorstate.Error) error {
+	if s.Router.Service(e.Failure.Service).SharedTopics || targetedBySource(e) {
 		return nil
 	}
-	others, err := s.Inspector.OtherReaders(ctx, to.cluster, to.topic, s.Router.Group(e))
-	if err != nil || len(others) == 0 {
+	group := s.Router.Group(e)
+	if !addressed(e) && group != "" {
+		hidden, err := s.Inspector.Hidden(ctx, e.Event.Cluster, e.Event.Topic, group)
+		if err != nil {
+			return err
+		} else if hidden {
+			return handOver("Any other consumer group would process a resend too, and the groups may not be described. " + allowShared)
+		}
+	}
+	_, repeating, err := s.OtherGroups(ctx, e, e.Event.Topic)
+	if err != nil || len(repeating) == 0 {
 		return err
 	}
-	return handOver(fmt.Sprintf("A resend would be processed by other consumer groups too (%s). To allow that without an operator, set shared-topics in EHS_SERVICES.",
-		text.Cut(text.Clean(strings.Join(others, ", ")), 300)))
+	names := text.Cut(text.Clean(strings.Join(repeating, ", ")), 300)
+	if addressed(e) {
+		return handOver(fmt.Sprintf("A resend could be processed by other consumer groups too (%s), which are not known to skip it. %s", names, allowShared))
+	}
+	return handOver(fmt.Sprintf("A resend would be processed by other consumer groups too (%s). %s", names, allowShared))
 }
 
-// vetKeys stops what would overwrite a newer record. A topic that hides its policy is taken to be a plain one.
+// vetKeys stops what would overwrite a newer record. Where a topic hides its policy, it may be a compacted one.
 func (s *Sender) vetKeys(ctx context.Context, to destination, batch []*Result) {
-	batch = slices.DeleteFunc(slices.Clone(batch), func(r *Result) bool {
-		return r.Error.Event.Topic != to.topic || r.record.Key == nil || !r.record.HasPosition()
-	})
+	batch = slices.DeleteFunc(slices.Clone(batch), func(r *Result) bool { return r.Error.Event.Topic != to.topic || r.record.Key == nil })
 	if len(batch) == 0 {
 		return
 	}
+	topic := "Its topic is compacted"
 	compacted, err := s.Inspector.Compacted(ctx, to.cluster, to.topic)
-	if kafka.Forbidden(err) || errors.Is(err, errors.ErrUnsupported) || err == nil && !compacted {
-		return
+	if preflight.Final(err) {
+		topic, compacted, err = "Its topic may be compacted (to tell, the service needs the right DESCRIBE_CONFIGS on it)", true, nil
 	}
 	records := make([]errorstate.Record, len(batch))
 	for i, r := range batch {
 		records[i], r.Err = r.record, err
 	}
-	if err != nil {
+	if err != nil || !compacted {
 		return
 	}
 	for i, found := range s.Inspector.Stale(ctx, to.cluster, records) {
-		switch batch[i].Err = found.Err; {
+		switch {
 		case found.Stale:
-			batch[i].Err = handOver(fmt.Sprintf("Its topic is compacted, and a resend would overwrite a newer record with its key, at offset %d.", found.Newer))
-		case errors.Is(found.Err, preflight.ErrScanLimit) || errors.Is(found.Err, kafka.ErrGone) || kafka.Forbidden(found.Err):
-			batch[i].Err = handOver(text.Clean(fmt.Sprintf("Its topic is compacted, and it is unknown whether a resend would overwrite a newer record: %v.", found.Err)))
+			batch[i].Err = handOver(fmt.Sprintf("%s, and a resend would overwrite a newer record with its key, at offset %d.", topic, found.Newer))
+		case preflight.Final(found.Err):
+			batch[i].Err = handOver(text.Clean(fmt.Sprintf("%s, and it is unknown whether a resend would overwrite a newer record: %v.", topic, found.Err)))
+		default:
+			batch[i].Err = found.Err
 		}
 	}
 }
