@@ -168,7 +168,8 @@ func TestImportCopiesEverything(t *testing.T) {
 		[]any{"billing", "down", "trace", trace, 1577923200, jeapID("task")})
 	l.same("the group", []any{e.GroupID, l.stored("first").GroupID, g.Ticket, g.Notes, l.group(jeapID("ticket only")).Ticket}, []any{g.ID, g.ID, "OPS-1", "Ask Ann.", "OPS-2"})
 	l.same("times", []any{l.stored("TEMPORARY_RETRY_PENDING").DueAt.UTC().Year(), l.stored("DELETED").ResolvedAt.UTC().Year(), l.stored("DELETED").ClosingReason}, []any{2099, 2099, "Obsolete"})
-	l.same("EMPTY_CONTENT and empty", []any{l.stored("tombstone").Event.Incomplete, l.stored("empty").Event.Value == nil, l.stored("empty").Event.Incomplete}, []any{true, false, false})
+	l.same("EMPTY_CONTENT and empty",
+		[]any{l.stored("tombstone").Event.Incomplete, l.stored("empty").Event.Value == nil, l.stored("empty").Event.Incomplete}, []any{true, false, false})
 	l.same("without a schedule", []any{l.stored("stranded").State}, []any{es.SendToManualTask})
 	third := l.stored("third")
 	l.same("attempts", []any{third.FirstID, third.PreviousID, third.Attempt, third.Retries, l.stored("mail").Attempt}, []any{jeapID("first"), jeapID("copy"), 3, 2, 1})

@@ -8,7 +8,8 @@ import (
 	"github.com/ehs/ehs/internal/fidelity"
 )
 
-const reserialized = "The framework may have serialized its key and value again, which can drop fields, and change numbers, encodings and type headers."
+const reserialized = "The framework may have serialized its key and value again, " +
+	"which can drop fields, and change numbers, encodings and type headers."
 
 // springKafka writes under kafka_dlt-, and under kafka_ on the way through retry topics.
 var springKafka = format{

@@ -65,15 +65,18 @@ func TestAnOperationOnEveryErrorMustBeAskedFor(t *testing.T) {
 			t.Errorf("%s: %s", query, answer)
 		}
 	}
-	for _, query := range []string{"", "&", "all=", "all=false", "service=", "state=all", "state=open,all&", "stack=%7C", "stack=.*.*"} {
+	for _, query := range []string{"", "&", "all=", "all=false", "state=all", "state=open,all&", "stack=%7C", "stack=.*.*"} {
 		refused(query, `{"action": "close", "reason": "r"}`, "all=true")
 		refused(query, `{"action": "resend", "draft": true}`, "all=true")
 	}
+	refused("service=", `{"action": "resend"}`, "service is empty")
 	refused("all=maybe", `{"action": "resend"}`, "maybe")
 	for _, query := range []string{"", "all=true", "all=true&stack=%7C"} {
 		refused(query, `{"action": "Erase", "reason": "r"}`, "Erasing needs a filter")
 	}
-	for query, want := range map[string]int{"all=true": 2, "ALL=Yes": 2, "all=1&state=all": 2, "all=true&service=billing": 1, "all=false&state=open": 2} {
+	for query, want := range map[string]int{
+		"all=true": 2, "ALL=Yes": 2, "all=1&state=all": 2, "all=true&service=billing": 1, "all=false&state=open": 2,
+	} {
 		if op := read[struct{ Total int }](w, "POST /operations?"+query, `{"action": "close", "draft": true}`); op.Total != want {
 			t.Errorf("%s selects %d errors, want %d", query, op.Total, want)
 		}

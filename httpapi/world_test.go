@@ -178,5 +178,6 @@ func (w world) deadLetter() string {
 // draft returns the id of an operation that would close the matching errors, one a second.
 func (w world) draft(filter string) string {
 	w.t.Helper()
-	return read[operator.Operation](w, "POST /operations?all=true&"+filter, `{"action": "close", "reason": "r", "rate": 1, "draft": true}`).ID.String()
+	const body = `{"action": "close", "reason": "r", "rate": 1, "draft": true}`
+	return read[operator.Operation](w, "POST /operations?all=true&"+filter, body).ID.String()
 }

@@ -65,7 +65,9 @@ func FuzzEditForm(f *testing.F) {
 }
 
 func FuzzLineEnds(f *testing.F) {
-	for _, seed := range [][2]string{{"a\rb\r\nc\n", "a\nx\ny\nc"}, {"", "\n"}, {"\r\r\n\n", ""}, {"a\r", strings.Repeat("b\n", 2*maxChanges)}} {
+	for _, seed := range [][2]string{
+		{"a\rb\r\nc\n", "a\nx\ny\nc"}, {"", "\n"}, {"\r\r\n\n", ""}, {"a\r", strings.Repeat("b\n", 2*maxChanges)},
+	} {
 		f.Add(seed[0], seed[1])
 	}
 	f.Fuzz(func(t *testing.T, original, typed string) {

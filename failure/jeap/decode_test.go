@@ -183,7 +183,8 @@ func TestOddReportsAreKept(t *testing.T) {
 	s.value, s.key, s.offset, s.temporality = "EMPTY_CONTENT", wire(0), "n/a", "soon"
 	for _, s.metadata = range [][]byte{wire(0), wire(1, 0, 0, 0, 0, 0, 0, 0, 0)} {
 		r := decode(t, nil, s.record())
-		if r.Original.Value != nil || r.Copy.ExactValue || r.Original.Key != nil || r.Original.Offset != -1 || r.Failure.Temporality != "UNKNOWN" || len(r.Warnings) != 3 {
+		if r.Original.Value != nil || r.Copy.ExactValue || r.Original.Key != nil || r.Original.Offset != -1 ||
+			r.Failure.Temporality != "UNKNOWN" || len(r.Warnings) != 3 {
 			t.Errorf("%+v", r)
 		}
 	}

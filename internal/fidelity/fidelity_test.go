@@ -43,7 +43,9 @@ func TestRecognise(t *testing.T) {
 		"serialized again": {
 			Reported{Record: record("k", `{"a":[12.5,"ä"],"added":null}`)}, record("k", `{"dropped": 1, "a": [12.50, "\u00e4"]}`), Same,
 		},
-		"another id":        {Reported{Record: record("k", `{"a":1,"id":9007199254740993}`)}, record("k", `{"a":1,"id":9007199254740992}`), Unsure},
+		"another id": {
+			Reported{Record: record("k", `{"a":1,"id":9007199254740993}`)}, record("k", `{"a":1,"id":9007199254740992}`), Unsure,
+		},
 		"another list":      {Reported{Record: record("k", `[1]`)}, record("k", `[1,2]`), Unsure},
 		"another shape":     {Reported{Record: record("k", `{"a":1,"b":{}}`)}, record("k", `{"a":1,"b":"x"}`), Unsure},
 		"nothing in common": {Reported{Record: record("k", `{"a":1}`)}, record("k", `{"b":1}`), Unsure},

@@ -16,6 +16,11 @@ func (o Operator) RequireFilter(name es.Action, values url.Values, all string) e
 	if err != nil {
 		return invalid("The parameter all: %s.", text.Name(err.Error()))
 	}
+	for parameter, given := range values {
+		if strings.TrimSpace(strings.Join(given, "")) == "" {
+			return invalid("The filter %s is empty. Give it a value, or leave it out.", text.Name(parameter))
+		}
+	}
 	f, err := o.parseFilter(values, o.Now())
 	switch {
 	case err != nil || f.narrows():

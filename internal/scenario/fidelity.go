@@ -78,7 +78,8 @@ func springsBase64ComesOff(w *world) {
 		return letter
 	}
 	a, _ := w.serve()
-	w.produce(w.errorTopic, gone(`"YQ=="`, `"e/8A"`, 7, "h=1", "__Key_TypeId__=[B", "__TypeId__=[B"), gone("b", `{"n":1}`, 8, "__TypeId__=Order"))
+	w.produce(w.errorTopic, gone(`"YQ=="`, `"e/8A"`, 7, "h=1", "__Key_TypeId__=[B", "__TypeId__=[B"),
+		gone("b", `{"n":1}`, 8, "__TypeId__=Order"))
 	errs := w.awaitState(2, es.Permanent)
 	w.equal("downloaded", a.expect(http.StatusOK, "GET "+at(errs[0], "/payload"), ""), "{\xff\x00")
 	w.equal("copies, incomplete and unconfirmed", a.doubts(), [3]int{2, 0, 0})
@@ -126,7 +127,8 @@ func originalIsRecognisedWithoutClocks(w *world) {
 	orders := w.topic("orders", 1)
 	ahead, behind := time.Now().Add(30*time.Minute), time.Now().Add(-30*time.Minute)
 	originals := []es.Record{
-		{Key: []byte("a"), Value: []byte(`{"total": 12.50, "new": 1}`), Timestamp: ahead}, {Key: []byte("b"), Value: []byte("v"), Timestamp: ahead},
+		{Key: []byte("a"), Value: []byte(`{"total": 12.50, "new": 1}`), Timestamp: ahead},
+		{Key: []byte("b"), Value: []byte("v"), Timestamp: ahead},
 		// These may be of a topic that was made anew, by a producer whose clock is slow.
 		{Key: []byte("c"), Value: []byte("v"), Timestamp: behind}, {Key: []byte("d"), Value: []byte(`{"total": 1}`), Timestamp: behind},
 	}
