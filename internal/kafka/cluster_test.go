@@ -116,7 +116,7 @@ func TestNothingOvertakesAFailedBatch(t *testing.T) {
 			t.Errorf("record %d: %+v", i, result)
 		}
 	}
-	if next := c.Send(t.Context(), "good", one)[0]; next != (Result{}) {
+	if next := c.Send(t.Context(), "good", one)[0]; next.Err != nil || next.Offset != 0 {
 		t.Errorf("the next record: %+v, want offset 0", next)
 	}
 }

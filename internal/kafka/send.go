@@ -98,7 +98,7 @@ func (s *session) send(ctx context.Context, records []errorstate.Record, untilRe
 				return err
 			}
 		}
-		byPartition[record.Partition] = append(byPartition[record.Partition], outgoing{ctx, record, func(r Result) {
+		byPartition[record.Partition] = append(byPartition[record.Partition], outgoing{ctx: ctx, record: record, report: func(r Result) {
 			r.TopicID = topic.id
 			report(i, r)
 		}})
@@ -165,6 +165,8 @@ type outgoing struct {
 	ctx    context.Context // its caller's
 	record errorstate.Record
 	report func(Result)
+	// resequenced means that it was turned away alone for its sequence number, as the first record to a topic that was made anew can be.
+	resequenced bool
 }
 
 // topicProducer serves one topic, since within a sarama producer a stuck partition can hold up the rest.
@@ -295,6 +297,9 @@ func (p *topicProducer) sendBatch(ctx context.Context, batch []outgoing, fault e
 		case err == nil:
 			batch[i].report(Result{Partition: m.Partition, Offset: m.Offset, Timestamp: m.Timestamp})
 		case len(batch) > 1 && (refusedRecord(err) || outOfSequence(err)):
+			suspects = append(suspects, batch[i])
+		case outOfSequence(err) && !batch[i].resequenced:
+			batch[i].resequenced = true
 			suspects = append(suspects, batch[i])
 		default:
 			batch[i].report(Result{Err: err})

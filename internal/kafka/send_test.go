@@ -65,7 +65,7 @@ func TestCallersThatWaitForAPartitionShareABatchButNoFate(t *testing.T) {
 				defer leave()
 				var callers sync.WaitGroup
 				for i := range results {
-					o := outgoing{t.Context(), errorstate.Record{Value: []byte("good")}, func(r Result) { results[i] = r.Err }}
+					o := outgoing{ctx: t.Context(), record: errorstate.Record{Value: []byte("good")}, report: func(r Result) { results[i] = r.Err }}
 					if i == 1 { // the first to wait, who sends for the rest
 						o.ctx, o.record.Value = impatient, []byte(c.value)
 					}
