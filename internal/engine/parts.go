@@ -50,7 +50,9 @@ func (e *Engine) assemble(store persistence.Store, clusters kafka.Clusters) *par
 	p.sampler = metrics.Sampler{
 		Metrics: e.metrics, Store: store, Intake: monitor, OverdueTime: e.OverdueTime, Held: gate.Held, Now: e.Now,
 	}
-	watcher := &outcome.Watcher{Store: store, Clusters: clusters, Router: router, IntakeGroup: e.ServiceName, ErrorTopics: errorTopics, Now: e.Now, Metrics: e.metrics}
+	watcher := &outcome.Watcher{
+		Store: store, Clusters: clusters, Router: router, Intake: e.ledger(store), ErrorTopics: errorTopics, Now: e.Now, Metrics: e.metrics,
+	}
 	sender := &sending.Sender{
 		Store: store, Clusters: clusters, ObserveOnly: e.ObserveOnly, Name: e.ServiceName, Topics: e.TopicPolicy(), Router: router, Gate: gate,
 		Inspector: &preflight.Inspector{Clusters: clusters, Store: store}, Grace: e.ShutdownTimeout, Now: e.Now, Metrics: e.metrics, Log: log,

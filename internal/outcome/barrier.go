@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/inflow"
 	"github.com/ehs/ehs/internal/kafka"
 )
 
@@ -59,7 +60,7 @@ func (w *Watcher) crossOn(ctx context.Context, name string, c *crossing, raising
 	if err != nil {
 		return err
 	}
-	positions, err := cluster.Positions(ctx, w.IntakeGroup, selected...)
+	positions, err := cluster.Positions(ctx, w.Intake.Group, selected...)
 	if err != nil {
 		return err
 	}
@@ -74,14 +75,31 @@ func (w *Watcher) crossOn(ctx context.Context, name string, c *crossing, raising
 			c.ends[topic] = position.Stable
 		}
 		for partition, end := range c.ends[topic] {
-			// What follows a transaction, its marker or its aborted records, is never delivered and so never committed.
 			if !c.behind && err == nil {
-				err = cluster.Scan(ctx, topic, partition, position.Next(partition), min(end, position.Stable[partition]), func(errorstate.Record) bool {
-					c.behind = true
-					return false
-				})
+				c.behind, err = w.unstored(ctx, inflow.Place{Cluster: name, Topic: topic, Partition: partition}, position, end)
 			}
 		}
 	}
 	return err
+}
+
+// unstored reports whether a record before end is still to be stored. Intake's commits cannot tell: a restore leaves them ahead.
+func (w *Watcher) unstored(ctx context.Context, at inflow.Place, position kafka.Position, end int64) (found bool, _ error) {
+	next, end := position.Oldest[at.Partition], min(end, position.Stable[at.Partition])
+	if next >= end {
+		return false, nil
+	}
+	bookmark, err := w.Intake.Bookmark(ctx, at)
+	if err != nil {
+		return false, err
+	}
+	if bookmark != nil && !otherTopic(bookmark.TopicID, position.TopicID) {
+		next = max(next, bookmark.Next)
+	}
+	// What follows a transaction, its marker or its aborted records, is never delivered, so the bookmark stays before it.
+	err = w.Clusters[at.Cluster].Scan(ctx, at.Topic, at.Partition, next, end, func(errorstate.Record) bool {
+		found = true
+		return false
+	})
+	return found, err
 }

@@ -143,7 +143,7 @@ func (w *Watcher) reopenUnder(ctx context.Context, resent p.Filter, service, why
 			e.Keys.Report = identity.Reopened(old.ID)
 			batch.Errors, batch.Groups = append(batch.Errors, e), append(batch.Groups, group)
 		}
-		if _, err := (erasure.Eraser{Store: w.Store, Name: w.IntakeGroup, Now: w.Now}).Add(ctx, batch, nil); err != nil {
+		if _, err := (erasure.Eraser{Store: w.Store, Name: w.Intake.Group, Now: w.Now}).Add(ctx, batch, nil); err != nil {
 			return err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/document"
 	"github.com/ehs/ehs/internal/erasure"
+	"github.com/ehs/ehs/internal/inflow"
 	"github.com/ehs/ehs/internal/kafka"
 	"github.com/ehs/ehs/internal/metrics"
 	"github.com/ehs/ehs/internal/routing"
@@ -43,8 +44,8 @@ type Watcher struct {
 	Store    Store
 	Clusters kafka.Clusters
 	Router   routing.Router
-	// IntakeGroup reads ErrorTopics, which are by cluster.
-	IntakeGroup string
+	// Intake knows how far the ErrorTopics, which are by cluster, are stored.
+	Intake      inflow.Ledger
 	ErrorTopics map[string]topics.Selection
 	Now         func() time.Time
 	Metrics     *metrics.Metrics

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ehs/ehs/consumer/kafkaconfig"
 	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/inflow"
 	"github.com/ehs/ehs/internal/kafka"
 	"github.com/ehs/ehs/internal/metrics"
 	"github.com/ehs/ehs/internal/routing"
@@ -39,7 +40,7 @@ func newBench(t *testing.T) *bench {
 	b.ok(store.Migrate(t.Context()))
 	b.Watcher = &Watcher{
 		Store: store, Clusters: kafka.Clusters{}, ErrorTopics: map[string]topics.Selection{}, Router: routing.Router{SettleTime: time.Minute},
-		IntakeGroup: "ehs", Now: func() time.Time { return b.now }, Metrics: metrics.New(),
+		Intake: inflow.Ledger{Store: store, Group: "ehs"}, Now: func() time.Time { return b.now }, Metrics: metrics.New(),
 	}
 	b.broker = b.cluster("home")
 	config, err := kafkaconfig.Config{Brokers: b.broker.ListenAddrs()}.Sarama()
@@ -83,11 +84,13 @@ func (b *bench) waiting(offset int64) uuid.UUID {
 	return e.ID
 }
 
-func (b *bench) commit(offset int64) {
-	coordinator, err := b.admin.Coordinator("billing")
+func (b *bench) commit(offset int64) { b.commitAs("billing", "orders", offset, "") }
+
+func (b *bench) commitAs(group, topic string, offset int64, metadata string) {
+	coordinator, err := b.admin.Coordinator(group)
 	b.ok(err)
-	request := &sarama.OffsetCommitRequest{Version: 2, ConsumerGroup: "billing", ConsumerGroupGeneration: -1}
-	request.AddBlock("orders", 0, offset, 0, "")
+	request := &sarama.OffsetCommitRequest{Version: 2, ConsumerGroup: group, ConsumerGroupGeneration: -1}
+	request.AddBlock(topic, 0, offset, 0, metadata)
 	_, err = coordinator.CommitOffset(request)
 	b.ok(err)
 }
@@ -125,7 +128,7 @@ func TestACommitThatIsTakenBackCountsNoMore(t *testing.T) {
 	b.commit(2)
 	b.ok(b.Watcher.Run(t.Context()))
 	b.now = b.now.Add(time.Minute)
-	b.commit(1) // as when the topic is made anew
+	b.commit(1)
 	b.want(first, es.OutcomeConsumed, "")
 	b.want(second, es.OutcomeWaiting, "")
 }
@@ -144,6 +147,12 @@ func TestTheReasonNamesAnIntakeThatIsBehind(t *testing.T) {
 	b.commit(1)
 	b.send("errors")
 	b.want(id, es.OutcomeWaiting, "Intake")
+	b.commitAs("ehs", "errors", 1, "") // as after a restore
+	b.want(id, es.OutcomeWaiting, "Intake")
+	b.ok(b.Intake.ChangeBookmark(t.Context(), inflow.Place{Cluster: "home", Topic: "errors"}, func(*kafka.Bookmark) *kafka.Bookmark {
+		return &kafka.Bookmark{Next: 1}
+	}))
+	b.want(id, es.OutcomeConsumed, "")
 }
 
 func TestNothingIsConsumedWhileAnErrorTopicIsForbidden(t *testing.T) {
@@ -160,4 +169,36 @@ func TestNothingIsConsumedWhileAnErrorTopicIsForbidden(t *testing.T) {
 		return response, nil, true
 	})
 	b.want(id, es.OutcomeWaiting, "not authorized")
+}
+
+func TestACommitFromAnEarlierTopicCountsForNothing(t *testing.T) {
+	b := newBench(t)
+	id := b.waiting(b.send("orders"))
+	b.commitAs("billing", "orders", 1, kafka.Stamp{TopicID: "earlier"}.String())
+	b.want(id, es.OutcomeWaiting, "")
+	b.commit(1)
+	b.want(id, es.OutcomeConsumed, "")
+}
+
+func TestAResendWithoutATopicIDGoesWithTheTopicThatWasWatched(t *testing.T) {
+	b := newBench(t)
+	id := b.waiting(b.send("orders"))
+	b.want(id, es.OutcomeWaiting, "")
+	b.ok(b.admin.DeleteTopic("orders"))
+	b.ok(b.broker.CreateTopic("orders", 1, nil))
+	b.send("orders")
+	b.commit(1)
+	b.want(id, es.OutcomeUnknown, "made anew")
+}
+
+func TestAResendThatWasCutOffIsNotConsumed(t *testing.T) {
+	b := newBench(t)
+	kept, cut := b.waiting(0), b.waiting(1)
+	c := &Consumer{Key: Key{Cluster: "home", Group: "billing", Topic: "orders"}, Ends: kafka.Offsets{0: 2}}
+	b.ok(b.update(t.Context(), c, kafka.Position{Ends: kafka.Offsets{0: 1}}))
+	b.send("orders")
+	b.send("orders")
+	b.commit(2)
+	b.want(kept, es.OutcomeConsumed, "")
+	b.want(cut, es.OutcomeUnknown, "cut back")
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/ehs/ehs/internal/kafka"
@@ -27,4 +28,23 @@ func TestASlowAnswerServesTheNextCaller(t *testing.T) {
 	if got, err := ask(t.Context(), in, question{}, slow); got != "readers" || err != nil || asked.Load() != 1 {
 		t.Errorf("got %q and %v, after %d questions", got, err, asked.Load())
 	}
+}
+
+func TestTheLastAnswerServesForAWhileWhenKafkaFails(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		in := &Inspector{Clusters: kafka.Clusters{"": {}}}
+		want := func(when, answer string, fault error, want string) {
+			got, _ := ask(t.Context(), in, question{}, func(context.Context, *kafka.Cluster) (string, error) { return answer, fault })
+			if got != want {
+				t.Errorf("%s: got %q, want %q", when, got, want)
+			}
+			time.Sleep(2 * freshness)
+		}
+		want("at first", "one", nil, "one")
+		want("later", "two", nil, "two")
+		want("in a fault", "", errors.New("down"), "two")
+		want("still in it", "", errors.New("down"), "two")
+		time.Sleep(lastUse)
+		want("after too long", "", errors.New("down"), "")
+	})
 }
