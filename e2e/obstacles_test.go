@@ -59,18 +59,12 @@ func TestAWrongConnectionIsNamedWithWhatToChange(t *testing.T) {
 func TestEachMissingRightIsAnObstacleUntilItIsGranted(t *testing.T) {
 	t.Parallel()
 	s := newSystem(t)
-	allow := func(operation sarama.AclOperation, kind sarama.AclResourceType, name string) {
-		ok(t, s.admin.CreateACLs([]*sarama.ResourceAcls{{
-			Resource: sarama.Resource{ResourceType: kind, ResourceName: name, ResourcePatternType: sarama.AclPatternLiteral},
-			Acls:     []*sarama.Acl{{Principal: "User:" + servers.Limited, Host: "*", Operation: operation, PermissionType: sarama.AclPermissionAllow}},
-		}}))
-	}
 	in := s.serve(sasl("SCRAM-SHA-512", servers.Limited, "EHS_KAFKA_PASSWORD="+servers.Password)...)
 	in.awaitObstacle(t, "topic-denied", "READ on the topic")
-	allow(sarama.AclOperationDescribe, sarama.AclResourceTopic, s.errorTopic)
+	s.allow(sarama.AclOperationDescribe, sarama.AclResourceTopic, s.errorTopic)
 	in.awaitObstacle(t, "group-denied", "READ on the group")
-	allow(sarama.AclOperationRead, sarama.AclResourceGroup, s.name+"-error-handling-service")
+	s.allow(sarama.AclOperationRead, sarama.AclResourceGroup, s.name+"-error-handling-service")
 	in.awaitObstacle(t, "topic-denied", "READ on the topic") // only a fetch shows this one
-	allow(sarama.AclOperationRead, sarama.AclResourceTopic, s.errorTopic)
+	s.allow(sarama.AclOperationRead, sarama.AclResourceTopic, s.errorTopic)
 	in.awaitObstacle(t, "", "")
 }

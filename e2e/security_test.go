@@ -23,6 +23,14 @@ func sasl(mechanism, user string, more ...string) []string {
 	}, more...)
 }
 
+// allow gives the limited user a right.
+func (s *system) allow(operation sarama.AclOperation, kind sarama.AclResourceType, name string) {
+	ok(s, s.admin.CreateACLs([]*sarama.ResourceAcls{{
+		Resource: sarama.Resource{ResourceType: kind, ResourceName: name, ResourcePatternType: sarama.AclPatternLiteral},
+		Acls:     []*sarama.Acl{{Principal: "User:" + servers.Limited, Host: "*", Operation: operation, PermissionType: sarama.AclPermissionAllow}},
+	}}))
+}
+
 // tokenServer grants the unsigned tokens that Kafka's default OAUTHBEARER validator takes.
 func tokenServer(t *testing.T) string {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -71,24 +79,18 @@ func TestMutualTLSBesideAnInstanceThatCannotConnect(t *testing.T) {
 func TestEachMissingACLIsNamedAndTheDocumentedOnesSuffice(t *testing.T) {
 	t.Parallel()
 	s := newSystem(t)
-	allow := func(operation sarama.AclOperation, kind sarama.AclResourceType, name string) {
-		ok(t, s.admin.CreateACLs([]*sarama.ResourceAcls{{
-			Resource: sarama.Resource{ResourceType: kind, ResourceName: name, ResourcePatternType: sarama.AclPatternLiteral},
-			Acls:     []*sarama.Acl{{Principal: "User:" + servers.Limited, Host: "*", Operation: operation, PermissionType: sarama.AclPermissionAllow}},
-		}}))
-	}
 	in := s.serve(sasl("SCRAM-SHA-512", servers.Limited, "EHS_KAFKA_PASSWORD="+servers.Password, "EHS_SCHEDULE_OUTCOMES=200ms")...)
 	s.reportTemporary()
 	s.awaitLog(in, "topic "+s.errorTopic+": kafka server: The client is not authorized to access this topic")
-	allow(sarama.AclOperationRead, sarama.AclResourceTopic, s.errorTopic)
+	s.allow(sarama.AclOperationRead, sarama.AclResourceTopic, s.errorTopic)
 	s.awaitLog(in, "not authorized to access this group")
-	allow(sarama.AclOperationRead, sarama.AclResourceGroup, s.name+"-error-handling-service")
+	s.allow(sarama.AclOperationRead, sarama.AclResourceGroup, s.name+"-error-handling-service")
 	await(t, "a refused resend", func() bool {
 		reason := s.awaitState(1, errorstate.TemporaryRetryPending)[0].Setback.Reason
 		return strings.Contains(reason, s.orders) && strings.Contains(reason, "not authorized")
 	})
-	allow(sarama.AclOperationWrite, sarama.AclResourceTopic, s.orders)
-	allow(sarama.AclOperationWrite, sarama.AclResourceTopic, s.deadLetters)
+	s.allow(sarama.AclOperationWrite, sarama.AclResourceTopic, s.orders)
+	s.allow(sarama.AclOperationWrite, sarama.AclResourceTopic, s.deadLetters)
 	s.awaitState(1, errorstate.TemporaryRetried)
 	s.kcat("junk", "-P", "-t", s.errorTopic)
 	s.awaitLog(in, "sent a record to the dead letter topic")
@@ -101,8 +103,8 @@ func TestEachMissingACLIsNamedAndTheDocumentedOnesSuffice(t *testing.T) {
 	}
 	in.call(t, http.MethodPost, "/errors/"+errs[0].ID.String()+"/resend", nil)
 	in.awaitOutcome(t, errs[0], errorstate.OutcomeUnknown, "not authorized to access this group")
-	allow(sarama.AclOperationDescribe, sarama.AclResourceGroup, group)
-	allow(sarama.AclOperationDescribeConfigs, sarama.AclResourceTopic, s.orders)
+	s.allow(sarama.AclOperationDescribe, sarama.AclResourceGroup, group)
+	s.allow(sarama.AclOperationDescribeConfigs, sarama.AclResourceTopic, s.orders)
 	await(t, "a preflight that knows all", func() bool { return len(in.preflight(t, errs[1]).Unknown) == 0 })
 	in.call(t, http.MethodPost, "/errors/"+errs[1].ID.String()+"/resend", nil)
 	in.awaitOutcome(t, errs[1], errorstate.OutcomeWaiting, "is down")

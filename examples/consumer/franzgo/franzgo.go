@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ehs/ehs/consumer"
 )
@@ -31,10 +32,20 @@ func (s Service) Run(ctx context.Context) error {
 				return err
 			}
 		}
-		if err := s.Client.CommitUncommittedOffsets(ctx); err != nil {
+		if err := s.Client.CommitUncommittedOffsets(kgo.PreCommitFnContext(ctx, s.stamp)); err != nil {
 			return err
 		}
 	}
+}
+
+// stamp lets the Error Handling Service see that this group skips the resends of other services.
+func (s Service) stamp(request *kmsg.OffsetCommitRequest) error {
+	for _, topic := range request.Topics {
+		for i := range topic.Partitions {
+			topic.Partitions[i].Metadata = new(consumer.CommitMetadata(s.Name))
+		}
+	}
+	return nil
 }
 
 func (s Service) settle(ctx context.Context, r *kgo.Record) error {
