@@ -89,6 +89,9 @@ func TestShort(t *testing.T) {
 		if passed(t, stormyVerdict, 4000); len(stormyVerdict.Faults) != len(kinds) {
 			t.Error("a kind of fault is missing")
 		}
+		if stormyVerdict.Redone == 0 || stormyVerdict.Erased != erasures {
+			t.Error("a restore, a reset or an erasure has met no work")
+		}
 	})
 }
 
@@ -101,21 +104,30 @@ func passed(t *testing.T, v *check.Verdict, failures int) {
 	}
 }
 
-// buildBroken builds an instance that marks a batch's offset before it stores the batch. No file of the product changes.
+// buildBroken builds an instance that marks a batch's offset before it stores the batch, and trusts that commit.
+// No file of the product changes.
 func buildBroken(ctx context.Context, r *rig) error {
-	source, errPath := filepath.Abs("../../internal/kafka/reader.go")
-	code, errRead := os.ReadFile(source)
-	if err := errors.Join(errPath, errRead); err != nil {
-		return err
+	replacements := map[string]string{}
+	for file, change := range map[string][2]string{
+		"kafka/reader.go":  {"r.addAnchors(batch)\n", "r.addAnchors(batch)\nr.moveTo(end)\n"},
+		"engine/intake.go": {" Bookmarks: intake.Bookmarks{Intake: handler, Errors: store},", ""},
+	} {
+		source, errPath := filepath.Abs("../../internal/" + file)
+		code, errRead := os.ReadFile(source)
+		if err := errors.Join(errPath, errRead); err != nil {
+			return err
+		}
+		if strings.Count(string(code), change[0]) != 1 {
+			return fmt.Errorf("%s has changed: say anew where to break the commit order", file)
+		}
+		replacements[source] = filepath.Join(r.dir, filepath.Base(file))
+		if err := os.WriteFile(replacements[source], []byte(strings.Replace(string(code), change[0], change[1], 1)), 0o600); err != nil {
+			return err
+		}
 	}
-	const take, mark = "if err := r.take(ctx, batch, settled); err != nil {\n", "settled(end)\n"
-	if strings.Count(string(code), take) != 1 {
-		return errors.New("the reader has changed: say anew where to break its commit order")
-	}
-	patched, overlay := filepath.Join(r.dir, "reader.go"), filepath.Join(r.dir, "overlay.json")
-	replacement, _ := json.Marshal(map[string]any{"Replace": map[string]string{source: patched}})
-	return errors.Join(os.WriteFile(patched, []byte(strings.Replace(string(code), take, mark+take, 1)), 0o600),
-		os.WriteFile(overlay, replacement, 0o600), r.build(ctx, "broken-ehs", "../..", "-overlay", overlay, "./cmd/ehs"))
+	overlay := filepath.Join(r.dir, "overlay.json")
+	content, _ := json.Marshal(map[string]any{"Replace": replacements})
+	return errors.Join(os.WriteFile(overlay, content, 0o600), r.build(ctx, "broken-ehs", "../..", "-overlay", overlay, "./cmd/ehs"))
 }
 
 // killWithBatchInFlight kills the broken instances once they have committed what they cannot store.
@@ -127,7 +139,7 @@ func killWithBatchInFlight(ctx context.Context, s *system) error {
 	produceAndAwaitCommits := func(failures int, enough func(unread, total int64) bool) error {
 		messages.produce(ctx, failures)
 		return errors.Join(messages.flush(ctx), await(ctx, "intake's commits", func() (bool, error) {
-			unread, total, err := s.unread(ctx, s.name+"-error-handling-service", s.ErrorTopic)
+			unread, total, err := s.unread(ctx, s.intakeGroup(), s.ErrorTopic)
 			return enough(unread, total), err
 		}))
 	}
@@ -173,6 +185,11 @@ func damage(t *testing.T, s *system) {
 		{check.Lost, sql(4, "UPDATE ehs_errors SET state = 'PERMANENT_RETRIED' WHERE id = ONE")},
 		{check.StoredTwice, sql(5, `CREATE TEMPORARY TABLE twin AS SELECT * FROM ehs_errors WHERE id = ONE;
 			UPDATE twin SET id = gen_random_uuid(), report_key = NULL, original_key = NULL; INSERT INTO ehs_errors SELECT * FROM twin`)},
+		{check.Untrue, sql(6, "UPDATE ehs_errors SET previous_id = "+fmt.Sprintf(one, 7)+" WHERE id = ONE")},
+		{check.Untrue, sql(8, "UPDATE ehs_errors SET state = 'PERMANENT_RETRIED', outcome = 'consumed' WHERE id = ONE")},
+		{check.Lost, sql(9, "UPDATE ehs_errors SET erased = true, state = 'DELETED' WHERE id = ONE")},
+		{check.NotErased, sql(10, "UPDATE ehs_contents SET record_key = '"+journal.Private+"' WHERE error_id = ONE")},
+		{check.NotErased, func() error { return eraseBeforeAResend(ctx, s) }},
 		{check.DuplicateTask, func() error {
 			events, err := journal.Create[journal.TaskEvent](s.Journals)
 			event := journal.TaskEvent{Type: "task.opened"}
@@ -190,6 +207,16 @@ func damage(t *testing.T, s *system) {
 		}
 		before = verdict.Violations
 	}
+}
+
+// eraseBeforeAResend claims that a message was erased before the first of its resends.
+func eraseBeforeAResend(ctx context.Context, s *system) error {
+	records, err := check.Archive(ctx, s.Brokers, s.Topics[nativeTopic], 0)
+	if err != nil {
+		return err
+	}
+	resend := records[slices.IndexFunc(records, func(r journal.Record) bool { return r.ResendID != "" })]
+	return journal.Write(s.Journals, journal.Erasure{Number: resend.Number, At: resend.At.Add(-time.Millisecond)})
 }
 
 func repeatAResend(ctx context.Context, s *system) error {

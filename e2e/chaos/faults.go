@@ -48,6 +48,11 @@ var kinds = []kind{
 	{"task server hanging", func(f *fault) error { return f.spoil(servers.Weather{Stall: true}, f.hang, take(f, f.tasks)) }},
 	{"registry down", func(f *fault) error { return f.spoilRegistry(servers.Weather{Cut: true}, f.last) }},
 	{"registry hanging", func(f *fault) error { return f.spoilRegistry(servers.Weather{Stall: true}, f.hang) }},
+	{"restore of PostgreSQL", (*fault).restore},
+	{"offset reset, forward", func(f *fault) error { return f.resetOffsets(func(_, end int64) int64 { return end }) }},
+	{"offset reset, backward", func(f *fault) error { return f.resetOffsets(func(at, _ int64) int64 { return max(at-rewind, 0) }) }},
+	{"business topic made anew", (*fault).recreateTopic},
+	{"erasure during retries", (*fault).erase},
 }
 
 // deal returns n faults, in rounds that each have every kind.
@@ -63,10 +68,11 @@ func deal(random *rand.Rand, n int) (dealt []kind) {
 // fault is one under way. Faults overlap, but no two have the same victim.
 type fault struct {
 	*system
-	ctx    context.Context
-	random *rand.Rand
-	// long lets a freeze outlast a lease.
-	long bool
+	ctx      context.Context
+	random   *rand.Rand
+	messages *traffic
+	// long lets a freeze outlast a lease, and brief is the plan's.
+	long, brief bool
 
 	claims *sync.Map // of each victim to its *sync.Mutex
 	held   []*sync.Mutex

@@ -19,7 +19,7 @@ func main() {
 	p := plan{logf: log.Printf}
 	flag.Uint64Var(&p.seed, "seed", 1, "decides the messages and the faults")
 	flag.IntVar(&p.failures, "failures", 1_000_000, "how many messages fail")
-	flag.IntVar(&p.faults, "faults", 204, "how many faults to inject; each 17 have every kind")
+	flag.IntVar(&p.faults, "faults", 10*len(kinds), fmt.Sprintf("how many faults to inject; each %d have every kind", len(kinds)))
 	flag.DurationVar(&p.gap, "gap", 4*time.Second, "the least time from one fault to the next")
 	flag.Parse()
 	if flag.NArg() > 0 || p.failures < 1 || p.faults < 0 || p.gap <= 0 {

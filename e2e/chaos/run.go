@@ -59,7 +59,10 @@ func (s *system) storm(ctx context.Context, p plan) error {
 	dealt, rounds := deal(random, p.faults), p.faults+2
 	for round := 0; round < rounds && ctx.Err() == nil; round++ {
 		if i := round - 1; i >= 0 && i < len(dealt) {
-			f := &fault{system: s, ctx: ctx, random: rand.New(rand.NewPCG(p.seed, random.Uint64())), claims: claims, long: !p.brief && i/len(kinds)%4 == 1}
+			f := &fault{
+				system: s, ctx: ctx, random: rand.New(rand.NewPCG(p.seed, random.Uint64())), messages: messages, claims: claims,
+				long: !p.brief && i/len(kinds)%4 == 1, brief: p.brief,
+			}
 			p.logf("fault %d of %d: %s", round, p.faults, dealt[i].name)
 			faults.Go(func() {
 				if err := f.run(dealt[i]); err != nil {
@@ -121,6 +124,11 @@ func (s *system) backlog(ctx context.Context) (b backlog, err error) {
 	return b, err
 }
 
+// endLeases moves the clock for the leases that are 5 seconds old. They last 60.
+func (s *system) endLeases(ctx context.Context) {
+	_, _ = s.sql.Exec(ctx, "UPDATE ehs_leases SET ends_at = 1 WHERE ends_at BETWEEN 2 AND (extract(epoch FROM now()) + 55) * 1000000")
+}
+
 // settle returns once nothing is left to do, or nothing has moved for longer than any back-off. The checker tells which.
 func (s *system) settle(ctx context.Context, p plan) error {
 	patience, last, moved, told := 6*time.Minute, backlog{Unread: -1}, time.Now(), time.Now()
@@ -129,8 +137,7 @@ func (s *system) settle(ctx context.Context, p plan) error {
 	}
 	for time.Since(moved) < patience && pause(ctx, p.gap/4) {
 		if p.brief {
-			// Leases last 60 seconds. This moves the clock for those that are 5 seconds old.
-			_, _ = s.sql.Exec(ctx, "UPDATE ehs_leases SET ends_at = 1 WHERE ends_at BETWEEN 2 AND (extract(epoch FROM now()) + 55) * 1000000")
+			s.endLeases(ctx)
 		}
 		now, err := s.backlog(ctx)
 		switch {

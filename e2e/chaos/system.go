@@ -28,7 +28,7 @@ type system struct {
 	check.Run
 	name, database string
 	shape
-	// born is the timestamp of every original. It is how a service tells a resend.
+	// born is the timestamp of every original, plus a millisecond for each life of the native topic. It is how a service tells a resend.
 	born time.Time
 	sql  *pgxpool.Pool
 
@@ -36,6 +36,8 @@ type system struct {
 	tasks, registry     *servers.Proxy
 	produced            journal.Writer[journal.Produced]
 	faults              journal.Writer[journal.Fault]
+	// history is the victim of the faults that destroy data, of which one could undo or hold up another.
+	history bool
 }
 
 // shape is what differs between a small system and one that must take a million failures on two cores.
@@ -152,7 +154,7 @@ func (s *system) addInstance(i int, program, taskScope string) error {
 func (s *system) addService(i, topic int) {
 	args := []string{
 		filepath.Join(s.dir, "service"), "-brokers", s.brokers(servicesRoute), "-topic", s.Topics[topic], "-error-topic", s.ErrorTopic,
-		"-journal", s.Journals, "-resent-after", fmt.Sprint(s.born.UnixMilli()),
+		"-journal", s.Journals, "-resent-after", fmt.Sprint(s.born.Add(30 * time.Second).UnixMilli()),
 	}
 	if topic == jeapTopic {
 		args = append(args, "-registry", "http://"+s.registry.Addr)
@@ -162,9 +164,11 @@ func (s *system) addService(i, topic int) {
 
 func (s *system) members() []*member { return slices.Concat(s.instances, s.services) }
 
+func (s *system) intakeGroup() string { return s.name + "-error-handling-service" }
+
 // groups returns the topic that each consumer group reads.
 func (s *system) groups() map[string]string {
-	return map[string]string{s.name + "-error-handling-service": s.ErrorTopic, s.Topics[nativeTopic]: s.Topics[nativeTopic], s.Topics[jeapTopic]: s.Topics[jeapTopic]}
+	return map[string]string{s.intakeGroup(): s.ErrorTopic, s.Topics[nativeTopic]: s.Topics[nativeTopic], s.Topics[jeapTopic]: s.Topics[jeapTopic]}
 }
 
 // start returns once every process has its partitions.

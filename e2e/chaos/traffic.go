@@ -25,6 +25,8 @@ const (
 	mended   = "MENDED"
 	obsolete = "OBSOLETE"
 	poison   = "POISON"
+	// private fails for the time being on every try, until it is erased.
+	private = "PRIVATE"
 	// junk lies on the error topic, and is no report.
 	junk = "JUNK"
 
@@ -36,8 +38,12 @@ const (
 // traffic makes up the messages. They follow from the seed alone.
 type traffic struct {
 	*system
-	random *rand.Rand
-	number int
+	// sending guards the next four.
+	sending sync.Mutex
+	random  *rand.Rand
+	number  int
+	// life counts how often the native topic has been deleted.
+	life int
 	// failures counts the messages that will fail.
 	failures int
 
@@ -51,23 +57,68 @@ func (s *system) traffic(seed uint64) *traffic {
 
 // produce sends messages until this many of all so far will fail.
 func (t *traffic) produce(ctx context.Context, failures int) {
+	t.sending.Lock()
+	defer t.sending.Unlock()
 	for t.failures < failures && ctx.Err() == nil {
-		record := t.next()
-		parts := [][]byte{record.Key, record.Value}
-		for _, h := range record.Headers {
-			parts = append(parts, []byte(h.Key), h.Value)
-		}
-		entry := journal.Produced{Number: t.number, Digest: journal.Digest(parts...)}
-		t.client.Produce(ctx, record, func(r *kgo.Record, err error) {
-			if entry.Position = (journal.Position{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset}); err == nil {
-				t.produced.Add(entry)
-				return
-			}
-			t.mu.Lock()
-			defer t.mu.Unlock()
-			t.problem = fmt.Errorf("produce: %w", err)
+		t.send(ctx, t.next())
+	}
+}
+
+// produceMore sends messages ahead of their turn.
+func (t *traffic) produceMore(ctx context.Context, failures int) {
+	t.sending.Lock()
+	failures += t.failures
+	t.sending.Unlock()
+	t.produce(ctx, failures)
+}
+
+func privateValue(number int) []byte { return []byte(journal.Private + strconv.Itoa(number)) }
+
+// producePrivate returns the numbers of n messages that are to be erased.
+func (t *traffic) producePrivate(ctx context.Context, n int) (numbers []int) {
+	t.sending.Lock()
+	defer t.sending.Unlock()
+	for range n {
+		t.number++
+		numbers = append(numbers, t.number)
+		t.send(ctx, &kgo.Record{
+			Topic: t.Topics[nativeTopic], Partition: int32(t.number) % t.partitions, Timestamp: t.stamp(), Value: privateValue(t.number),
+			Headers: []kgo.RecordHeader{{Key: "fate", Value: []byte(private)}, {Key: "number", Value: []byte(strconv.Itoa(t.number))}},
 		})
 	}
+	return numbers
+}
+
+// newLife sends nothing while the native topic is replaced.
+func (t *traffic) newLife(ctx context.Context, replace func(life int) error) error {
+	t.sending.Lock()
+	defer t.sending.Unlock()
+	if err := t.flush(ctx); err != nil {
+		return err
+	}
+	t.life++
+	return replace(t.life - 1)
+}
+
+func (t *traffic) send(ctx context.Context, record *kgo.Record) {
+	parts := [][]byte{record.Key, record.Value}
+	for _, h := range record.Headers {
+		parts = append(parts, []byte(h.Key), h.Value)
+	}
+	entry := journal.Produced{Number: t.number, Digest: journal.Digest(parts...)}
+	if record.Topic == t.Topics[nativeTopic] {
+		entry.Life = t.life
+	}
+	t.client.Produce(ctx, record, func(r *kgo.Record, err error) {
+		entry.Topic, entry.Partition, entry.Offset = r.Topic, r.Partition, r.Offset
+		if err == nil {
+			t.produced.Add(entry)
+			return
+		}
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.problem = fmt.Errorf("produce: %w", err)
+	})
 }
 
 // flush returns once Kafka has acknowledged every message.
@@ -81,7 +132,7 @@ func (t *traffic) flush(ctx context.Context) error {
 func (t *traffic) next() *kgo.Record {
 	t.number++
 	const streak = 20 // messages for one partition, so that they share a batch
-	r := &kgo.Record{Topic: t.Topics[nativeTopic], Partition: int32(t.number/streak) % t.partitions, Timestamp: t.born, Key: t.bytes(16), Value: t.bytes(200)}
+	r := &kgo.Record{Topic: t.Topics[nativeTopic], Partition: int32(t.number/streak) % t.partitions, Timestamp: t.stamp(), Key: t.bytes(16), Value: t.bytes(200)}
 	if t.random.IntN(2000) == 0 {
 		r.Value = t.bytes(200_000)
 	}
@@ -102,6 +153,8 @@ func (t *traffic) next() *kgo.Record {
 	}
 	return r
 }
+
+func (t *traffic) stamp() time.Time { return t.born.Add(time.Duration(t.life) * time.Millisecond) }
 
 func (t *traffic) fate() string {
 	switch n := t.random.IntN(t.odds); {
@@ -156,11 +209,17 @@ func (s *system) operate(ctx context.Context, guarded bool) {
 	}
 }
 
-func (s *system) post(ctx context.Context, route, body string) {
+// post reports whether the request is known to have worked.
+func (s *system) post(ctx context.Context, route, body string) bool {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
 	addr := s.instances[rand.IntN(len(s.instances))].addr
 	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+addr+"/api/v1/"+route, strings.NewReader(body))
 	request.Header.Set("Content-Type", "application/json")
-	if response, err := http.DefaultClient.Do(request); err == nil {
-		_ = response.Body.Close()
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return false
 	}
+	_ = response.Body.Close()
+	return response.StatusCode < http.StatusMultipleChoices
 }

@@ -5,6 +5,7 @@ package check
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/ehs/ehs/e2e/chaos/journal"
 )
@@ -26,7 +27,12 @@ func Check(ctx context.Context, run Run) (*Verdict, error) {
 	for _, p := range e.produced {
 		j.messages[p.Number] = p
 	}
+	for number := range e.erased {
+		j.settled[number] = true
+	}
 	j.followRecords(j.followErrors())
+	j.followLinks()
+	j.followErasures()
 	j.followMessages()
 	j.followTasks()
 	j.blameRepeats()
@@ -38,7 +44,8 @@ type judge struct {
 	*evidence
 	*Verdict
 	messages map[int]journal.Produced
-	// settled holds the messages that were processed or dead-lettered, await an operator, or were closed by one.
+	// settled holds the messages that were processed or dead-lettered, await an operator, were closed or erased by one,
+	// or went with a deleted topic.
 	settled map[int]bool
 }
 
@@ -46,8 +53,12 @@ type judge struct {
 func (j judge) followErrors() map[journal.Position]int {
 	stored, open, reports := map[journal.Position]int{}, map[journal.Position]bool{}, map[string]bool{}
 	for _, r := range j.rows {
+		if r.erased {
+			j.followErased(r)
+			continue
+		}
 		failed, exists := j.records[r.at]
-		if !exists || r.digest != failed.digest || !j.reported(r) {
+		if !exists || r.digest != failed.Digest || !j.failedAt(r.at, r.failure) {
 			j.find(Altered, "error %s does not hold the record at %s and its failure", r.id, r.at)
 		}
 		// A service that gets a record again reports it again. That is a new error only once the first is resolved.
@@ -62,15 +73,13 @@ func (j judge) followErrors() map[journal.Position]int {
 
 		switch r.state {
 		case "PERMANENT":
-			open[r.at], j.settled[failed.number] = true, true
+			open[r.at], j.settled[failed.Number] = true, true
 		case "DELETED":
-			j.settled[failed.number] = j.settled[failed.number] || r.closingReason != ""
+			j.settled[failed.Number] = j.settled[failed.Number] || r.closingReason != ""
 		case "TEMPORARY_RETRIED", "PERMANENT_RETRIED":
-			if j.records[r.resentTo].resendID != r.id {
-				j.find(Lost, "error %s counts as resent, but %s is not its resend", r.id, r.resentTo)
-			}
+			j.followResend(r, failed.Number)
 		default:
-			j.settled[failed.number] = true
+			j.settled[failed.Number] = true
 			j.find(Stuck, "error %s is %s", r.id, r.state)
 			continue
 		}
@@ -84,52 +93,87 @@ func (j judge) followErrors() map[journal.Position]int {
 	return stored
 }
 
-func (j judge) reported(r row) bool {
-	for _, call := range j.calls[r.at] {
-		if call.Failure == r.failure {
-			return true
+func (j judge) followErased(r row) {
+	j.States[r.state]++
+	if !slices.Contains([]string{"DELETED", "TEMPORARY_RETRIED", "PERMANENT_RETRIED"}, r.state) {
+		j.find(Stuck, "the erased error %s is %s", r.id, r.state)
+	}
+}
+
+func (j judge) followResend(r row, number int) {
+	found := j.records[r.resentTo].ResendID == r.id
+	switch {
+	case found:
+	case j.missedByArchive(r):
+		j.Destroyed++
+		j.settled[number] = true
+	default:
+		j.find(Lost, "error %s counts as resent, but %s is not its resend", r.id, r.resentTo)
+	}
+	if r.outcome == "consumed" && (!found || len(j.calls[r.resentTo]) == 0) {
+		j.find(Untrue, "the resend of error %s to %s counts as consumed, but no handler got it", r.id, r.resentTo)
+	}
+}
+
+// followLinks checks that an error's earlier attempts are of its own message.
+func (j judge) followLinks() {
+	messages := map[string]int{}
+	for _, r := range j.rows {
+		if !r.erased {
+			messages[r.id] = j.records[r.at].Number
 		}
 	}
-	return false
+	for _, r := range j.rows {
+		for _, earlier := range slices.Compact([]string{r.first, r.previous}) {
+			if !r.erased && earlier != "" && messages[earlier] != messages[r.id] {
+				j.find(Untrue, "error %s of message %d is linked to error %s of message %d", r.id, messages[r.id], earlier, messages[earlier])
+			}
+		}
+	}
 }
 
 // followRecords looks at each original, resend and dead letter.
 func (j judge) followRecords(stored map[journal.Position]int) {
 	for at, r := range j.records {
-		message, known := j.messages[r.number]
+		message, known := j.messages[r.Number]
 		switch {
-		case !known || r.digest != message.Digest:
+		case !known || r.Digest != message.Digest:
 			j.find(Altered, "the record at %s is no message that was produced", at)
 		case at.Topic == j.DeadLetterTopic && message.Topic == j.ErrorTopic:
 			j.DeadLetters++
-			j.settled[r.number] = true
+			j.settled[r.Number] = true
 		case at.Topic != message.Topic || at.Partition != message.Partition:
-			j.find(Altered, "message %d of %s has strayed to %s", r.number, message.Position, at)
+			j.find(Altered, "message %d of %s has strayed to %s", r.Number, message.Position, at)
 		default:
 			j.followCalls(at, r, stored[at] > 0)
 		}
 	}
 }
 
-func (j judge) followCalls(at journal.Position, r record, stored bool) {
-	if r.resendID != "" {
+func (j judge) followCalls(at journal.Position, r journal.Record, stored bool) {
+	if r.ResendID != "" {
 		j.Resends++
 	}
 	failed := false
 	for _, call := range j.calls[at] {
-		if call.Digest != r.digest {
+		if call.Digest != r.Digest {
 			j.find(Altered, "the handler got other bytes than those at %s", at)
 		}
 		failed = failed || call.Failure != ""
-		j.settled[r.number] = j.settled[r.number] || call.Failure == ""
+		j.settled[r.Number] = j.settled[r.Number] || call.Failure == ""
 	}
 	if failed {
 		j.Failures++
 	}
-	if len(j.calls[at]) == 0 {
-		j.lose(r.number, fmt.Sprintf("no handler got the record at %s", at))
-	} else if failed && !stored {
-		j.lose(r.number, fmt.Sprintf("the failure at %s is not stored", at))
+	_, erased := j.erased[r.Number]
+	switch {
+	case r.Destroyed:
+		j.Destroyed++
+		j.settled[r.Number] = true
+	case len(j.calls[at]) == 0:
+		j.lose(r.Number, fmt.Sprintf("no handler got the record at %s", at))
+	case failed && !stored && !erased:
+		j.lose(r.Number, fmt.Sprintf("the failure at %s is not stored", at))
 	}
 }
 
@@ -151,8 +195,15 @@ func (j judge) followMessages() {
 }
 
 // followTasks reads the events as a task system does: a repeat changes nothing, and a closed task stays closed.
+// A task that a restore has forgotten may stay open, and have a successor.
 func (j judge) followTasks() {
 	open, closed, latest := map[string]bool{}, map[string]bool{}, map[string]string{}
+	forgotten := map[string]bool{}
+	for _, restore := range j.restores {
+		for _, task := range restore.ForgottenTasks {
+			forgotten[task] = true
+		}
+	}
 	for _, event := range j.tasks {
 		task, subject := event.Data.TaskID, event.Data.GroupID
 		if event.Data.Scope == "error" {
@@ -161,6 +212,8 @@ func (j judge) followTasks() {
 		if event.Type == "task.closed" {
 			closed[task] = true
 			delete(open, task)
+		} else if forgotten[task] {
+			open[task] = !closed[task]
 		} else if !open[task] && !closed[task] {
 			// A group gets a new task after its last was closed. An error never does.
 			if other := latest[subject]; open[other] || other != "" && event.Data.Scope == "error" {
@@ -179,7 +232,7 @@ func (j judge) followTasks() {
 		}
 	}
 	for task := range open {
-		if !needed[task] {
+		if !needed[task] && !forgotten[task] {
 			j.find(DuplicateTask, "task %s is open, but no open error has it", task)
 		}
 	}

@@ -18,45 +18,66 @@ import (
 
 // evidence is all that a run has left behind.
 type evidence struct {
-	produced map[journal.Position]journal.Produced
-	calls    map[journal.Position][]journal.Handled
-	tasks    []journal.TaskEvent
-	faults   []journal.Fault
-	// records are those of the business topics and the dead letter topic.
-	records    map[journal.Position]record
+	produced    map[journal.Position]journal.Produced
+	calls       map[journal.Position][]journal.Handled
+	tasks       []journal.TaskEvent
+	faults      []journal.Fault
+	restores    []journal.Restore
+	resets      []journal.Reset
+	recreations []journal.Recreation
+	// erased is when each message was, and private counts the rows that still hold one, by table.
+	erased  map[int]time.Time
+	private map[string]int
+	// records are those of the business topics, in all their lives, and the dead letter topic.
+	records    map[journal.Position]journal.Record
 	rows       []row
 	operations []string // the ids of those that have not finished
-}
-
-// record is one without the headers that the service adds.
-type record struct {
-	number   int
-	digest   uint64
-	at       time.Time
-	resendID string
 }
 
 // row is a stored error.
 type row struct {
 	id, state, failure, task, outcome, closingReason string
+	first, previous                                  string
 	at, resentTo                                     journal.Position
+	resentAt                                         time.Time
 	digest                                           uint64
-	leased                                           bool
+	leased, erased                                   bool
 }
 
 func gather(ctx context.Context, run Run) (*evidence, error) {
-	e := &evidence{produced: map[journal.Position]journal.Produced{}, calls: map[journal.Position][]journal.Handled{}, records: map[journal.Position]record{}}
+	e := &evidence{
+		produced: map[journal.Position]journal.Produced{}, calls: map[journal.Position][]journal.Handled{},
+		records: map[journal.Position]journal.Record{}, erased: map[int]time.Time{}, private: map[string]int{},
+	}
 	stored := make(chan error)
 	go func() { stored <- e.readDatabase(ctx, run.DatabaseURL) }()
-	return e, errors.Join(
+	err := errors.Join(
+		journal.Read(run.Journals, func(r journal.Recreation) { e.recreations = append(e.recreations, r) }),
 		journal.Read(run.Journals, func(p journal.Produced) { e.produced[p.Position] = p }),
-		journal.Read(run.Journals, func(h journal.Handled) { e.calls[h.Position] = append(e.calls[h.Position], h) }),
+		journal.Read(run.Journals, func(h journal.Handled) {
+			h.Life = e.life(h.Topic, h.At)
+			e.calls[h.Position] = append(e.calls[h.Position], h)
+		}),
 		journal.Read(run.Journals, func(t journal.TaskEvent) { e.tasks = append(e.tasks, t) }),
 		journal.Read(run.Journals, func(f journal.Fault) { e.faults = append(e.faults, f) }),
-		e.readKafka(ctx, run.Brokers, slices.Concat(run.Topics, []string{run.DeadLetterTopic})), <-stored)
+		journal.Read(run.Journals, func(r journal.Restore) { e.restores = append(e.restores, r) }),
+		journal.Read(run.Journals, func(r journal.Reset) { e.resets = append(e.resets, r) }),
+		journal.Read(run.Journals, func(erasure journal.Erasure) { e.erased[erasure.Number] = erasure.At }),
+		journal.Read(run.Journals, func(r journal.Record) { e.records[r.Position] = r }),
+		readKafka(ctx, run.Brokers, slices.Concat(run.Topics, []string{run.DeadLetterTopic}), func(r journal.Record) {
+			r.Life = e.life(r.Topic, time.Now())
+			e.records[r.Position] = r
+		}), <-stored)
+	e.placeRows()
+	return e, err
 }
 
-func (e *evidence) readKafka(ctx context.Context, brokers, topics []string) error {
+func (e *evidence) failedAt(at journal.Position, failure string) bool {
+	return slices.ContainsFunc(e.calls[at], func(call journal.Handled) bool { return call.Failure == failure })
+}
+
+// readKafka visits the records that the topics hold now.
+func readKafka(ctx context.Context, brokers, topics []string, visit func(journal.Record)) error {
 	client, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.ConsumeTopics(topics...), kgo.FetchMaxWait(100*time.Millisecond))
 	if err != nil {
 		return err
@@ -66,41 +87,46 @@ func (e *evidence) readKafka(ctx context.Context, brokers, topics []string) erro
 	if err = errors.Join(err, ends.Error()); err != nil {
 		return fmt.Errorf("list the ends of %v: %w", topics, err)
 	}
-	total := 0
-	ends.Each(func(end kadm.ListedOffset) { total += int(end.Offset) }) // nothing is compacted, expired or transactional
-	for len(e.records) < total {
+	left := 0
+	ends.Each(func(end kadm.ListedOffset) { left += int(end.Offset) }) // nothing is compacted, expired or transactional
+	for left > 0 {
 		fetches := client.PollFetches(ctx)
 		if err := fetches.Err(); err != nil {
 			return fmt.Errorf("read %v: %w", topics, err)
 		}
 		for r := range fetches.RecordsAll() {
-			e.records[journal.Position{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset}] = recordOf(r)
+			visit(recordOf(r))
+			if end, _ := ends.Lookup(r.Topic, r.Partition); r.Offset < end.Offset {
+				left--
+			}
 		}
 	}
 	return nil
 }
 
-func recordOf(r *kgo.Record) record {
-	found, parts := record{number: -1, at: r.Timestamp}, [][]byte{r.Key, r.Value}
+func recordOf(r *kgo.Record) journal.Record {
+	found := journal.Record{Position: journal.Position{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset}, Number: -1, At: r.Timestamp}
+	parts := [][]byte{r.Key, r.Value}
 	for _, h := range r.Headers {
 		switch h.Key {
 		case "ehs-resend-id":
-			found.resendID = string(h.Value)
+			found.ResendID = string(h.Value)
 		case "number":
-			_, _ = fmt.Sscan(string(h.Value), &found.number)
+			_, _ = fmt.Sscan(string(h.Value), &found.Number)
 		}
 		if !slices.Contains(resendHeaders, h.Key) && !strings.HasPrefix(h.Key, "ehs-dead-letter-") {
 			parts = append(parts, []byte(h.Key), h.Value)
 		}
 	}
-	found.digest = journal.Digest(parts...)
+	found.Digest = journal.Digest(parts...)
 	return found
 }
 
 var resendHeaders = []string{"jeap_eh_target_service", "jeap_eh_error_handling_service", "ehs-resend-id", "ehs-resend-topic"}
 
 const errorsQuery = `SELECT id::text, state, message, coalesce(task_id::text, ''), coalesce(outcome, ''), closing_reason, EXISTS (SELECT FROM ehs_leases l WHERE l.error_id = id AND l.error_version = version),
-	topic, record_partition, record_offset, resend_topic, resend_partition, resend_offset, record_key, record_value, headers
+	topic, record_partition, record_offset, resend_topic, resend_partition, resend_offset, record_key, record_value, headers,
+	erased, coalesce(first_id::text, ''), coalesce(previous_id::text, ''), to_timestamp(coalesce(resent_at, 0) / 1e6)
 	FROM ehs_errors LEFT JOIN ehs_contents ON error_id = id`
 
 func (e *evidence) readDatabase(ctx context.Context, url string) error {
@@ -115,6 +141,7 @@ func (e *evidence) readDatabase(ctx context.Context, url string) error {
 	if _, err := pgx.ForEachRow(rows, []any{
 		&r.id, &r.state, &r.failure, &r.task, &r.outcome, &r.closingReason, &r.leased,
 		&r.at.Topic, &r.at.Partition, &r.at.Offset, &r.resentTo.Topic, &r.resentTo.Partition, &r.resentTo.Offset, &key, &value, &headers,
+		&r.erased, &r.first, &r.previous, &r.resentAt,
 	}, func() error {
 		r.digest = journal.Digest(append([][]byte{key, value}, unpack(headers)...)...)
 		e.rows = append(e.rows, r)
@@ -124,7 +151,7 @@ func (e *evidence) readDatabase(ctx context.Context, url string) error {
 	}
 	rows, _ = conn.Query(ctx, "SELECT id::text FROM ehs_operations WHERE state <> 'finished'")
 	e.operations, err = pgx.CollectRows(rows, pgx.RowTo[string])
-	return err
+	return errors.Join(err, e.findPrivate(ctx, conn))
 }
 
 // unpack reads the column of headers: each key and value follows its length plus one, and 0 stands for null.

@@ -30,9 +30,9 @@ func (j judge) blameRepeats() {
 	resends, letters, calls := map[string][]time.Time{}, map[string][]time.Time{}, map[string][]time.Time{}
 	for at, r := range j.records {
 		if at.Topic == j.DeadLetterTopic {
-			letters[strconv.Itoa(r.number)] = append(letters[strconv.Itoa(r.number)], r.at)
-		} else if r.resendID != "" {
-			resends[r.resendID] = append(resends[r.resendID], r.at)
+			letters[strconv.Itoa(r.Number)] = append(letters[strconv.Itoa(r.Number)], r.At)
+		} else if r.ResendID != "" {
+			resends[r.ResendID] = append(resends[r.ResendID], r.At)
 		}
 		if len(j.calls[at]) > 1 {
 			for _, call := range j.calls[at] {
@@ -40,11 +40,42 @@ func (j judge) blameRepeats() {
 			}
 		}
 	}
+	for number, times := range letters {
+		n, _ := strconv.Atoi(number)
+		letters[number] = j.withoutRereads(j.messages[n].Position, times)
+	}
 	// The operator's bulk resend has one more batch in flight.
-	j.RepeatedResends = j.blame("resends", resends, (len(j.Topics)*groups+1)*batch)
-	j.RepeatedDeadLetters = j.blame("dead letters", letters, batch)
+	j.RepeatedResends = j.blame("resends", j.withoutUndone(resends), (len(j.Topics)*groups+1)*batch)
+	j.RepeatedDeadLetters = j.blame("dead letters", j.withoutUndone(letters), batch)
 	// A consumer commits by time and not by number, so only the time bounds these.
 	j.RepeatedCalls = j.blame("handler calls", calls, len(j.records))
+}
+
+// withoutRereads leaves out one writing of a dead letter for each reset to before its record.
+func (j judge) withoutRereads(at journal.Position, times []time.Time) []time.Time {
+	slices.SortFunc(times, time.Time.Compare)
+	for _, reset := range j.resets {
+		after := slices.IndexFunc(times, reset.At.Before)
+		if after > 0 && at.Offset >= reset.To[at.Partition] {
+			times = slices.Delete(times, after-1, after)
+			j.Redone++
+		}
+	}
+	return times
+}
+
+// withoutUndone leaves out the deeds that a restore has made the database forget, and that were done again.
+func (j judge) withoutUndone(deeds map[string][]time.Time) map[string][]time.Time {
+	undone := func(at time.Time) bool {
+		return slices.ContainsFunc(j.restores, func(r journal.Restore) bool { return at.After(r.Start) && at.Before(r.End) })
+	}
+	for name, times := range deeds {
+		slices.SortFunc(times, time.Time.Compare)
+		last := times[len(times)-1]
+		deeds[name] = append(slices.DeleteFunc(times[:len(times)-1], undone), last)
+		j.Redone += len(times) - len(deeds[name])
+	}
+	return deeds
 }
 
 // blame gives each deed that was done again to the nearest fault that it was in flight for.

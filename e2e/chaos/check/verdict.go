@@ -17,6 +17,8 @@ const (
 	Lost           Violation = "lost"
 	StoredTwice    Violation = "stored twice"
 	Altered        Violation = "altered"
+	Untrue         Violation = "untrue"
+	NotErased      Violation = "not erased"
 	Stuck          Violation = "stuck"
 	DuplicateTask  Violation = "duplicate tasks"
 	NeedlessRepeat Violation = "needless repeats"
@@ -34,6 +36,10 @@ type Verdict struct {
 	RepeatedResends, RepeatedDeadLetters, RepeatedCalls Repeats
 	// ReportedAgain counts the errors for a record that had one before, resolved by then.
 	ReportedAgain int
+	// Redone counts the resends and dead letters that a restore or a reset has repeated.
+	Redone int
+	// Destroyed counts the records that went unread with their topic, and Erased the messages that an operator erased.
+	Destroyed, Erased int
 }
 
 func newVerdict(faults []journal.Fault) *Verdict {
@@ -80,8 +86,11 @@ func (v *Verdict) String() string {
 	repeats("repeated resends", v.RepeatedResends)
 	repeats("repeated dead letters", v.RepeatedDeadLetters)
 	repeats("repeated handler calls", v.RepeatedCalls)
+	line("resends and dead letters repeated by a restore or a reset", v.Redone, "")
+	line("records deleted unread with their topic", v.Destroyed, "")
+	line("messages erased", v.Erased, "")
 	line("errors for a record that was reported again after its first was resolved", v.ReportedAgain, "")
-	for _, violation := range []Violation{Lost, StoredTwice, Altered, Stuck, DuplicateTask, NeedlessRepeat} {
+	for _, violation := range []Violation{Lost, StoredTwice, Altered, Untrue, NotErased, Stuck, DuplicateTask, NeedlessRepeat} {
 		line(string(violation), v.Violations[violation], "")
 	}
 	return text.String() + strings.Join(v.Examples, "\n")

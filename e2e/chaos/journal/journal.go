@@ -20,9 +20,24 @@ type Position struct {
 	Topic     string
 	Partition int32
 	Offset    int64
+	// Life counts how often the topic had been deleted before. A handler cannot know it.
+	Life int `json:",omitempty"`
 }
 
-func (p Position) String() string { return fmt.Sprintf("%s/%d@%d", p.Topic, p.Partition, p.Offset) }
+func (p Position) String() string {
+	return fmt.Sprintf("%s#%d/%d@%d", p.Topic, p.Life, p.Partition, p.Offset)
+}
+
+// Record is one on a topic, without the headers that the service adds.
+type Record struct {
+	Position
+	Number   int
+	Digest   uint64
+	At       time.Time
+	ResendID string
+	// Destroyed means that its topic was deleted before its group had committed it.
+	Destroyed bool
+}
 
 // Produced is a numbered message that Kafka has acknowledged. One on the error topic is no report.
 type Produced struct {
@@ -52,6 +67,34 @@ type Fault struct {
 	Start, End time.Time
 }
 
+// Restore has undone what the database did between Start and End.
+type Restore struct {
+	Start, End time.Time
+	// ForgottenTasks are those that only the undone database knew.
+	ForgottenTasks []string
+}
+
+// Reset has moved intake's group to an offset on each partition of the error topic.
+type Reset struct {
+	At time.Time
+	To map[int32]int64
+}
+
+// Recreation is the deletion of a topic, whose Records were read at Start. It was gone at End.
+type Recreation struct {
+	Topic      string
+	Start, End time.Time
+}
+
+// Private starts the value of each message that is to be erased.
+const Private = "private matter "
+
+// Erasure is a message that the service has confirmed as erased.
+type Erasure struct {
+	Number int
+	At     time.Time
+}
+
 // Digest stands for a key, a value, and the keys and values of the headers. It tells null from empty.
 func Digest(parts ...[]byte) uint64 {
 	sum := fnv.New64a()
@@ -68,7 +111,7 @@ func Digest(parts ...[]byte) uint64 {
 
 // Entry is a line of a journal.
 type Entry interface {
-	Produced | Handled | TaskEvent | Fault
+	Produced | Handled | TaskEvent | Fault | Restore | Reset | Recreation | Record | Erasure
 }
 
 // Writer appends entries unbuffered, so that they outlive a SIGKILL. It is safe for concurrent use.
@@ -92,6 +135,18 @@ func (w Writer[E]) Add(entry E) {
 		fmt.Fprintln(os.Stderr, "cannot write a journal:", err)
 		os.Exit(1)
 	}
+}
+
+// Write puts the entries into a new file in dir.
+func Write[E Entry](dir string, entries ...E) error {
+	w, err := Create[E](dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		w.Add(entry)
+	}
+	return w.Close()
 }
 
 // Read visits the entries of every file in dir. It passes over a last line that a SIGKILL cut short.

@@ -79,6 +79,8 @@ func (h *handler) handle(_ context.Context, m *sarama.ConsumerMessage) (failure 
 	cause := fmt.Errorf("call %d of process %d failed", h.count.Add(1), h.started.UnixNano())
 	switch resent := m.Timestamp.After(h.resentAfter); {
 	case fate == "FINE":
+	case fate == "PRIVATE":
+		failure = consumer.Temporary(cause, fate, "Every resend fails again.")
 	case strings.HasPrefix(fate, "TEMPORARY"):
 		if !resent || journal.Digest(strconv.AppendInt(nil, m.Offset, 10))%10 == 0 {
 			failure = consumer.Temporary(cause, fate, "One resend in ten fails again.")
