@@ -144,6 +144,7 @@ var (
 	codeSpan    = regexp.MustCompile("``.+?``|`[^`]+`")
 	link        = regexp.MustCompile(`\]\(\s*<?([^)>\s]+)[^)]*\)|^\[[^\]^]+\]:\s*<?([^>\s]+)`)
 	heading     = regexp.MustCompile(`^#{1,6} +(.*\S)`)
+	namedAnchor = regexp.MustCompile(`^<a id="([^"]+)">`)
 	punctuation = regexp.MustCompile(`\]\([^)]*\)|[^\pL\pN _-]`)
 )
 
@@ -170,10 +171,13 @@ func parse(t *testing.T, name string) page {
 	return p
 }
 
-// anchors names the headings as GitHub does.
+// anchors names the headings as GitHub does, and adds the anchors that are written in HTML.
 func (p page) anchors() map[string]bool {
 	anchors := map[string]bool{}
 	for _, line := range p.prose {
+		if match := namedAnchor.FindStringSubmatch(line); match != nil {
+			anchors[match[1]] = true
+		}
 		if match := heading.FindStringSubmatch(line); match != nil {
 			slug := strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-")
 			anchor := slug
