@@ -8,7 +8,7 @@ linters:
   exclusions:
     rules:
       # Tests start programs, call their own servers and make up data.
-      - path: (_test\.go|^e2e/|^servers/|^internal/scenario/|^examples/demo/)
+      - path: (_test\.go|^e2e/|^servers/|^internal/testkit/|^examples/demo/)
         linters: [gosec]
 issues:
   max-issues-per-linter: 0

@@ -13,11 +13,9 @@ import (
 	"net/http"
 
 	"github.com/ehs/ehs/consumer/kafkaconfig"
-	"github.com/ehs/ehs/internal/config"
-	"github.com/ehs/ehs/internal/database"
-	"github.com/ehs/ehs/internal/engine"
+	"github.com/ehs/ehs/internal/app"
+	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/jeapimport"
-	"github.com/ehs/ehs/internal/secret"
 	"github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/resend"
 	"github.com/ehs/ehs/tasks"
@@ -44,7 +42,7 @@ type (
 )
 
 // Service is one instance. Any number can share a database and a Kafka cluster.
-type Service struct{ engine *engine.Engine }
+type Service struct{ engine *app.Engine }
 
 // New checks the options and reports every problem at once. It starts and connects to nothing.
 func New(options ...Option) (*Service, error) {
@@ -52,7 +50,7 @@ func New(options ...Option) (*Service, error) {
 	if err := c.Validate(); err != nil {
 		return nil, invalid(err, c.Warnings)
 	}
-	return &Service{engine.New(c)}, nil
+	return &Service{app.NewEngine(c)}, nil
 }
 
 // Run works until ctx ends, then finishes what is in flight and returns nil,
@@ -70,7 +68,7 @@ func (s *Service) Handler() http.Handler { return s.engine.Handler() }
 // Migrate brings the database's schema up to date. It needs only the database's options.
 func Migrate(ctx context.Context, options ...Option) error {
 	c := configure(options)
-	return withStore(c, func(store Store) error { return database.Explain(database.Migrate(ctx, store, c), c) })
+	return withStore(c, func(store Store) error { return app.ExplainDatabaseError(app.MigrateDatabase(ctx, store, c), c) })
 }
 
 // JEAPImport says how to read the PostgreSQL database of jEAP's Error Handling Service.
@@ -99,14 +97,16 @@ func ImportJEAP(ctx context.Context, from JEAPImport, options ...Option) error {
 			From: jeapimport.Database{
 				URL: from.URL, URLFile: from.URLFile, User: from.User, Password: from.Password, PasswordFile: from.PasswordFile, Schema: from.Schema,
 			},
-			Prepare: func(ctx context.Context) error { return database.Explain(database.Prepare(ctx, store, c), c) },
-			Store:   store, Clusters: c.Clusters(), Renamed: from.Clusters,
+			Prepare: func(ctx context.Context) error {
+				return app.ExplainDatabaseError(app.PrepareDatabase(ctx, store, c), c)
+			},
+			Store: store, Clusters: c.ClusterNames(), Home: c.Home, Renamed: from.Clusters,
 			Fingerprint: c.Fingerprint, Progress: from.Progress, Log: c.Logger,
 		}.Run(ctx)
 	})
 }
 
-func withStore(c *config.Config, use func(Store) error) error {
+func withStore(c *app.Config, use func(Store) error) error {
 	if err := errors.Join(errors.Join(c.Problems...), c.ValidateDatabase()); err != nil {
 		return invalid(err, c.Warnings)
 	}
@@ -123,5 +123,5 @@ func invalid(err error, warnings []string) error {
 	for _, warning := range warnings {
 		err = errors.Join(err, errors.New(warning))
 	}
-	return fmt.Errorf("the set-up is not valid:\n%w", secret.HideIn(err)) // a problem quotes its value, which may be a misplaced secret
+	return fmt.Errorf("the set-up is not valid:\n%w", input.HideSecretsIn(err)) // a problem quotes its value, which may be a misplaced secret
 }

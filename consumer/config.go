@@ -14,7 +14,7 @@ import (
 	"github.com/ehs/ehs/consumer/kafkaconfig"
 	"github.com/ehs/ehs/consumer/pollerror"
 	"github.com/ehs/ehs/failure"
-	"github.com/ehs/ehs/internal/logging"
+	"github.com/ehs/ehs/internal/jobs"
 	"github.com/ehs/ehs/internal/text"
 )
 
@@ -66,7 +66,7 @@ func (c Config) withDefaults() Config {
 		c.PollErrors = pollerror.Split(pollerror.Bridge{}, pollerror.Retry{})
 	}
 	if c.Logger == nil {
-		c.Logger = logging.Default()
+		c.Logger = jobs.DefaultLogger()
 	}
 	return c
 }

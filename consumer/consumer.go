@@ -16,7 +16,7 @@ import (
 	"github.com/IBM/sarama"
 	"go.uber.org/zap"
 
-	"github.com/ehs/ehs/internal/kafka"
+	"github.com/ehs/ehs/internal/broker/kafka"
 )
 
 // Handler processes one message. Partitions are handled side by side, each in order.

@@ -7,15 +7,15 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/ehs/ehs/consumer/pollerror"
-	"github.com/ehs/ehs/internal/kafka"
-	"github.com/ehs/ehs/internal/logging"
-	"github.com/ehs/ehs/internal/wait"
+	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/broker/kafka"
+	"github.com/ehs/ehs/internal/jobs"
 )
 
 // member is the kafka.Handler of Run.
 type member struct{ *GroupHandler }
 
-func (m member) Claim(context.Context, kafka.Claim) (kafka.Take, string, error) {
+func (m member) Claim(context.Context, broker.Claim) (kafka.Take, string, error) {
 	return func(ctx context.Context, messages []*sarama.ConsumerMessage, settled func(int64)) error {
 		if !m.settle(ctx, slices.Values(messages), settled) {
 			return context.Canceled
@@ -33,9 +33,9 @@ func (member) Recovered(pollerror.Position) {}
 func (m member) Report(ctx context.Context, id string, err *pollerror.Error) error {
 	unreadable := kafka.UnreadableReport(id, err)
 	unreadable.Failure.Service, unreadable.Failure.ConsumerGroup = m.config.Service, m.config.Group
-	sending, cancel := wait.Grace(ctx, sendGrace)
+	sending, cancel := jobs.WithGrace(ctx, sendGrace)
 	defer cancel()
-	return wait.Out(ctx, func() error {
+	return jobs.Retry(ctx, func() error {
 		_, err := m.reporter.send(sending, []*report{&unreadable})
 		return err
 	}, m.reporter.complain)
@@ -43,7 +43,7 @@ func (m member) Report(ctx context.Context, id string, err *pollerror.Error) err
 
 func (m member) Skip(_ context.Context, _ string, gap pollerror.Gap) error {
 	if m.config.OnGap != nil {
-		_ = logging.Guard(m.config.Logger, "OnGap hook", func() { m.config.OnGap(gap) })
+		_ = jobs.Guard(m.config.Logger, "OnGap hook", func() { m.config.OnGap(gap) })
 	}
 	return nil
 }

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ehs/ehs/internal/wait"
+	"github.com/ehs/ehs/internal/jobs"
 )
 
 // A partition's handler waits while this much is not acknowledged.
@@ -38,7 +38,7 @@ type outbox struct {
 
 func newOutbox(ctx context.Context, r reporter, mark func(next int64)) *outbox {
 	o := &outbox{reporter: r, mark: mark, ctx: ctx}
-	o.sending, o.stop = wait.Grace(ctx, sendGrace)
+	o.sending, o.stop = jobs.WithGrace(ctx, sendGrace)
 	o.changed.L = &o.mu
 	return o
 }
@@ -79,7 +79,7 @@ func (o *outbox) run() {
 	defer o.mu.Unlock()
 	for len(o.pending) > 0 && !o.held {
 		o.mu.Unlock()
-		_ = wait.Out(o.ctx, o.attempt, o.reporter.complain) // a failure leaves it held
+		_ = jobs.Retry(o.ctx, o.attempt, o.reporter.complain) // a failure leaves it held
 		o.mu.Lock()
 	}
 	o.busy = false

@@ -21,7 +21,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/ehs/ehs/consumer"
-	"github.com/ehs/ehs/internal/wait"
+	"github.com/ehs/ehs/internal/jobs"
 )
 
 // service consumes one partition of an in-process broker. It fails a message whose value starts with "bad", and hangs on "slow".
@@ -129,7 +129,7 @@ func (s *service) handle(ctx context.Context, m *sarama.ConsumerMessage) error {
 func (s *service) await(what string, done func() bool) {
 	s.Helper()
 	for !done() {
-		if !wait.For(s.ctx, 5*time.Millisecond) {
+		if !jobs.Sleep(s.ctx, 5*time.Millisecond) {
 			s.Fatalf("gave up waiting for %s, with %d handled and %d committed", what, s.handled.Load(), s.committed())
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/kafka"
-	"github.com/ehs/ehs/internal/wait"
+	"github.com/ehs/ehs/internal/broker/kafka"
+	"github.com/ehs/ehs/internal/jobs"
 )
 
 const maxRedeliveryDelay = time.Minute
@@ -38,7 +38,7 @@ func (c *Config) process(ctx context.Context, handler Handler, m *sarama.Consume
 			c.identify(&report.Original, visible)
 			return &report, nil
 		}
-		if !wait.For(ctx, wait.Doubling(c.RedeliveryDelay, max(c.RedeliveryDelay, maxRedeliveryDelay), redeliveries)) {
+		if !jobs.Sleep(ctx, jobs.Backoff(c.RedeliveryDelay, max(c.RedeliveryDelay, maxRedeliveryDelay), redeliveries)) {
 			return nil, ctx.Err()
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/ehs/ehs/failure"
-	"github.com/ehs/ehs/internal/kafka"
+	"github.com/ehs/ehs/internal/broker/kafka"
 )
 
 // Recorder stands in for Kafka in a handler's unit test. The zero Recorder is ready, also for concurrent use.

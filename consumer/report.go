@@ -7,8 +7,7 @@ import (
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
-	"github.com/ehs/ehs/internal/fidelity"
-	"github.com/ehs/ehs/internal/resendmark"
+	"github.com/ehs/ehs/internal/identity"
 )
 
 // Record is a Kafka message, whatever the client library.
@@ -21,8 +20,8 @@ type Header = errorstate.Header
 // should unless the record is a resend for another service. It returns the
 // record without the headers of a resend, so that the handler cannot pass them on.
 func Accept(record Record, service string) (Record, bool) {
-	record, mark := resendmark.Remove(record)
-	record = fidelity.RestoreTombstone(record) // jEAP's service resends one as it was reported
+	record, mark := identity.RemoveResendMark(record)
+	record = identity.RestoreTombstone(record) // jEAP's service resends one as it was reported
 	return record, mark.TargetService == "" || mark.TargetService == service
 }
 
@@ -30,7 +29,7 @@ func Accept(record Record, service string) (Record, bool) {
 // record as it was consumed. Send one of the report's Records to the error
 // topic, and commit the record's offset only once the broker has acknowledged it.
 func NewReport(record Record, service, group string, err error) failure.MessageProcessingFailedEvent {
-	record = fidelity.RestoreTombstone(record)
+	record = identity.RestoreTombstone(record)
 	f := describe(err)
 	f.Service, f.ConsumerGroup, f.FailedAt = service, group, time.Now()
 	return failure.MessageProcessingFailedEvent{ID: uuid.NewString(), Original: errorstate.CausingEvent{Record: record}, Failure: f}

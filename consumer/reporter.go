@@ -11,7 +11,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ehs/ehs/failure"
-	"github.com/ehs/ehs/internal/kafka"
+	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/broker/kafka"
 )
 
 type report = failure.MessageProcessingFailedEvent
@@ -26,7 +27,7 @@ type reporter struct {
 
 // send makes one attempt at a partition's reports, and returns those that were not acknowledged, in order.
 func (r reporter) send(ctx context.Context, reports []*report) (left []*report, err error) {
-	if left, err = r.sendTogether(ctx, reports); kafka.TooLarge(err) {
+	if left, err = r.sendTogether(ctx, reports); broker.TooLarge(err) {
 		left, err = r.sendEach(ctx, left)
 	}
 	// One line for all, since a line for each would slow a storm.

@@ -11,8 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/identity"
 	"github.com/ehs/ehs/internal/operator"
-	"github.com/ehs/ehs/internal/resendmark"
 )
 
 // A copy that passes through a map cannot keep these.
@@ -114,8 +114,8 @@ func (in instance) resend(t *testing.T, e operator.Detail, received func() []err
 	in.call(t, http.MethodPost, "/errors/"+e.ID.String()+"/resend", nil)
 	await(t, "the consumer to receive the resend", func() bool {
 		return slices.ContainsFunc(received(), func(r errorstate.Record) bool {
-			var mark resendmark.Mark
-			got, mark = resendmark.Remove(r)
+			var mark identity.ResendMark
+			got, mark = identity.RemoveResendMark(r)
 			if mark.ID == e.ID.String() && mark.TargetService != "" && mark.TargetService != e.Service {
 				t.Errorf("the resend is addressed to %q", mark.TargetService)
 			}

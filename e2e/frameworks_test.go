@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/fidelity"
+	"github.com/ehs/ehs/internal/identity"
 )
 
 var (
@@ -109,7 +109,7 @@ func TestJavaFrameworks(t *testing.T) {
 			errs[0] = in.failAgain(t, errs[0], want[0])
 			for i, e := range errs {
 				if f.name == "share" { // its dead letter holds nothing but a position
-					e.Warnings = slices.DeleteFunc(e.Warnings, func(w string) bool { return strings.HasPrefix(w, fidelity.UnconfirmedWarning) })
+					e.Warnings = slices.DeleteFunc(e.Warnings, func(w string) bool { return strings.HasPrefix(w, identity.UnconfirmedWarning) })
 				}
 				in.expectOriginal(t, e, services.received, want[i].original)
 			}

@@ -14,7 +14,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message/router/middleware"
 
 	"github.com/ehs/ehs/errorstate"
-	internalkafka "github.com/ehs/ehs/internal/kafka"
+	adapter "github.com/ehs/ehs/internal/broker/kafka"
 )
 
 // watermillService has the handler "bill", which fails on a message and on its first resend.
@@ -29,7 +29,7 @@ type watermillService struct {
 func (w *watermillService) Unmarshal(m *sarama.ConsumerMessage) (*message.Message, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.arrivals = append(w.arrivals, internalkafka.Record(m))
+	w.arrivals = append(w.arrivals, adapter.Record(m))
 	return w.DefaultMarshaler.Unmarshal(m)
 }
 

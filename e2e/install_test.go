@@ -15,7 +15,7 @@ import (
 	"golang.org/x/mod/zip"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/release"
+	"github.com/ehs/ehs/internal/database"
 )
 
 const library = "github.com/ehs/ehs"
@@ -47,10 +47,10 @@ func publish(t *testing.T) folder {
 		mkdir -p %[1]q %[2]q
 		git ls-files -z --cached --others --exclude-standard | tar -c --null --ignore-failed-read -T - | tar -x -C %[1]q
 		cp go.mod %[2]q/%[3]s.mod
-		echo '{"Version": "%[3]s"}' > %[2]q/%[3]s.info`, repository, versions, release.Version))
-	archive, err := os.Create(filepath.Join(versions, release.Version+".zip"))
+		echo '{"Version": "%[3]s"}' > %[2]q/%[3]s.info`, repository, versions, database.Release))
+	archive, err := os.Create(filepath.Join(versions, database.Release+".zip"))
 	ok(t, err)
-	ok(t, zip.CreateFromDir(archive, module.Version{Path: library, Version: release.Version}, repository))
+	ok(t, zip.CreateFromDir(archive, module.Version{Path: library, Version: database.Release}, repository))
 	ok(t, archive.Close())
 
 	f := folder{dir, []string{
@@ -71,7 +71,7 @@ func TestTheLibraryIsInstalledInAnEmptyFolder(t *testing.T) {
 	for _, way := range []struct{ name, install string }{
 		{"clone", "go mod edit -replace " + library + "=../ehs"},
 		{"git-url", `git config --global "url.file://$PWD/../ehs.insteadOf" https://` + library + "; export GOPRIVATE=" + library + "; go get " + library + "@main"},
-		{"module-zip", "go get " + library + "@" + release.Version},
+		{"module-zip", "go get " + library + "@" + database.Release},
 	} {
 		shop = folder{filepath.Join(published.dir, way.name), published.env}
 		ok(t, os.Mkdir(shop.dir, 0o700))

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/scenario"
+	"github.com/ehs/ehs/internal/testkit/scenario"
 	"github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/persistence/postgres"
 )

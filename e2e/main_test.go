@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/ehs/ehs/e2e/servers"
-	"github.com/ehs/ehs/internal/wait"
+	"github.com/ehs/ehs/internal/jobs"
 )
 
 var (
@@ -69,7 +69,7 @@ func await(t testing.TB, what string, done func() bool) {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
 	for !done() {
-		if !wait.For(ctx, 50*time.Millisecond) {
+		if !jobs.Sleep(ctx, 50*time.Millisecond) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
 	}

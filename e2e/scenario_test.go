@@ -4,7 +4,7 @@ import (
 	"database/sql"
 	"testing"
 
-	"github.com/ehs/ehs/internal/scenario"
+	"github.com/ehs/ehs/internal/testkit/scenario"
 	"github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/persistence/postgres"
 )

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/release"
+	"github.com/ehs/ehs/internal/database"
 	"github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/persistence/sqlite"
 )
@@ -70,7 +70,7 @@ func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 	ok(t, err)
 	present := t.TempDir()
 	if *keepDumps {
-		present = filepath.Join("testdata/stored", release.Version)
+		present = filepath.Join("testdata/stored", database.Release)
 		ok(t, os.Mkdir(present, 0o755)) // never over those of a release
 	} else if len(releases) == 0 {
 		t.Fatal("testdata/stored holds no release")

@@ -18,8 +18,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/issuertest"
-	"github.com/ehs/ehs/internal/resendmark"
+	"github.com/ehs/ehs/internal/identity"
+	"github.com/ehs/ehs/internal/testkit/issuertest"
 )
 
 // behindIngress starts two instances that take requests in turn. The ingress strips its prefix for one of them.
@@ -176,7 +176,7 @@ func TestAnEditInTheBrowserChangesNoOtherByte(t *testing.T) {
 		for _, h := range r.Headers {
 			sent.Headers = append(sent.Headers, errorstate.Header(h))
 		}
-		sent, _ = resendmark.Remove(sent)
+		sent, _ = identity.RemoveResendMark(sent)
 		original.Value, original.Headers = []byte(strings.Replace(value, "old", "new", 1)), slices.Concat(headers, headersOf("added=1"))
 		if spelled(sent) != spelled(original) {
 			t.Errorf("sent %s\nwant %s", spelled(sent), spelled(original))

@@ -19,7 +19,7 @@ import (
 
 	"github.com/ehs/ehs"
 	"github.com/ehs/ehs/consumer"
-	"github.com/ehs/ehs/internal/kafka"
+	"github.com/ehs/ehs/internal/broker/kafka"
 	"github.com/ehs/ehs/persistence/sqlite"
 )
 

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/holds"
-	"github.com/ehs/ehs/internal/wait"
+	"github.com/ehs/ehs/internal/jobs"
+	"github.com/ehs/ehs/internal/resending"
 	"github.com/ehs/ehs/persistence"
 )
 
@@ -49,7 +49,7 @@ func (in *Instance) Settle() {
 	in.await("all to settle", func() string {
 		// Each stage passes its work on before it calls it done, so two equal looks around the Store's prove rest.
 		before, behind := in.progress()
-		board, err := holds.Load(in.t.Context(), in.store)
+		board, err := resending.LoadHolds(in.t.Context(), in.store)
 		in.check(err)
 		for _, due := range in.find(persistence.Query{Filter: persistence.Filter{persistence.Until(persistence.DueAt, in.Now())}}) {
 			if due.State != errorstate.TemporaryRetryPending || !board.Stops(due.GroupID, due.Failure.Service, in.Now()) {
@@ -107,7 +107,7 @@ func (in *Instance) await(what string, obstacle func() string) {
 	ctx, cancel := context.WithTimeout(in.t.Context(), patience)
 	defer cancel()
 	for left := obstacle(); left != ""; left = obstacle() {
-		if !wait.For(ctx, tick/2) {
+		if !jobs.Sleep(ctx, tick/2) {
 			in.t.Fatalf("ehstest: waited %s for %s, but %s", patience, what, left)
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/stacktrace"
+	"github.com/ehs/ehs/internal/text"
 )
 
 // wrappers start the names of the exceptions that frameworks throw around the real one.
@@ -17,21 +17,21 @@ var wrappers = []string{
 	"io.smallrye.", "java.lang.reflect.", "java.util.concurrent.CompletionException", "java.util.concurrent.ExecutionException",
 }
 
-func isWrapper(c stacktrace.Cause) bool {
+func isWrapper(c text.Cause) bool {
 	return c.Class == "" || slices.ContainsFunc(wrappers, func(prefix string) bool { return strings.HasPrefix(c.Class, prefix) })
 }
 
 // javaFailure describes the innermost exception that is no wrapper, or else the innermost that says
 // something. It looks in the trace, and then among those that the headers name, outermost first.
-func javaFailure(trace string, named ...stacktrace.Cause) errorstate.Failure {
-	chain := stacktrace.Causes(trace)
-	named = slices.DeleteFunc(named, func(c stacktrace.Cause) bool { return c == stacktrace.Cause{} })
-	without := func(all []stacktrace.Cause, test func(stacktrace.Cause) bool) []stacktrace.Cause {
+func javaFailure(trace string, named ...text.Cause) errorstate.Failure {
+	chain := text.Causes(trace)
+	named = slices.DeleteFunc(named, func(c text.Cause) bool { return c == text.Cause{} })
+	without := func(all []text.Cause, test func(text.Cause) bool) []text.Cause {
 		return slices.DeleteFunc(slices.Clone(all), test)
 	}
-	mute := func(c stacktrace.Cause) bool { return c.Message == "" || c.Message == c.Class }
+	mute := func(c text.Cause) bool { return c.Message == "" || c.Message == c.Class }
 	f := errorstate.Failure{StackTrace: trace}
-	for _, causes := range [][]stacktrace.Cause{without(chain, isWrapper), without(named, isWrapper), without(chain, mute), without(named, mute), named} {
+	for _, causes := range [][]text.Cause{without(chain, isWrapper), without(named, isWrapper), without(chain, mute), without(named, mute), named} {
 		if len(causes) == 0 {
 			continue
 		}
@@ -40,14 +40,14 @@ func javaFailure(trace string, named ...stacktrace.Cause) errorstate.Failure {
 			f.Description = "Thrown as " + headline(outer)
 		}
 		if outer.Trace != "" {
-			f.StackHash = stacktrace.Fingerprint(f.Message, withoutReflection(outer.Trace))
+			f.StackHash = text.Fingerprint(f.Message, withoutReflection(outer.Trace))
 		}
 		break
 	}
 	return f
 }
 
-func headline(c stacktrace.Cause) string {
+func headline(c text.Cause) string {
 	if c.Class == "" || c.Message == "" {
 		return c.SimpleName() + c.Message
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/fidelity"
+	"github.com/ehs/ehs/internal/identity"
 )
 
 var cloudStream = format{
@@ -23,7 +23,7 @@ var cloudStream = format{
 		if group, named := strings.CutPrefix(record.Topic, "error."+e.Original.Topic+"."); named {
 			e.Failure.ConsumerGroup = group
 		}
-		e.Original.Record, e.Copy.Caveat = fidelity.UnwrapBytes(e.Original.Record), reserialized
+		e.Original.Record, e.Copy.Caveat = identity.UnwrapBytes(e.Original.Record), reserialized
 	},
 }
 

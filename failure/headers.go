@@ -8,9 +8,8 @@ import (
 	"time"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/stacktrace"
+	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/text"
-	"github.com/ehs/ehs/internal/typed"
 )
 
 // headerReader reads a report's values, and notes those that make no sense.
@@ -72,13 +71,13 @@ func (h *headerReader) time(name string) time.Time {
 	if value == "" || value == "-1" { // -1 is Kafka's "no timestamp"
 		return time.Time{}
 	}
-	t, known := typed.Time(value)
+	t, known := input.Time(value)
 	if !known {
 		h.ignore(name, wantTime)
 	}
 	return t
 }
 
-func (h *headerReader) exception(class, message string) stacktrace.Cause {
-	return stacktrace.Cause{Class: h.word(class), Message: h.word(message)}
+func (h *headerReader) exception(class, message string) text.Cause {
+	return text.Cause{Class: h.word(class), Message: h.word(message)}
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/stacktrace"
+	"github.com/ehs/ehs/internal/text"
 )
 
 // connect keeps the record's bytes, and its timestamp too.
@@ -35,7 +35,7 @@ var streams = format{
 	read: func(e *MessageProcessingFailedEvent, h *headerReader, record errorstate.Record, _ string) {
 		const prefix = "__streams.errors."
 		h.locate(&e.Original.Record, prefix)
-		thrown := stacktrace.Thrown(h.word(prefix + "exception")) // early builds add the message
+		thrown := text.Thrown(h.word(prefix + "exception")) // early builds add the message
 		thrown.Message = cmp.Or(h.word(prefix+"message"), thrown.Message)
 		e.Failure = javaFailure(h.values[prefix+"stacktrace"], thrown)
 		e.Copy = rawIfPresent(record, "The application may have changed its headers.")

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/text"
-	"github.com/ehs/ehs/internal/typed"
 )
 
 const (
@@ -174,7 +174,7 @@ func (h *headerReader) failedAt() time.Time {
 }
 
 func (h *headerReader) referenceOnly(record errorstate.Record) bool {
-	only, err := typed.Bool(cmp.Or(h.word(headerReferenceOnly), "false"))
+	only, err := input.Bool(cmp.Or(h.word(headerReferenceOnly), "false"))
 	if err != nil {
 		h.ignore(headerReferenceOnly, "true or false")
 		// In doubt, a missing value must not be resent as a tombstone.

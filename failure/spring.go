@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/fidelity"
+	"github.com/ehs/ehs/internal/identity"
 )
 
 const reserialized = "The framework may have serialized its key and value again, " +
@@ -38,7 +38,7 @@ var springKafka = format{
 		}
 		e.Failure = javaFailure(h.values[thrown+"stacktrace"], wrapper, cause)
 		e.Failure.ConsumerGroup = h.word("kafka_dlt-original-consumer-group")
-		e.Original.Record, e.Copy.Caveat = fidelity.UnwrapBytes(e.Original.Record), reserialized
+		e.Original.Record, e.Copy.Caveat = identity.UnwrapBytes(e.Original.Record), reserialized
 	},
 }
 

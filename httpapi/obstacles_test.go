@@ -8,8 +8,8 @@ import (
 
 	"github.com/ehs/ehs"
 	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/jobs"
 	"github.com/ehs/ehs/internal/operator"
-	"github.com/ehs/ehs/internal/wait"
 )
 
 func TestALimitedPrincipalLearnsWhyIntakeIsNotReadingButNotWhere(t *testing.T) {
@@ -21,7 +21,7 @@ func TestALimitedPrincipalLearnsWhyIntakeIsNotReadingButNotWhere(t *testing.T) {
 	far := ehs.Cluster{Name: "far", Kafka: ehs.Kafka{Brokers: gone.ListenAddrs()}}
 	gone.Close()
 	anna := start(t, ehs.WithCluster(far)).as("anna", grant("billing", access.View))
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); wait.For(t.Context(), 25*time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); jobs.Sleep(t.Context(), 25*time.Millisecond) {
 		overview := read[operator.Overview](anna, "GET /overview", "")
 		if overview.IntakeReading {
 			t.Fatalf("intake is said to read: %+v", overview)

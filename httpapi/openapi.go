@@ -11,8 +11,8 @@ import (
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/database"
 	"github.com/ehs/ehs/internal/operator"
-	"github.com/ehs/ehs/internal/release"
 	"github.com/ehs/ehs/internal/web"
 )
 
@@ -31,7 +31,7 @@ func describe(routes []route, basePath string) object {
 		web.MaxBody>>20, operator.MaxPage, operator.MaxSearch, operator.MaxReason, operator.MaxNotes, operator.MaxCount)
 	return object{
 		"openapi": "3.0.3",
-		"info":    object{"title": "Error Handling Service", "version": release.Version, "description": limits},
+		"info":    object{"title": "Error Handling Service", "version": database.Release, "description": limits},
 		"servers": []object{{"url": basePath + prefix}},
 		"paths":   paths,
 		"components": object{"schemas": named, "securitySchemes": object{

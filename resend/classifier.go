@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/stacktrace"
 	"github.com/ehs/ehs/internal/text"
 )
 
@@ -31,12 +30,12 @@ func (c Classifier) Classify(e errorstate.Error) errorstate.Temporality {
 		return ""
 	}
 	f := e.Failure
-	causes := append(stacktrace.Causes(f.StackTrace), stacktrace.Thrown(f.Message), stacktrace.Cause{Class: f.Code, Message: f.Message + "\n" + f.Description})
+	causes := append(text.Causes(f.StackTrace), text.Thrown(f.Message), text.Cause{Class: f.Code, Message: f.Message + "\n" + f.Description})
 	for _, rule := range c {
-		thrown := func(c stacktrace.Cause) bool {
+		thrown := func(c text.Cause) bool {
 			return text.Matches(rule.Exception, c.Class) || text.Matches(rule.Exception, c.SimpleName())
 		}
-		says := func(c stacktrace.Cause) bool {
+		says := func(c text.Cause) bool {
 			return strings.Contains(strings.ToLower(c.Message), strings.ToLower(rule.Text))
 		}
 		if text.Matches(rule.Service, f.Service) && text.Matches(rule.Topic, e.Event.Topic) && text.Matches(rule.Code, f.Code) &&

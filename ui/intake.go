@@ -1,6 +1,8 @@
 package ui
 
-import "github.com/ehs/ehs/internal/web"
+import (
+	"github.com/ehs/ehs/internal/web"
+)
 
 func (v *visit) intake() error {
 	status, err := v.Operator.IntakeStatus(v.ctx())

@@ -12,9 +12,9 @@ import (
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/operator"
 	"github.com/ehs/ehs/internal/text"
-	"github.com/ehs/ehs/internal/typed"
 	"github.com/ehs/ehs/internal/web"
 )
 
@@ -172,7 +172,7 @@ func (v *visit) control() error {
 	terms.LeaveFailed = v.form.Has("leave-failed")
 	if v.form.Has("rate") {
 		terms.Guarded = new(!v.form.Has("unguarded"))
-		rate, err := typed.Count(cmp.Or(strings.TrimSpace(v.form.Get("rate")), "0"))
+		rate, err := input.Count(cmp.Or(strings.TrimSpace(v.form.Get("rate")), "0"))
 		if err != nil {
 			return operator.Refuse(http.StatusBadRequest, "The rate: %s.", text.Name(err.Error()))
 		}

@@ -1,6 +1,8 @@
 package ui
 
-import "github.com/ehs/ehs/internal/web"
+import (
+	"github.com/ehs/ehs/internal/web"
+)
 
 func (v *visit) createTicket() error {
 	if err := v.Operator.CreateTicket(v.ctx(), web.ID(v.c)); err != nil {

@@ -18,7 +18,6 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/auth"
 	"github.com/ehs/ehs/internal/operator"
 	"github.com/ehs/ehs/internal/web"
 )
@@ -31,14 +30,14 @@ type site = web.Site
 type pages struct {
 	*site
 	// oidc is nil unless browsers sign in at an issuer.
-	oidc      *auth.OIDC
+	oidc      *web.OIDC
 	templates map[string]*template.Template
 }
 
 // Handler is for package ehs, which alone can make its argument.
 func Handler(s *site) http.Handler {
 	p := &pages{site: s, templates: map[string]*template.Template{}}
-	p.oidc, _ = s.Authenticator.(*auth.OIDC)
+	p.oidc, _ = s.Authenticator.(*web.OIDC)
 	frame := template.Must(template.New("").Funcs(p.functions()).ParseFS(files, "templates/_*.html"))
 	names, _ := fs.Glob(files, "templates/[a-z]*.html")
 	for _, name := range names {
@@ -47,7 +46,7 @@ func Handler(s *site) http.Handler {
 	e := s.Echo(p.fail)
 	e.StaticFS("/assets", echo.MustSubFS(files, "assets"))
 	if p.oidc != nil {
-		e.GET(auth.CallbackPath, p.finishSignIn)
+		e.GET(web.CallbackPath, p.finishSignIn)
 		e.POST("/auth/sign-out", p.signOut)
 	}
 	for _, r := range routes() {

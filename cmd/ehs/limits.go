@@ -8,7 +8,7 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/ehs/ehs/internal/typed"
+	"github.com/ehs/ehs/internal/input"
 )
 
 const decompressionSetting = "EHS_MAX_DECOMPRESSED_MIB"
@@ -21,7 +21,7 @@ func limitDecompression() error {
 		most     = 2047
 	)
 	given := cmp.Or(strings.Trim(os.Getenv(decompressionSetting), " \t\r\n\"'"), standard)
-	mebibytes, err := typed.Count(strings.TrimSuffix(strings.ToLower(given), "mib"))
+	mebibytes, err := input.Count(strings.TrimSuffix(strings.ToLower(given), "mib"))
 	if err != nil || mebibytes < 1 || mebibytes > most {
 		return fmt.Errorf("%s: %q is not a number of MiB from 1 to %d", decompressionSetting, given, most)
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/ehs/ehs"
 	"github.com/ehs/ehs/consumer/amazon"
-	"github.com/ehs/ehs/internal/release"
+	"github.com/ehs/ehs/internal/database"
 	"github.com/ehs/ehs/persistence/sqlite"
 )
 
@@ -61,7 +61,7 @@ func run(ctx context.Context, args []string, out io.Writer) (err error) {
 	case len(args) > 0 && strings.EqualFold(strings.ReplaceAll(args[0], "_", "-"), "import-jeap"):
 		return importJEAP(ctx, args[1:], out, options)
 	case strings.TrimLeft(command, "-") == "version":
-		_, err = fmt.Fprintln(out, release.Version)
+		_, err = fmt.Fprintln(out, database.Release)
 	case strings.HasSuffix(command, "help") || strings.HasSuffix(command, "-h"):
 		_, err = fmt.Fprint(out, usage)
 	case command == "":

@@ -16,7 +16,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/ehs/ehs/failure/registry"
-	"github.com/ehs/ehs/internal/wait"
+	"github.com/ehs/ehs/internal/jobs"
 )
 
 var errNotGlue = errors.New("the answer is not Glue's: check the endpoint")
@@ -136,7 +136,7 @@ func (g glueRegistry) await(ctx context.Context, v version) (uuid.UUID, error) {
 		return id, errNotGlue
 	}
 	for pause := time.Duration(0); v.status == types.SchemaVersionStatusPending; pause = time.Second {
-		wait.For(ctx, pause)
+		jobs.Sleep(ctx, pause)
 		found, err := g.client.GetSchemaVersion(ctx, &glue.GetSchemaVersionInput{SchemaVersionId: v.id})
 		if err != nil {
 			return id, err

@@ -13,12 +13,11 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
-	"github.com/ehs/ehs/internal/secret"
-	"github.com/ehs/ehs/internal/typed"
+	"github.com/ehs/ehs/internal/input"
 )
 
 func (c Config) applySASL(config *sarama.Config) error {
-	mechanism, sasl := typed.Keyword(c.Mechanism), &config.Net.SASL
+	mechanism, sasl := input.Keyword(c.Mechanism), &config.Net.SASL
 	password, err := c.password()
 	switch {
 	case err != nil:
@@ -56,7 +55,7 @@ func (c Config) applySASL(config *sarama.Config) error {
 }
 
 func (c Config) password() (string, error) {
-	password, err := secret.Read(c.Password, c.PasswordFile)
+	password, err := input.ReadSecret(c.Password, c.PasswordFile)
 	if err != nil {
 		return "", fmt.Errorf("the Kafka password: %w", err)
 	}
@@ -101,7 +100,7 @@ func (c clientCredentials) Token() (*oauth2.Token, error) {
 		// The body of the answer could echo the secret.
 		err = fmt.Errorf("the token URL answered %s %s: check the Kafka username, password and scopes", refusal.Response.Status, refusal.ErrorCode)
 	}
-	return token, secret.HideIn(err, password)
+	return token, input.HideSecretsIn(err, password)
 }
 
 type tokenProvider struct {

@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/ehs/ehs/internal/wait"
+	"github.com/ehs/ehs/internal/jobs"
 )
 
 // stateless strategies go by Error.Attempt, and so have nothing to reset.
@@ -24,7 +24,7 @@ type Retry struct {
 // Decide implements Strategy.
 func (r Retry) Decide(_ context.Context, err *Error) Decision {
 	first := cmp.Or(r.Delay, 100*time.Millisecond)
-	return Decision{Delay: wait.Doubling(first, cmp.Or(r.MaxDelay, max(first, 5*time.Second)), err.Attempt-1)}
+	return Decision{Delay: jobs.Backoff(first, cmp.Or(r.MaxDelay, max(first, 5*time.Second)), err.Attempt-1)}
 }
 
 // Discard skips what cannot be read, and retries after any other error.
@@ -48,7 +48,7 @@ func (r Reconnect) Decide(_ context.Context, err *Error) Decision {
 		return Decision{Action: ActionStop}
 	}
 	first := cmp.Or(r.Delay, time.Second)
-	return Decision{Action: ActionReconnect, Delay: wait.Doubling(first, cmp.Or(r.MaxDelay, max(first, time.Minute)), err.Attempt-1)}
+	return Decision{Action: ActionReconnect, Delay: jobs.Backoff(first, cmp.Or(r.MaxDelay, max(first, time.Minute)), err.Attempt-1)}
 }
 
 // Stop leaves the group and returns the error.

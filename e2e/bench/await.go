@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ehs/ehs/internal/wait"
+	"github.com/ehs/ehs/internal/jobs"
 )
 
 // await asks until the answer is yes or an error.
@@ -20,7 +20,7 @@ func awaitEvery(ctx context.Context, every time.Duration, what string, done func
 		if yes, err := done(); yes || err != nil {
 			return err
 		}
-		if !wait.For(ctx, every) {
+		if !jobs.Sleep(ctx, every) {
 			return fmt.Errorf("gave up waiting for %s: %w", what, context.Cause(ctx))
 		}
 	}
@@ -43,7 +43,7 @@ func awaitCount(ctx context.Context, what string, total int, read func() (int, e
 		if n > 0 {
 			left = max(left, time.Since(start)/time.Duration(n)*time.Duration(total-n))
 		}
-		if time.Since(moved) > stall || !wait.For(ctx, min(max(left/4, shortest), longest)) {
+		if time.Since(moved) > stall || !jobs.Sleep(ctx, min(max(left/4, shortest), longest)) {
 			return fmt.Errorf("gave up waiting at %d of %d %s", n, total, what)
 		}
 	}

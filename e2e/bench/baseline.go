@@ -13,7 +13,7 @@ import (
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
-	"github.com/ehs/ehs/internal/resendmark"
+	"github.com/ehs/ehs/internal/identity"
 )
 
 //go:embed baseline.sql
@@ -114,7 +114,7 @@ func (r *rig) baselineResends(ctx context.Context, db *database, w workload, pro
 }
 
 func resendOne(ctx context.Context, db *database, producer sarama.SyncProducer, due dueResend) error {
-	mark := resendmark.Mark{ID: due.Error.String(), TargetService: due.Service, Sender: "baseline"}
+	mark := identity.ResendMark{ID: due.Error.String(), TargetService: due.Service, Sender: "baseline"}
 	if err := sendRecord(producer, mark.Add(errorstate.Record{
 		Topic: due.Topic, Partition: due.Partition, Key: due.Key, Value: due.Value, Headers: []errorstate.Header{{Key: "traceparent", Value: []byte(due.Traceparent)}},
 	})); err != nil {

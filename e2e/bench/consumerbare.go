@@ -7,7 +7,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/ehs/ehs/consumer"
-	"github.com/ehs/ehs/internal/kafka"
+	"github.com/ehs/ehs/internal/broker/kafka"
 )
 
 // bareGroup marks each message, and first sends the report of one that fails and waits for the answer.

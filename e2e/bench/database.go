@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/wait"
+	"github.com/ehs/ehs/internal/jobs"
 	"github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/persistence/postgres"
 )
@@ -105,6 +105,6 @@ func (r *rig) traced(ctx context.Context, measure string, f func() error) error 
 func (r *rig) lend(ctx context.Context, db *database) {
 	if r.linger > 0 {
 		r.logf("for %s: psql postgres://postgres@%s/%s", r.linger, r.postgres.Addr, db.name)
-		wait.For(ctx, r.linger)
+		jobs.Sleep(ctx, r.linger)
 	}
 }

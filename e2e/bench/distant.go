@@ -5,7 +5,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/ehs/ehs/internal/wait"
+	"github.com/ehs/ehs/internal/jobs"
 )
 
 // distant dials connections on which each request arrives late.
@@ -52,7 +52,7 @@ func (c *distantConn) deliver(ctx context.Context) {
 		case <-c.closed:
 			return
 		case p := <-c.underWay:
-			wait.For(ctx, time.Until(p.due))
+			jobs.Sleep(ctx, time.Until(p.due))
 			if _, err := c.Conn.Write(p.bytes); err != nil {
 				return
 			}

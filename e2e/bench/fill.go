@@ -11,7 +11,7 @@ import (
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
 	"github.com/ehs/ehs/internal/identity"
-	"github.com/ehs/ehs/internal/stacktrace"
+	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/persistence"
 )
 
@@ -28,7 +28,7 @@ func (db *database) fill(ctx context.Context, w workload, fate fate) error {
 		report := w.report(i * partitions)
 		f := report.Failure
 		groups[i] = errorstate.Group{
-			Service: f.Service, MessageType: report.Original.Type, Code: f.Code, Fingerprint: stacktrace.Fingerprint(f.Message, f.StackTrace), Title: f.Message, CreatedAt: w.at,
+			Service: f.Service, MessageType: report.Original.Type, Code: f.Code, Fingerprint: text.Fingerprint(f.Message, f.StackTrace), Title: f.Message, CreatedAt: w.at,
 		}
 		groups[i].ID = identity.Group(groups[i])
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/ehs/ehs/consumer/kafkaconfig"
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/wait"
+	"github.com/ehs/ehs/internal/jobs"
 )
 
 func measureResends(ctx context.Context, r *rig) error {
@@ -70,11 +70,11 @@ func (r *rig) dueResends(ctx context.Context, db *database, w workload, _ sarama
 			// The job ticks on the whole second, so the pause ends well between two ticks.
 			const lead = 300 * time.Millisecond
 			tick := time.Now().Add(lead).Truncate(time.Second).Add(time.Second)
-			wait.For(ctx, time.Until(tick)-lead)
+			jobs.Sleep(ctx, time.Until(tick)-lead)
 			if err := in.api(ctx, http.MethodDelete, "/pauses/"+pause.ID, "", nil); err != nil {
 				return err
 			}
-			wait.For(ctx, time.Until(tick)-lead/10)
+			jobs.Sleep(ctx, time.Until(tick)-lead/10)
 			start, sent := tick, in.counter(ctx, "eh_resends_total")
 			if early, _ := sent(); early > 0 { // the last tick was still at work
 				start = tick.Add(-lead)

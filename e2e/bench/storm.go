@@ -17,7 +17,7 @@ import (
 	"github.com/ehs/ehs/failure"
 	"github.com/ehs/ehs/failure/jeap"
 	"github.com/ehs/ehs/failure/registry"
-	"github.com/ehs/ehs/internal/kafka"
+	"github.com/ehs/ehs/internal/broker/kafka"
 )
 
 // A batch of reports, which is compressed as one, ends at either limit.

@@ -10,9 +10,10 @@ import (
 	"time"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/holds"
-	"github.com/ehs/ehs/internal/inflow"
+	"github.com/ehs/ehs/internal/app"
+	"github.com/ehs/ehs/internal/intake"
 	"github.com/ehs/ehs/internal/metrics"
+	"github.com/ehs/ehs/internal/resending"
 )
 
 // identifierFilter finds errors by a whole key or trace id.
@@ -28,7 +29,7 @@ const (
 type viewer struct {
 	*instance
 	about   errorstate.Error
-	sampler metrics.Sampler
+	sampler app.Sampler
 }
 
 // view is something that an operator waits for, or that recurs.
@@ -63,8 +64,8 @@ func (v viewer) search(ctx context.Context, identifier string) error {
 
 // timeViews returns each view's p95 in milliseconds, of one request at a time about a random error of the sample.
 func (r *rig) timeViews(ctx context.Context, db *database, sample []errorstate.Error) (p95s []float64, err error) {
-	gate := &holds.Gate{Store: db.store, Now: time.Now}
-	sampler := metrics.Sampler{Metrics: metrics.New(), Store: db.store, Intake: &inflow.Monitor{}, OverdueTime: 15 * time.Minute, Held: gate.Held, Now: time.Now}
+	gate := &resending.Gate{Store: db.store, Now: time.Now}
+	sampler := app.Sampler{Metrics: metrics.New(), Store: db.store, Intake: &intake.Monitor{}, OverdueTime: 15 * time.Minute, Held: gate.Held, Now: time.Now}
 	err = r.onInstance(ctx, "scale-views", db, r.quietTopic, nil, func(in *instance) error {
 		if err := r.awaitJoin(ctx, in); err != nil {
 			return err

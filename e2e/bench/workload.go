@@ -12,7 +12,7 @@ import (
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
-	"github.com/ehs/ehs/internal/resendmark"
+	"github.com/ehs/ehs/internal/identity"
 )
 
 const (
@@ -98,5 +98,5 @@ func (w workload) report(i int) failure.MessageProcessingFailedEvent {
 // resend returns the record that the service would send for a failure.
 func (w workload) resend(i int) errorstate.Record {
 	report := w.report(i)
-	return resendmark.Mark{ID: report.ID, TargetService: report.Failure.Service, Sender: "shop-error-handling-service"}.Add(report.Original.Record)
+	return identity.ResendMark{ID: report.ID, TargetService: report.Failure.Service, Sender: "shop-error-handling-service"}.Add(report.Original.Record)
 }

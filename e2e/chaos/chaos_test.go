@@ -109,8 +109,8 @@ func passed(t *testing.T, v *check.Verdict, failures int) {
 func buildBroken(ctx context.Context, r *rig) error {
 	replacements := map[string]string{}
 	for file, change := range map[string][2]string{
-		"kafka/reader.go":  {"r.addAnchors(batch)\n", "r.addAnchors(batch)\nr.moveTo(end)\n"},
-		"engine/intake.go": {" Bookmarks: intake.Bookmarks{Intake: handler, Errors: store},", ""},
+		"broker/kafka/reader.go": {"r.addAnchors(batch)\n", "r.addAnchors(batch)\nr.moveTo(end)\n"},
+		"broker/kafka/source.go": {"s.Bookmarks = s.Progress\n", ""},
 	} {
 		source, errPath := filepath.Abs("../../internal/" + file)
 		code, errRead := os.ReadFile(source)

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ehs/ehs/internal/wait"
+	"github.com/ehs/ehs/internal/jobs"
 )
 
 // Process is a child that dies with this process at the latest.
@@ -48,7 +48,7 @@ func Start(cmd *exec.Cmd, log string, ready func() error) (*Process, error) {
 		cancel()
 	}()
 	for err = ready(); err != nil; err = ready() {
-		if !wait.For(ctx, 50*time.Millisecond) {
+		if !jobs.Sleep(ctx, 50*time.Millisecond) {
 			p.Stop(syscall.SIGKILL)
 			output := p.Output()
 			return nil, fmt.Errorf("%s did not start: %w\n%s", filepath.Base(cmd.Path), err, output[max(0, len(output)-4000):])

@@ -18,7 +18,7 @@ import (
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
 	"github.com/ehs/ehs/failure/registry"
-	"github.com/ehs/ehs/internal/fidelity"
+	"github.com/ehs/ehs/internal/identity"
 	"github.com/ehs/ehs/internal/text"
 )
 
@@ -26,7 +26,7 @@ import (
 const Format = "jeap"
 
 // Tombstone is what jEAP writes in place of a null value, but also of one that it has no bytes of, such as a String.
-const Tombstone = fidelity.EmptyContent
+const Tombstone = identity.EmptyContent
 
 // caveat says how an event's copy of the original can differ from it.
 const caveat = "Headers may be missing, since a jEAP report holds only some of them."
@@ -123,9 +123,9 @@ func (e *event) report(record errorstate.Record) failure.MessageProcessingFailed
 		},
 		Type: value(meta.TypeName), ID: value(meta.EventID), Publisher: text.Name(value(meta.Service)), PublishedAt: moment(value(meta.Created)),
 	}
-	r.Original.Record = fidelity.RestoreTombstone(r.Original.Record)
+	r.Original.Record = identity.RestoreTombstone(r.Original.Record)
 	if r.Original.Value == nil {
-		r.Copy.Caveat += " " + fidelity.TombstoneWarning
+		r.Copy.Caveat += " " + identity.TombstoneWarning
 	} else if string(r.Original.Value) == Tombstone {
 		r.Original.Value, r.Copy.ExactValue = nil, false
 	}

@@ -20,10 +20,7 @@ import (
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
 	"github.com/ehs/ehs/failure/registry"
-	"github.com/ehs/ehs/internal/fidelity"
 	"github.com/ehs/ehs/internal/identity"
-	"github.com/ehs/ehs/internal/resendmark"
-	"github.com/ehs/ehs/internal/stacktrace"
 	"github.com/ehs/ehs/internal/text"
 )
 
@@ -121,7 +118,7 @@ func (enc *Encoder) forms(report failure.MessageProcessingFailedEvent) iter.Seq2
 			}
 			bare := enc.event(report, tinyText)
 			maps.DeleteFunc(bare.Payload.Metadata.Headers, func(key string, _ []byte) bool {
-				return !isJEAPs(key) && key != fidelity.TombstoneHeader
+				return !isJEAPs(key) && key != identity.TombstoneHeader
 			})
 			if !yield(bare, headers) {
 				return
@@ -158,13 +155,13 @@ func (enc *Encoder) event(report failure.MessageProcessingFailedEvent, textLimit
 		p.Key = &original.Key
 	}
 	p.Message, p.Description, p.StackTrace = *prose(f.Message), prose(f.Description), prose(f.StackTrace)
-	p.StackHash = name(f.StackHash, stacktrace.Fingerprint(text.Clean(f.Message), text.Clean(f.StackTrace)))
+	p.StackHash = name(f.StackHash, text.Fingerprint(text.Clean(f.Message), text.Clean(f.StackTrace)))
 
 	// jEAP refuses an event that lacks any of these.
 	kept := keptHeaders(original.Record)
 	id := name(original.ID, contentID(e.Publisher.Service, original.Record, kept))
 	if original.Value == nil {
-		p.Value, kept[fidelity.TombstoneHeader] = []byte(Tombstone), []byte("true")
+		p.Value, kept[identity.TombstoneHeader] = []byte(Tombstone), []byte("true")
 	}
 	p.Metadata = &metadata{
 		EventID: id, IdempotenceID: id, Created: new(cmp.Or(original.PublishedAt, original.Timestamp, f.FailedAt).UnixMilli()),
@@ -189,7 +186,7 @@ func (enc *Encoder) reference(report failure.MessageProcessingFailedEvent) event
 
 // keptHeaders returns those that jEAP can store, without those that it adds to a resend itself.
 func keptHeaders(original errorstate.Record) map[string][]byte {
-	original, _ = resendmark.Remove(original)
+	original, _ = identity.RemoveResendMark(original)
 	kept := map[string][]byte{}
 	for _, h := range original.Headers {
 		if h.Value != nil && h.Key == text.Clean(h.Key) && !isTrace(h.Key) && (len(kept) < maxHeaders/2 || isJEAPs(h.Key)) {

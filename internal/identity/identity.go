@@ -1,5 +1,5 @@
-// Package identity derives the digests by which reports, resends and groups
-// are recognised. They are stored, so their recipes must never change.
+// Package identity says which message a record is: by the digests that are stored with an error, by the headers
+// of a resend, and by comparing a report's copy with the original. The digests' recipes must never change.
 package identity
 
 import (

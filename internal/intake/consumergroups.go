@@ -6,7 +6,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/document"
+	"github.com/ehs/ehs/internal/database"
 	"github.com/ehs/ehs/internal/identity"
 )
 
@@ -20,7 +20,7 @@ func (in *Intake) originalKey(ctx context.Context, e errorstate.Error) (uuid.UUI
 	first, known := in.firstGroups.Get(service)
 	if !known {
 		var err error
-		first, err = document.Change(ctx, in.Store, "first-consumer-group "+service, func(first *string) (bool, error) {
+		first, err = database.ChangeDocument(ctx, in.Store, "first-consumer-group "+service, func(first *string) (bool, error) {
 			if *first != "" {
 				return false, nil
 			}

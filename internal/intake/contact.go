@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/document"
-	"github.com/ehs/ehs/internal/kafka"
+	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/database"
 )
 
 const (
@@ -25,9 +25,9 @@ type FirstContact struct {
 	StartTime, BacklogUntil time.Time
 }
 
-// contact is what a partition held when the service first read it. It is kept in the bookmark and in
+// backlogBoundary is what a partition held when the service first read it. It is kept in the bookmark and in
 // the commits, so that records which are read again after a restore are treated as they were the first time.
-type contact struct {
+type backlogBoundary struct {
 	// end is the offset after those records.
 	end int64
 	// Those stamped between from and until, in Unix milliseconds, came while the service was connecting, and are new.
@@ -41,20 +41,20 @@ type contact struct {
 
 const noteFormat = "%d_%d_%d_%d_%t"
 
-func (c contact) note() string {
+func (c backlogBoundary) note() string {
 	return fmt.Sprintf(noteFormat, c.end, c.from, c.until, c.observed, c.observing)
 }
 
-func parseNote(note string) (c contact, ok bool) {
+func parseNote(note string) (c backlogBoundary, ok bool) {
 	_, err := fmt.Sscanf(note, noteFormat, &c.end, &c.from, &c.until, &c.observed, &c.observing)
 	return c, err == nil
 }
 
-func (f FirstContact) passesOver(c contact, record errorstate.Record) bool {
+func (f FirstContact) passesOver(c backlogBoundary, record errorstate.Record) bool {
 	return record.Offset < c.end && !f.StartTime.IsZero() && record.Timestamp.Before(f.StartTime)
 }
 
-func (f FirstContact) isBacklog(c contact, record errorstate.Record) bool {
+func (f FirstContact) isBacklog(c backlogBoundary, record errorstate.Record) bool {
 	if !f.BacklogUntil.IsZero() {
 		return record.Offset < max(c.end, c.observed) && record.Timestamp.Before(f.BacklogUntil)
 	}
@@ -67,18 +67,18 @@ type topicContact struct {
 	// Partitions is how many the topic had. One that is added later holds only new records.
 	Partitions int32           `json:"partitions,omitempty"`
 	Ends       map[int32]int64 `json:"ends"`
-	// At is contact.from.
+	// At is backlogBoundary.from.
 	At time.Time `json:"at,omitzero"`
 }
 
-// meet returns the partition's first contact, which is now unless the claim's note or the database knows of an earlier one.
-func (in *Intake) meet(ctx context.Context, claim kafka.Claim) (contact, error) {
-	topic, err := document.Change(ctx, in.Store, "first-contact "+in.Triage.Cluster+" "+claim.Topic, func(t *topicContact) (bool, error) {
-		return t.add(claim, in.FirstContact.Started), nil
+// loadBacklogBoundary returns the partition's first contact, which is now unless the claim's note or the database knows of an earlier one.
+func (p Progress) loadBacklogBoundary(ctx context.Context, claim broker.Claim) (backlogBoundary, error) {
+	topic, err := database.ChangeDocument(ctx, p.Store, "first-contact "+p.Triage.Cluster+" "+claim.Topic, func(t *topicContact) (bool, error) {
+		return t.add(claim, p.FirstContact.Started), nil
 	})
 	c, known := parseNote(claim.Note)
 	if !known {
-		c = contact{end: topic.Ends[claim.Partition]}
+		c = backlogBoundary{end: topic.Ends[claim.Partition]}
 		if !topic.At.IsZero() {
 			c.from, c.until = topic.At.UnixMilli(), time.Now().Add(clockTolerance).UnixMilli()
 		}
@@ -88,12 +88,12 @@ func (in *Intake) meet(ctx context.Context, claim kafka.Claim) (contact, error) 
 	if c.observing {
 		c.observed = max(c.observed, claim.Reached)
 	}
-	c.end, c.observed, c.observing = min(c.end, claim.NewFrom), min(c.observed, claim.NewFrom), in.Triage.ObserveOnly
+	c.end, c.observed, c.observing = min(c.end, claim.NewFrom), min(c.observed, claim.NewFrom), p.Triage.ObserveOnly
 	return c, err
 }
 
 // add reports whether the partition is new to t.
-func (t *topicContact) add(claim kafka.Claim, started time.Time) bool {
+func (t *topicContact) add(claim broker.Claim, started time.Time) bool {
 	if _, met := t.Ends[claim.Partition]; met {
 		return false
 	}

@@ -6,13 +6,11 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/deadletter"
+	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/internal/identity"
-	"github.com/ehs/ehs/internal/inflow"
-	"github.com/ehs/ehs/internal/kafka"
 )
 
-type deadLetter struct {
+type rejection struct {
 	record errorstate.Record
 	// kind is the cause for logs and metrics, where the reason could quote the record.
 	kind   string
@@ -20,21 +18,21 @@ type deadLetter struct {
 }
 
 // bury writes the records to the dead letter topic. It fails only if ctx ends first.
-func (in *Intake) bury(ctx context.Context, letters []deadLetter) error {
+func (in *Intake) bury(ctx context.Context, letters []rejection) error {
 	if len(letters) == 0 {
 		return nil
 	}
 	if in.Triage.ObserveOnly {
-		return in.waitOut(ctx, "the database", func() error { return in.add(ctx, in.asErrors(letters)) })
+		return in.retry(ctx, theDatabase, func() error { return in.add(ctx, in.asErrors(letters)) })
 	}
-	return in.waitOut(ctx, inflow.DeadLetterTopic, func() (err error) {
+	return in.retry(ctx, theDeadLetterTopic, func() (err error) {
 		letters, err = in.sendDeadLetters(ctx, letters)
 		return err
 	})
 }
 
 // asErrors shows the records among the errors, for a service that may send nothing.
-func (in *Intake) asErrors(letters []deadLetter) (reports []report) {
+func (in *Intake) asErrors(letters []rejection) (reports []report) {
 	for _, letter := range letters {
 		a := arrival{record: letter.record}
 		// With an id of its own, it does not stand in the way of the report that a later reading makes of the record.
@@ -49,15 +47,15 @@ func (in *Intake) asErrors(letters []deadLetter) (reports []report) {
 	return reports
 }
 
-func (in *Intake) sendDeadLetters(ctx context.Context, letters []deadLetter) (unsent []deadLetter, problem error) {
+func (in *Intake) sendDeadLetters(ctx context.Context, letters []rejection) (unsent []rejection, problem error) {
 	main, records := in.Clusters[""], make([]errorstate.Record, len(letters))
 	for i, letter := range letters {
-		records[i] = deadletter.Whole(letter.record, in.Triage.Cluster, letter.reason.Error())
+		records[i] = NewDeadLetter(letter.record, in.Triage.Cluster, letter.reason.Error())
 	}
 	for i, result := range main.Send(ctx, in.DeadLetterTopic, records) {
 		letter, err := letters[i], result.Err
-		if kafka.TooLarge(err) {
-			reference := deadletter.Reference(letter.record, in.Triage.Cluster, letter.reason.Error())
+		if broker.TooLarge(err) {
+			reference := NewDeadLetterReference(letter.record, in.Triage.Cluster, letter.reason.Error())
 			err = main.Send(ctx, in.DeadLetterTopic, []errorstate.Record{reference})[0].Err
 		}
 		if err != nil {

@@ -9,15 +9,16 @@ import (
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
+	"github.com/ehs/ehs/internal/broker"
 )
 
 func reportedTwice(t *testing.T, copied failure.Copy) (arrivals []*arrival, triage Triage) {
 	in := Intake{Home: func(string) string { return "" }, Triage: Triage{Now: time.Now}}
-	in.Reader.Decoders = []failure.Decoder{failure.DecoderFunc(func(context.Context, errorstate.Record) (e failure.MessageProcessingFailedEvent, _ error) {
+	in.Decoder.Decoders = []failure.Decoder{failure.DecoderFunc(func(context.Context, errorstate.Record) (e failure.MessageProcessingFailedEvent, _ error) {
 		e.ID, e.Copy, e.Original.Record = uuid.NewString(), copied, errorstate.Record{Topic: "orders", Offset: 7, Value: []byte("v")}
 		return e, nil
 	})}
-	arrivals, _, _, err := in.read(t.Context(), make([]errorstate.Record, 2), contact{})
+	arrivals, _, _, err := in.read(t.Context(), make([]broker.Delivery, 2))
 	if err != nil || len(arrivals) != 2 {
 		t.Fatalf("%d arrivals, %v", len(arrivals), err)
 	}

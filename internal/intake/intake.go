@@ -1,4 +1,5 @@
-// Package intake turns the records of the error topics into stored errors.
+// Package intake turns the records of the error topics into stored errors, or else into dead letters.
+// It also keeps track of how that goes: how far it has read, what stands still, and what it never got.
 package intake
 
 import (
@@ -10,20 +11,17 @@ import (
 	"sync"
 	"time"
 
-	"github.com/IBM/sarama"
 	"github.com/google/uuid"
 	"go.uber.org/zap"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
-	"github.com/ehs/ehs/internal/decoding"
-	"github.com/ehs/ehs/internal/erasure"
-	"github.com/ehs/ehs/internal/inflow"
-	"github.com/ehs/ehs/internal/kafka"
+	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/deletion"
+	"github.com/ehs/ehs/internal/jobs"
 	"github.com/ehs/ehs/internal/lru"
 	"github.com/ehs/ehs/internal/metrics"
-	"github.com/ehs/ehs/internal/wait"
 	"github.com/ehs/ehs/persistence"
 )
 
@@ -32,23 +30,22 @@ const BatchRecords = 500
 
 // Store is what intake needs of a persistence.Store.
 type Store interface {
-	erasure.Store
+	deletion.Store
 	persistence.Documents
 }
 
-// Intake is the kafka.Handler for one cluster's error topics. It settles
-// an offset only once its record is stored or on the dead letter topic.
+// Intake takes in the reports of one cluster.
 type Intake struct {
 	Store    Store
-	Reader   decoding.Reader
-	Clusters kafka.Clusters
+	Decoder  Decoder
+	Clusters broker.Clusters
 	// Home names the cluster that a topic is known to lie on, or returns "".
 	Home func(topic string) string
 	// DeadLetterTopic is on the main cluster.
 	DeadLetterTopic string
-	FirstContact    FirstContact
+	Obstacles       *Obstacles
 	Triage          Triage
-	Ledger          inflow.Ledger
+	Shared          SharedState
 	Metrics         *metrics.Metrics
 	Log             *zap.Logger
 
@@ -69,28 +66,9 @@ type arrival struct {
 	exactCopy *errorstate.Record
 }
 
-// Claim implements kafka.Handler.
-func (in *Intake) Claim(ctx context.Context, claim kafka.Claim) (kafka.Take, string, error) {
-	var met contact
-	err := in.waitOut(ctx, "the database", func() (err error) {
-		met, err = in.meet(ctx, claim)
-		return err
-	})
-	return func(ctx context.Context, messages []*sarama.ConsumerMessage, _ func(int64)) error {
-		// A batch that has begun may finish, so that a rebalance repeats no dead letter.
-		ctx, cancel := wait.Grace(ctx, 5*time.Second)
-		defer cancel()
-		records := make([]errorstate.Record, len(messages))
-		for i, message := range messages {
-			records[i] = kafka.Record(message)
-		}
-		return in.take(ctx, records, met)
-	}, met.note(), err
-}
-
-// take settles all the records. It fails only if ctx ends first.
-func (in *Intake) take(ctx context.Context, records []errorstate.Record, met contact) error {
-	arrivals, dead, unread, err := in.read(ctx, records, met)
+// Take is a broker.Sink. It returns nil once each record is stored, or lies on the dead letter topic.
+func (in *Intake) Take(ctx context.Context, batch []broker.Delivery) error {
+	arrivals, dead, unread, err := in.read(ctx, batch)
 	// Those in doubt come later, since their originals may keep them waiting.
 	for err == nil && len(arrivals) > 0 {
 		reports := make([]report, 0, len(arrivals))
@@ -99,13 +77,13 @@ func (in *Intake) take(ctx context.Context, records []errorstate.Record, met con
 				return false
 			}
 			if excess := checkOriginal(a.Original.Record); excess != nil {
-				dead = append(dead, deadLetter{a.record, "rejected", excess})
+				dead = append(dead, rejection{a.record, "rejected", excess})
 			} else {
 				reports = append(reports, in.Triage.prepare(*a))
 			}
 			return true
 		})
-		var rejected []deadLetter
+		var rejected []rejection
 		if rejected, err = in.store(ctx, reports); err == nil {
 			dead = append(dead, rejected...)
 			in.restoreSome(ctx, arrivals)
@@ -118,27 +96,25 @@ func (in *Intake) take(ctx context.Context, records []errorstate.Record, met con
 	if err := in.bury(ctx, dead); err != nil || len(unread) == 0 {
 		return err
 	}
-	return in.take(ctx, unread, met)
+	return in.Take(ctx, unread)
 }
 
 // read stops once it holds enough, since a compressed report can be far larger than its record.
-func (in *Intake) read(ctx context.Context, records []errorstate.Record, met contact) (arrivals []*arrival, dead []deadLetter, unread []errorstate.Record, _ error) {
+func (in *Intake) read(ctx context.Context, batch []broker.Delivery) (arrivals []*arrival, dead []rejection, unread []broker.Delivery, _ error) {
 	size := 0
-	for i, record := range records {
+	for i, delivery := range batch {
 		if size >= originalsBytes {
-			return arrivals, dead, records[i:], nil
+			return arrivals, dead, batch[i:], nil
 		}
-		if in.FirstContact.passesOver(met, record) {
-			continue
-		}
+		record := delivery.Record
 		if excess := checkHeaders("the record", record); excess != nil {
-			dead = append(dead, deadLetter{record, "rejected", excess})
+			dead = append(dead, rejection{record, "rejected", excess})
 			continue
 		}
-		a := &arrival{record: record, backlog: in.FirstContact.isBacklog(met, record)}
+		a := &arrival{record: record, backlog: delivery.Backlog}
 		var unreadable error
-		if err := in.waitOut(ctx, "a schema registry or a decoder", func() error {
-			if a.MessageProcessingFailedEvent, unreadable = in.Reader.Read(ctx, record); errors.Is(unreadable, failure.ErrUnavailable) {
+		if err := in.retry(ctx, "a schema registry or a decoder", func() error {
+			if a.MessageProcessingFailedEvent, unreadable = in.Decoder.Read(ctx, record); errors.Is(unreadable, failure.ErrUnavailable) {
 				return unreadable
 			}
 			return ctx.Err()
@@ -146,7 +122,7 @@ func (in *Intake) read(ctx context.Context, records []errorstate.Record, met con
 			return nil, nil, nil, err
 		}
 		if unreadable != nil {
-			dead = append(dead, deadLetter{record, "no_report", unreadable})
+			dead = append(dead, rejection{record, "no_report", unreadable})
 			continue
 		}
 		a.Original.Cluster = cmp.Or(a.Original.Cluster, in.Home(a.Original.Topic), in.Triage.Cluster)
@@ -159,23 +135,23 @@ func (in *Intake) read(ctx context.Context, records []errorstate.Record, met con
 }
 
 // store adds the reports in one transaction. If the Store rejects that, it halves them until the cause stands alone.
-func (in *Intake) store(ctx context.Context, reports []report) ([]deadLetter, error) {
+func (in *Intake) store(ctx context.Context, reports []report) ([]rejection, error) {
 	if len(reports) == 0 {
 		return nil, nil
 	}
-	var rejection error
-	err := in.waitOut(ctx, "the database", func() error {
+	var refusal error
+	err := in.retry(ctx, theDatabase, func() error {
 		err := in.add(ctx, reports)
 		if errors.Is(err, persistence.ErrRejected) {
-			rejection, err = err, nil
+			refusal, err = err, nil
 		}
 		return err
 	})
-	if err != nil || rejection == nil {
+	if err != nil || refusal == nil {
 		return nil, err
 	}
 	if len(reports) == 1 {
-		return []deadLetter{{reports[0].record, "rejected", rejection}}, nil
+		return []rejection{{reports[0].record, "rejected", refusal}}, nil
 	}
 	first, err := in.store(ctx, reports[:len(reports)/2])
 	if err != nil {
@@ -225,7 +201,7 @@ func (in *Intake) add(ctx context.Context, reports []report) error {
 		in.Triage.decide(ctx, &e, r.backlog)
 		batch.Errors, batch.Groups = append(batch.Errors, e), append(batch.Groups, r.group)
 	}
-	added, err := erasure.Eraser{Store: in.Store, Name: in.Ledger.Group, Now: in.Triage.Now}.Add(ctx, batch, resendIDs)
+	added, err := deletion.Eraser{Store: in.Store, Name: in.Shared.Group, Now: in.Triage.Now}.Add(ctx, batch, resendIDs)
 	if err == nil {
 		in.Metrics.Stored(batch.Errors, added)
 		in.Metrics.Concluded(errorstate.OutcomeFailedAgain, len(batch.FailedAgain))
@@ -247,12 +223,17 @@ func (in *Intake) importedGroups(ctx context.Context, reports []report) (map[uui
 	return imported, err
 }
 
-func (in *Intake) waitOut(ctx context.Context, what string, try func() error) error {
+// retry tries until that works or ctx ends, and shows operators meanwhile what intake waits for.
+func (in *Intake) retry(ctx context.Context, what string, try func() error) error {
 	done := func() {}
 	defer func() { done() }()
-	return wait.Out(ctx, try, func(err error) {
+	return jobs.Retry(ctx, try, func(err error) {
 		done()
-		done = in.Metrics.IntakeWaits(inflow.Waiting(in.Triage.Cluster, what, err))
+		uncount, unlist := in.Metrics.IntakeWaits(), in.Obstacles.Wait(Waiting(in.Triage.Cluster, what, err))
+		done = func() {
+			unlist()
+			uncount()
+		}
 		in.Log.Warn("intake waits for "+what+", and commits nothing meanwhile", zap.Error(err))
 	})
 }

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/internal/identity"
-	"github.com/ehs/ehs/internal/kafka"
 )
 
 // checkLandings notes which reports only share a position with a resend, as after their topic was made anew.
@@ -43,7 +43,7 @@ func (in *Intake) topicID(ctx context.Context, event errorstate.CausingEvent) (s
 	asking, cancel := context.WithTimeout(ctx, originalsPatience)
 	defer cancel()
 	id, err := cluster.TopicID(asking, event.Topic)
-	if kafka.Refused(err) || event.Cluster != in.Triage.Cluster {
+	if broker.Refused(err) || event.Cluster != in.Triage.Cluster {
 		return id, ctx.Err()
 	}
 	return id, err

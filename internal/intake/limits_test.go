@@ -11,7 +11,6 @@ import (
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
-	"github.com/ehs/ehs/internal/decoding"
 	"github.com/ehs/ehs/internal/metrics"
 )
 
@@ -49,11 +48,11 @@ func observe(t *testing.T, records []errorstate.Record, original errorstate.Reco
 		return event, nil
 	})
 	in := Intake{
-		Store:  adder{add: func(errs []errorstate.Error) { stored = append(stored, errs) }},
-		Reader: decoding.Reader{Decoders: []failure.Decoder{decoder}}, Home: func(string) string { return "" },
-		Triage: Triage{Now: time.Now, ObserveOnly: true}, Metrics: metrics.New(), Log: zap.NewNop(),
+		Store:   adder{add: func(errs []errorstate.Error) { stored = append(stored, errs) }},
+		Decoder: Decoder{Decoders: []failure.Decoder{decoder}}, Home: func(string) string { return "" },
+		Triage: Triage{Now: time.Now, ObserveOnly: true}, Obstacles: &Obstacles{}, Metrics: metrics.New(), Log: zap.NewNop(),
 	}
-	if err := in.take(t.Context(), records, contact{}); err != nil {
+	if err := in.Take(t.Context(), deliveries(records)); err != nil {
 		t.Fatal(err)
 	}
 	return stored

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/fidelity"
-	"github.com/ehs/ehs/internal/kafka"
+	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/identity"
 )
 
 const (
@@ -39,7 +39,7 @@ type avoidance struct {
 }
 
 var (
-	errOtherRecord = fmt.Errorf("%w: another lies at that offset now", kafka.ErrGone)
+	errOtherRecord = fmt.Errorf("%w: another lies at that offset now", broker.ErrGone)
 	errDiffers     = errors.New("the record at its position differs from the copy")
 )
 
@@ -84,7 +84,7 @@ func (in *Intake) restoreFrom(ctx context.Context, from source, wanted []*arriva
 				a.restoreIfRecognised(records[i])
 				size.Add(int64(a.Original.Size()))
 			} else {
-				a.keepCopy(cmp.Or(err, kafka.ErrGone))
+				a.keepCopy(cmp.Or(err, broker.ErrGone))
 			}
 		}
 	}
@@ -102,8 +102,8 @@ func (in *Intake) fetch(ctx context.Context, from source, offset int64, many boo
 	}
 	patient, cancel := context.WithTimeout(ctx, cmp.Or(in.patience, originalsPatience))
 	defer cancel()
-	gaveUp := in.waitOut(patient, "the original's topic", func() error {
-		if records, next, err = cluster.ReadAt(patient, from.topic, from.partition, offset, many); errors.Is(err, kafka.ErrGone) || kafka.Refused(err) {
+	gaveUp := in.retry(patient, "the original's topic", func() error {
+		if records, next, err = cluster.ReadAt(patient, from.topic, from.partition, offset, many); errors.Is(err, broker.ErrGone) || broker.Refused(err) {
 			return nil
 		}
 		return err
@@ -116,27 +116,27 @@ func (in *Intake) fetch(ctx context.Context, from source, offset int64, many boo
 
 // restoreIfRecognised takes the record that lies at the reported position, unless it is another.
 func (a *arrival) restoreIfRecognised(record errorstate.Record) {
-	reported := fidelity.Reported{Record: a.Original.Record, ExactKey: a.Copy.ExactKey, ExactValue: a.Copy.ExactValue}
+	reported := identity.Reported{Record: a.Original.Record, ExactKey: a.Copy.ExactKey, ExactValue: a.Copy.ExactValue}
 	if a.ReferenceOnly {
 		reported.Value = nil
 	}
 	verdict := reported.Recognise(record)
 	switch {
-	case verdict == fidelity.Other:
+	case verdict == identity.OtherRecord:
 		a.keepCopy(errOtherRecord)
-	case verdict == fidelity.Unsure && reported.Value != nil: // the copy may be all that is left of the message
+	case verdict == identity.Unsure && reported.Value != nil: // the copy may be all that is left of the message
 		a.keepCopy(errDiffers)
 	default:
 		a.Restore(record.Clone()) // lets go of the rest of the page
 	}
-	if verdict == fidelity.Unsure {
-		a.Warnings = append(a.Warnings, fidelity.UnconfirmedWarning+" If the topic was made anew since, it is another.")
+	if verdict == identity.Unsure {
+		a.Warnings = append(a.Warnings, identity.UnconfirmedWarning+" If the topic was made anew since, it is another.")
 	}
 }
 
 // keepCopy settles for what the report holds, and says so.
 func (a *arrival) keepCopy(cause error) {
-	warning := fmt.Sprintf("%s: %v. %s", fidelity.CopyWarning, cause, a.Copy.Caveat)
+	warning := fmt.Sprintf("%s: %v. %s", identity.CopyWarning, cause, a.Copy.Caveat)
 	// A null that may only stand for a value that was not copied would delete the key's data.
 	if a.ReferenceOnly || a.Original.Value == nil && !a.Copy.ExactValue {
 		a.Original.Incomplete = true

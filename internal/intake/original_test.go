@@ -16,7 +16,8 @@ import (
 
 	"github.com/ehs/ehs/consumer/kafkaconfig"
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/kafka"
+	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/broker/kafka"
 	"github.com/ehs/ehs/internal/metrics"
 	"github.com/ehs/ehs/persistence"
 )
@@ -41,18 +42,18 @@ func (adder) FindGroups(context.Context, persistence.Query) ([]errorstate.Group,
 }
 
 func TestAnUnreadableOriginal(t *testing.T) {
-	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "good", "bad"))
+	server, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "good", "bad"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer broker.Close()
-	broker.ControlKey(int16(kmsg.Fetch), func(r kmsg.Request) (kmsg.Response, error, bool) {
-		broker.KeepControl()
+	defer server.Close()
+	server.ControlKey(int16(kmsg.Fetch), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		server.KeepControl()
 		response := r.ResponseKind().(*kmsg.FetchResponse)
 		response.Topics = []kmsg.FetchResponseTopic{{Topic: "bad", Partitions: []kmsg.FetchResponseTopicPartition{{ErrorCode: kerr.KafkaStorageError.Code}}}}
 		return response, nil, r.(*kmsg.FetchRequest).Topics[0].Topic == "bad"
 	})
-	cluster := kafka.NewCluster(kafkaconfig.Config{Brokers: broker.ListenAddrs()})
+	cluster := kafka.NewCluster(kafkaconfig.Config{Brokers: server.ListenAddrs()})
 	defer cluster.Close()
 	if err := cluster.Send(t.Context(), "good", []errorstate.Record{{Value: []byte("v")}})[0].Err; err != nil {
 		t.Fatal(err)
@@ -66,13 +67,13 @@ func TestAnUnreadableOriginal(t *testing.T) {
 		}
 		records = append(records, record)
 	}
-	in := Intake{Clusters: kafka.Clusters{"": cluster}, Home: func(string) string { return "" }, Triage: Triage{Now: time.Now}, Metrics: metrics.New(), Log: zap.NewNop()}
+	in := Intake{Clusters: broker.Clusters{"": cluster}, Home: func(string) string { return "" }, Triage: Triage{Now: time.Now}, Obstacles: &Obstacles{}, Metrics: metrics.New(), Log: zap.NewNop()}
 	take := func(ctx context.Context, patience time.Duration, afterAdd func()) (stored []errorstate.Error, settled bool) {
 		in.patience, in.Store = patience, adder{add: func(errs []errorstate.Error) {
 			stored = append(stored, errs...)
 			afterAdd()
 		}}
-		err := in.take(ctx, records, contact{})
+		err := in.Take(ctx, deliveries(records))
 		return stored, err == nil
 	}
 
@@ -102,24 +103,24 @@ func TestAnUnreadableOriginal(t *testing.T) {
 }
 
 func TestOriginalsThatAreGoneCostOneRequestForAll(t *testing.T) {
-	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "orders"))
+	server, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "orders"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer broker.Close()
+	defer server.Close()
 	var fetches atomic.Int32
-	broker.ControlKey(int16(kmsg.Fetch), func(kmsg.Request) (kmsg.Response, error, bool) {
+	server.ControlKey(int16(kmsg.Fetch), func(kmsg.Request) (kmsg.Response, error, bool) {
 		fetches.Add(1)
 		return nil, nil, false
 	})
-	cluster := kafka.NewCluster(kafkaconfig.Config{Brokers: broker.ListenAddrs()})
+	cluster := kafka.NewCluster(kafkaconfig.Config{Brokers: server.ListenAddrs()})
 	defer cluster.Close()
 	for _, result := range cluster.Send(t.Context(), "orders", make([]errorstate.Record, 200)) {
 		if result.Err != nil {
 			t.Fatal(result.Err)
 		}
 	}
-	if err := broker.DeleteRecords("orders", 0, 100); err != nil {
+	if err := server.DeleteRecords("orders", 0, 100); err != nil {
 		t.Fatal(err)
 	}
 	var records []errorstate.Record
@@ -130,7 +131,7 @@ func TestOriginalsThatAreGoneCostOneRequestForAll(t *testing.T) {
 		}})
 	}
 	stored := 0
-	in := Intake{Clusters: kafka.Clusters{"": cluster}, Home: func(string) string { return "" }, Triage: Triage{Now: time.Now}, Metrics: metrics.New(), Log: zap.NewNop()}
+	in := Intake{Clusters: broker.Clusters{"": cluster}, Home: func(string) string { return "" }, Triage: Triage{Now: time.Now}, Obstacles: &Obstacles{}, Metrics: metrics.New(), Log: zap.NewNop()}
 	in.Store = adder{add: func(errs []errorstate.Error) {
 		for _, e := range errs {
 			if stored++; e.Event.Incomplete == (e.Event.Offset >= 100 && e.Event.Offset < 200) {
@@ -138,7 +139,14 @@ func TestOriginalsThatAreGoneCostOneRequestForAll(t *testing.T) {
 			}
 		}
 	}}
-	if err := in.take(t.Context(), records, contact{}); err != nil || stored != 300 || fetches.Load() > 4 {
+	if err := in.Take(t.Context(), deliveries(records)); err != nil || stored != 300 || fetches.Load() > 4 {
 		t.Errorf("stored %d with %d fetches: %v", stored, fetches.Load(), err)
 	}
+}
+
+func deliveries(records []errorstate.Record) (batch []broker.Delivery) {
+	for _, record := range records {
+		batch = append(batch, broker.Delivery{Record: record})
+	}
+	return batch
 }

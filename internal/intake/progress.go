@@ -2,58 +2,110 @@ package intake
 
 import (
 	"context"
+	"time"
 
 	"github.com/google/uuid"
 
-	"github.com/ehs/ehs/internal/inflow"
-	"github.com/ehs/ehs/internal/kafka"
+	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/failure"
+	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/persistence"
 )
 
-// Bookmarks are an Intake's kafka.Bookmarks. Its Store must be a Tracked one on the database of Errors.
-type Bookmarks struct {
-	Intake *Intake
-	Errors persistence.Finder
+// Progress is the broker.Progress of an Intake, whose Store must be a Tracked one on the database of Errors.
+type Progress struct {
+	*Intake
+	FirstContact FirstContact
+	Errors       persistence.Finder
 }
 
-// Load implements kafka.Bookmarks.
-func (b Bookmarks) Load(ctx context.Context, topic string, partition int32) (bookmark *kafka.Bookmark, err error) {
-	in := b.Intake
-	err = in.waitOut(ctx, "the database", func() error {
+func (p Progress) place(topic string, partition int32) TopicPartition {
+	return TopicPartition{Cluster: p.Triage.Cluster, Topic: topic, Partition: partition}
+}
+
+// Assigned implements broker.Progress.
+func (p Progress) Assigned(partitions map[string][]int32) {
+	p.Obstacles.Joined(p.Triage.Cluster, partitions)
+}
+
+// Claim implements broker.Progress.
+func (p Progress) Claim(ctx context.Context, claim broker.Claim) (broker.Admit, string, error) {
+	var boundary backlogBoundary
+	err := p.retry(ctx, theDatabase, func() (err error) {
+		boundary, err = p.loadBacklogBoundary(ctx, claim)
+		return err
+	})
+	return func(record errorstate.Record) (broker.Delivery, bool) {
+		return broker.Delivery{Record: record, Backlog: p.FirstContact.isBacklog(boundary, record)}, !p.FirstContact.passesOver(boundary, record)
+	}, boundary.note(), err
+}
+
+// FetchFailed implements broker.Progress. It tells the other instances why, if the database is there.
+func (p Progress) FetchFailed(ctx context.Context, topic string, partition int32, unreadable bool, err error) {
+	at := p.place(topic, partition)
+	p.Metrics.PollFailed(unreadable)
+	p.Obstacles.Failed(at, Explain(p.Clusters, at.Cluster, topic, err))
+	if topic != "" {
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		_ = p.Shared.NoteFault(ctx, at, err)
+	}
+}
+
+// FetchRecovered implements broker.Progress.
+func (p Progress) FetchRecovered(topic string, partition int32) {
+	p.Obstacles.Recovered(p.place(topic, partition))
+}
+
+// ReportUnreadable implements broker.Progress.
+func (p Progress) ReportUnreadable(ctx context.Context, event failure.MessageProcessingFailedEvent) error {
+	a := arrival{MessageProcessingFailedEvent: event}
+	a.Format, a.Failure.Service = "unreadable", a.Original.Topic
+	a.Original.Cluster, a.Original.Incomplete = p.Triage.Cluster, true
+	return p.retry(ctx, theDatabase, func() error { return p.add(ctx, []report{p.Triage.prepare(a)}) })
+}
+
+// Skip implements broker.Progress.
+func (p Progress) Skip(ctx context.Context, gap broker.Gap) error {
+	err := p.retry(ctx, theDatabase, func() error { return p.Shared.Record(ctx, p.Triage.Cluster, gap) })
+	if err == nil && gap.To > gap.From {
+		p.Metrics.Skipped(gap.Cause, gap.To-gap.From)
+	}
+	return err
+}
+
+// Load implements broker.Bookmarks.
+func (p Progress) Load(ctx context.Context, topic string, partition int32) (bookmark *broker.Bookmark, err error) {
+	err = p.retry(ctx, theDatabase, func() error {
 		// An observer writes no dead letters, so a service of another name does not go on from where that stopped.
-		if !in.Triage.ObserveOnly {
-			if err := in.Ledger.Own(ctx); err != nil {
+		if !p.Triage.ObserveOnly {
+			if err := p.Shared.Own(ctx); err != nil {
 				return err
 			}
 		}
-		bookmark, err = in.Ledger.Bookmark(ctx, in.place(topic, partition))
+		bookmark, err = p.Shared.Bookmark(ctx, p.place(topic, partition))
 		return err
 	})
 	return bookmark, err
 }
 
-// Change implements kafka.Bookmarks.
-func (b Bookmarks) Change(ctx context.Context, topic string, partition int32, change func(*kafka.Bookmark) *kafka.Bookmark) error {
-	in := b.Intake
-	return in.waitOut(ctx, "the database", func() error { return in.Ledger.ChangeBookmark(ctx, in.place(topic, partition), change) })
+// Change implements broker.Bookmarks.
+func (p Progress) Change(ctx context.Context, topic string, partition int32, change func(*broker.Bookmark) *broker.Bookmark) error {
+	return p.retry(ctx, theDatabase, func() error { return p.Shared.ChangeBookmark(ctx, p.place(topic, partition), change) })
 }
 
-func (in *Intake) place(topic string, partition int32) inflow.Place {
-	return inflow.Place{Cluster: in.Triage.Cluster, Topic: topic, Partition: partition}
-}
+// addedIDsKey is for a context's list of ids: one error of each transaction that added some.
+type addedIDsKey struct{}
 
-// receiptsKey is for a context's list of ids: one error of each transaction that added some.
-type receiptsKey struct{}
-
-// Track implements kafka.Bookmarks.
-func (b Bookmarks) Track(ctx context.Context) (context.Context, func(context.Context) (bool, error)) {
+// Track implements broker.Bookmarks.
+func (p Progress) Track(ctx context.Context) (context.Context, func(context.Context) (bool, error)) {
 	var ids []uuid.UUID
-	return context.WithValue(ctx, receiptsKey{}, &ids), func(ctx context.Context) (kept bool, err error) {
+	return context.WithValue(ctx, addedIDsKey{}, &ids), func(ctx context.Context) (kept bool, err error) {
 		if len(ids) == 0 {
 			return true, nil
 		}
-		err = b.Intake.waitOut(ctx, "the database", func() error {
-			found, err := b.Errors.Find(ctx, persistence.Query{Filter: persistence.Filter{persistence.Is(persistence.ID, ids...)}})
+		err = p.retry(ctx, theDatabase, func() error {
+			found, err := p.Errors.Find(ctx, persistence.Query{Filter: persistence.Filter{persistence.Is(persistence.ID, ids...)}})
 			kept = len(found) == len(ids)
 			return err
 		})
@@ -61,13 +113,13 @@ func (b Bookmarks) Track(ctx context.Context) (context.Context, func(context.Con
 	}
 }
 
-// Tracked is a Store that notes what it adds for Bookmarks.Track.
+// Tracked is a Store that notes what it adds for Progress.Track.
 type Tracked struct{ persistence.Store }
 
 // Add implements persistence.Adder.
 func (t Tracked) Add(ctx context.Context, batch persistence.Batch) ([]uuid.UUID, error) {
 	added, err := t.Store.Add(ctx, batch)
-	ids, tracked := ctx.Value(receiptsKey{}).(*[]uuid.UUID)
+	ids, tracked := ctx.Value(addedIDsKey{}).(*[]uuid.UUID)
 	if tracked && err == nil && len(added) > 0 {
 		*ids = append(*ids, added[0])
 	}

@@ -17,10 +17,10 @@ import (
 	"github.com/ehs/ehs/failure"
 	"github.com/ehs/ehs/failure/jeap"
 	"github.com/ehs/ehs/failure/registry"
-	"github.com/ehs/ehs/internal/decoding"
-	"github.com/ehs/ehs/internal/kafka"
+	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/broker/kafka"
+	"github.com/ehs/ehs/internal/identity"
 	"github.com/ehs/ehs/internal/metrics"
-	"github.com/ehs/ehs/internal/resendmark"
 	"github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/persistence/sqlite"
 )
@@ -81,20 +81,20 @@ func TestAnyRecordMakesTheRoundTripUnchanged(t *testing.T) {
 
 func roundTrips(t *testing.T, encode func(failure.MessageProcessingFailedEvent) []errorstate.Record) {
 	ctx, random := t.Context(), rand.New(rand.NewPCG(7, 7))
-	broker := must(kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "orders", "failed")))
-	defer broker.Close()
-	cluster := kafka.NewCluster(kafkaconfig.Config{Brokers: broker.ListenAddrs()})
+	server := must(kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "orders", "failed")))
+	defer server.Close()
+	cluster := kafka.NewCluster(kafkaconfig.Config{Brokers: server.ListenAddrs()})
 	defer cluster.Close()
 	store := must(sqlite.Open(persistence.Config{URL: "sqlite:" + filepath.Join(t.TempDir(), "ehs.db")}))
 	defer func() { _ = store.Close() }()
 	must(0, store.Migrate(ctx))
 	in := Intake{
-		Store: store, Reader: decoding.Reader{JEAP: &jeap.Decoder{}}, Clusters: kafka.Clusters{"": cluster}, Home: func(string) string { return "" },
-		Triage: Triage{Now: time.Now}, Metrics: metrics.New(), Log: zap.NewNop(),
+		Store: store, Decoder: Decoder{JEAP: &jeap.Decoder{}}, Clusters: broker.Clusters{"": cluster}, Home: func(string) string { return "" },
+		Triage: Triage{Now: time.Now}, Obstacles: &Obstacles{}, Metrics: metrics.New(), Log: zap.NewNop(),
 	}
 	through := func(topic string, records []errorstate.Record) (read []errorstate.Record) {
 		first := cluster.Send(ctx, topic, records)[0].Offset
-		must(0, cluster.Scan(ctx, topic, 0, first, first+int64(len(records)), func(r errorstate.Record) bool {
+		must(0, broker.Scan(ctx, cluster, topic, 0, first, first+int64(len(records)), func(r errorstate.Record) bool {
 			read = append(read, r)
 			return true
 		}))
@@ -117,7 +117,7 @@ func roundTrips(t *testing.T, encode func(failure.MessageProcessingFailedEvent) 
 			})
 			reports = append(reports, forms[random.IntN(len(forms))]) // the last is a reference
 		}
-		must(0, in.take(ctx, through("failed", reports), contact{}))
+		must(0, in.Take(ctx, deliveries(through("failed", reports))))
 		stored := map[string]errorstate.Error{}
 		for _, e := range must(store.Find(ctx, persistence.Query{Filter: persistence.Filter{persistence.Is(persistence.Code, fmt.Sprint(attempt))}, Content: true, Limit: 500})) {
 			stored[e.Event.ID] = e
@@ -127,11 +127,11 @@ func roundTrips(t *testing.T, encode func(failure.MessageProcessingFailedEvent) 
 			if content(e.Event.Record) != content(original) || len(e.Warnings) > 0 {
 				t.Fatalf("attempt %d, record %d, with warnings %q:\n got %.600s\nwant %.600s", attempt, i, e.Warnings, content(e.Event.Record), content(original))
 			}
-			resends = append(resends, resendmark.Mark{ID: e.ID.String(), TargetService: "billing", Sender: "ehs"}.Add(e.Event.Record))
+			resends = append(resends, identity.ResendMark{ID: e.ID.String(), TargetService: "billing", Sender: "ehs"}.Add(e.Event.Record))
 		}
 		delivered = through("orders", resends)
 		for i, resend := range delivered {
-			if seen, mark := resendmark.Remove(resend); content(seen) != content(originals[i]) || mark.ID != stored[fmt.Sprint(i)].ID.String() {
+			if seen, mark := identity.RemoveResendMark(resend); content(seen) != content(originals[i]) || mark.ID != stored[fmt.Sprint(i)].ID.String() {
 				t.Fatalf("attempt %d, record %d, marked %+v:\n got %.600s\nwant %.600s", attempt, i, mark, content(seen), content(originals[i]))
 			}
 		}

@@ -12,12 +12,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/internal/identity"
-	"github.com/ehs/ehs/internal/logging"
-	"github.com/ehs/ehs/internal/resendmark"
-	"github.com/ehs/ehs/internal/stacktrace"
+	"github.com/ehs/ehs/internal/jobs"
 	"github.com/ehs/ehs/internal/text"
-	"github.com/ehs/ehs/internal/topics"
 	"github.com/ehs/ehs/resend"
 )
 
@@ -29,7 +27,7 @@ type Triage struct {
 	// Taskless means that there is no task to create, which spares each permanent error an update.
 	Taskless bool
 	Rules    resend.Classifier
-	Topics   topics.Policy
+	Topics   broker.TopicPolicy
 	Strategy resend.ResendingStrategy
 	// Classify and Fingerprint are the user's hooks. Each may be nil, or return "" for the default.
 	Classify    func(errorstate.Error) errorstate.Temporality
@@ -56,8 +54,8 @@ func (t Triage) prepare(a arrival) report {
 		ID: uuid.Must(uuid.NewV7()), CreatedAt: t.Now(), Format: a.Format, Targeted: a.Targeted, Warnings: a.Warnings,
 		Event: a.Original, Failure: a.Failure,
 	}
-	var mark resendmark.Mark
-	e.Event.Record, mark = resendmark.Remove(e.Event.Record)
+	var mark identity.ResendMark
+	e.Event.Record, mark = identity.RemoveResendMark(e.Event.Record)
 	for _, r := range []errorstate.Record{e.Event.Record, record} {
 		if e.Failure.TraceID == "" {
 			e.Failure.TraceID = traceID(r)
@@ -72,7 +70,7 @@ func (t Triage) prepare(a arrival) report {
 	if a.exactCopy != nil {
 		// Two reports of one record must match even if its topic could be read for only one of them.
 		reported := e
-		record, mark := resendmark.Remove(*a.exactCopy)
+		record, mark := identity.RemoveResendMark(*a.exactCopy)
 		reported.Event.Record = record
 		e.Keys.Original = identity.Keys(reported, mark.ID).Original
 	}
@@ -107,10 +105,10 @@ func traceID(record errorstate.Record) (id string) {
 func (t Triage) group(e errorstate.Error) errorstate.Group {
 	var fingerprint string
 	if t.Fingerprint != nil {
-		_ = logging.Guard(t.Log, "fingerprint hook", func() { fingerprint = text.Name(t.Fingerprint(isolated(e))) })
+		_ = jobs.Guard(t.Log, "fingerprint hook", func() { fingerprint = text.Name(t.Fingerprint(isolated(e))) })
 	}
 	if fingerprint = cmp.Or(fingerprint, e.Failure.StackHash); fingerprint == "" {
-		fingerprint = stacktrace.Fingerprint(e.Failure.Message, e.Failure.StackTrace)
+		fingerprint = text.Fingerprint(e.Failure.Message, e.Failure.StackTrace)
 	}
 	g := errorstate.Group{
 		Service: e.Failure.Service, MessageType: e.Event.Type, Code: e.Failure.Code, Fingerprint: fingerprint,
@@ -144,7 +142,7 @@ func (t Triage) decide(ctx context.Context, e *errorstate.Error, backlog bool) {
 // resendDelay returns when to resend or else, as a sentence, why an operator is needed.
 func (t Triage) resendDelay(ctx context.Context, e errorstate.Error) (delay time.Duration, escalation string) {
 	var classified errorstate.Temporality
-	if t.Classify != nil && logging.Guard(t.Log, "classify hook", func() { classified = t.Classify(isolated(e)) }) != nil {
+	if t.Classify != nil && jobs.Guard(t.Log, "classify hook", func() { classified = t.Classify(isolated(e)) }) != nil {
 		return 0, "The classify hook panicked."
 	}
 	temporality := cmp.Or(classified, t.Rules.Classify(e), e.Failure.Temporality)
@@ -165,7 +163,7 @@ func (t Triage) resendDelay(ctx context.Context, e errorstate.Error) (delay time
 	}
 	var decision resend.Decision
 	switch {
-	case logging.Guard(t.Log, "resending strategy", func() { decision = t.Strategy.Decide(ctx, isolated(e)) }) != nil:
+	case jobs.Guard(t.Log, "resending strategy", func() { decision = t.Strategy.Decide(ctx, isolated(e)) }) != nil:
 		return 0, "The resending strategy panicked."
 	case decision.Resend:
 		return decision.Delay, ""

@@ -7,8 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/ehs/ehs/internal/pgurl"
-	"github.com/ehs/ehs/internal/secret"
+	"github.com/ehs/ehs/internal/database"
+	"github.com/ehs/ehs/internal/input"
 )
 
 // Database says where jEAP's tables are. Each field that is set replaces what the URL says.
@@ -16,18 +16,18 @@ type Database struct{ URL, URLFile, User, Password, PasswordFile, Schema string 
 
 func (d Database) parse() (config *pgx.ConnConfig, schema string, err error) {
 	const what = "the URL of jEAP's database"
-	url, err := secret.Read(d.URL, d.URLFile)
+	url, err := input.ReadSecret(d.URL, d.URLFile)
 	if err != nil {
 		return nil, "", fmt.Errorf("%s: %w", what, err)
 	}
-	if !pgurl.Is(url) {
+	if !database.IsPostgresURL(url) {
 		return nil, "", fmt.Errorf("%s: write postgres://user@host:5432/database or jdbc:postgresql://host:5432/database", what)
 	}
-	password, err := secret.Read(d.Password, d.PasswordFile)
+	password, err := input.ReadSecret(d.Password, d.PasswordFile)
 	if err != nil {
 		return nil, "", fmt.Errorf("the password of jEAP's database: %w", err)
 	}
-	address, err := pgurl.Parse(url, strings.TrimSpace(d.User), password)
+	address, err := database.ParsePostgresURL(url, strings.TrimSpace(d.User), password)
 	if err != nil {
 		return nil, "", fmt.Errorf("%s: %w", what, err)
 	}

@@ -11,8 +11,7 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/identity"
-	"github.com/ehs/ehs/internal/logging"
-	"github.com/ehs/ehs/internal/stacktrace"
+	"github.com/ehs/ehs/internal/jobs"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
 )
@@ -25,10 +24,10 @@ func (r *run) group(row errorRow, e es.Error) es.Group {
 	f, fingerprint := e.Failure, ""
 	if r.Fingerprint != nil {
 		e.Event.Record = e.Event.Clone()
-		_ = logging.Guard(r.Log, "fingerprint hook", func() { fingerprint = text.Name(r.Fingerprint(e)) })
+		_ = jobs.Guard(r.Log, "fingerprint hook", func() { fingerprint = text.Name(r.Fingerprint(e)) })
 	}
 	if fingerprint = cmp.Or(fingerprint, f.StackHash); fingerprint == "" {
-		fingerprint = stacktrace.Fingerprint(f.Message, f.StackTrace)
+		fingerprint = text.Fingerprint(f.Message, f.StackTrace)
 	}
 	g := es.Group{
 		Service: f.Service, MessageType: e.Event.Type, Code: f.Code, Fingerprint: fingerprint,

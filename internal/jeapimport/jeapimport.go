@@ -14,7 +14,6 @@ import (
 	"go.uber.org/zap"
 
 	es "github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/config"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
 )
@@ -26,8 +25,10 @@ type Import struct {
 	// Prepare makes the Store ready, once the source has passed its checks.
 	Prepare func(context.Context) error
 	// Clusters are ours, the main one first. Renamed maps jEAP's names to theirs.
-	Clusters []*config.Cluster
+	Clusters []string
 	Renamed  map[string]string
+	// Home names the cluster that a topic is known to lie on, or returns "".
+	Home func(topic, reportedOn string) string
 	// Fingerprint is the user's hook. It may be nil.
 	Fingerprint func(es.Error) string
 	// Progress takes lines for people. It may be nil.
@@ -93,31 +94,30 @@ func (r *run) checkClusters(ctx context.Context) error {
 		}
 		return nil
 	})
-	ours := mapped(r.Clusters, func(c *config.Cluster) string { return c.ClusterName })
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(unknown))) {
 		err = errors.Join(err, fmt.Errorf("jEAP has unresolved errors on the cluster %q, but ours are %q: "+
-			"set EHS_KAFKA_CLUSTER_NAME or EHS_OTHER_CLUSTERS, or say which is meant, as in --cluster %s=%s", name, ours, name, ours[0]))
+			"set EHS_KAFKA_CLUSTER_NAME or EHS_OTHER_CLUSTERS, or say which is meant, as in --cluster %s=%s", name, r.Clusters, name, r.Clusters[0]))
 	}
 	return err
 }
 
 // cluster returns our name for where a topic lies that jEAP has on the named cluster. No name means the main one.
 func (r *run) cluster(name, topic string) (ours string, known bool) {
-	name = cmp.Or(strings.TrimSpace(name), r.Clusters[0].ClusterName)
+	name = cmp.Or(strings.TrimSpace(name), r.Clusters[0])
 	for theirs, ours := range r.Renamed {
 		if strings.EqualFold(strings.TrimSpace(theirs), name) {
 			name = strings.TrimSpace(ours)
 			break
 		}
 	}
-	if home := config.Home(r.Clusters, topic, name); home != "" {
+	if home := r.Home(topic, name); home != "" {
 		return home, true
 	}
-	i := slices.IndexFunc(r.Clusters, func(c *config.Cluster) bool { return strings.EqualFold(c.ClusterName, name) })
+	i := slices.IndexFunc(r.Clusters, func(ours string) bool { return strings.EqualFold(ours, name) })
 	if i < 0 {
 		return text.Name(name), false
 	}
-	return r.Clusters[i].ClusterName, true
+	return r.Clusters[i], true
 }
 
 func (r *run) say(line string) {

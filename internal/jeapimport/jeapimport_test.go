@@ -10,7 +10,6 @@ import (
 	"github.com/google/uuid"
 
 	es "github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/config"
 )
 
 func TestURLsAsPeoplePasteThem(t *testing.T) {
@@ -42,7 +41,8 @@ func TestURLsAsPeoplePasteThem(t *testing.T) {
 
 func TestClusters(t *testing.T) {
 	r := run{Import: Import{
-		Clusters: []*config.Cluster{{ClusterName: "main"}, {ClusterName: "aws", Topics: []string{"cloud.*"}}}, Renamed: map[string]string{" BIT": "Main"},
+		Clusters: []string{"main", "aws"}, Home: func(topic, _ string) string { return map[string]string{"cloud.orders": "aws"}[topic] },
+		Renamed: map[string]string{" BIT": "Main"},
 	}}
 	for given, want := range map[[2]string]string{
 		{"", "orders"}: "main true", {"bit", "orders"}: "main true", {"AWS", "orders"}: "aws true", {"bit", "cloud.orders"}: "aws true", {"old", "orders"}: "old false",

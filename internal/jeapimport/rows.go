@@ -12,7 +12,6 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure/jeap"
-	"github.com/ehs/ehs/internal/fidelity"
 	"github.com/ehs/ehs/internal/identity"
 	"github.com/ehs/ehs/internal/text"
 )
@@ -84,7 +83,7 @@ func (r errorRow) toError() (es.Error, error) {
 	}
 	e := es.Error{
 		ID: r.ID, State: r.State, Format: jeap.Format, Targeted: true, CreatedAt: r.Created, ClosingReason: r.ClosingReason, TaskID: r.TaskID,
-		Warnings: []string{fidelity.ImportWarning + " Headers may be missing, since a jEAP report holds only some of them."},
+		Warnings: []string{identity.ImportWarning + " Headers may be missing, since a jEAP report holds only some of them."},
 		Failure: es.Failure{
 			Service: text.Name(r.Service), Code: text.Name(r.Code), Temporality: es.Temporality(text.Name(r.Temporality)), FailedAt: r.FailedAt,
 			Message: r.Message, Description: r.Description, StackTrace: r.StackTrace, StackHash: text.Name(strings.TrimSpace(r.StackHash)), TraceID: r.traceID(),
@@ -97,12 +96,12 @@ func (r errorRow) toError() (es.Error, error) {
 	if r.PublishedAt != nil {
 		e.Event.PublishedAt = *r.PublishedAt
 	}
-	e.Event.Record = fidelity.RestoreTombstone(e.Event.Record)
+	e.Event.Record = identity.RestoreTombstone(e.Event.Record)
 	switch {
 	case e.Event.Incomplete:
 		e.Warnings = []string{"It was imported from jEAP, which held no Kafka message for it."}
 	case e.Event.Value == nil:
-		e.Warnings[0] += " " + fidelity.TombstoneWarning
+		e.Warnings[0] += " " + identity.TombstoneWarning
 	case string(e.Event.Value) == jeap.Tombstone:
 		e.Event.Value, e.Event.Incomplete = nil, true
 		e.Warnings = []string{"It was imported from jEAP, which held EMPTY_CONTENT in place of its value. A resend reads it from its topic."}

@@ -1,4 +1,4 @@
-// Package jobs runs recurring work, each job on one instance at a time.
+// Package jobs runs work: on a schedule and on one instance at a time, again until it succeeds, or guarded against a panic.
 package jobs
 
 import (
@@ -10,8 +10,6 @@ import (
 	"github.com/robfig/cron/v3"
 	"go.uber.org/zap"
 
-	"github.com/ehs/ehs/internal/logging"
-	"github.com/ehs/ehs/internal/wait"
 	"github.com/ehs/ehs/persistence"
 )
 
@@ -57,7 +55,7 @@ func (s Scheduler) Run(ctx context.Context, jobs ...Job) {
 
 func (s Scheduler) runOnce(ctx context.Context, job Job) {
 	var err error
-	_ = logging.Guard(s.Log, "job "+job.Name, func() {
+	_ = Guard(s.Log, "job "+job.Name, func() {
 		if job.Everywhere {
 			err = job.Run(ctx)
 		} else {
@@ -73,11 +71,11 @@ func (s Scheduler) runLocked(ctx context.Context, job Job) error {
 	next := job.Schedule.Next(time.Now())
 	period := job.Schedule.Next(next).Sub(next)
 	lock := persistence.Lock{Name: job.Name, Holder: uuid.NewString(), AtLeast: min(period/2, 5*time.Second), AtMost: lockTime}
-	if job.Unfit != nil && job.Unfit() && !wait.For(ctx, lock.AtLeast/2) {
+	if job.Unfit != nil && job.Unfit() && !Sleep(ctx, lock.AtLeast/2) {
 		return nil
 	}
 	// A lock that is taken or freed at shutdown must not be left in doubt.
-	locking, cancel := wait.Grace(ctx, time.Second)
+	locking, cancel := WithGrace(ctx, time.Second)
 	defer cancel()
 	if acquired, err := s.Locks.Acquire(locking, lock); err != nil || !acquired {
 		return err
@@ -91,7 +89,7 @@ func (s Scheduler) runLocked(ctx context.Context, job Job) error {
 	defer func() {
 		stop()
 		renewal.Wait()
-		releasing, cancel := wait.Grace(ctx, time.Second)
+		releasing, cancel := WithGrace(ctx, time.Second)
 		defer cancel()
 		_ = s.Locks.Release(releasing, lock) // if this fails, the lock expires
 	}()
@@ -100,7 +98,7 @@ func (s Scheduler) runLocked(ctx context.Context, job Job) error {
 
 // renew returns when ctx ends or another instance has the lock. A failed call is no proof of that.
 func (s Scheduler) renew(ctx context.Context, lock persistence.Lock) {
-	for wait.For(ctx, renewEvery) {
+	for Sleep(ctx, renewEvery) {
 		if held, err := s.Locks.Acquire(ctx, lock); err == nil && !held {
 			s.Log.Warn("another instance has taken over a job", zap.String("job", lock.Name))
 			return

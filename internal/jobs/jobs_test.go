@@ -10,7 +10,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ehs/ehs/internal/wait"
 	"github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/persistence/storetest"
 )
@@ -69,7 +68,7 @@ func runFor(t *testing.T, d time.Duration, l *locks, instances ...[]Job) {
 func counting(name string, runs *atomic.Int32, takes time.Duration) Job {
 	return Job{Name: name, Schedule: every(time.Second), Run: func(ctx context.Context) error {
 		runs.Add(1)
-		wait.For(ctx, takes)
+		Sleep(ctx, takes)
 		return nil
 	}}
 }

@@ -9,8 +9,25 @@ import (
 	"github.com/ehs/ehs/errorstate"
 )
 
+// Sample is the database-wide state at one moment.
+type Sample struct {
+	At         time.Time                  `json:"at"`
+	ByState    map[errorstate.State]int64 `json:"byState"`
+	ByCluster  map[string]int64           `json:"byCluster"`
+	OpenGroups int                        `json:"openGroups"`
+	OldestOpen time.Time                  `json:"oldestOpen,omitzero"`
+	Waiting    int64                      `json:"waiting"`
+	Overdue    int64                      `json:"overdue"`
+	Holds      int                        `json:"holds"`
+	Pauses     int                        `json:"pauses"`
+	OldestDue  time.Time                  `json:"oldestDue,omitzero"`
+}
+
+// SetSample makes this instance serve the sample.
+func (m *Metrics) SetSample(s Sample) { m.gauges.Store(&s) }
+
 // gauges serves a sample. Before the first there are no series, since zeros would be false.
-type gauges struct{ atomic.Pointer[sample] }
+type gauges struct{ atomic.Pointer[Sample] }
 
 func (*gauges) Describe(chan<- *prometheus.Desc) {}
 

@@ -10,16 +10,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/ehs/ehs/consumer/pollerror"
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/inflow"
+	"github.com/ehs/ehs/internal/broker"
 )
 
 // Metrics has a registry of its own, so that several services can share a process.
 type Metrics struct {
-	// Obstacles are what keeps this instance's intake from reading.
-	Obstacles *inflow.Obstacles
-
 	registry *prometheus.Registry
 	gauges   *gauges
 
@@ -42,7 +38,6 @@ func New() *Metrics {
 	}
 	counter := func(name, help string) prometheus.Counter { return counters(name, help).WithLabelValues() }
 	m := &Metrics{
-		Obstacles:      &inflow.Obstacles{},
 		registry:       registry,
 		gauges:         &gauges{},
 		temporary:      counter("eh_created_temporary_errors_total", "Errors scheduled for a resend."),
@@ -67,12 +62,12 @@ func New() *Metrics {
 	m.resendFailures.WithLabelValues("unreachable")
 	m.pollErrors.WithLabelValues("unreadable")
 	m.pollErrors.WithLabelValues("other")
-	m.Skipped(pollerror.Unreadable, 0)
-	m.Skipped(pollerror.Removed, 0)
+	m.Skipped(broker.Unreadable, 0)
+	m.Skipped(broker.Removed, 0)
 	for _, outcome := range errorstate.Outcomes()[1:] {
 		m.Concluded(outcome, 0)
 	}
-	registry.MustRegister(m.gauges, obstacleGauges{m.Obstacles})
+	registry.MustRegister(m.gauges)
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }
@@ -127,13 +122,9 @@ func (m *Metrics) ResendFailed(refused bool) {
 func (m *Metrics) TaskFailed() { m.taskFailures.Inc() }
 
 // IntakeWaits counts a partition as waiting until done is called.
-func (m *Metrics) IntakeWaits(obstacle inflow.Obstacle) (done func()) {
+func (m *Metrics) IntakeWaits() (done func()) {
 	m.intakeWaiting.Inc()
-	cleared := m.Obstacles.Wait(obstacle)
-	return func() {
-		cleared()
-		m.intakeWaiting.Dec()
-	}
+	return m.intakeWaiting.Dec
 }
 
 // PollFailed counts a poll error of intake.
@@ -146,6 +137,30 @@ func (m *Metrics) PollFailed(unreadable bool) {
 }
 
 // Skipped counts offsets that intake has moved past without reading them.
-func (m *Metrics) Skipped(cause pollerror.Cause, n int64) {
+func (m *Metrics) Skipped(cause broker.GapCause, n int64) {
 	m.skipped.WithLabelValues(string(cause)).Add(float64(n))
+}
+
+// TopicLag is how far intake is behind on an error topic, and on how many partitions it has stalled.
+type TopicLag struct {
+	Cluster, Topic string
+	Lag            int64
+	Stalled        int
+}
+
+// SetLags replaces the lags of all error topics.
+func (m *Metrics) SetLags(lags []TopicLag) {
+	m.intakeLag.Reset()
+	m.intakeStalled.Reset()
+	for _, topic := range lags {
+		m.intakeLag.WithLabelValues(topic.Cluster, topic.Topic).Set(float64(topic.Lag))
+		m.intakeStalled.WithLabelValues(topic.Cluster, topic.Topic).Set(float64(topic.Stalled))
+	}
+}
+
+// SetOpenLosses takes the numbers of the losses that nobody has acknowledged.
+func (m *Metrics) SetOpenLosses(byCause map[broker.GapCause]int) {
+	for _, cause := range []broker.GapCause{broker.Unreadable, broker.Removed, broker.Recreated} {
+		m.intakeLosses.WithLabelValues(string(cause)).Set(float64(byCause[cause]))
+	}
 }

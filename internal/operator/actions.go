@@ -13,8 +13,7 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/outcome"
-	"github.com/ehs/ehs/internal/sending"
+	"github.com/ehs/ehs/internal/resending"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
 )
@@ -63,7 +62,7 @@ func (a action) check(e es.Error) error {
 
 var (
 	errBusy      = conflict("Someone else is dealing with this error, or has just done so. Nothing was done.")
-	errObserving = conflict("Nothing was sent: %v.", sending.ErrObserving)
+	errObserving = conflict("Nothing was sent: %v.", resending.ErrObserving)
 	errReopened  = conflict("This error has been reopened already.")
 )
 
@@ -132,12 +131,12 @@ func (o Operator) resend(ctx context.Context, errs []es.Error, reason string) (r
 }
 
 func (o Operator) send(ctx context.Context, errs []es.Error, name es.Action, reason string, edited *es.Record) (results, error) {
-	outcomes, err := o.Sender.Send(ctx, sending.Request{
+	outcomes, err := o.Sender.Send(ctx, resending.Request{
 		Query:  p.Query{Filter: p.Filter{p.Is(p.ID, mapped(errs, idOf)...)}, OrderBy: p.FirstOffset},
 		Audit:  func(e es.Error) es.AuditEntry { return o.entry(name, e, reason) },
 		Edited: edited, Operation: o.operation,
 	})
-	if errors.Is(err, sending.ErrObserving) {
+	if errors.Is(err, resending.ErrObserving) {
 		return nil, errObserving
 	}
 	done := results{}
@@ -145,7 +144,7 @@ func (o Operator) send(ctx context.Context, errs []es.Error, name es.Action, rea
 		switch id := outcome.Error.ID; {
 		case outcome.Err == nil:
 			done[id] = nil
-		case sending.Refused(outcome.Err):
+		case resending.Refused(outcome.Err):
 			done[id] = conflict("The resend was refused: %v", outcome.Err)
 		default:
 			err = cmp.Or(err, Refuse(http.StatusServiceUnavailable, "Kafka did not confirm the resend: %v", outcome.Err))
@@ -182,7 +181,7 @@ func (o Operator) reopen(ctx context.Context, errs []es.Error, reason string) (r
 	}
 	var batch p.Batch
 	for _, old := range errs {
-		e := outcome.Reopened(old, "An operator reopened it.", o.Now())
+		e := resending.Reopened(old, "An operator reopened it.", o.Now())
 		batch.Errors, batch.Audit = append(batch.Errors, e), append(batch.Audit, o.entry(es.ActionReopen, e, reason))
 	}
 	added, err := o.eraser().Add(ctx, batch, nil)

@@ -11,8 +11,8 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/text"
-	"github.com/ehs/ehs/internal/typed"
 	p "github.com/ehs/ehs/persistence"
 )
 
@@ -92,7 +92,7 @@ func (o Operator) search(ctx context.Context, c Criteria, permission access.Perm
 		check(problem)
 	}
 	for i, date := range []string{tidy(c.From), tidy(c.To)} {
-		switch t, known := typed.Time(date); {
+		switch t, known := input.Time(date); {
 		case date == "":
 		case !known:
 			check(invalid("The date %q is not a time with a zone, such as 2026-03-01T14:30:00+01:00.", text.Name(date)))

@@ -11,9 +11,9 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/deadletter"
-	"github.com/ehs/ehs/internal/erasure"
-	"github.com/ehs/ehs/internal/kafka"
+	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/deletion"
+	"github.com/ehs/ehs/internal/intake"
 	"github.com/ehs/ehs/internal/text"
 )
 
@@ -51,7 +51,7 @@ func (o Operator) everywhere(permission access.Permission) error {
 }
 
 func kafkaProblem(err error) error {
-	if errors.Is(err, kafka.ErrGone) {
+	if errors.Is(err, broker.ErrGone) {
 		return notFound("dead letter")
 	}
 	return Refuse(http.StatusServiceUnavailable, "Kafka failed: %v", err)
@@ -65,7 +65,7 @@ func parseLetterID(id string) (partition int32, offset int64, ok bool) {
 func letterID(record es.Record) string { return fmt.Sprint(record.Partition, "-", record.Offset) }
 
 func (o Operator) describeLetter(record es.Record, erased bool) DeadLetterDetail {
-	letter := deadletter.Read(record)
+	letter := intake.ReadDeadLetter(record)
 	size := letter.Size()
 	if erased {
 		letter.Key, letter.Value, letter.Headers, letter.Reason = nil, nil, nil, "Its message has been erased."
@@ -104,7 +104,7 @@ func (o Operator) DeadLetters(ctx context.Context, paging Paging) (page DeadLett
 				records, page.Next = records[:room], letterID(records[room])
 			}
 			// The list shows no content, so it does not wait for a registry to decode the letters.
-			erased, err := o.eraser().Erased(ctx, mapped(records, func(r es.Record) erasure.Letter { return erasure.Letter{Record: r} })...)
+			erased, err := o.eraser().Erased(ctx, mapped(records, func(r es.Record) deletion.Letter { return deletion.Letter{Record: r} })...)
 			for i, record := range records {
 				page.DeadLetters = append(page.DeadLetters, o.describeLetter(record, erased[i]).DeadLetter)
 			}

@@ -12,8 +12,7 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/fidelity"
-	"github.com/ehs/ehs/internal/resendmark"
+	"github.com/ehs/ehs/internal/identity"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
 )
@@ -38,7 +37,7 @@ func (o Operator) Editable(ctx context.Context, id uuid.UUID) (Record, error) {
 
 func (o Operator) editable(ctx context.Context, id uuid.UUID, also ...access.Permission) (es.Error, error) {
 	e, err := o.load(ctx, id, true, append(also, access.EditPayload, access.Resend)...)
-	e = fidelity.Amend(e)
+	e = identity.CorrectStoredCopy(e)
 	switch {
 	case err != nil:
 		return e, err
@@ -67,7 +66,7 @@ func (edit Edit) Apply(original Record) (Record, error) {
 	}
 	edited.Headers = *edit.Headers
 	for _, h := range edited.Headers {
-		if rest, _ := resendmark.Remove(es.Record{Headers: []es.Header{{Key: h.Key}}}); len(rest.Headers) == 0 {
+		if rest, _ := identity.RemoveResendMark(es.Record{Headers: []es.Header{{Key: h.Key}}}); len(rest.Headers) == 0 {
 			return original, invalid("The header %s is set by the resend itself, so it cannot be edited. Remove it.", text.Name(h.Key))
 		}
 	}

@@ -10,12 +10,12 @@ import (
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/deadletter"
-	"github.com/ehs/ehs/internal/erasure"
+	"github.com/ehs/ehs/internal/deletion"
+	"github.com/ehs/ehs/internal/intake"
 )
 
-func (d *Desk) eraser() erasure.Eraser {
-	return erasure.Eraser{Store: d.Store, Name: d.Sender.Name, Now: d.Now}
+func (d *Backend) eraser() deletion.Eraser {
+	return deletion.Eraser{Store: d.Store, Name: d.Sender.Name, Now: d.Now}
 }
 
 // Erased is what an operator must know after erasing.
@@ -40,11 +40,11 @@ func (o Operator) Erase(ctx context.Context, id uuid.UUID, reason string) (*Eras
 
 // erase erases the errors' messages in the services, or in all if none is named. It also returns the number of copies left.
 func (o Operator) erase(ctx context.Context, errs []es.Error, services []string, reason string) (results, int, error) {
-	result, err := o.eraser().Erase(ctx, erasure.Request{
+	result, err := o.eraser().Erase(ctx, deletion.EraseRequest{
 		IDs: mapped(errs, idOf), Services: services,
 		Audit: func(e es.Error) es.AuditEntry { return o.entry(es.ActionErase, e, reason) },
 	})
-	if errors.Is(err, erasure.ErrBusy) {
+	if errors.Is(err, deletion.ErrBusy) {
 		err = conflict("A copy of the message is being sent, so it is not erased everywhere yet. Try again in a minute.")
 	}
 	if err = cmp.Or(err, o.closeGroups(ctx, result.Erased)); err != nil {
@@ -58,15 +58,15 @@ func (o Operator) erase(ctx context.Context, errs []es.Error, services []string,
 }
 
 // isErased reports whether a dead letter holds an erased message, also as a report of it.
-func (d *Desk) isErased(ctx context.Context, record es.Record) (bool, error) {
-	letter := deadletter.Read(record)
-	held := erasure.Letter{Record: letter.Record}
+func (d *Backend) isErased(ctx context.Context, record es.Record) (bool, error) {
+	letter := intake.ReadDeadLetter(record)
+	held := deletion.Letter{Record: letter.Record}
 	if inlet, found := d.inletOf(letter); found {
 		var event failure.MessageProcessingFailedEvent
-		report, err := inlet.Reader.JEAP.Unwrap(ctx, letter.Record, inlet.ErrorTopics.Has)
+		report, err := inlet.Decoder.JEAP.Unwrap(ctx, letter.Record, inlet.ErrorTopics.Has)
 		if err == nil {
 			held.Record = report
-			event, err = inlet.Reader.Read(ctx, report)
+			event, err = inlet.Decoder.Read(ctx, report)
 		}
 		if errors.Is(err, failure.ErrUnavailable) {
 			return false, unreadableLetter(letterID(record), err)

@@ -12,8 +12,8 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/identity"
+	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/text"
-	"github.com/ehs/ehs/internal/typed"
 	p "github.com/ehs/ehs/persistence"
 )
 
@@ -69,7 +69,7 @@ type filter struct {
 }
 
 // parseFilter refuses a name that it does not know, since a mistyped one would widen a bulk action.
-func (d *Desk) parseFilter(values url.Values, now time.Time) (f filter, err error) {
+func (d *Backend) parseFilter(values url.Values, now time.Time) (f filter, err error) {
 	f.conditions, f.overdue = p.Filter{p.Is(p.Erased, false)}, d.overdueBy(now)
 	// Two spellings of a name are one filter. Otherwise one of the two searches would not be checked against the masks.
 	byName := url.Values{}
@@ -112,7 +112,7 @@ func (f *filter) add(name string, values []string, now time.Time) error {
 		})
 		where(p.Is(p.Ticket, f.tickets...))
 	case "state":
-		states, err := parseStates(typed.List(strings.Join(values, ",")))
+		states, err := parseStates(input.List(strings.Join(values, ",")))
 		if len(states) < len(es.States()) {
 			where(p.Is(p.State, states...))
 		}
@@ -143,8 +143,8 @@ func (f *filter) add(name string, values []string, now time.Time) error {
 func (f *filter) addSingle(name, value string, now time.Time, where func(p.Condition)) (err error) {
 	switch name {
 	case "from", "to":
-		t, known := typed.Time(value)
-		if age, err := typed.Duration(value); err == nil {
+		t, known := input.Time(value)
+		if age, err := input.Duration(value); err == nil {
 			t = now.Add(-age)
 		} else if !known || t.Year() < 2000 {
 			return invalid("%s=%q is neither a time with a zone, such as 2026-03-01T14:30:00Z, nor an age, such as 24h.", name, text.Name(value))
@@ -152,7 +152,7 @@ func (f *filter) addSingle(name, value string, now time.Time, where func(p.Condi
 		where(map[string]p.Condition{"from": p.From(p.FailedAt, t), "to": p.Until(p.FailedAt, t)}[name])
 		return nil
 	case "stuck":
-		stuck, err := typed.Bool(value)
+		stuck, err := input.Bool(value)
 		if err != nil {
 			return invalid("The filter stuck: %v.", err)
 		}

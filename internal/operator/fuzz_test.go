@@ -35,7 +35,7 @@ func FuzzFilter(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, query string) {
 		values, _ := url.ParseQuery(query)
-		got, err := new(Desk).parseFilter(values, time.Now())
+		got, err := new(Backend).parseFilter(values, time.Now())
 		if err != nil {
 			checkRefusal(t, err)
 			return
@@ -45,7 +45,7 @@ func FuzzFilter(f *testing.F) {
 		}
 		// A filter that is passed over would widen a bulk action.
 		for name, given := range values {
-			one, err := new(Desk).parseFilter(url.Values{name: given}, time.Now())
+			one, err := new(Backend).parseFilter(url.Values{name: given}, time.Now())
 			narrows := len(one.conditions) > 1 || one.stack != nil || one.payload != ""
 			blank := !slices.ContainsFunc(given, func(v string) bool { return tidy(v) != "" })
 			if isState := strings.EqualFold(tidy(name), "state"); err != nil || narrows == blank && !isState {

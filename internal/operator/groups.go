@@ -14,8 +14,8 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/holds"
-	"github.com/ehs/ehs/internal/typed"
+	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/resending"
 	p "github.com/ehs/ehs/persistence"
 )
 
@@ -61,7 +61,7 @@ func (o Operator) Groups(ctx context.Context, state, service, window string, pag
 		return page, err
 	}
 	limit, err := paging.limit()
-	skip, badCursor := typed.Count(cmp.Or(paging.Cursor, "0"))
+	skip, badCursor := input.Count(cmp.Or(paging.Cursor, "0"))
 	if badCursor != nil || err != nil {
 		return page, cmp.Or(err, errCursor)
 	}
@@ -127,7 +127,7 @@ func (o Operator) describeGroups(ctx context.Context, groups []es.Group, window 
 	if err != nil {
 		return nil, err
 	}
-	board, err := holds.Load(ctx, o.Store)
+	board, err := resending.LoadHolds(ctx, o.Store)
 	if err != nil {
 		return nil, err
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/google/uuid"
 
 	es "github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/outcome"
-	"github.com/ehs/ehs/internal/waves"
+	"github.com/ehs/ehs/internal/bulk"
+	"github.com/ehs/ehs/internal/resending"
 	p "github.com/ehs/ehs/persistence"
 )
 
@@ -25,11 +25,11 @@ const (
 )
 
 // guard returns how many of the next items the operation may resend now. If none, it has halted the operation or noted what that waits for.
-func (d *Desk) guard(ctx context.Context, op *es.Operation, next []es.Item) (room int, err error) {
+func (d *Backend) guard(ctx context.Context, op *es.Operation, next []es.Item) (room int, err error) {
 	own := p.Is(p.OperationID, op.ID)
 	tallies, errCounts := d.Store.Count(ctx, p.CountQuery{Filter: p.Filter{own}, By: []p.Field{p.Service, p.Outcome}})
-	waiting, errWaiting := d.Store.Count(ctx, p.CountQuery{Filter: p.Filter{own, p.Is(p.Outcome, es.OutcomeWaiting)}, By: outcome.KeyFields})
-	watch, err := outcome.Load(ctx, d.Store)
+	waiting, errWaiting := d.Store.Count(ctx, p.CountQuery{Filter: p.Filter{own, p.Is(p.Outcome, es.OutcomeWaiting)}, By: resending.ConsumerFields})
+	watch, err := resending.LoadWatchState(ctx, d.Store)
 	if err = cmp.Or(err, errCounts, errWaiting); err != nil {
 		return 0, err
 	}
@@ -40,26 +40,26 @@ func (d *Desk) guard(ctx context.Context, op *es.Operation, next []es.Item) (roo
 		tried[tally.Values[0]] = true
 	}
 	before := *op
-	room, halt := waves.Next(&op.Guard, counts.Sent(), counts.Waiting, counts.FailedAgain)
-	if room > 0 && waves.Widened(op.Guard) {
+	room, halt := bulk.NextInWave(&op.Guard, counts.Sent(), counts.Waiting, counts.FailedAgain)
+	if room > 0 && bulk.WavesWidened(op.Guard) {
 		// What has worked for one service says nothing of another, so the waves begin anew for it.
 		if room, err = d.beforeUntried(ctx, next[:min(room, len(next))], tried); err != nil {
 			return 0, err
 		}
 		if room == 0 && counts.Waiting == 0 {
 			op.Guard.Wave = 0
-			room, _ = waves.Next(&op.Guard, counts.Sent(), 0, counts.FailedAgain)
+			room, _ = bulk.NextInWave(&op.Guard, counts.Sent(), 0, counts.FailedAgain)
 		}
 	}
 	for _, tally := range waiting {
-		if consumer := watch.Consumer(outcome.KeyOf(tally)); room == 0 || consumer.Down || consumer.Lag > lagLimit {
+		if consumer := watch.Consumer(resending.ConsumerKeyOf(tally)); room == 0 || consumer.Down || consumer.Lag > lagLimit {
 			room, op.Obstacle = 0, "It waits to see how the last resends fare. "+consumer.Reason()
 		}
 	}
 	change := p.OperationChange{}
 	if halt {
 		op.State, op.Obstacle = es.OperationHalted, fmt.Sprintf("It halted when %d of the last %d resends had failed again.", counts.FailedAgain-op.Guard.FailedBefore, counts.Sent()-op.Guard.SentBefore)
-		change.Audit = append(change.Audit, Operator{Desk: d, operation: op.ID}.entry(es.ActionHaltOperation, es.Error{}, op.Obstacle))
+		change.Audit = append(change.Audit, Operator{Backend: d, operation: op.ID}.entry(es.ActionHaltOperation, es.Error{}, op.Obstacle))
 		change.Audit[0].User = d.Sender.Name
 	}
 	if op.Guard == before.Guard && op.Obstacle == before.Obstacle && !halt {
@@ -74,7 +74,7 @@ func (d *Desk) guard(ctx context.Context, op *es.Operation, next []es.Item) (roo
 }
 
 // beforeUntried counts the items before the first of a service that has had no resend.
-func (d *Desk) beforeUntried(ctx context.Context, items []es.Item, tried map[string]bool) (int, error) {
+func (d *Backend) beforeUntried(ctx context.Context, items []es.Item, tried map[string]bool) (int, error) {
 	errs, err := d.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, mapped(items, func(i es.Item) uuid.UUID { return i.ErrorID })...)}})
 	untried := map[uuid.UUID]bool{}
 	for _, e := range errs {
@@ -87,7 +87,7 @@ func (d *Desk) beforeUntried(ctx context.Context, items []es.Item, tried map[str
 }
 
 // secondChances returns items for the errors that the operation's own resends have led to, and that are unresolved.
-func (d *Desk) secondChances(ctx context.Context, op es.Operation) (items []es.Item, _ error) {
+func (d *Backend) secondChances(ctx context.Context, op es.Operation) (items []es.Item, _ error) {
 	query := p.Query{Filter: p.Filter{p.Is(p.OperationID, op.ID), p.Is(p.Outcome, es.OutcomeFailedAgain)}, Limit: batchSize}
 	for {
 		failed, err := d.Store.Find(ctx, query)

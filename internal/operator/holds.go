@@ -13,9 +13,9 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/holds"
+	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/resending"
 	"github.com/ehs/ehs/internal/text"
-	"github.com/ehs/ehs/internal/typed"
 	p "github.com/ehs/ehs/persistence"
 )
 
@@ -36,7 +36,7 @@ type Hold struct {
 }
 
 // Pause is an operator's stop to automatic resends.
-type Pause = holds.Pause
+type Pause = resending.Pause
 
 // Holds lists what keeps automatic resends back, oldest first.
 type Holds struct {
@@ -58,7 +58,7 @@ func (o Operator) Holds(ctx context.Context) (Holds, error) {
 	if err := o.Require(access.View); err != nil {
 		return all, err
 	}
-	board, err := holds.Load(ctx, o.Store)
+	board, err := resending.LoadHolds(ctx, o.Store)
 	for group, h := range board.Holds {
 		if o.May(access.View, h.Service) {
 			all.Holds = append(all.Holds, Hold{group, h.Service, h.Since, h.Probes, h.NextProbe, h.Since.Add(o.Sender.Gate.Limit)})
@@ -80,7 +80,7 @@ func (o Operator) EndHold(ctx context.Context, id uuid.UUID) error {
 	if err != nil {
 		return err
 	}
-	return o.changeHolds(ctx, es.ActionEndHold, func(b *holds.Board) (Pause, error) {
+	return o.changeHolds(ctx, es.ActionEndHold, func(b *resending.Holds) (Pause, error) {
 		if _, held := b.Holds[id]; !held {
 			return Pause{}, conflict("This group is not on hold any more.")
 		}
@@ -105,7 +105,7 @@ func (o Operator) Pause(ctx context.Context, r PauseRequest) (pause Pause, err e
 		return pause, err
 	}
 	pause.Reason, err = action{needsReason: true}.reason(r.Reason)
-	length, unreadable := typed.Duration(cmp.Or(strings.TrimSpace(r.For), "1h"))
+	length, unreadable := input.Duration(cmp.Or(strings.TrimSpace(r.For), "1h"))
 	if unreadable != nil || length <= 0 || length > longestPause {
 		err = cmp.Or(err, invalid("%q is no length for a pause. Write one such as 30m, 4h or 2d, up to 30d.", text.Name(r.For)))
 	}
@@ -114,7 +114,7 @@ func (o Operator) Pause(ctx context.Context, r PauseRequest) (pause Pause, err e
 	}
 	shown := pause
 	shown.Reason = o.maskText(pause.Reason, pause.Service)
-	return shown, o.changeHolds(ctx, es.ActionPauseResends, func(b *holds.Board) (Pause, error) {
+	return shown, o.changeHolds(ctx, es.ActionPauseResends, func(b *resending.Holds) (Pause, error) {
 		b.Pauses = append(slices.DeleteFunc(b.Pauses, func(old Pause) bool { return old.GroupID == pause.GroupID && old.Service == pause.Service }), pause)
 		if len(b.Pauses) > mostPauses {
 			return pause, conflict("There are %d pauses already. End some, or pause a whole service.", mostPauses)
@@ -153,7 +153,7 @@ func (o Operator) mayPause(pause Pause) error {
 
 // EndPause ends a pause before its time.
 func (o Operator) EndPause(ctx context.Context, id uuid.UUID) error {
-	return o.changeHolds(ctx, es.ActionEndPause, func(b *holds.Board) (Pause, error) {
+	return o.changeHolds(ctx, es.ActionEndPause, func(b *resending.Holds) (Pause, error) {
 		i := slices.IndexFunc(b.Pauses, func(pause Pause) bool { return pause.ID == id })
 		if i < 0 {
 			return Pause{}, cmp.Or(o.Require(access.Resend), notFound("pause"))
@@ -165,9 +165,9 @@ func (o Operator) EndPause(ctx context.Context, id uuid.UUID) error {
 }
 
 // changeHolds audits a change under the reach and the reason that it returns.
-func (o Operator) changeHolds(ctx context.Context, name es.Action, change func(*holds.Board) (Pause, error)) error {
+func (o Operator) changeHolds(ctx context.Context, name es.Action, change func(*resending.Holds) (Pause, error)) error {
 	var reach Pause
-	err := holds.Change(ctx, o.Store, func(b *holds.Board) (_ bool, err error) {
+	err := resending.ChangeHolds(ctx, o.Store, func(b *resending.Holds) (_ bool, err error) {
 		reach, err = change(b)
 		return true, err
 	})

@@ -9,7 +9,7 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/inflow"
+	"github.com/ehs/ehs/internal/intake"
 	"github.com/ehs/ehs/internal/text"
 )
 
@@ -17,12 +17,12 @@ import (
 type IntakeStatus struct {
 	// Reading means that there is neither an obstacle nor a stall.
 	Reading   bool              `json:"reading"`
-	Obstacles []inflow.Obstacle `json:"obstacles"`
+	Obstacles []intake.Obstacle `json:"obstacles"`
 	// Lag is missing if Kafka does not answer.
 	Lag    *int64         `json:"lag,omitempty"`
-	Stalls []inflow.Stall `json:"stalls"`
+	Stalls []intake.Stall `json:"stalls"`
 	// Losses are those of the last 30 days, newest first.
-	Losses []inflow.Loss `json:"losses"`
+	Losses []intake.Loss `json:"losses"`
 }
 
 // OpenLosses counts those that nobody has acknowledged.
@@ -35,8 +35,8 @@ func (s IntakeStatus) OpenLosses() (n int) {
 	return n
 }
 
-func (d *Desk) ledger() inflow.Ledger {
-	return inflow.Ledger{Store: d.Store, Group: d.Sender.Name, Now: d.Now}
+func (d *Backend) ledger() intake.SharedState {
+	return intake.SharedState{Store: d.Store, Group: d.Sender.Name, Now: d.Now}
 }
 
 // IntakeStatus returns what stands still, and what intake never got. It does not wait for Kafka.
@@ -47,8 +47,8 @@ func (o Operator) IntakeStatus(ctx context.Context) (IntakeStatus, error) {
 	return o.intakeStatus(ctx)
 }
 
-func (d *Desk) intakeStatus(ctx context.Context) (IntakeStatus, error) {
-	obstacles := d.Sender.Metrics.Obstacles.All()
+func (d *Backend) intakeStatus(ctx context.Context) (IntakeStatus, error) {
+	obstacles := d.IntakeObstacles()
 	stalls, errStalls := d.ledger().Stalls(ctx)
 	losses, errLosses := d.ledger().Losses(ctx)
 	return IntakeStatus{len(obstacles)+len(stalls) == 0, obstacles, d.IntakeLag(), stalls, losses}, cmp.Or(errStalls, errLosses)
@@ -60,7 +60,7 @@ func (o Operator) AcknowledgeLoss(ctx context.Context, id uuid.UUID) error {
 		return err
 	}
 	losses, err := o.ledger().Losses(ctx)
-	loss, err := one(slices.DeleteFunc(losses, func(l inflow.Loss) bool { return l.ID != id }), err, "loss")
+	loss, err := one(slices.DeleteFunc(losses, func(l intake.Loss) bool { return l.ID != id }), err, "loss")
 	if err != nil || !loss.Open() {
 		return err
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	es "github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/document"
+	"github.com/ehs/ehs/internal/database"
 )
 
 // spans are runs of offsets on the dead letter topic, in order. To is the first offset after a run.
@@ -26,7 +26,7 @@ func (s spans) count() (n int64) {
 
 // settledLetters names the document with the dead letters that were reactivated or dismissed.
 // A topic that is made anew starts its offsets again, and so gets another.
-func (d *Desk) settledLetters(ctx context.Context) (string, error) {
+func (d *Backend) settledLetters(ctx context.Context) (string, error) {
 	id, err := d.Cluster.TopicID(ctx, d.DeadLetterTopic)
 	if err != nil {
 		return "", kafkaProblem(err)
@@ -34,7 +34,7 @@ func (d *Desk) settledLetters(ctx context.Context) (string, error) {
 	return "dead-letters " + d.DeadLetterTopic + " " + id, nil
 }
 
-func (d *Desk) waitingLetters(ctx context.Context) (waiting spans, err error) {
+func (d *Backend) waitingLetters(ctx context.Context) (waiting spans, err error) {
 	bounds, err := d.Cluster.Bounds(ctx, d.DeadLetterTopic)
 	if err != nil {
 		return nil, kafkaProblem(err)
@@ -43,7 +43,7 @@ func (d *Desk) waitingLetters(ctx context.Context) (waiting spans, err error) {
 	if err != nil {
 		return nil, err
 	}
-	settled, err := document.Load[spans](ctx, d.Store, name)
+	settled, err := database.LoadDocument[spans](ctx, d.Store, name)
 	if err != nil {
 		return nil, err
 	}
@@ -60,12 +60,12 @@ func (d *Desk) waitingLetters(ctx context.Context) (waiting spans, err error) {
 	return waiting, nil
 }
 
-func (d *Desk) markLetters(ctx context.Context, letters ...es.Record) error {
+func (d *Backend) markLetters(ctx context.Context, letters ...es.Record) error {
 	name, err := d.settledLetters(ctx)
 	if err != nil {
 		return err
 	}
-	_, err = document.Change(ctx, d.Store, name, func(settled *spans) (bool, error) {
+	_, err = database.ChangeDocument(ctx, d.Store, name, func(settled *spans) (bool, error) {
 		all := slices.Concat(*settled, mapped(letters, func(r es.Record) span { return span{r.Partition, r.Offset, r.Offset + 1} }))
 		slices.SortFunc(all, func(a, b span) int { return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.From, b.From)) })
 		var merged spans

@@ -166,12 +166,12 @@ func (o Operator) showOperation(op es.Operation) Operation {
 	return operationOf(op)
 }
 
-func (d *Desk) save(ctx context.Context, change p.OperationChange) (bool, error) {
+func (d *Backend) save(ctx context.Context, change p.OperationChange) (bool, error) {
 	change.Operation.UpdatedAt = d.Now()
 	return d.Store.SaveOperation(ctx, change)
 }
 
-func (d *Desk) loadOperation(ctx context.Context, id uuid.UUID) (es.Operation, error) {
+func (d *Backend) loadOperation(ctx context.Context, id uuid.UUID) (es.Operation, error) {
 	ops, err := d.Store.FindOperations(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, id)}})
 	return one(ops, err, "operation")
 }

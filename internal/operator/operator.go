@@ -14,29 +14,29 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/kafka"
-	"github.com/ehs/ehs/internal/masking"
+	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/intake"
 	"github.com/ehs/ehs/internal/payload"
-	"github.com/ehs/ehs/internal/sending"
+	"github.com/ehs/ehs/internal/resending"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
 )
 
 // Store is what operators need of a persistence.Store.
 type Store interface {
-	sending.Store
+	resending.Store
 	p.Adder
 	p.Operations
 	p.Erasures
 }
 
-// Desk is what all operators share.
-type Desk struct {
+// Backend is what all operators share.
+type Backend struct {
 	Store  Store
-	Sender *sending.Sender
+	Sender *resending.Sender
 	// Cluster is the main one, which has the dead letter topic.
-	Cluster  *kafka.Cluster
-	Masker   masking.Masker
+	Cluster  broker.Cluster
+	Masker   payload.Masker
 	Payloads *payload.Renderer
 	Tickets  Tickets
 
@@ -48,23 +48,24 @@ type Desk struct {
 	// SearchTime bounds a search that has to read messages.
 	SearchTime time.Duration
 	// OverdueTime is how long a resend may wait for its outcome before it is flagged.
-	OverdueTime time.Duration
-	IntakeLag   func() *int64
-	Now         func() time.Time
-	Log         *zap.Logger
+	OverdueTime     time.Duration
+	IntakeLag       func() *int64
+	IntakeObstacles func() []intake.Obstacle
+	Now             func() time.Time
+	Log             *zap.Logger
 }
 
 // Operator is one principal at the desk.
 type Operator struct {
-	*Desk
+	*Backend
 	access.Principal
 	// operation is the bulk action that is being carried out, if any.
 	operation uuid.UUID
 }
 
 // As returns the desk as the principal may use it.
-func (d *Desk) As(principal access.Principal) Operator {
-	return Operator{Desk: d, Principal: principal}
+func (d *Backend) As(principal access.Principal) Operator {
+	return Operator{Backend: d, Principal: principal}
 }
 
 // Problem is a refusal whose text is safe to show. Any other error is the service's own fault.

@@ -7,7 +7,7 @@ import (
 	"github.com/google/uuid"
 
 	es "github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/outcome"
+	"github.com/ehs/ehs/internal/resending"
 	p "github.com/ehs/ehs/persistence"
 )
 
@@ -30,7 +30,7 @@ func (c *Outcomes) add(result string, n int64) {
 	}
 }
 
-func (d *Desk) outcomes(ctx context.Context, of ...p.Condition) (counts Outcomes, _ error) {
+func (d *Backend) outcomes(ctx context.Context, of ...p.Condition) (counts Outcomes, _ error) {
 	tallies, err := d.Store.Count(ctx, p.CountQuery{Filter: of, By: []p.Field{p.Outcome}})
 	for _, tally := range tallies {
 		counts.add(tally.Values[0], tally.Count)
@@ -39,7 +39,7 @@ func (d *Desk) outcomes(ctx context.Context, of ...p.Condition) (counts Outcomes
 }
 
 // overdueBy is the time up to which a resend that still waits is overdue. A Store can count whole seconds faster.
-func (d *Desk) overdueBy(now time.Time) time.Time {
+func (d *Backend) overdueBy(now time.Time) time.Time {
 	return now.Add(-d.OverdueTime).Truncate(time.Second)
 }
 
@@ -85,8 +85,8 @@ func (o Operator) describeResend(ctx context.Context, e es.Error, attempts []es.
 	case es.OutcomeUnknown:
 		view.Reason = r.Note
 	case es.OutcomeWaiting:
-		var watch outcome.Watch
-		watch, err = outcome.Load(ctx, o.Store)
+		var watch resending.WatchState
+		watch, err = resending.LoadWatchState(ctx, o.Store)
 		view.Reason, view.Overdue = o.maskText(watch.Reason(e), e.Failure.Service), !r.SentAt.After(o.overdueBy(o.Now()))
 	}
 	for _, attempt := range attempts {

@@ -8,9 +8,9 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/inflow"
+	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/intake"
 	"github.com/ehs/ehs/internal/text"
-	"github.com/ehs/ehs/internal/typed"
 	p "github.com/ehs/ehs/persistence"
 )
 
@@ -25,7 +25,7 @@ type Series struct {
 
 // series counts the failures within a window such as 24h, and returns them by the field's value.
 func (o Operator) series(ctx context.Context, filter p.Filter, window string, by ...p.Field) (func(value string) Series, error) {
-	length, err := typed.Duration(cmp.Or(window, "24h"))
+	length, err := input.Duration(cmp.Or(window, "24h"))
 	if err != nil || length < time.Minute || length > 366*24*time.Hour {
 		return nil, invalid("The window %q is not a duration from 1m to 366d.", text.Name(window))
 	}
@@ -64,7 +64,7 @@ type Overview struct {
 	// IntakeReading is false while failures may be missing, because intake has an obstacle or has stalled.
 	IntakeReading bool `json:"intakeReading"`
 	// IntakeObstacles hold only their cause and advice for an operator who is limited to some services.
-	IntakeObstacles []inflow.Obstacle `json:"intakeObstacles"`
+	IntakeObstacles []intake.Obstacle `json:"intakeObstacles"`
 	// IntakeLag and DeadLetters are missing if Kafka does not answer, or if the operator is limited to some services.
 	IntakeLag   *int64 `json:"intakeLag,omitempty"`
 	DeadLetters *int64 `json:"deadLetters,omitempty"`
@@ -109,16 +109,16 @@ func (o Operator) Overview(ctx context.Context, window string) (v Overview, err 
 }
 
 func (o Operator) addIntake(ctx context.Context, v *Overview, limited bool) error {
-	intake, err := o.intakeStatus(ctx)
-	v.IntakeReading, v.IntakeObstacles = intake.Reading, intake.Obstacles
+	status, err := o.intakeStatus(ctx)
+	v.IntakeReading, v.IntakeObstacles = status.Reading, status.Obstacles
 	if limited {
 		for i, obstacle := range v.IntakeObstacles {
-			v.IntakeObstacles[i] = inflow.Obstacle{Cause: obstacle.Cause, Advice: obstacle.Advice}
+			v.IntakeObstacles[i] = intake.Obstacle{Cause: obstacle.Cause, Advice: obstacle.Advice}
 		}
 		v.IntakeObstacles = slices.Compact(v.IntakeObstacles)
 		return err
 	}
-	v.IntakeLag, v.StalledPartitions, v.OpenLosses = intake.Lag, len(intake.Stalls), intake.OpenLosses()
+	v.IntakeLag, v.StalledPartitions, v.OpenLosses = status.Lag, len(status.Stalls), status.OpenLosses()
 	// Operators need this page most when Kafka is in trouble, so it does not wait long.
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
@@ -130,5 +130,5 @@ func (o Operator) addIntake(ctx context.Context, v *Overview, limited bool) erro
 
 // IntakeStarting reports whether intake has yet to be seen to read, with nothing known to be wrong.
 func (v Overview) IntakeStarting() bool {
-	return len(v.IntakeObstacles) == 1 && v.IntakeObstacles[0].Cause == inflow.Starting
+	return len(v.IntakeObstacles) == 1 && v.IntakeObstacles[0].Cause == intake.Starting
 }

@@ -11,8 +11,8 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/text"
-	"github.com/ehs/ehs/internal/typed"
 	p "github.com/ehs/ehs/persistence"
 )
 
@@ -26,7 +26,7 @@ const (
 type Paging struct{ Limit, Cursor string }
 
 func (page Paging) limit() (int, error) {
-	limit, err := typed.Count(cmp.Or(page.Limit, strconv.Itoa(DefaultPage)))
+	limit, err := input.Count(cmp.Or(page.Limit, strconv.Itoa(DefaultPage)))
 	if err != nil || limit < 1 || limit > MaxPage {
 		return 0, invalid("The limit %q is not a number from 1 to %d.", text.Name(page.Limit), MaxPage)
 	}
@@ -40,11 +40,11 @@ const MaxNumberedPage = 1000
 type Numbered struct{ Index, Size, SortField, SortOrder string }
 
 func (page Numbered) bounds() (offset, size int, err error) {
-	size, err = typed.Count(cmp.Or(page.Size, "10"))
+	size, err = input.Count(cmp.Or(page.Size, "10"))
 	if err != nil || size < 1 || size > MaxNumberedPage {
 		return 0, 0, invalid("The pageSize %q is not a number from 1 to %d.", text.Name(page.Size), MaxNumberedPage)
 	}
-	index, err := typed.Count(cmp.Or(page.Index, "0"))
+	index, err := input.Count(cmp.Or(page.Index, "0"))
 	if err != nil {
 		return 0, 0, invalid("The pageIndex %q is not a number from 0 up.", text.Name(page.Index))
 	}

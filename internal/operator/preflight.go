@@ -8,19 +8,17 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
-	"github.com/IBM/sarama"
 	"github.com/google/uuid"
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure/jeap"
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/fidelity"
-	"github.com/ehs/ehs/internal/preflight"
-	"github.com/ehs/ehs/internal/resendmark"
+	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/identity"
+	"github.com/ehs/ehs/internal/resending"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
 )
@@ -98,7 +96,7 @@ func (o Operator) OperationPreflight(ctx context.Context, id uuid.UUID) (Preflig
 }
 
 // preflight checks the errors' own messages, or the edited one in their place.
-func (d *Desk) preflight(ctx context.Context, which p.Condition, edited *es.Record) (Preflight, error) {
+func (d *Backend) preflight(ctx context.Context, which p.Condition, edited *es.Record) (Preflight, error) {
 	filter := p.Filter{which, p.Is(p.State, es.StatesWhere(es.State.Unresolved)...)}
 	by := []p.Field{p.Cluster, p.Topic, p.Service, p.ConsumerGroup, p.Format}
 	tallies, err := d.Store.Count(ctx, p.CountQuery{Filter: filter, By: by})
@@ -109,10 +107,10 @@ func (d *Desk) preflight(ctx context.Context, which p.Condition, edited *es.Reco
 	asking, cancel := context.WithTimeout(ctx, preflightTime)
 	defer cancel()
 	var checks sync.WaitGroup
-	inspector, turns := &preflight.Inspector{Clusters: d.Sender.Clusters}, make(chan struct{}, 4)
+	inspector, turns := &resending.Preflight{Clusters: d.Sender.Clusters}, make(chan struct{}, 4)
 	for i, tally := range tallies {
 		result.Messages += int(tally.Count)
-		c := check{Desk: d, kafka: inspector, Destination: &result.Destinations[i], filter: slices.Clone(filter), edited: edited}
+		c := check{Backend: d, kafka: inspector, Destination: &result.Destinations[i], filter: slices.Clone(filter), edited: edited}
 		for j, field := range by {
 			c.filter = append(c.filter, p.Is(field, tally.Values[j]))
 		}
@@ -131,8 +129,8 @@ func (d *Desk) preflight(ctx context.Context, which p.Condition, edited *es.Reco
 
 // check fills in one Destination.
 type check struct {
-	Desk  *Desk
-	kafka *preflight.Inspector
+	Backend *Backend
+	kafka   *resending.Preflight
 	*Destination
 	filter p.Filter
 	edited *es.Record
@@ -147,11 +145,11 @@ func (c check) unknown(what string, cause error) bool {
 
 // run reads the Store under ctx, and asks Kafka under asking.
 func (c check) run(ctx, asking context.Context) error {
-	sample, err := c.Desk.Store.Find(ctx, p.Query{Filter: c.filter, Limit: 1, Content: true})
+	sample, err := c.Backend.Store.Find(ctx, p.Query{Filter: c.filter, Limit: 1, Content: true})
 	if err != nil || len(sample) == 0 {
 		return err
 	}
-	e, sender := sample[0], c.Desk.Sender
+	e, sender := sample[0], c.Backend.Sender
 	topic, errHook := sender.Router.Topic(e)
 	cluster, errCluster := c.kafka.Clusters.Named(c.Cluster)
 	c.Topic, c.Group, c.Targeted = topic, sender.Router.Group(e), e.Targeted && c.Service != ""
@@ -162,7 +160,7 @@ func (c check) run(ctx, asking context.Context) error {
 	if err := c.countCopies(ctx, asking, e.Format); err != nil {
 		return err
 	}
-	if err := cluster.CheckTopic(asking, topic); errors.Is(err, sarama.ErrUnknownTopicOrPartition) {
+	if err := cluster.CheckTopic(asking, topic); errors.Is(err, broker.ErrNoTopic) {
 		c.Refusal = fmt.Sprintf("Topic %s is missing.", topic)
 		return nil
 	} else if c.unknown("whether the topic is there", err) {
@@ -185,18 +183,18 @@ func (c check) countCopies(ctx, asking context.Context, format string) error {
 			c.unknown("how many are copies or hold no message", fmt.Errorf("only %d were looked at", n))
 			break
 		}
-		errs, err := c.Desk.Store.Find(ctx, query)
+		errs, err := c.Backend.Store.Find(ctx, query)
 		if err != nil || len(errs) == 0 {
 			return err
 		}
 		for _, e := range errs {
-			e = fidelity.Amend(e)
+			e = identity.CorrectStoredCopy(e)
 			switch {
 			case e.Event.Incomplete:
 				c.Incomplete++
-			case fidelity.IsCopy(e):
+			case identity.IsCopy(e):
 				c.Copies++
-			case fidelity.IsUnconfirmed(e):
+			case identity.IsUnconfirmed(e):
 				c.Unconfirmed++
 			}
 		}
@@ -216,7 +214,7 @@ func (c check) checkGroups(ctx context.Context, e es.Error) {
 			}
 		}
 	}
-	others, repeating, err := c.Desk.Sender.OtherGroups(ctx, e, c.Topic)
+	others, repeating, err := c.Backend.Sender.OtherGroups(ctx, e, c.Topic)
 	c.unknown("which other groups read the topic", err)
 	c.OtherGroups, c.RepeatingGroups = append(c.OtherGroups, others...), repeating
 }
@@ -225,7 +223,7 @@ func (c check) checkGroups(ctx context.Context, e es.Error) {
 func (c check) each(ctx, asking context.Context, show func([]es.Error), only ...p.Condition) (n int, all bool, _ error) {
 	query := p.Query{Filter: slices.Concat(c.filter, only), Content: true, Limit: batchSize, MaxBytes: 8 << 20}
 	for size := 0; n < inspected && size < inspectedBytes && asking.Err() == nil; {
-		errs, err := c.Desk.Store.Find(ctx, query)
+		errs, err := c.Backend.Store.Find(ctx, query)
 		if err != nil || len(errs) == 0 {
 			return n, true, err
 		}
@@ -241,7 +239,7 @@ func (c check) each(ctx, asking context.Context, show func([]es.Error), only ...
 
 // asSent returns the error with the value and the headers that its resend would have.
 func (c check) asSent(e es.Error) es.Error {
-	e = fidelity.Amend(e)
+	e = identity.CorrectStoredCopy(e)
 	if c.edited != nil {
 		e.Event.Value, e.Event.Headers = c.edited.Value, c.edited.Headers
 	}
@@ -250,20 +248,18 @@ func (c check) asSent(e es.Error) es.Error {
 
 func (c check) checkSizes(ctx, asking context.Context) error {
 	const what = "whether all fit the topic's size limit"
-	setting, err := c.kafka.Setting(asking, c.Cluster, c.Topic, "max.message.bytes")
-	if err == nil {
-		c.SizeLimit, err = strconv.Atoi(setting)
-	}
-	if c.unknown(what, err) {
+	limit, err := c.kafka.SizeLimit(asking, c.Cluster, c.Topic)
+	if c.unknown(what, err) || limit == 0 {
 		return nil
 	}
+	c.SizeLimit = limit
 	var large []p.Condition
 	if c.edited == nil {
 		large = append(large, p.From(p.Size, c.SizeLimit-1024))
 	}
 	n, all, err := c.each(ctx, asking, func(errs []es.Error) {
 		for _, e := range errs {
-			marked := resendmark.Mark{ID: e.ID.String(), TargetService: c.Service, Sender: c.Desk.Sender.Name}.Add(e.Event.Record)
+			marked := identity.ResendMark{ID: e.ID.String(), TargetService: c.Service, Sender: c.Backend.Sender.Name}.Add(e.Event.Record)
 			if compressedSize(marked)+batchOverhead > c.SizeLimit {
 				c.TooLarge++
 			}

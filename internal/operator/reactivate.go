@@ -14,23 +14,21 @@ import (
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/deadletter"
-	"github.com/ehs/ehs/internal/decoding"
-	"github.com/ehs/ehs/internal/document"
+	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/database"
 	"github.com/ehs/ehs/internal/identity"
-	"github.com/ehs/ehs/internal/kafka"
+	"github.com/ehs/ehs/internal/intake"
 	"github.com/ehs/ehs/internal/text"
-	"github.com/ehs/ehs/internal/topics"
 )
 
 // Inlet is where one cluster's reports come in.
 type Inlet struct {
 	Cluster     string
-	ErrorTopics topics.Selection
-	Reader      decoding.Reader
+	ErrorTopics broker.Selection
+	Decoder     intake.Decoder
 }
 
-func (d *Desk) inletOf(letter deadletter.Letter) (Inlet, bool) {
+func (d *Backend) inletOf(letter intake.DeadLetter) (Inlet, bool) {
 	for _, inlet := range d.Inlets {
 		if letter.Cluster == "" || inlet.Cluster == letter.Cluster {
 			return inlet, true
@@ -46,7 +44,7 @@ func (o Operator) Reactivate(ctx context.Context, s LetterSelection) error {
 	})
 }
 
-func (d *Desk) reactivate(ctx context.Context, id string, record es.Record, s LetterSelection) error {
+func (d *Backend) reactivate(ctx context.Context, id string, record es.Record, s LetterSelection) error {
 	if d.Sender.ObserveOnly {
 		return errObserving
 	}
@@ -56,18 +54,18 @@ func (d *Desk) reactivate(ctx context.Context, id string, record es.Record, s Le
 	} else if erased {
 		return conflict("The message of dead letter %s has been erased. Dismiss it.", id)
 	}
-	letter := deadletter.Read(record)
+	letter := intake.ReadDeadLetter(record)
 	inlet, found := d.inletOf(letter)
 	if !found {
 		return conflict("Dead letter %s came from the cluster %q, which is not in the settings.", id, text.Name(letter.Cluster))
 	}
 	cluster := d.Sender.Clusters[inlet.Cluster]
 	if letter.ReferenceOnly {
-		if letter.Record, err = cluster.ReadOriginal(ctx, letter.Record); err != nil {
+		if letter.Record, err = broker.ReadOriginal(ctx, cluster, letter.Record); err != nil {
 			return conflict("Dead letter %s is only a reference, and its record cannot be read: %v.", id, err)
 		}
 	}
-	report, err := inlet.Reader.JEAP.Unwrap(ctx, letter.Record, inlet.ErrorTopics.Has)
+	report, err := inlet.Decoder.JEAP.Unwrap(ctx, letter.Record, inlet.ErrorTopics.Has)
 	if err != nil {
 		return unreadableLetter(id, err)
 	}
@@ -84,24 +82,24 @@ func (d *Desk) reactivate(ctx context.Context, id string, record es.Record, s Le
 			report.Headers = append(slices.Clip(report.Headers), es.Header{Key: key, Value: []byte(value)})
 		}
 	}
-	event, err := inlet.Reader.Read(ctx, report)
+	event, err := inlet.Decoder.Read(ctx, report)
 	if noReport := err != nil && !errors.Is(err, failure.ErrUnavailable) || event.Format == failure.FormatStated; noReport && strings.TrimSpace(s.Topic) != "" {
 		add("ehs-topic", s.Topic)
 		add("ehs-service", s.Service)
-		event, err = inlet.Reader.Read(ctx, report)
+		event, err = inlet.Decoder.Read(ctx, report)
 	}
 	if err != nil {
 		return unreadableLetter(id, err)
 	}
 	if stray {
-		if err := checkStray(ctx, id, inlet.Reader, report, event); err != nil {
+		if err := checkStray(ctx, id, inlet.Decoder, report, event); err != nil {
 			return err
 		}
 	}
 	if event.ID == "" { // so that it is stored once, however often it is reactivated
-		add(decoding.HeaderID, identity.Report("", "", record).String())
+		add(intake.HeaderReportID, identity.Report("", "", record).String())
 	}
-	if err := cluster.Send(ctx, report.Topic, []es.Record{report})[0].Err; kafka.TooLarge(err) {
+	if err := cluster.Send(ctx, report.Topic, []es.Record{report})[0].Err; broker.TooLarge(err) {
 		return conflict("Dead letter %s is too large for %s.", id, report.Topic)
 	} else if err != nil {
 		return kafkaProblem(err)
@@ -110,7 +108,7 @@ func (d *Desk) reactivate(ctx context.Context, id string, record es.Record, s Le
 }
 
 // checkStray refuses a letter that would take its origin or its service from the source of a topic that it never lay on.
-func checkStray(ctx context.Context, id string, reader decoding.Reader, report es.Record, stated failure.MessageProcessingFailedEvent) error {
+func checkStray(ctx context.Context, id string, reader intake.Decoder, report es.Record, stated failure.MessageProcessingFailedEvent) error {
 	reader.Sources = nil
 	own, err := reader.Read(ctx, report)
 	if err != nil {
@@ -154,7 +152,7 @@ func (o Operator) ReactivateOldest(ctx context.Context, limit int) error {
 	if err := o.note(ctx, es.ActionReactivateDeadLetter, es.Error{}, fmt.Sprint("the oldest ", limit)); err != nil {
 		return err
 	}
-	_, err = document.Change(ctx, o.Store, reactivationDocument, func(r *reactivation) (bool, error) {
+	_, err = database.ChangeDocument(ctx, o.Store, reactivationDocument, func(r *reactivation) (bool, error) {
 		*r = reactivation{limit, waiting}
 		return true, nil
 	})
@@ -162,9 +160,9 @@ func (o Operator) ReactivateOldest(ctx context.Context, limit int) error {
 }
 
 // RunReactivation carries out what ReactivateOldest asked for.
-func (d *Desk) RunReactivation(ctx context.Context) (err error) {
+func (d *Backend) RunReactivation(ctx context.Context) (err error) {
 	for more := true; more && err == nil; {
-		_, err = document.Change(ctx, d.Store, reactivationDocument, func(r *reactivation) (bool, error) {
+		_, err = database.ChangeDocument(ctx, d.Store, reactivationDocument, func(r *reactivation) (bool, error) {
 			if more = r.Left > 0 && len(r.Spans) > 0; !more {
 				return false, nil
 			}
@@ -174,7 +172,7 @@ func (d *Desk) RunReactivation(ctx context.Context) (err error) {
 	return err
 }
 
-func (d *Desk) reactivatePage(ctx context.Context, r *reactivation) error {
+func (d *Backend) reactivatePage(ctx context.Context, r *reactivation) error {
 	span := &r.Spans[0]
 	records, next, err := d.Cluster.ReadFrom(ctx, d.DeadLetterTopic, span.Partition, span.From)
 	if err != nil {

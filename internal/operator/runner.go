@@ -14,7 +14,6 @@ import (
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/internal/jobs"
-	"github.com/ehs/ehs/internal/wait"
 	p "github.com/ehs/ehs/persistence"
 )
 
@@ -22,7 +21,7 @@ const batchSize = 500
 
 // RunOperations works on every operation that is under way, side by side, until none is left.
 // All progress is in the Store, so any instance can go on where another stopped.
-func (d *Desk) RunOperations(ctx context.Context) error {
+func (d *Backend) RunOperations(ctx context.Context) error {
 	return jobs.Drain(ctx, func() ([]uuid.UUID, error) {
 		ops, err := d.Store.FindOperations(ctx, p.Query{Filter: p.Filter{p.Is(p.State, es.OperationCollecting, es.OperationRunning)}})
 		return mapped(ops, func(op es.Operation) uuid.UUID { return op.ID }), err
@@ -33,7 +32,7 @@ func (d *Desk) RunOperations(ctx context.Context) error {
 	})
 }
 
-func (d *Desk) run(ctx context.Context, id uuid.UUID) error {
+func (d *Backend) run(ctx context.Context, id uuid.UUID) error {
 	for ctx.Err() == nil {
 		op, err := d.loadOperation(ctx, id)
 		switch {
@@ -44,7 +43,7 @@ func (d *Desk) run(ctx context.Context, id uuid.UUID) error {
 			start := time.Now()
 			var pause time.Duration
 			if pause, err = d.step(ctx, op); err == nil {
-				wait.For(ctx, pause-time.Since(start))
+				jobs.Sleep(ctx, pause-time.Since(start))
 			}
 		default:
 			return nil
@@ -57,7 +56,7 @@ func (d *Desk) run(ctx context.Context, id uuid.UUID) error {
 }
 
 // collect adds the next matches to the operation. If another instance does so first, ours are dropped.
-func (d *Desk) collect(ctx context.Context, op es.Operation) error {
+func (d *Backend) collect(ctx context.Context, op es.Operation) error {
 	var c collection
 	a, err := actionOf(op.Action)
 	if err = cmp.Or(err, json.Unmarshal(op.Collection, &c)); err != nil {
@@ -102,7 +101,7 @@ func itemsOf(op es.Operation, errs []es.Error) []es.Item {
 }
 
 // withoutItems drops the errors that the operation has already.
-func (d *Desk) withoutItems(ctx context.Context, op es.Operation, errs []es.Error) (_ []es.Error, err error) {
+func (d *Backend) withoutItems(ctx context.Context, op es.Operation, errs []es.Error) (_ []es.Error, err error) {
 	known := map[uuid.UUID]bool{}
 	for chunk := range slices.Chunk(errs, batchSize) {
 		items, problem := d.Store.FindItems(ctx, p.Query{Filter: p.Filter{p.Is(p.OperationID, op.ID), p.Is(p.ID, mapped(chunk, idOf)...)}})
@@ -115,7 +114,7 @@ func (d *Desk) withoutItems(ctx context.Context, op es.Operation, errs []es.Erro
 }
 
 // step carries out the next batch, and returns how long that should take at the operation's rate.
-func (d *Desk) step(ctx context.Context, op es.Operation) (time.Duration, error) {
+func (d *Backend) step(ctx context.Context, op es.Operation) (time.Duration, error) {
 	limit := batchSize
 	if op.Rate > 0 {
 		limit = min(limit, max(op.Rate/4, 1))
@@ -130,9 +129,9 @@ func (d *Desk) step(ctx context.Context, op es.Operation) (time.Duration, error)
 			return guardPoll, err
 		}
 	}
-	ctx, cancel := wait.Grace(ctx, 10*time.Second)
+	ctx, cancel := jobs.WithGrace(ctx, 10*time.Second)
 	defer cancel()
-	settled, obstacle := Operator{Desk: d, Principal: access.Principal{Name: op.User}, operation: op.ID}.settle(ctx, &op, items)
+	settled, obstacle := Operator{Backend: d, Principal: access.Principal{Name: op.User}, operation: op.ID}.settle(ctx, &op, items)
 	if len(settled) == 0 && len(items) > 0 {
 		obstacle = cmp.Or(obstacle, conflict("Another sender holds the next errors."))
 	}
@@ -190,7 +189,7 @@ func (o Operator) settle(ctx context.Context, op *es.Operation, items []es.Item)
 	return settled, err
 }
 
-func (d *Desk) recordProgress(ctx context.Context, op es.Operation, settled []es.Item, obstacle error) (err error) {
+func (d *Backend) recordProgress(ctx context.Context, op es.Operation, settled []es.Item, obstacle error) (err error) {
 	before, copiesLeft, waitingFor := operationOf(op).Settled(), op.CopiesLeft, ""
 	if problem, safe := errors.AsType[*Problem](obstacle); safe {
 		waitingFor = problem.Detail

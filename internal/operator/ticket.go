@@ -14,7 +14,7 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/logging"
+	"github.com/ehs/ehs/internal/jobs"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/tasks"
@@ -139,7 +139,7 @@ func (o Operator) describeTicket(ctx context.Context, g es.Group) (tasks.Ticket,
 func (o Operator) askTracker(ctx context.Context, ticket tasks.Ticket) (number string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, trackerTimeout)
 	defer cancel()
-	panicked := logging.Guard(o.Log, "tracker", func() { number, err = o.Tickets.Tracker.CreateTicket(ctx, ticket) })
+	panicked := jobs.Guard(o.Log, "tracker", func() { number, err = o.Tickets.Tracker.CreateTicket(ctx, ticket) })
 	number = strings.TrimSpace(text.Clean(number))
 	if err = cmp.Or(panicked, err); err == nil && number == "" {
 		err = errors.New("the tracker named no ticket")

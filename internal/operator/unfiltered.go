@@ -6,13 +6,13 @@ import (
 	"strings"
 
 	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/text"
-	"github.com/ehs/ehs/internal/typed"
 )
 
 // RequireFilter refuses an operation on every error, which a script's unset variable can cause, unless all says true.
 func (o Operator) RequireFilter(name es.Action, values url.Values, all string) error {
-	wanted, err := typed.Bool(cmp.Or(strings.TrimSpace(all), "false"))
+	wanted, err := input.Bool(cmp.Or(strings.TrimSpace(all), "false"))
 	if err != nil {
 		return invalid("The parameter all: %s.", text.Name(err.Error()))
 	}

@@ -1,4 +1,4 @@
-// Package payload makes JSON of keys and values that were written with a registered schema.
+// Package payload reads a message's bytes with their registered schema, and masks them.
 package payload
 
 import (

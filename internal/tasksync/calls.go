@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/logging"
+	"github.com/ehs/ehs/internal/jobs"
 	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/tasks"
@@ -29,7 +29,7 @@ func (s *Sync) create(ctx context.Context, e errorstate.Error, describe func(err
 	e = s.Masker.Error(e)
 	task := describe(e)
 	if s.Customize != nil {
-		_ = logging.Guard(s.Log, "task hook", func() { task = s.Customize(e, task) })
+		_ = jobs.Guard(s.Log, "task hook", func() { task = s.Customize(e, task) })
 	}
 	task.ID = id
 	if err := s.call(ctx, func(ctx context.Context) error { return s.Manager.Create(ctx, task) }); err != nil {
@@ -49,7 +49,7 @@ func (s *Sync) close(ctx context.Context, last errorstate.Error) error {
 func (s *Sync) call(ctx context.Context, f func(context.Context) error) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	if panicked := logging.Guard(s.Log, "task manager", func() { err = f(ctx) }); panicked != nil {
+	if panicked := jobs.Guard(s.Log, "task manager", func() { err = f(ctx) }); panicked != nil {
 		return panicked
 	}
 	return err

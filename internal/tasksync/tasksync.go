@@ -14,9 +14,9 @@ import (
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/identity"
-	"github.com/ehs/ehs/internal/masking"
+	"github.com/ehs/ehs/internal/jobs"
 	"github.com/ehs/ehs/internal/metrics"
-	"github.com/ehs/ehs/internal/wait"
+	"github.com/ehs/ehs/internal/payload"
 	"github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/tasks"
 )
@@ -40,7 +40,7 @@ type Sync struct {
 	// Scope is that of new tasks. A task keeps the scope that it began with.
 	Scope   tasks.Scope
 	Factory tasks.Factory
-	Masker  masking.Masker
+	Masker  payload.Masker
 	// Customize is the user's hook. It may be nil.
 	Customize func(errorstate.Error, tasks.Task) tasks.Task
 	Now       func() time.Time
@@ -96,7 +96,7 @@ func (s *Sync) sync(ctx context.Context, errs []errorstate.Error) (progress bool
 
 // recording lets what the TaskManager has done be recorded even at shutdown.
 func recording(ctx context.Context) (context.Context, context.CancelFunc) {
-	return wait.Grace(ctx, 5*time.Second)
+	return jobs.WithGrace(ctx, 5*time.Second)
 }
 
 // step is what moves on the errors of one task, which are all in one state.

@@ -1,4 +1,4 @@
-// Package text makes reported text fit for storing and showing.
+// Package text makes reported text fit for storing and showing, and reads stack traces: their causes, frames and fingerprints.
 package text
 
 import (

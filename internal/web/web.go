@@ -1,4 +1,4 @@
-// Package web holds what the API and the UI do alike: sign-in, protection and the words for a failure.
+// Package web serves HTTP. It holds what the API and the UI do alike: sign-in, protection and the words for a failure.
 package web
 
 import (
@@ -13,8 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/auth"
-	"github.com/ehs/ehs/internal/logging"
+	"github.com/ehs/ehs/internal/jobs"
 	"github.com/ehs/ehs/internal/operator"
 	"github.com/ehs/ehs/internal/text"
 )
@@ -29,7 +28,7 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src
 
 // Site is the service as HTTP sees it.
 type Site struct {
-	Desk          *operator.Desk
+	Backend       *operator.Backend
 	Authenticator access.Authenticator
 	// Challenge is the WWW-Authenticate header of a 401.
 	Challenge string
@@ -55,7 +54,7 @@ func (s *Site) Echo(fail func(c echo.Context, status int, detail string) error) 
 				return operator.Refuse(http.StatusForbidden, "This request came from another site, and was refused.")
 			}
 			r.Body = http.MaxBytesReader(c.Response(), r.Body, MaxBody)
-			if panicked := logging.Guard(s.Log, "request", func() { err = next(c) }); panicked != nil {
+			if panicked := jobs.Guard(s.Log, "request", func() { err = next(c) }); panicked != nil {
 				return panicked
 			}
 			return err
@@ -78,7 +77,7 @@ func (s *Site) explain(c echo.Context, err error) (status int, detail string) {
 	r := c.Request()
 	if problem, ok := errors.AsType[*operator.Problem](err); ok {
 		principal, _ := c.Get(principalKey).(access.Principal)
-		return problem.Status, s.Desk.As(principal).Explain(problem)
+		return problem.Status, s.Backend.As(principal).Explain(problem)
 	}
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return http.StatusRequestEntityTooLarge, fmt.Sprintf("The request's body is larger than the limit of %d MiB.", MaxBody>>20)
@@ -86,7 +85,7 @@ func (s *Site) explain(c echo.Context, err error) (status int, detail string) {
 	if routing, ok := errors.AsType[*echo.HTTPError](err); ok {
 		return routing.Code, "There is nothing at this address for " + r.Method + "."
 	}
-	if limited, ok := errors.AsType[*auth.TooManyGuesses](err); ok {
+	if limited, ok := errors.AsType[*TooManyGuesses](err); ok {
 		c.Response().Header().Set("Retry-After", strconv.Itoa(limited.Seconds))
 		return http.StatusTooManyRequests, limited.Error()
 	}
@@ -105,11 +104,11 @@ func (s *Site) Operator(c echo.Context, permissions ...access.Permission) (opera
 	if err != nil {
 		return operator.Operator{}, err
 	}
-	if basic, ok := s.Authenticator.(*auth.Basic); ok {
+	if basic, ok := s.Authenticator.(*Basic); ok {
 		basic.Remember(c.Response(), c.Request())
 	}
 	c.Set(principalKey, principal)
-	o := s.Desk.As(principal)
+	o := s.Backend.As(principal)
 	return o, o.Require(permissions...)
 }
 

@@ -19,8 +19,8 @@ import (
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
 
-	"github.com/ehs/ehs/internal/pgurl"
-	"github.com/ehs/ehs/internal/secret"
+	"github.com/ehs/ehs/internal/database"
+	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/persistence/internal/gormstore"
 )
@@ -78,16 +78,16 @@ func Open(config persistence.Config) (persistence.Store, error) {
 	}, cmp.Or(config.PoolSize, 10))
 }
 
-func parse(config persistence.Config) (connection pgurl.Address, err error) {
-	url, err := secret.Read(config.URL, config.URLFile)
+func parse(config persistence.Config) (connection database.Address, err error) {
+	url, err := input.ReadSecret(config.URL, config.URLFile)
 	if err != nil {
 		return connection, fmt.Errorf("database URL: %w", err)
 	}
-	password, err := secret.Read(config.Password, config.PasswordFile)
+	password, err := input.ReadSecret(config.Password, config.PasswordFile)
 	if err != nil {
 		return connection, fmt.Errorf("database password: %w", err)
 	}
-	if connection, err = pgurl.Parse(url, "", password); err != nil {
+	if connection, err = database.ParsePostgresURL(url, "", password); err != nil {
 		return connection, fmt.Errorf("database URL: %w", err)
 	}
 	// After a failover, a connection to the demoted server stays read-only. A new one finds the new primary.

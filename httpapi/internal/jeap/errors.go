@@ -8,8 +8,8 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/operator"
-	"github.com/ehs/ehs/internal/typed"
 	"github.com/ehs/ehs/persistence"
 )
 
@@ -107,7 +107,7 @@ func (c call) delete(id uuid.UUID) error {
 }
 
 func (c call) deleteEach() error {
-	named, err := typed.Bool(cmp.Or(c.query.Get("failures"), "false"))
+	named, err := input.Bool(cmp.Or(c.query.Get("failures"), "false"))
 	if err != nil {
 		return invalid("The parameter failures is neither true nor false.")
 	}

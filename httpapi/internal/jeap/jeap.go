@@ -15,10 +15,10 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/database"
+	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/operator"
-	"github.com/ehs/ehs/internal/release"
 	"github.com/ehs/ehs/internal/text"
-	"github.com/ehs/ehs/internal/typed"
 	"github.com/ehs/ehs/internal/web"
 	"github.com/ehs/ehs/persistence"
 )
@@ -79,12 +79,12 @@ func addPublic(e *echo.Echo, s *web.Site) {
 		})
 	}
 	for name, value := range map[string]any{
-		"version":      release.Version,
-		"log-deeplink": s.Desk.LogURL,
+		"version":      database.Release,
+		"log-deeplink": s.Backend.LogURL,
 		"error-list":   echo.Map{"defaultNoTicketFilter": false, "defaultStateFilter": "PERMANENT"},
 		"error-group": echo.Map{
-			"ticketingSystemUrl":   nullable(strings.ReplaceAll(s.Desk.TicketURL, "{ticket}", "{ticketNumber}")),
-			"issueTrackingEnabled": s.Desk.Tickets.Tracker != nil, "defaultSortField": "latestErrorAt", "defaultSortOrder": "DESC",
+			"ticketingSystemUrl":   nullable(strings.ReplaceAll(s.Backend.TicketURL, "{ticket}", "{ticketNumber}")),
+			"issueTrackingEnabled": s.Backend.Tickets.Tracker != nil, "defaultSortField": "latestErrorAt", "defaultSortOrder": "DESC",
 		},
 	} {
 		e.GET("/api/configuration/"+name, func(c echo.Context) error {
@@ -163,7 +163,7 @@ func (c call) page(s selection) operator.Numbered {
 func (c call) reactivate() error {
 	const limit = 100_000
 	given := c.query.Get("maxRecords")
-	maxRecords, err := typed.Count(given)
+	maxRecords, err := input.Count(given)
 	if err != nil || maxRecords < 1 || maxRecords > limit {
 		return invalid("The maxRecords %q is not a number from 1 to %d.", text.Name(given), limit)
 	}

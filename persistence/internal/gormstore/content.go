@@ -10,7 +10,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/stacktrace"
+	"github.com/ehs/ehs/internal/text"
 )
 
 type contentRow struct {
@@ -51,7 +51,7 @@ func (s *store) insertContent(tx *gorm.DB, errs []errorstate.Error) error {
 		}
 		if e.Failure.StackTrace != "" {
 			var own []string
-			buffer, own = stacktrace.Split(e.Failure.StackTrace, buffer)
+			buffer, own = text.SplitTrace(e.Failure.StackTrace, buffer)
 			known, found := shared[string(buffer)]
 			if !found {
 				sum := sha256.Sum256(buffer)
@@ -111,7 +111,7 @@ func (s *store) loadContent(db *gorm.DB, errs []errorstate.Error) error {
 			if len(row.Edited) >= 2 {
 				e.Edited = &errorstate.Record{Key: row.Edited[0], Value: row.Edited[1], Headers: row.Edited[2:].headers()}
 			}
-			e.Failure.StackTrace = stacktrace.Join(frames[row.FramesID], row.TraceText.texts())
+			e.Failure.StackTrace = text.JoinTrace(frames[row.FramesID], row.TraceText.texts())
 		}
 	}
 	return nil

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/mod/semver"
 	"gorm.io/gorm"
 
-	"github.com/ehs/ehs/internal/release"
+	"github.com/ehs/ehs/internal/database"
 	"github.com/ehs/ehs/persistence"
 )
 
@@ -65,10 +65,10 @@ func (s *store) Check(ctx context.Context) error {
 			return err
 		case applied.Version < len(known):
 			return fmt.Errorf("%w: it has version %d and %s needs %d: run \"ehs migrate\", or turn migration at start on",
-				persistence.ErrIncompatible, applied.Version, release.Version, len(known))
-		case semver.Compare(applied.OldestRelease, release.Version) > 0:
+				persistence.ErrIncompatible, applied.Version, database.Release, len(known))
+		case semver.Compare(applied.OldestRelease, database.Release) > 0:
 			return fmt.Errorf("%w: it needs %s or later and this is %s: upgrade this instance",
-				persistence.ErrIncompatible, applied.OldestRelease, release.Version)
+				persistence.ErrIncompatible, applied.OldestRelease, database.Release)
 		}
 		return nil
 	})

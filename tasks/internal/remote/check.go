@@ -6,8 +6,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/ehs/ehs/internal/field"
-	"github.com/ehs/ehs/internal/secret"
+	"github.com/ehs/ehs/internal/input"
 )
 
 // Check collects what is wrong with a Config.
@@ -16,13 +15,13 @@ type Check struct{ problems []error }
 // That notes the advice unless all is well.
 func (c *Check) That(well bool, name, advice string, args ...any) {
 	if !well {
-		c.problems = append(c.problems, &field.Error{Name: name, Advice: fmt.Sprintf(advice, args...)})
+		c.problems = append(c.problems, &input.FieldError{Name: name, Advice: fmt.Sprintf(advice, args...)})
 	}
 }
 
 // Secret returns the present value of a field that has a File twin, and whether that could be read.
 func (c *Check) Secret(name, value, file string) (string, bool) {
-	value, err := secret.Read(value, file)
+	value, err := input.ReadSecret(value, file)
 	c.That(err == nil, name+"File", "%v", err)
 	return value, err == nil
 }

@@ -17,7 +17,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ehs/ehs/internal/secret"
+	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/tasks"
 )
@@ -124,7 +124,7 @@ func hide(words string, request *http.Request) string {
 	_, credentials, _ := strings.Cut(request.Header.Get("Authorization"), " ")
 	_, password, _ := request.BasicAuth()
 	unescaped, _ := url.QueryUnescape(password) // OAuth escapes a client's secret first
-	return secret.Hide(words, credentials, password, unescaped, request.URL.RequestURI(), request.URL.Path, request.URL.RawQuery)
+	return input.HideSecrets(words, credentials, password, unescaped, request.URL.RequestURI(), request.URL.Path, request.URL.RawQuery)
 }
 
 func (c *Client) unanswered(request *http.Request, err error) error {

@@ -1,0 +1,147 @@
+// Package app reads and checks the settings, wires the parts of a service, and starts and stops them.
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/broker/kafka"
+	"github.com/ehs/ehs/internal/database"
+	"github.com/ehs/ehs/internal/intake"
+	"github.com/ehs/ehs/internal/jobs"
+	"github.com/ehs/ehs/internal/metrics"
+	"github.com/ehs/ehs/internal/web"
+	"github.com/ehs/ehs/persistence"
+)
+
+// Engine is a service behind its public face.
+type Engine struct {
+	*Config
+	metrics   *metrics.Metrics
+	obstacles *intake.Obstacles
+	// scraping is made once, since it counts wrong passwords.
+	scraping http.Handler
+	created  time.Time
+	running  atomic.Bool
+	// parts is nil unless the database has been reached.
+	parts atomic.Pointer[parts]
+	// waitingFor says why it has not, once a try has failed.
+	waitingFor atomic.Pointer[string]
+}
+
+// NewEngine starts nothing.
+func NewEngine(c *Config) *Engine {
+	e := &Engine{Config: c, metrics: metrics.New(), obstacles: &intake.Obstacles{}, created: time.Now()}
+	e.metrics.ShowObstacles(func() (all []metrics.Obstacle) {
+		for _, o := range e.obstacles.All() {
+			all = append(all, metrics.Obstacle{Cluster: o.Cluster, Topic: o.Topic, Cause: o.Cause})
+		}
+		return all
+	})
+	e.scraping = web.OnlyScraper(c.Scraper, c.Now, c.Logger, e.scrape())
+	return e
+}
+
+// Run implements ehs.Service.Run.
+func (e *Engine) Run(ctx context.Context) error {
+	if !e.running.CompareAndSwap(false, true) {
+		return errors.New("the service is running already")
+	}
+	defer e.running.Store(false)
+	for _, warning := range e.Warnings {
+		e.Logger.Warn(warning)
+	}
+	store, releaseStore, err := e.OpenStore()
+	if err != nil {
+		return err
+	}
+	defer releaseStore()
+	clusters := broker.Clusters{}
+	for _, c := range e.Clusters() {
+		cluster := kafka.NewCluster(c.Kafka)
+		defer cluster.Close()
+		clusters[c.ClusterName] = cluster
+	}
+	clusters[""] = clusters[e.ClusterName]
+
+	var background sync.WaitGroup
+	defer background.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	for addr, handler := range e.listeners() {
+		listener, err := web.Listen(ctx, addr, e.Logger)
+		if err != nil {
+			return err
+		}
+		background.Go(func() { listener.Serve(ctx, handler, e.ShutdownTimeout) })
+	}
+	if err := e.prepare(ctx, store); err != nil || ctx.Err() != nil {
+		return err
+	}
+	parts := e.assemble(store, clusters)
+	e.parts.Store(parts)
+	defer e.parts.Store(nil)
+	e.Logger.Info("started", zap.String("release", database.Release), zap.String("url", e.HTTP.PublicURL), zap.Strings("errorTopics", e.ErrorTopics))
+	background.Go(func() { e.checkTopics(ctx, clusters[""]) })
+	var intakes sync.WaitGroup
+	stopped := make([]error, len(parts.intakes))
+	for i, runIntake := range parts.intakes {
+		intakes.Go(func() {
+			if err := runIntake(ctx); err != nil {
+				stopped[i] = fmt.Errorf("intake stopped: %w", err)
+				stop()
+			}
+		})
+	}
+	parts.scheduler.Run(ctx, parts.jobs...)
+	intakes.Wait()
+	return errors.Join(stopped...)
+}
+
+// prepare waits for the database, and fails only for what waiting cannot mend.
+func (e *Engine) prepare(ctx context.Context, store persistence.Store) (fatal error) {
+	defer e.waitingFor.Store(nil)
+	_ = jobs.Retry(ctx, func() error {
+		err := PrepareDatabase(ctx, store, e.Config)
+		if DiagnoseDatabase(err, e.Config).Lasting {
+			fatal, err = ExplainDatabaseError(err, e.Config), nil
+		}
+		return err
+	}, func(err error) {
+		e.waitingFor.Store(new("waiting for the database: " + e.cause(err)))
+		e.Logger.Warn("waiting for the database", zap.Error(ExplainDatabaseError(err, e.Config)))
+	})
+	return fatal
+}
+
+// checkTopics warns of a set-up that would otherwise show only on a bad day.
+func (e *Engine) checkTopics(ctx context.Context, cluster broker.Cluster) {
+	if err := cluster.CheckTopic(ctx, e.DeadLetterTopic); broker.Refused(err) && !e.ObserveOnly {
+		e.Logger.Warn("the dead letter topic is missing or closed to us; intake will wait at the first record that is no report", zap.Error(err))
+	}
+	named, _ := broker.Selection{Patterns: e.ErrorTopics}.Names()
+	for _, topic := range append(named, e.DeadLetterTopic) {
+		if compacted, _ := cluster.Compacted(ctx, topic); compacted {
+			e.Logger.Warn("a topic is compacted, so Kafka can drop failures that share a key; set its cleanup.policy to delete", zap.String("topic", topic))
+		}
+	}
+}
+
+func (e *Engine) listeners() map[string]http.Handler {
+	listeners := map[string]http.Handler{}
+	if e.HTTP.ProbeAddr != "" {
+		listeners[e.HTTP.ProbeAddr] = web.UnderBasePath(e.HTTP.BasePath, e.probes(http.NotFoundHandler()))
+	}
+	if !e.NoServer {
+		listeners[e.HTTP.Addr] = e.Handler()
+	}
+	return listeners
+}

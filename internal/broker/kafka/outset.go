@@ -1,0 +1,51 @@
+package kafka
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/IBM/sarama"
+
+	"github.com/ehs/ehs/internal/broker"
+)
+
+// probeName stands for a topic, or a part of its name, that does not exist.
+const probeName = "ehs-probe"
+
+// outset is which topics there were when a member first reached Kafka. Without any clock, it tells a topic that was made since.
+type outset struct {
+	matches []string
+	// visible are the names that were missing, and the patterns under which no ACL could hide a topic.
+	visible []string
+}
+
+func (m *member) noteOutset(client *client) {
+	if m.Bookmarks == nil || m.outset.Load() != nil {
+		return
+	}
+	matches, err := client.matching(broker.Selection{Patterns: m.Topics, Except: m.Except})
+	if err != nil {
+		return
+	}
+	found := outset{matches: matches}
+	for _, pattern := range m.Topics {
+		// Kafka admits that a topic is missing only to those who may describe it.
+		_, err := client.countPartitions(client.LeastLoadedBroker(), strings.ReplaceAll(pattern, "*", probeName))
+		switch {
+		case errors.Is(err, sarama.ErrUnknownTopicOrPartition):
+			found.visible = append(found.visible, pattern)
+		case err == nil:
+			found.matches = append(found.matches, pattern)
+		case !refused(err):
+			return
+		}
+	}
+	m.outset.Store(&found)
+}
+
+// appeared reports whether the topic is known to have been made while the member ran.
+func (m *member) appeared(topic string) bool {
+	o := m.outset.Load()
+	return o != nil && !slices.Contains(o.matches, topic) && broker.MatchAnyTopic(o.visible, topic)
+}

@@ -1,0 +1,143 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/IBM/sarama"
+
+	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/broker"
+)
+
+// fetchBytes is about how much ReadFrom reads at a time.
+const fetchBytes = 1 << 20
+
+var errOutOfRange = fmt.Errorf("%w: the partition has no such offset", broker.ErrGone)
+
+// Read implements broker.Reader.
+func (c *Cluster) Read(ctx context.Context, topic string, partition int32, offset int64) (errorstate.Record, error) {
+	return call(ctx, c, topic, func(s *session) (errorstate.Record, error) {
+		p, err := s.read(partition, offset, 1, sarama.ReadUncommitted)
+		if err != nil {
+			return errorstate.Record{}, err
+		}
+		if len(p.records) == 0 || p.records[0].Offset != offset {
+			return errorstate.Record{}, broker.ErrGone
+		}
+		return p.records[0].Clone(), nil // lets go of the rest of the batch
+	})
+}
+
+// ReadAt implements broker.Reader.
+func (c *Cluster) ReadAt(ctx context.Context, topic string, partition int32, offset int64, many bool) (records []errorstate.Record, next int64, err error) {
+	maxBytes := int32(1)
+	if many {
+		maxBytes = fetchBytes
+	}
+	p, err := call(ctx, c, topic, func(s *session) (page, error) {
+		p, err := s.read(partition, offset, maxBytes, sarama.ReadUncommitted)
+		if !errors.Is(err, errOutOfRange) {
+			return p, err
+		}
+		if p.next, err = s.GetOffset(topic, partition, sarama.OffsetOldest); p.next <= offset {
+			p.next = math.MaxInt64 // it lies beyond the end
+		}
+		return p, err
+	})
+	return p.records, p.next, err
+}
+
+// Bounds implements broker.Reader.
+func (c *Cluster) Bounds(ctx context.Context, topic string) ([]broker.Bounds, error) {
+	return call(ctx, c, topic, (*session).bounds)
+}
+
+func (s *session) bounds() ([]broker.Bounds, error) {
+	partitions, err := s.partitions()
+	if err != nil {
+		return nil, err
+	}
+	bounds := make([]broker.Bounds, partitions)
+	for partition := range partitions {
+		oldest, errOldest := s.GetOffset(s.topic, partition, sarama.OffsetOldest)
+		end, errEnd := s.GetOffset(s.topic, partition, sarama.OffsetNewest)
+		if err := errors.Join(errOldest, errEnd); err != nil {
+			return nil, err
+		}
+		bounds[partition] = broker.Bounds{Oldest: oldest, End: end}
+	}
+	return bounds, nil
+}
+
+// ReadFrom implements broker.Reader.
+func (c *Cluster) ReadFrom(ctx context.Context, topic string, partition int32, offset int64) (records []errorstate.Record, next int64, err error) {
+	p, err := call(ctx, c, topic, func(s *session) (page, error) {
+		p, err := s.read(partition, offset, fetchBytes, sarama.ReadCommitted)
+		if !errors.Is(err, errOutOfRange) {
+			return p, err
+		}
+		oldest, err := s.GetOffset(topic, partition, sarama.OffsetOldest)
+		if err != nil || oldest <= offset {
+			return page{next: offset}, err
+		}
+		return s.read(partition, oldest, fetchBytes, sarama.ReadCommitted)
+	})
+	return p.records, p.next, err
+}
+
+type page struct {
+	records []errorstate.Record
+	next    int64
+}
+
+func (s *session) read(partition int32, offset int64, maxBytes int32, isolation sarama.IsolationLevel) (page, error) {
+	block, err := s.fetch(partition, offset, maxBytes, isolation)
+	if err != nil {
+		return page{}, err
+	}
+	p := pageOf(block, place{s.topic, partition}, offset)
+	if offset < block.LastStableOffset || isolation == sarama.ReadUncommitted && offset < block.HighWaterMarkOffset {
+		p.next = max(p.next, offset+1) // sarama hides a batch that compaction has emptied
+	}
+	return p, nil
+}
+
+// fetch returns the batch that holds the offset, or the next, and those after it
+// that fit. A consumer would not do: where the record is gone it can wait for ever.
+func (s *session) fetch(partition int32, offset int64, maxBytes int32, isolation sarama.IsolationLevel) (*sarama.FetchResponseBlock, error) {
+	topic := s.topic
+	partitions, err := s.partitions()
+	if err != nil {
+		return nil, err
+	}
+	if partition < 0 || partition >= partitions {
+		return nil, fmt.Errorf("%w: the topic has no such partition", broker.ErrGone)
+	}
+	leader, err := s.Leader(topic, partition)
+	if err != nil {
+		return nil, err
+	}
+	request := &sarama.FetchRequest{Version: 4, MaxBytes: maxBytes, Isolation: isolation, SessionEpoch: -1}
+	if s.Config().Version.IsAtLeast(sarama.V2_1_0_0) {
+		request.Version = 10 // the first that can carry zstd
+	}
+	request.AddBlock(topic, partition, offset, maxBytes, -1)
+	response, err := leader.Fetch(request)
+	if err != nil {
+		_ = leader.Close()
+		return nil, errors.Join(err, s.RefreshMetadata(topic))
+	}
+	switch block := response.GetBlock(topic, partition); {
+	case block == nil:
+		return nil, sarama.ErrIncompleteResponse
+	case errors.Is(block.Err, sarama.ErrOffsetOutOfRange):
+		return nil, errOutOfRange
+	case !errors.Is(block.Err, sarama.ErrNoError):
+		return nil, errors.Join(fmt.Errorf("topic %s: %w", topic, block.Err), s.RefreshMetadata(topic))
+	default:
+		return block, nil
+	}
+}

@@ -1,0 +1,189 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/IBM/sarama"
+
+	"github.com/ehs/ehs/internal/broker"
+)
+
+// anyTopic names the session for questions about many topics, which would otherwise need a client each.
+const anyTopic = ""
+
+// topicInfo is what a broker knows of a topic.
+type topicInfo struct {
+	partitions int32
+	// id is as TopicID returns it.
+	id string
+}
+
+func (s *session) info() (topicInfo, error) {
+	info, err := s.describe(s.LeastLoadedBroker(), s.topic)
+	s.located.Store(err == nil)
+	return info, err
+}
+
+// partitions returns the number of the topic's partitions.
+func (s *session) partitions() (int32, error) {
+	info, err := s.info()
+	return info.partitions, err
+}
+
+// LeastLoadedBroker takes the topic's leaders in turn, once they are known.
+// sarama's own would wait for, and may pick, a hung broker that the topic does not need.
+func (s *session) LeastLoadedBroker() *sarama.Broker {
+	if s.located.Load() {
+		if led, _ := s.WritablePartitions(s.topic); len(led) > 0 {
+			if leader, err := s.Leader(s.topic, led[s.turn.Add(1)%uint64(len(led))]); err == nil {
+				return leader
+			}
+		}
+	}
+	return s.client.LeastLoadedBroker()
+}
+
+func (c *client) countPartitions(node *sarama.Broker, topic string) (int32, error) {
+	info, err := c.describe(node, topic)
+	return info.partitions, err
+}
+
+// describe asks the broker afresh, since the topic may have been deleted or made anew.
+// The client's own refresh would wait and retry for a missing topic, and hold up other callers.
+func (c *client) describe(node *sarama.Broker, topic string) (topicInfo, error) {
+	request := sarama.NewMetadataRequest(c.Config().Version, []string{topic})
+	request.AllowAutoTopicCreation = false
+	ask := func(node *sarama.Broker) (*sarama.MetadataResponse, error) {
+		if node == nil {
+			return nil, sarama.ErrOutOfBrokers
+		}
+		response, err := node.GetMetadata(request)
+		if err != nil {
+			_ = node.Close()
+		}
+		return response, err
+	}
+	response, err := ask(node)
+	if err != nil && node != nil {
+		if err = c.RefreshMetadata(topic); err == nil { // tries every broker
+			response, err = ask(c.leaderOf(topic))
+		}
+	}
+	switch {
+	case err != nil:
+	case len(response.Topics) != 1:
+		err = sarama.ErrIncompleteResponse
+	case !errors.Is(response.Topics[0].Err, sarama.ErrNoError):
+		err = response.Topics[0].Err
+	default:
+		if cached, _ := c.Partitions(topic); len(cached) != len(response.Topics[0].Partitions) {
+			err = c.RefreshMetadata(topic)
+		}
+	}
+	if err != nil {
+		return topicInfo{}, fmt.Errorf("topic %s: %w", topic, err)
+	}
+	partitions, err := c.Partitions(topic)
+	return topicInfo{int32(len(partitions)), spellTopicID(response.Topics[0].Uuid)}, err //nolint:gosec // a partition number has 32 bits
+}
+
+// leaderOf returns a broker that leads one of the topic's partitions, or else any.
+func (c *client) leaderOf(topic string) *sarama.Broker {
+	if led, _ := c.WritablePartitions(topic); len(led) > 0 {
+		if leader, err := c.Leader(topic, led[0]); err == nil {
+			return leader
+		}
+	}
+	return c.LeastLoadedBroker()
+}
+
+func spellTopicID(id sarama.Uuid) string {
+	if id == (sarama.Uuid{}) {
+		return ""
+	}
+	return base64.RawURLEncoding.EncodeToString(id[:])
+}
+
+// matching returns the topics that the selection's patterns add to its names, in order.
+func (c *client) matching(selection broker.Selection) (matches []string, err error) {
+	names, open := selection.Names()
+	if !open {
+		return nil, nil
+	}
+	node := c.LeastLoadedBroker()
+	if node == nil {
+		return nil, sarama.ErrOutOfBrokers
+	}
+	response, err := node.GetMetadata(sarama.NewMetadataRequest(c.Config().Version, nil))
+	if err != nil {
+		_ = node.Close()
+		return nil, errors.Join(sarama.ErrOutOfBrokers, err) // a new client tries the others
+	}
+	for _, topic := range response.Topics {
+		if selection.Has(topic.Name) && !slices.Contains(names, topic.Name) {
+			matches = append(matches, topic.Name)
+		}
+	}
+	slices.Sort(matches)
+	return matches, nil
+}
+
+// Topics returns the selection's names, and the topics that match its patterns now.
+func (c *Cluster) Topics(ctx context.Context, selection broker.Selection) ([]string, error) {
+	names, open := selection.Names()
+	if !open {
+		return names, nil
+	}
+	matches, err := call(ctx, c, anyTopic, func(s *session) ([]string, error) { return s.matching(selection) })
+	return append(names, matches...), err
+}
+
+// CheckTopic returns nil if the topic exists and may be described.
+func (c *Cluster) CheckTopic(ctx context.Context, topic string) error {
+	_, err := call(ctx, c, topic, (*session).partitions)
+	return err
+}
+
+// Compacted implements broker.Inspector.
+func (c *Cluster) Compacted(ctx context.Context, topic string) (bool, error) {
+	policy, err := c.topicSetting(ctx, topic, "cleanup.policy")
+	return strings.Contains(policy, "compact"), err
+}
+
+// SizeLimit implements broker.Inspector.
+func (c *Cluster) SizeLimit(ctx context.Context, topic string) (int, error) {
+	limit, err := c.topicSetting(ctx, topic, "max.message.bytes")
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(limit)
+}
+
+// topicSetting returns one of a topic's settings. It needs the right DESCRIBE_CONFIGS.
+func (c *Cluster) topicSetting(ctx context.Context, topic, name string) (string, error) {
+	return call(ctx, c, topic, func(s *session) (string, error) {
+		admin, err := sarama.NewClusterAdminFromClient(s.Client)
+		if err != nil {
+			return "", err
+		}
+		results, err := admin.DescribeConfigs([]*sarama.ConfigResource{{Type: sarama.TopicResource, Name: topic, ConfigNames: []string{name}}}, sarama.DescribeConfigsOptions{})
+		for _, result := range results {
+			if result.ErrorCode != sarama.ErrNoError {
+				err = result.ErrorCode
+			}
+			for _, entry := range result.Configs {
+				if entry.Name == name {
+					return entry.Value, nil
+				}
+			}
+		}
+		return "", fmt.Errorf("topic %s does not show %s: %w", topic, name, cmp.Or(err, errors.ErrUnsupported))
+	})
+}

@@ -1,0 +1,72 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ehs/ehs/consumer/pollerror"
+	"github.com/ehs/ehs/internal/jobs"
+)
+
+// shortestDelay keeps any strategy from spinning.
+const shortestDelay = 100 * time.Millisecond
+
+var wholeClient = pollerror.Position{Partition: -1, Offset: -1}
+
+// place is a topic's partition.
+type place struct {
+	topic     string
+	partition int32
+}
+
+// verdict is what the strategy made of an error. As an error it is why a client was given up.
+type verdict struct {
+	pollerror.Decision
+	err *pollerror.Error
+}
+
+func (v *verdict) Error() string { return v.err.Error() }
+
+// judge asks the strategy.
+func (m *member) judge(ctx context.Context, err *pollerror.Error) *verdict {
+	at := place{err.Topic, err.Partition}
+	before, _ := m.attempts.LoadOrStore(at, 0)
+	err.Attempt = before.(int) + 1
+	m.attempts.Store(at, err.Attempt)
+	m.Log.Warn("cannot consume", zap.Strings("topics", m.Topics), zap.Int("attempt", err.Attempt), zap.Error(err))
+	m.Handler.Failed(ctx, err)
+	v := &verdict{pollerror.Retry{}.Decide(ctx, err), err}
+	// It gets a copy, so that nothing it does can move what is skipped.
+	_ = jobs.Guard(m.Log, "poll-error strategy", func() { v.Decision = m.Strategy.Decide(ctx, new(*err)) })
+	v.Delay = max(v.Delay, shortestDelay)
+	return v
+}
+
+// recovered tells the handler and the strategy, if they were told of an error there.
+func (m *member) recovered(at pollerror.Position) {
+	if _, failed := m.attempts.LoadAndDelete(place{at.Topic, at.Partition}); failed {
+		m.Handler.Recovered(at)
+		_ = jobs.Guard(m.Log, "poll-error strategy", func() { m.Strategy.Reset(at) })
+	}
+}
+
+// report hands the error on if the verdict says so, and reports false if that failed.
+func (m *member) report(ctx context.Context, v *verdict, topicID string) bool {
+	var err error
+	switch e := v.err; {
+	case !v.Report:
+	case v.Handler != nil:
+		if panicked := jobs.Guard(m.Log, "poll-error handler", func() { err = v.Handler(ctx, new(*e)) }); panicked != nil {
+			err = panicked
+		}
+	case e.Unreadable:
+		err = m.Handler.Report(ctx, fmt.Sprintln(m.ID, e.Topic, topicID, e.Partition, e.Offset, e.End), e)
+	}
+	if err != nil && ctx.Err() == nil {
+		m.Log.Error("the poll-error handler failed, so nothing is skipped", zap.Error(err))
+	}
+	return err == nil
+}

@@ -1,0 +1,31 @@
+// Package bulk runs an operator's action on many errors, and paces a resend in waves.
+package bulk
+
+import "github.com/ehs/ehs/errorstate"
+
+const (
+	firstWave   = 10
+	waveGrowth  = 4
+	largestWave = 50_000
+	// fewestToHalt keeps a stray failure from halting a wave that has only begun.
+	fewestToHalt = 3
+)
+
+// WavesWidened reports whether the waves have grown.
+func WavesWidened(g errorstate.Guard) bool { return g.Wave > firstWave }
+
+// NextInWave returns how many more may be sent, given the operation's resends so far, and begins a wave if it is time to.
+func NextInWave(g *errorstate.Guard, sent, waiting, failed int) (room int, halt bool) {
+	sentInWave, failedInWave := sent-g.SentBefore, failed-g.FailedBefore
+	if g.Wave > 0 && failedInWave >= fewestToHalt && 100*failedInWave > g.Tolerance*sentInWave {
+		return 0, true
+	}
+	if g.Wave > 0 && sentInWave < g.Wave {
+		return g.Wave - sentInWave, false
+	}
+	if waiting > 0 {
+		return 0, false
+	}
+	g.Wave, g.SentBefore, g.FailedBefore = min(max(waveGrowth*g.Wave, firstWave), largestWave), sent, failed
+	return g.Wave, false
+}

@@ -1,0 +1,132 @@
+package deletion
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/google/uuid"
+
+	es "github.com/ehs/ehs/errorstate"
+	p "github.com/ehs/ehs/persistence"
+)
+
+// Add is the Store's, but leaves out the errors whose message has been erased. If the batch has groups, they are one for each
+// error, in their order. ResendIDs has, by error, the id of the resend that it failed on, if any.
+func (er Eraser) Add(ctx context.Context, batch p.Batch, resendIDs map[uuid.UUID]uuid.UUID) ([]uuid.UUID, error) {
+	clues := make([][]clue, len(batch.Errors))
+	for i, e := range batch.Errors {
+		clues[i] = cluesOfReport(e, resendIDs[e.ID])
+	}
+	erased, err := er.catchUp(ctx, batch.Errors, clues)
+	if err != nil {
+		return nil, err
+	}
+	added, err := er.Store.Add(ctx, without(batch, erased))
+	if err != nil {
+		return nil, err
+	}
+	_, err = er.catchUp(ctx, batch.Errors, clues) // an operator may have been erasing meanwhile
+	return added, err
+}
+
+// without also drops the errors' groups, whose titles are theirs, and their audit entries.
+func without(batch p.Batch, erased map[uuid.UUID]bool) p.Batch {
+	if len(erased) == 0 {
+		return batch
+	}
+	kept := p.Batch{FailedAgain: batch.FailedAgain}
+	kept.Audit = slices.DeleteFunc(slices.Clone(batch.Audit), func(a es.AuditEntry) bool { return erased[a.ErrorID] })
+	for i, e := range batch.Errors {
+		if erased[e.ID] {
+			continue
+		}
+		kept.Errors = append(kept.Errors, e)
+		if len(batch.Groups) > 0 {
+			kept.Groups = append(kept.Groups, batch.Groups[i])
+		}
+	}
+	return kept
+}
+
+// catchUp returns the ids of the errors whose message has been erased. It erases what is stored of them,
+// which may also stem from an instance that died before it had looked again.
+func (er Eraser) catchUp(ctx context.Context, errs []es.Error, clues [][]clue) (map[uuid.UUID]bool, error) {
+	erasures, err := er.erasures(ctx, clues)
+	if err != nil || len(erasures) == 0 {
+		return nil, err
+	}
+	erased, searches := map[uuid.UUID]bool{}, map[string]*search{}
+	for i, e := range errs {
+		service := e.Failure.Service
+		if !erasures.match(clues[i], func(c clue) bool { return covers(c.Services, service) }) {
+			continue
+		}
+		erased[e.ID] = true
+		if searches[service] == nil {
+			searches[service] = newSearch(er.Store, nil)
+		}
+		searches[service].learn(withoutContent(e))
+	}
+	for service, copies := range searches {
+		if _, err := er.erase(ctx, copies, EraseRequest{Services: []string{service}, Audit: er.auditOfLateReport}); err != nil {
+			return nil, err
+		}
+	}
+	return erased, nil
+}
+
+func (er Eraser) auditOfLateReport(e es.Error) es.AuditEntry {
+	return es.AuditEntry{
+		ID: uuid.Must(uuid.NewV7()), ErrorID: e.ID, Service: e.Failure.Service, Action: es.ActionErase, User: er.Name, At: er.Now(),
+		Detail: "It came in while its message was being erased.",
+	}
+}
+
+// erasures returns the stored clues that share a digest with one of these.
+func (er Eraser) erasures(ctx context.Context, clues [][]clue) (index, error) {
+	var digests []uuid.UUID
+	for _, ofOne := range clues {
+		for _, c := range ofOne {
+			digests = append(digests, c.digest)
+		}
+	}
+	found, err := er.Store.FindErasures(ctx, digests)
+	if errors.Is(err, errors.ErrUnsupported) { // a Store of one's own need not have this role
+		return nil, nil
+	}
+	byDigest := index{}
+	for _, erasure := range found {
+		var c clue
+		if err := json.Unmarshal(erasure.Evidence, &c); err != nil {
+			return nil, err
+		}
+		byDigest[erasure.Digest] = append(byDigest[erasure.Digest], c)
+	}
+	return byDigest, err
+}
+
+// Letter is a dead letter.
+type Letter struct {
+	Record es.Record
+	// Original is the message that it reports, if it is a report.
+	Original es.CausingEvent
+}
+
+// Erased reports, for each dead letter, whether it holds an erased message. Kafka keeps those, so they can only be hidden.
+func (er Eraser) Erased(ctx context.Context, letters ...Letter) ([]bool, error) {
+	clues := make([][]clue, len(letters))
+	for i, letter := range letters {
+		clues[i] = slices.Concat(cluesOfBytes(letter.Record), cluesOfBytes(letter.Original.Record))
+		if letter.Original.Topic != "" {
+			clues[i] = append(clues[i], cluesOf(es.Error{Event: letter.Original, FirstOffset: letter.Original.Offset})...)
+		}
+	}
+	erasures, err := er.erasures(ctx, clues)
+	erased := make([]bool, len(letters))
+	for i := range letters {
+		erased[i] = erasures.match(clues[i], anyClue)
+	}
+	return erased, err
+}

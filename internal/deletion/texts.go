@@ -1,0 +1,74 @@
+package deletion
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/google/uuid"
+
+	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/text"
+	p "github.com/ehs/ehs/persistence"
+)
+
+// eraseTexts clears what is written about the errors elsewhere, which can name a person too.
+// It returns their audit entries without the details, to be stored with them: who did what, and when, stays.
+func (er Eraser) eraseTexts(ctx context.Context, errs []stored) ([]es.AuditEntry, error) {
+	var ids []uuid.UUID
+	groups := map[uuid.UUID]bool{}
+	for _, e := range errs {
+		ids, groups[e.GroupID] = append(ids, e.ID), true
+	}
+	trail, err := er.Store.FindAudit(ctx, p.Query{Filter: p.Filter{p.Is(p.ErrorID, ids...)}})
+	operations := map[uuid.UUID]bool{}
+	for i, entry := range trail {
+		if entry.OperationID != uuid.Nil && entry.Detail != "" && entry.Action != es.ActionErase {
+			operations[entry.OperationID] = true
+		}
+		trail[i].Detail = ""
+	}
+	for id := range groups {
+		err = cmp.Or(err, er.retitle(ctx, id, ids))
+	}
+	for id := range operations {
+		err = cmp.Or(err, er.eraseReason(ctx, id))
+	}
+	return trail, err
+}
+
+// retitle takes a group's title from an error that stays.
+func (er Eraser) retitle(ctx context.Context, group uuid.UUID, erased []uuid.UUID) error {
+	for {
+		groups, errGroups := er.Store.FindGroups(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, group)}})
+		others, err := er.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.GroupID, group)}, Limit: len(erased) + 1})
+		if err = cmp.Or(errGroups, err); err != nil || len(groups) == 0 {
+			return err
+		}
+		var title string
+		if i := slices.IndexFunc(others, func(e es.Error) bool { return !slices.Contains(erased, e.ID) }); i >= 0 {
+			title = cmp.Or(text.Title(others[i].Failure.Message), text.Title(others[i].Failure.Description))
+		}
+		if title == groups[0].Title {
+			return nil
+		}
+		groups[0].Title = title
+		if updated, err := er.Store.Update(ctx, p.Batch{Groups: groups}); err != nil || len(updated) > 0 {
+			return err
+		}
+	}
+}
+
+func (er Eraser) eraseReason(ctx context.Context, operation uuid.UUID) error {
+	const erased = "(erased)" // not empty, since a close that is under way needs a reason
+	for {
+		ops, err := er.Store.FindOperations(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, operation)}})
+		if err != nil || len(ops) == 0 || ops[0].Reason == erased {
+			return err
+		}
+		ops[0].Reason = erased
+		if saved, err := er.Store.SaveOperation(ctx, p.OperationChange{Operation: ops[0]}); saved || err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,114 @@
+package intake
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+)
+
+// Obstacle is a reason why intake does not read an error topic, or any.
+type Obstacle struct {
+	Cluster string `json:"cluster,omitempty"`
+	// Topic is a name or a pattern. It is empty if the whole cluster is affected, or if intake waits for something else.
+	Topic string `json:"topic,omitempty"`
+	// Cause is one word for programs, and Advice tells people what is wrong and what to change.
+	Cause  string `json:"cause"`
+	Advice string `json:"advice"`
+	// Detail is the error's own text.
+	Detail string `json:"detail,omitempty"`
+}
+
+// Obstacles are those that one instance knows of. The zero value has not been seen to read yet.
+type Obstacles struct {
+	mu sync.Mutex
+	// surveyed are what the Monitor has found, by cluster.
+	surveyed map[string][]Obstacle
+	// polls are the poll errors that persist. Partition is -1 for the client as a whole.
+	polls map[TopicPartition]Obstacle
+	waits map[*Obstacle]bool
+	// elsewhere hold up other instances' partitions.
+	elsewhere []Obstacle
+	// joined are the clusters on which the group was joined.
+	joined  map[string]bool
+	started bool
+}
+
+func set[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}
+
+func (o *Obstacles) locked(f func()) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	f()
+}
+
+// Joined forgets the poll errors of the partitions that are no longer this instance's.
+func (o *Obstacles) Joined(cluster string, partitions map[string][]int32) {
+	o.locked(func() {
+		set(&o.joined, cluster, true)
+		maps.DeleteFunc(o.polls, func(p TopicPartition, _ Obstacle) bool {
+			return p.Cluster == cluster && !slices.Contains(partitions[p.Topic], p.Partition)
+		})
+	})
+}
+
+// Failed notes a poll error until Recovered is called.
+func (o *Obstacles) Failed(at TopicPartition, obstacle Obstacle) {
+	o.locked(func() { set(&o.polls, at, obstacle) })
+}
+
+// Recovered says that reading works again.
+func (o *Obstacles) Recovered(at TopicPartition) { o.locked(func() { delete(o.polls, at) }) }
+
+// Wait notes an obstacle until done is called.
+func (o *Obstacles) Wait(obstacle Obstacle) (done func()) {
+	o.locked(func() { set(&o.waits, &obstacle, true) })
+	return func() { o.locked(func() { delete(o.waits, &obstacle) }) }
+}
+
+// holding returns the obstacles on this instance's partitions, which no other instance can see for itself.
+func (o *Obstacles) holding() (found []Obstacle) {
+	o.locked(func() {
+		for p, obstacle := range o.polls {
+			if p.Topic != "" {
+				found = append(found, obstacle)
+			}
+		}
+		for obstacle := range o.waits {
+			found = append(found, *obstacle)
+		}
+	})
+	return distinct(found)
+}
+
+// All is empty only while intake is known to read every error topic.
+func (o *Obstacles) All() []Obstacle {
+	found := o.holding()
+	o.locked(func() {
+		found = slices.Concat(slices.Concat(slices.Collect(maps.Values(o.surveyed))...), found, o.elsewhere)
+		for p, obstacle := range o.polls {
+			explained := slices.ContainsFunc(o.surveyed[p.Cluster], func(s Obstacle) bool { return s.Topic == "" || s.Cause == obstacle.Cause })
+			if p.Topic == "" && !explained {
+				found = append(found, obstacle)
+			}
+		}
+		if len(found) == 0 && !o.started {
+			found = append(found, starting)
+		}
+	})
+	return distinct(found)
+}
+
+// distinct keeps one for each cause on a topic, however many partitions it affects.
+func distinct(all []Obstacle) []Obstacle {
+	order := func(a, b Obstacle) int {
+		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Cause, b.Cause))
+	}
+	slices.SortFunc(all, func(a, b Obstacle) int { return cmp.Or(order(a, b), cmp.Compare(a.Detail, b.Detail)) })
+	return append([]Obstacle{}, slices.CompactFunc(all, func(a, b Obstacle) bool { return order(a, b) == 0 })...)
+}

@@ -1,0 +1,46 @@
+package payload
+
+import (
+	"bytes"
+	"testing"
+
+	"go.uber.org/zap"
+
+	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/httpapi/redact"
+)
+
+func TestAvroJSONShowsNoMoreThanTheMaskedJSON(t *testing.T) {
+	plain := Decoded{JSON: `{"iban":"CH93","born":"1970-01-12"}`, AvroJSON: `{"iban": {"string": "CH93"}, "born": {"int": 11}}`}
+	rules := func(rules redact.Rules) redact.Redactor {
+		redactor, err := redact.New(rules)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return redactor
+	}
+	byPath := redact.RedactorFunc(func(c redact.Content) redact.Content {
+		c.Value = bytes.ReplaceAll(c.Value, []byte(`"iban":"CH93"`), []byte(`"iban":0`))
+		return c
+	})
+	for name, c := range map[string]struct {
+		redactor       redact.Redactor
+		json, avroJSON string
+	}{
+		"nothing": {rules(redact.Rules{Fields: []string{"other"}}), plain.JSON, plain.AvroJSON},
+		"a field": {rules(redact.Rules{Fields: []string{"iban"}}), `{"iban":"•••","born":"1970-01-12"}`, `{"iban": "•••", "born": {"int": 11}}`},
+		"a date":  {rules(redact.Rules{Patterns: []string{`\d{4}-\d\d-\d\d`}}), `{"iban":"CH93","born":"•••"}`, `{"iban":"CH93","born":"•••"}`},
+		"a path":  {byPath, `{"iban":0,"born":"1970-01-12"}`, `{"iban":0,"born":"1970-01-12"}`},
+		"a panic": {redact.RedactorFunc(func(redact.Content) redact.Content { panic("bug") }), `"[hidden]"`, `"[hidden]"`},
+	} {
+		got := plain
+		masked := Masker{c.redactor, zap.NewNop()}.Decoded("billing", errorstate.Record{}, nil, &got)
+		if got.JSON != c.json || got.AvroJSON != c.avroJSON || masked != (c.json != plain.JSON) {
+			t.Errorf("%s: got %s and %s, masked: %v", name, got.JSON, got.AvroJSON, masked)
+		}
+	}
+	key := plain
+	if (Masker{Redactor: rules(redact.Rules{Fields: []string{"iban"}})}).Decoded("billing", errorstate.Record{}, &key, nil); key.JSON != `{"iban":"•••","born":"1970-01-12"}` {
+		t.Errorf("the key: %s", key.JSON)
+	}
+}

@@ -1,0 +1,119 @@
+package resending
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/google/uuid"
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/jobs"
+	p "github.com/ehs/ehs/persistence"
+)
+
+const (
+	batchSize = 500
+	// parallelGroups keeps the database and Kafka busy at the same time.
+	parallelGroups = 3
+)
+
+// SendDue resends what is due and not held back, with a worker for each topic.
+func (s *Sender) SendDue(ctx context.Context) error {
+	var groups sync.Map // of destination to the []holds.Group that were due there
+	return jobs.Drain(ctx, func() (topics []destination, err error) {
+		found, err := s.dueGroups(ctx)
+		if err = errors.Join(err, s.Gate.FollowUp(ctx)); err != nil {
+			return nil, err
+		}
+		for to, due := range found {
+			groups.Store(to, due)
+			topics = append(topics, to)
+		}
+		return topics, nil
+	}, func(to destination) {
+		due, _ := groups.Load(to)
+		if err := s.drain(ctx, to, due.([]DueGroup)); err != nil && ctx.Err() == nil {
+			s.Log.Warn("cannot send due resends", zap.String("topic", to.topic), zap.Error(err))
+		}
+	})
+}
+
+// dueGroups asks for the times by group alone, which a Store can answer without reading the errors.
+func (s *Sender) dueGroups(ctx context.Context) (map[destination][]DueGroup, error) {
+	pending := p.Filter{p.Is(p.State, errorstate.TemporaryRetryPending)}
+	times, err := s.Store.Count(ctx, p.CountQuery{Filter: pending, By: []p.Field{p.GroupID}, Span: p.DueAt})
+	due := map[string]bool{}
+	for _, tally := range times {
+		if !tally.Earliest.After(s.Now()) {
+			due[tally.Values[0]] = true
+		}
+	}
+	if err != nil || len(due) == 0 {
+		return nil, err
+	}
+	board, errBoard := LoadHolds(ctx, s.Store)
+	places, err := s.Store.Count(ctx, p.CountQuery{Filter: pending, By: []p.Field{p.GroupID, p.Service, p.Cluster, p.Topic}})
+	found := map[destination][]DueGroup{}
+	for _, tally := range places {
+		id, _ := uuid.Parse(tally.Values[0])
+		if service, to := tally.Values[1], (destination{tally.Values[2], tally.Values[3]}); due[tally.Values[0]] && !board.Stops(id, service, s.Now()) {
+			found[to] = append(found[to], DueGroup{ID: id, Service: service, Settle: s.Router.SettleTimeOf(service)})
+		}
+	}
+	return found, errors.Join(errBoard, err)
+}
+
+func (s *Sender) due() p.Filter {
+	return p.Filter{p.Is(p.State, errorstate.TemporaryRetryPending), p.Until(p.DueAt, s.Now())}
+}
+
+// drain gives the groups a batch each in turn, until they have used their room or a pause begins.
+func (s *Sender) drain(ctx context.Context, to destination, groups []DueGroup) error {
+	room, err := s.Gate.Room(ctx, groups)
+	for err == nil && len(room) > 0 && ctx.Err() == nil {
+		room, err = s.round(ctx, to, room)
+	}
+	return err
+}
+
+// round sends a batch of each group, and returns the room left to those that had any.
+func (s *Sender) round(ctx context.Context, to destination, room map[DueGroup]int) (map[DueGroup]int, error) {
+	board, err := LoadHolds(ctx, s.Store)
+	if err != nil {
+		return nil, err
+	}
+	var mu sync.Mutex
+	batches, running := errgroup.WithContext(ctx)
+	batches.SetLimit(parallelGroups)
+	next := map[DueGroup]int{}
+	for group, left := range room {
+		if left == 0 || board.Stops(group.ID, group.Service, s.Now()) {
+			continue
+		}
+		batches.Go(func() error {
+			if running.Err() != nil {
+				return nil
+			}
+			filter := append(s.due(), p.Is(p.Cluster, to.cluster), p.Is(p.Topic, to.topic), p.Is(p.GroupID, group.ID), p.Is(p.Service, group.Service))
+			sent, err := s.Send(ctx, Request{Query: p.Query{Filter: filter, OrderBy: p.DueAt, Limit: min(left, batchSize)}, automatic: true})
+			mu.Lock()
+			defer mu.Unlock()
+			if len(sent) > 0 {
+				next[group] = left - len(sent)
+			}
+			return err
+		})
+	}
+	return next, batches.Wait()
+}
+
+// Probe reviews the holds, and sends their probes.
+func (s *Sender) Probe(ctx context.Context) error {
+	return s.Gate.Review(ctx, func(ctx context.Context, id uuid.UUID) error {
+		_, err := s.Send(ctx, Request{Query: p.Query{Filter: append(s.due(), p.Is(p.ID, id))}, automatic: true})
+		return err
+	})
+}

@@ -1,0 +1,241 @@
+// Package resending sends stored messages again, and learns from what becomes of them. The parts form one loop:
+//
+//   - The Gate says how many of a problem's due resends may go, and puts one that keeps failing on hold.
+//   - The Preflight finds out whether a resend could do harm.
+//   - The Sender leases errors, sends their messages to where the Router says, and records that.
+//   - The Watcher follows the consumers' commits to each resend's outcome, which the Gate then reads.
+package resending
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"go.uber.org/zap"
+
+	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/identity"
+	"github.com/ehs/ehs/internal/jobs"
+	"github.com/ehs/ehs/internal/metrics"
+	"github.com/ehs/ehs/internal/text"
+	"github.com/ehs/ehs/persistence"
+)
+
+const (
+	// leaseTime leaves as long for recording a send as for the send itself.
+	leaseTime = 2 * broker.SendTimeout
+	// refusalLimit is how long Kafka may refuse an automatic resend before an operator is asked.
+	refusalLimit = time.Hour
+	batchBytes   = 3 << 20
+)
+
+// Store is what sending needs of a persistence.Store.
+type Store interface {
+	persistence.Finder
+	persistence.Leaser
+	persistence.Updater
+	persistence.Documents
+}
+
+// Sender resends messages, for the schedule and for operators.
+type Sender struct {
+	Store    Store
+	Clusters broker.Clusters
+	// ObserveOnly refuses every send.
+	ObserveOnly bool
+	// Name is the Error Handling Service's own.
+	Name   string
+	Topics broker.TopicPolicy
+	Router Router
+	// Gate and Inspector are for automatic resends.
+	Gate      *Gate
+	Preflight *Preflight
+	// Grace is the time to finish a batch once the context has ended.
+	Grace   time.Duration
+	Now     func() time.Time
+	Metrics *metrics.Metrics
+	Log     *zap.Logger
+}
+
+// Result is an error after the attempt to resend it. Err is nil if its message was sent.
+type Result struct {
+	Error errorstate.Error
+	Err   error
+
+	record errorstate.Record
+}
+
+// ErrNotAllowed is wrapped by the Err of a message that the service itself will not send.
+var ErrNotAllowed = errors.New("it cannot be resent")
+
+// ErrObserving is returned by a service that may send nothing.
+var ErrObserving = errors.New("this service only observes, and sends nothing while EHS_OBSERVE_ONLY is set")
+
+// Refused reports whether an Result's Err would come again if the send were repeated at once.
+func Refused(err error) bool { return errors.Is(err, ErrNotAllowed) || broker.Refused(err) }
+
+// Request says what to send.
+type Request struct {
+	Query persistence.Query
+	// Audit, if set, makes the entry that is stored with each error that was sent.
+	Audit func(errorstate.Error) errorstate.AuditEntry
+	// Edited, if set, is sent in place of the original.
+	Edited *errorstate.Record
+	// Operation is the bulk action that this is part of, if any.
+	Operation uuid.UUID
+
+	automatic bool
+}
+
+// Send resends the unresolved errors that the query finds and nobody else is
+// sending, or as many of them as fit a batch.
+func (s *Sender) Send(ctx context.Context, request Request) ([]Result, error) {
+	if s.ObserveOnly {
+		return nil, ErrObserving
+	}
+	ctx, cancel := jobs.WithGrace(ctx, s.Grace)
+	defer cancel()
+	query := request.Query
+	query.Content, query.MaxBytes = true, batchBytes
+	query.Filter = append(persistence.Filter{persistence.Is(persistence.State, errorstate.StatesWhere(errorstate.State.Unresolved)...)}, query.Filter...)
+	// A process that stalls must not start to send under a lease that has ended meanwhile.
+	sending, stop := context.WithTimeout(ctx, broker.SendTimeout)
+	defer stop()
+	leased, err := s.Store.Lease(sending, query, leaseTime)
+	if err != nil || len(leased) == 0 {
+		return nil, err
+	}
+	results := s.deliver(sending, leased, request)
+	batch := persistence.Batch{Replace: request.Edited != nil}
+	for _, o := range results {
+		if batch.Errors = append(batch.Errors, o.Error); request.Audit != nil && o.Err == nil {
+			batch.Audit = append(batch.Audit, request.Audit(o.Error))
+		}
+	}
+	return results, s.record(ctx, batch)
+}
+
+type destination struct{ cluster, topic string }
+
+func (s *Sender) deliver(ctx context.Context, errs []errorstate.Error, request Request) []Result {
+	results := make([]Result, len(errs))
+	byTopic := map[destination][]*Result{}
+	for i, e := range errs {
+		results[i].Error = e
+		if results[i].record, results[i].Err = s.message(ctx, e, request.Edited); results[i].Err == nil {
+			to := destination{e.Event.Cluster, results[i].record.Topic}
+			byTopic[to] = append(byTopic[to], &results[i])
+		}
+	}
+	var sends sync.WaitGroup
+	for to, batch := range byTopic {
+		sends.Go(func() {
+			if request.automatic {
+				batch = s.vet(ctx, to, batch)
+			}
+			if len(batch) > 0 {
+				s.deliverTo(ctx, s.Clusters[to.cluster], to.topic, batch)
+			}
+		})
+	}
+	sends.Wait()
+	for i := range results {
+		if o := &results[i]; o.Err != nil {
+			s.setBack(&o.Error, o.Err)
+		} else {
+			o.Error.Edited, o.Error.Resend.OperationID = request.Edited, request.Operation
+		}
+	}
+	return results
+}
+
+func (s *Sender) deliverTo(ctx context.Context, cluster broker.Cluster, topic string, batch []*Result) {
+	records := make([]errorstate.Record, len(batch))
+	for i, o := range batch {
+		mark := identity.ResendMark{ID: o.Error.ID.String(), Sender: s.Name}
+		if o.Error.Targeted { // a wrong name would make the consumer skip the resend
+			mark.TargetService = o.Error.Failure.Service
+		}
+		records[i] = mark.Add(o.record)
+	}
+	limit := sync.OnceValue(func() string {
+		if size, err := cluster.SizeLimit(ctx, topic); err == nil {
+			return fmt.Sprint(" of ", size)
+		}
+		return ""
+	})
+	var failed []error
+	for i, result := range cluster.Send(ctx, topic, records) {
+		o := batch[i]
+		if o.Err = result.Err; broker.TooLarge(o.Err) {
+			o.Err = fmt.Errorf("its %d bytes do not fit the max.message.bytes%s of topic %s: %w", records[i].Size(), limit(), topic, o.Err)
+		}
+		if o.Err != nil {
+			failed = append(failed, o.Err)
+			continue
+		}
+		e := &o.Error
+		e.Resend = errorstate.Resend{
+			SentAt: s.Now(), Topic: topic, Partition: result.Partition, Offset: result.Offset, TopicID: result.TopicID, Timestamp: result.Timestamp,
+			ConsumerGroup: s.Router.Group(*e), Outcome: errorstate.OutcomeWaiting,
+		}
+		if why := s.Router.Unwatchable(*e); why != "" {
+			e.Resend.ConsumerGroup, e.Resend.Outcome, e.Resend.Note = "", errorstate.OutcomeUnknown, why
+			s.Metrics.Concluded(errorstate.OutcomeUnknown, 1)
+		}
+		e.Keys.Landing = identity.Landing(e.Event.Cluster, topic, result.Partition, result.Offset)
+		o.Err = e.Apply(errorstate.Resent, e.Resend.SentAt)
+		s.Metrics.Resent()
+	}
+	if len(failed) > 0 {
+		s.Log.Warn("cannot resend", zap.String("topic", topic), zap.Int("messages", len(failed)), zap.Error(failed[0]))
+	}
+}
+
+// setBack schedules another try, at no cost in attempts, or gives up after an hour of refusals.
+func (s *Sender) setBack(e *errorstate.Error, cause error) {
+	if why, final := errors.AsType[handOver](cause); final {
+		s.escalate(e, string(why))
+		return
+	}
+	forbidden := errors.Is(cause, ErrNotAllowed)
+	refused := Refused(cause)
+	s.Metrics.ResendFailed(refused)
+	if e.State != errorstate.TemporaryRetryPending {
+		return // the operator who asked is told
+	}
+	now := s.Now()
+	e.Postpone(text.Clean(cause.Error()), now)
+	if refused && e.Setback.RefusedSince.IsZero() {
+		e.Setback.RefusedSince = now
+	}
+	if forbidden || refused && now.Sub(e.Setback.RefusedSince) >= refusalLimit {
+		s.escalate(e, "The resend was refused: "+e.Setback.Reason)
+	}
+}
+
+func (s *Sender) escalate(e *errorstate.Error, why string) {
+	e.Escalation = why
+	_ = e.Apply(errorstate.Escalated, s.Now()) // a pending error always can be
+	s.Metrics.Escalated(*e)
+}
+
+// record keeps trying through a database outage, because giving up means sending again.
+func (s *Sender) record(ctx context.Context, batch persistence.Batch) error {
+	var recorded []uuid.UUID
+	err := jobs.Retry(ctx, func() (err error) {
+		recorded, err = s.Store.Update(ctx, batch)
+		return err
+	}, func(err error) { s.Log.Warn("cannot record resends; trying again", zap.Error(err)) })
+	if err != nil {
+		return fmt.Errorf("record %d resends, which may therefore be repeated: %w", len(batch.Errors), err)
+	}
+	if lost := len(batch.Errors) - len(recorded); lost > 0 {
+		s.Log.Warn("leases ended before their resends were recorded, so those may be repeated", zap.Int("messages", lost))
+	}
+	return nil
+}

@@ -1,0 +1,171 @@
+package resending
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/google/uuid"
+
+	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/deletion"
+	"github.com/ehs/ehs/internal/identity"
+	"github.com/ehs/ehs/internal/text"
+	p "github.com/ehs/ehs/persistence"
+)
+
+// A commit can pass a resend's offset although the group never processed it. These are the ways that show.
+
+const topicReplaced = "Its topic was deleted and made anew, or replaced by a mirror, before the resend was known to be consumed."
+
+func otherTopic(id, other string) bool { return id != "" && other != "" && id != other }
+
+func (c *ConsumerStatus) between(partition int32, from, to int64) p.Filter {
+	return append(c.waiting(), p.Is(p.ResendPartition, partition), p.From(p.ResendOffset, from), p.Until(p.ResendOffset, to-1))
+}
+
+// concludeRemoved gives up on resends whose offsets now belong to other records: the topic is a new one, or a partition was cut back.
+func (w *Watcher) concludeRemoved(ctx context.Context, c *ConsumerStatus, position broker.GroupPosition) error {
+	if position.TopicID != c.TopicID {
+		replaced := otherTopic(c.TopicID, position.TopicID)
+		err := w.concludeEach(ctx, c.waiting(), func(e es.Error) (es.Outcome, string) {
+			if otherTopic(e.Resend.TopicID, position.TopicID) || e.Resend.TopicID == "" && replaced {
+				return es.OutcomeUnknown, topicReplaced
+			}
+			return es.OutcomeWaiting, ""
+		})
+		if err != nil {
+			return err
+		}
+		if replaced {
+			*c = ConsumerStatus{ConsumerKey: c.ConsumerKey}
+		}
+	}
+	for partition, end := range position.Ends {
+		if before := c.Ends[partition]; end < before {
+			const note = "Its partition was cut back to before it, or made anew."
+			if err := w.conclude(ctx, c.between(partition, end, before), es.OutcomeUnknown, note); err != nil {
+				return err
+			}
+		}
+	}
+	c.TopicID, c.Ends = position.TopicID, position.Ends
+	return nil
+}
+
+// concludeExpired gives up on what retention took before the group got there.
+func (w *Watcher) concludeExpired(ctx context.Context, c *ConsumerStatus, position broker.GroupPosition) error {
+	skipped := maps.Clone(position.Oldest)
+	maps.DeleteFunc(skipped, func(partition int32, oldest int64) bool { return oldest <= position.Committed[partition] })
+	for partition, oldest := range skipped {
+		if oldest == c.Skipped[partition] {
+			continue
+		}
+		const note = "It left its topic before the group had committed past it."
+		if err := w.conclude(ctx, c.between(partition, position.Committed[partition], oldest), es.OutcomeUnknown, note); err != nil {
+			return err
+		}
+	}
+	c.Skipped = skipped
+	if len(skipped) == 0 {
+		c.Skipped = nil
+	}
+	return nil
+}
+
+// concludePassed concludes the resends that lie before a checkpoint. Those that the group
+// passed under another service's name go to an operator, since it skips them then.
+func (w *Watcher) concludePassed(ctx context.Context, c *ConsumerStatus, point checkpoint) error {
+	for partition, offset := range point.Committed {
+		passed, skipped := c.between(partition, 0, offset), ""
+		if name := point.OtherNames[partition]; name != "" {
+			skipped = fmt.Sprintf("The resend was addressed to %s, but group %s now has the service name %s, under which it skips that.", c.Service, c.Group, name)
+			if err := w.reopenUnder(ctx, passed, name, skipped); err != nil {
+				return err
+			}
+		}
+		err := w.concludeEach(ctx, passed, func(e es.Error) (es.Outcome, string) {
+			switch {
+			case skipped != "" && e.Targeted:
+				return es.OutcomeUnknown, skipped
+			case otherTopic(e.Resend.TopicID, c.TopicID): // it was recorded after the topic was seen to be new
+				return es.OutcomeUnknown, topicReplaced
+			}
+			return es.OutcomeConsumed, ""
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// otherNames returns, by partition, the service names in the group's commits that are not the consumer's.
+func (c *ConsumerStatus) otherNames(position broker.GroupPosition) (names map[int32]string) {
+	for partition, stamp := range position.Stamps {
+		if name := text.Name(stamp.Service); name != "" && c.Service != "" && name != c.Service {
+			if names == nil {
+				names = map[int32]string{}
+			}
+			names[partition] = name
+		}
+	}
+	return names
+}
+
+// reopenUnder adds an open error under the service's new name, so that the next resend reaches it.
+func (w *Watcher) reopenUnder(ctx context.Context, resent p.Filter, service, why string) error {
+	for query := (p.Query{Filter: resent, Content: true, Limit: outcomeBatchSize, MaxBytes: 8 << 20}); ; {
+		errs, err := w.Store.Find(ctx, query)
+		if err != nil || len(errs) == 0 {
+			return err
+		}
+		query.After.ID = errs[len(errs)-1].ID
+		var batch p.Batch
+		groups := map[uuid.UUID]es.Group{}
+		for _, old := range errs {
+			if !old.Targeted {
+				continue
+			}
+			group, known := groups[old.GroupID]
+			if !known {
+				if group, err = w.groupUnder(ctx, old.GroupID, service); err != nil {
+					return err
+				}
+				groups[old.GroupID] = group
+			}
+			e := Reopened(old, why, w.Now())
+			// Its attempts start afresh, since those who may see one name need not see the other.
+			e.Failure.Service, e.GroupID, e.FirstID = service, group.ID, e.ID
+			e.Keys = identity.Keys(e, old.ID.String())
+			e.Keys.Report = identity.Reopened(old.ID)
+			batch.Errors, batch.Groups = append(batch.Errors, e), append(batch.Groups, group)
+		}
+		if _, err := (deletion.Eraser{Store: w.Store, Name: w.Intake.Group, Now: w.Now}).Add(ctx, batch, nil); err != nil {
+			return err
+		}
+	}
+}
+
+func (w *Watcher) groupUnder(ctx context.Context, id uuid.UUID, service string) (es.Group, error) {
+	groups, err := w.Store.FindGroups(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, id)}})
+	g := es.Group{Service: service, CreatedAt: w.Now()}
+	for _, old := range groups {
+		g.MessageType, g.Code, g.Fingerprint, g.Title = old.MessageType, old.Code, old.Fingerprint, old.Title
+	}
+	g.ID = identity.Group(g)
+	return g, err
+}
+
+// Reopened returns a new open error for the message of one that was resolved. A Store takes it only once.
+func Reopened(old es.Error, why string, now time.Time) es.Error {
+	e := es.Error{
+		ID: uuid.Must(uuid.NewV7()), State: es.SendToManualTask, Escalation: why, CreatedAt: now, DueAt: now,
+		Failure: old.Failure, Event: old.Event, GroupID: old.GroupID, Format: old.Format, Targeted: old.Targeted, Warnings: old.Warnings,
+		FirstID: old.FirstID, PreviousID: old.ID, FirstOffset: old.FirstOffset, Attempt: old.Attempt, Keys: old.Keys,
+	}
+	e.Keys.Report = identity.Reopened(old.ID)
+	return e
+}

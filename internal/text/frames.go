@@ -1,0 +1,82 @@
+package text
+
+import (
+	"iter"
+	"strings"
+)
+
+// hole stands in a shared trace for a run of lines that are no frames.
+const hole = "\x1f"
+
+// SplitTrace parts a trace into its frames, which many errors share, and the text between them. It reuses the buffer for the frames.
+func SplitTrace(trace string, buffer []byte) (shared []byte, own []string) {
+	shared = buffer[:0]
+	start, end := 0, 0 // the run of own lines being collected
+	flush := func() {
+		if end > start {
+			shared = append(shared, hole...)
+			own = append(own, trace[start:end])
+		}
+	}
+	for line, isFrame := range lines(trace) {
+		if !isFrame || strings.Contains(line, hole) || hasGoArguments(line) {
+			end += len(line)
+			continue
+		}
+		flush()
+		shared = append(shared, line...)
+		end += len(line)
+		start = end
+	}
+	flush()
+	return shared, own
+}
+
+// JoinTrace undoes Split.
+func JoinTrace(shared string, own []string) string {
+	var trace strings.Builder
+	trace.Grow(len(shared) + 256)
+	for _, run := range own {
+		before, after, _ := strings.Cut(shared, hole)
+		trace.WriteString(before)
+		trace.WriteString(run)
+		shared = after
+	}
+	trace.WriteString(shared)
+	return trace.String()
+}
+
+// lines yields each line with its line ending, and whether it belongs to a frame.
+func lines(trace string) iter.Seq2[string, bool] {
+	return func(yield func(string, bool) bool) {
+		previous := ""
+		for line := range strings.Lines(trace) {
+			trace = trace[len(line):]
+			next, _, _ := strings.Cut(trace, "\n")
+			// Go names the function above its location, and Python quotes the source below.
+			isFrame := isLocation(line) || isGoLocation(next) || isPythonLocation(previous) && strings.HasPrefix(line, "    ")
+			if !yield(line, isFrame) {
+				return
+			}
+			previous = line
+		}
+	}
+}
+
+func isLocation(line string) bool {
+	bare := strings.TrimLeft(line, " \t")
+	indented := len(bare) < len(line)
+	return indented && (strings.HasPrefix(bare, "at ") || strings.HasPrefix(bare, "... ")) || // JVM, .NET, Node.js
+		isGoLocation(line) || isPythonLocation(line) || strings.Contains(line, ".rb:") && strings.Contains(line, ":in ")
+}
+
+func isGoLocation(line string) bool {
+	return strings.HasPrefix(line, "\t") && (strings.Contains(line, ".go:") || strings.Contains(line, ".s:"))
+}
+
+func isPythonLocation(line string) bool { return strings.HasPrefix(line, `  File "`) }
+
+// hasGoArguments spots the addresses and goroutine numbers that Go's runtime prints beside a function.
+func hasGoArguments(line string) bool {
+	return line[0] != '\t' && line[0] != ' ' && (strings.Contains(line, "0x") || strings.HasPrefix(line, "created by "))
+}

@@ -1,0 +1,87 @@
+package text
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+)
+
+// Each trace takes a value and an address, which differ between errors, and a line number, which differs between builds.
+var traces = map[string]string{
+	"java": "java.lang.IllegalStateException: order %[1]d\n\tat shop.Billing.charge(Billing.java:%[3]d)\n\tat shop.Listener.on(Listener.java:9)\n" +
+		"Caused by: java.io.IOException: @%[2]x\n\tat shop.Client.call(Client.java:%[3]d)\n\t... 12 more\n",
+	"go": "panic: order %[1]d\n\ngoroutine %[1]d [running]:\nmain.(*Billing).charge(0x%[2]x, {0x%[2]x, 0x3})\n\t/app/billing.go:%[3]d +0x1d\n" +
+		"created by main.main in goroutine %[1]d\n\t/app/main.go:7 +0x%[3]x",
+	"python": "Traceback (most recent call last):\n  File \"billing.py\", line %[3]d, in charge\n    total = prices[sku]\nKeyError: %[1]d %[2]x",
+	".net":   "System.Exception: order %[1]d %[2]x\r\n   at Shop.Billing.Charge() in C:\\Billing.cs:line %[3]d\r\n",
+	"ruby":   "order %[1]d %[2]x\napp/billing.rb:%[3]d:in 'charge'\n",
+}
+
+func TestErrorsOfOneCauseShareTheirFrames(t *testing.T) {
+	for language, format := range traces {
+		one, other := fmt.Sprintf(format, 17, 0xc000a1, 40), fmt.Sprintf(format, 4711, 0xc0ffee, 40)
+		shared, own := SplitTrace(one, nil)
+		if otherShared, _ := SplitTrace(other, []byte("used")); string(shared) != string(otherShared) || !strings.Contains(string(shared), "40") {
+			t.Errorf("%s: shared parts %q and %q", language, shared, otherShared)
+		}
+		if got := JoinTrace(string(shared), own); got != one {
+			t.Errorf("%s: joined to %q", language, got)
+		}
+		nextBuild := fmt.Sprintf(format, 4711, 0xc0ffee, 175)
+		if Fingerprint("failed", one) != Fingerprint("failed", nextBuild) {
+			t.Errorf("%s: a new line number changes the fingerprint", language)
+		}
+		elsewhere := strings.NewReplacer("charge", "refund", "Charge", "Refund").Replace(one)
+		if Fingerprint("failed", one) == Fingerprint("failed", elsewhere) {
+			t.Errorf("%s: another function keeps the fingerprint", language)
+		}
+	}
+}
+
+func FuzzSplit(f *testing.F) {
+	for _, seed := range []string{"", "\n", hole, "\tat a" + hole + "\n\tat b\n", "x\n\t.go:", "'\\", traces["java"], traces["go"]} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, trace string) {
+		shared, own := SplitTrace(trace, nil)
+		if got := JoinTrace(string(shared), own); got != trace {
+			t.Errorf("%q came back as %q", trace, got)
+		}
+		if got := Fingerprint(trace, trace); len(got) != 16 {
+			t.Errorf("fingerprint %q", got)
+		}
+	})
+}
+
+func TestMask(t *testing.T) {
+	for message, want := range map[string]string{
+		"order 4711 not found":                                "order # not found",
+		`can't parse 'O'Brien' or "a \" b" as a date`:         "can't parse # or # as a date",
+		"dial tcp 10.0.3.7:5432: connection refused.":         "dial tcp # connection refused",
+		"no user anna@example.org with ids [1, 2, 3]":         "no user # with ids #",
+		"NullPointerException in IOUtils for cus_NffrFeUfNVx": "NullPointerException in IOUtils for #",
+		"Größe «XL» fehlt, PAYMENT_DECLINED":                  "Größe # fehlt PAYMENT_DECLINED",
+	} {
+		if got := mask(message); got != want {
+			t.Errorf("%s: got %q, want %q", message, got, want)
+		}
+	}
+}
+
+func TestThreeCausesFromOneCallSiteAreThreeGroups(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	groups := map[string]bool{}
+	for range 1000 {
+		for _, message := range []string{
+			fmt.Sprintf("order %08x: customer %d is blocked", random.Uint32(), random.Int()),
+			fmt.Sprintf("order %08x: unknown article %q", random.Uint32(), string(rune('a'+random.IntN(26)))),
+			fmt.Sprintf("order ORD-%06X: timeout after %.1fs", random.IntN(1<<24), random.Float64()),
+		} {
+			groups[Fingerprint(message, "main.handle\n\t/app/main.go:12\n")] = true
+		}
+	}
+	if len(groups) != 3 {
+		t.Errorf("%d groups", len(groups))
+	}
+}

@@ -1,0 +1,122 @@
+package web
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/lru"
+)
+
+const (
+	// A budget allows freeGuesses wrong passwords at once, and then one for each guessInterval.
+	freeGuesses   = 10
+	guessInterval = time.Minute
+	// remembered bounds the clients, and the names of no user, that have a budget.
+	remembered = 10_000
+)
+
+// TooManyGuesses refuses a password without a look at it.
+type TooManyGuesses struct {
+	// Seconds is the time until the next try, for Retry-After.
+	Seconds int
+}
+
+func (e *TooManyGuesses) Error() string {
+	return fmt.Sprintf("There have been too many wrong passwords for this user. Try again in %d seconds.", e.Seconds)
+}
+
+// budget limits the wrong passwords of those who share it.
+type budget struct {
+	mu sync.Mutex
+	// fullAt is when it has recovered from all of them.
+	fullAt time.Time
+}
+
+// try holds the lock while it checks, so that parallel requests get no more tries.
+func (b *budget) try(now time.Time, right func() bool) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	debt := max(b.fullAt.Sub(now), 0)
+	if wait := debt - (freeGuesses-1)*guessInterval; wait > 0 {
+		return &TooManyGuesses{int((wait + time.Second - 1) / time.Second)}
+	}
+	if right() {
+		return nil
+	}
+	b.fullAt = now.Add(debt + guessInterval)
+	return access.ErrUnauthenticated
+}
+
+// guesses keeps a budget for each user name, whatever address a guess comes from.
+// A client that has given the right password gets its own, so that a guesser does not lock it out.
+type guesses struct {
+	mu    sync.Mutex
+	users map[string]*budget
+	// strangers are names of no user. They are limited alike, or a 429 would tell which names exist.
+	strangers, clients budgets
+}
+
+// attempt is one request's try at a password.
+type attempt struct {
+	user   string
+	exists bool
+	// client tells the sender from others.
+	client string
+	// proven means that a cookie shows an earlier sign-in of this client.
+	proven bool
+}
+
+// clientOf describes a request's sender. Forging the headers gains nothing but the budget of a client that has signed in.
+func clientOf(r *http.Request) string {
+	host, _, _ := net.SplitHostPort(r.RemoteAddr)
+	return strings.Join(append([]string{host, r.UserAgent()}, r.Header.Values("X-Forwarded-For")...), "\n")
+}
+
+// try returns nil, access.ErrUnauthenticated or a TooManyGuesses.
+func (g *guesses) try(a attempt, now time.Time, right func() bool) error {
+	err := g.budgetOf(a).try(now, right)
+	if err == nil {
+		a.proven = true
+		g.budgetOf(a)
+	}
+	return err
+}
+
+func (g *guesses) budgetOf(a attempt) *budget {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if own := g.clients.get(a.user+":"+a.client, a.proven); own != nil {
+		return own
+	}
+	if !a.exists {
+		return g.strangers.get(a.user, true)
+	}
+	if g.users == nil {
+		g.users = map[string]*budget{}
+	}
+	if g.users[a.user] == nil {
+		g.users[a.user] = &budget{}
+	}
+	return g.users[a.user]
+}
+
+// budgets forgets those that were used longest ago.
+type budgets struct {
+	cache lru.Cache[[sha256.Size]byte, *budget]
+}
+
+func (all *budgets) get(name string, create bool) *budget {
+	key := sha256.Sum256([]byte(name))
+	b, found := all.cache.Get(key)
+	if !found && create {
+		b, all.cache.Limit = &budget{}, remembered
+		all.cache.Put(key, b, 1)
+	}
+	return b
+}
