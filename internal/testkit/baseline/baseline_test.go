@@ -1,4 +1,5 @@
-// Package baseline compares what programs can rely on with testdata/api.txt, a fact to a line.
+// Package baseline checks that what was released still holds. testdata/api.txt lists it, one fact to a line:
+// what the released manuals show, and the hashes of the released migrations. See docs/compatibility.md.
 package baseline
 
 import (
@@ -18,21 +19,25 @@ import (
 
 const root, baseline = "../../..", "testdata/api.txt"
 
-var add = flag.Bool("add", false, "add what is new to the baseline")
+var release = flag.Bool("release", false, "add what the manual now shows, and the new migrations, to the baseline")
 
 func TestWhatWasReleasedStillHolds(t *testing.T) {
 	released := strings.FieldsFunc(read(t, baseline), func(r rune) bool { return r == '\n' })
 	in := ehstest.Start(t)
-	present := slices.Concat(goFacts(t), routeFacts(t, in), exportFacts(t, in), migrationFacts(t), settingFacts(t), metricFacts(t))
+	exported := goFacts(t)
+	others := slices.Concat(routeFacts(t, in), exportFacts(t, in), migrationFacts(t), settingFacts(t), metricFacts(t))
 
-	for _, fact := range without(released, present) {
-		t.Errorf("this was released and has changed or gone, so restore it:\n%s", fact)
+	for _, fact := range without(released, slices.Concat(exported, others)) {
+		advice := "restore it, or, if users gain by the change, delete the line from " + baseline + " and add the upgrade step to CHANGELOG.md"
+		if strings.HasPrefix(fact, "migration ") {
+			advice = "restore it, and change the schema in a new migration"
+		}
+		t.Errorf("this was released and has changed or gone; %s:\n%s", advice, fact)
 	}
-	added := without(present, released)
-	if *add && !t.Failed() {
-		ok(t, os.WriteFile(baseline, []byte(strings.Join(without(append(released, added...), nil), "\n")+"\n"), 0o644))
-	} else if len(added) > 0 {
-		t.Errorf("these are new; to keep them for ever, run go test ./internal/testkit/baseline -add:\n%s", strings.Join(added, "\n"))
+	if *release && !t.Failed() {
+		facts := slices.Concat(released, documented(exported, manual(t, os.DirFS(root))), others)
+		slices.Sort(facts)
+		ok(t, os.WriteFile(baseline, []byte(strings.Join(slices.Compact(facts), "\n")+"\n"), 0o644))
 	}
 }
 

@@ -79,9 +79,7 @@ func describe(object types.Object) []string {
 func describeType(t types.Type) (facts []string) {
 	switch underlying := t.Underlying().(type) {
 	case *types.Struct:
-		if facts = append(facts, " struct"); types.Comparable(t) {
-			facts = append(facts, " is comparable")
-		}
+		facts = append(facts, " struct")
 		for field := range underlying.Fields() {
 			if field.Exported() {
 				facts = append(facts, fmt.Sprintf(".%s %s%s", field.Name(), map[bool]string{true: "embedded "}[field.Embedded()], spell(field.Type())))
@@ -97,12 +95,18 @@ func describeType(t types.Type) (facts []string) {
 	default:
 		facts = append(facts, " type "+spell(underlying))
 	}
-	// A value's method is a pointer's too, so moving one to the pointer takes a line away.
-	for receiver, set := range map[string]*types.MethodSet{"method": types.NewMethodSet(t), "pointer method": types.NewMethodSet(types.NewPointer(t))} {
-		for method := range set.Methods() {
-			if method.Obj().Exported() {
-				facts = append(facts, fmt.Sprintf(".%s %s %s", method.Obj().Name(), receiver, spell(method.Type())))
-			}
+	ofValue := types.NewMethodSet(t)
+	methods := ofValue
+	if !types.IsInterface(t) {
+		methods = types.NewMethodSet(types.NewPointer(t))
+	}
+	for method := range methods.Methods() {
+		name, kind := method.Obj().Name(), "method"
+		if ofValue.Lookup(nil, name) == nil {
+			kind = "pointer method"
+		}
+		if token.IsExported(name) {
+			facts = append(facts, fmt.Sprintf(".%s %s %s", name, kind, spell(method.Type())))
 		}
 	}
 	return facts
