@@ -37,7 +37,6 @@ func (o Operator) Editable(ctx context.Context, id uuid.UUID) (Record, error) {
 
 func (o Operator) editable(ctx context.Context, id uuid.UUID, also ...access.Permission) (es.Error, error) {
 	e, err := o.load(ctx, id, true, append(also, access.EditPayload, access.Resend)...)
-	e = identity.CorrectStoredCopy(e)
 	switch {
 	case err != nil:
 		return e, err

@@ -15,6 +15,7 @@ import (
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/identity"
 	"github.com/ehs/ehs/internal/intake"
 	"github.com/ehs/ehs/internal/payload"
 	"github.com/ehs/ehs/internal/resending"
@@ -117,8 +118,17 @@ func (o Operator) load(ctx context.Context, id uuid.UUID, content bool, permissi
 	if err != nil {
 		return es.Error{}, err
 	}
-	errs, err := o.Store.Find(ctx, p.Query{Filter: append(scope, p.Is(p.ID, id)), Content: content})
+	errs, err := o.find(ctx, p.Query{Filter: append(scope, p.Is(p.ID, id)), Content: content})
 	return one(errs, err, "error")
+}
+
+// find is how errors are read for an operator. It corrects the copies that v0.1.0 stored, as a resend does.
+func (d *Backend) find(ctx context.Context, query p.Query) ([]es.Error, error) {
+	errs, err := d.Store.Find(ctx, query)
+	if query.Content {
+		errs = mapped(errs, identity.CorrectStoredCopy)
+	}
+	return errs, err
 }
 
 func one[T any](found []T, err error, what string) (first T, _ error) {

@@ -71,7 +71,7 @@ func (r *reading) scan(ctx context.Context, f filter, query p.Query, budget time
 		query.Content, query.Limit = true, MaxPage
 	}
 	for {
-		errs, err := r.Store.Find(ctx, query)
+		errs, err := r.find(ctx, query)
 		if err != nil || len(errs) == 0 {
 			return p.Cursor{}, err
 		}
@@ -152,6 +152,8 @@ type Exported struct {
 	Summary
 	StackTrace string `json:"stackTrace"`
 	Content    Record `json:"content"`
+	// Incomplete means that the error holds no message, so that a null value is no tombstone.
+	Incomplete bool `json:"incomplete,omitempty"`
 	Decoding
 }
 
@@ -168,7 +170,7 @@ func (o Operator) Export(ctx context.Context, values url.Values, write func(Expo
 	r := o.reading()
 	_, err = r.scan(ctx, f, p.Query{Content: true, Limit: MaxPage}, 0, func(stored, e es.Error) bool {
 		decoding, _ := o.decode(ctx, r.session, stored, payload.Style{})
-		exported := Exported{summarize(e), e.Failure.StackTrace, recordOf(e.Event.Record), decoding}
+		exported := Exported{summarize(e), e.Failure.StackTrace, recordOf(e.Event.Record), e.Event.Incomplete, decoding}
 		exported.Message = e.Failure.Message
 		unwritten = write(exported)
 		return unwritten == nil
