@@ -48,8 +48,11 @@ func (v *visit) reviewOrSend(original operator.Record, posted draft, d data) (se
 	}
 	edit.Reason = v.form.Get("reason")
 	digest := fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", posted)))
-	if v.form.Get("step") == "send" && (!v.form.Has("reviewed") || v.form.Get("reviewed") == digest) {
-		return true, v.Operator.EditAndResend(v.ctx(), web.ID(v.c), edit)
+	if v.form.Get("step") == "send" {
+		if !v.form.Has("reviewed") || v.form.Get("reviewed") == digest {
+			return true, v.Operator.EditAndResend(v.ctx(), web.ID(v.c), edit)
+		}
+		d["Problem"] = "Nothing was sent: the form changed since its review."
 	}
 	preflight, err := v.Operator.EditPreflight(v.ctx(), web.ID(v.c), edit)
 	if err == nil {
