@@ -65,13 +65,17 @@ func TestAnOperationOnEveryErrorMustBeAskedFor(t *testing.T) {
 			t.Errorf("%s: %s", query, answer)
 		}
 	}
-	for _, query := range []string{"", "&", "all=", "all=false", "state=all", "state=open,all&", "stack=%7C", "stack=.*.*"} {
+	for _, query := range []string{"", "&", "all=", "all=false", "state=all", "state=open,all&"} {
 		refused(query, `{"action": "close", "reason": "r"}`, "all=true")
 		refused(query, `{"action": "resend", "draft": true}`, "all=true")
 	}
+	for _, query := range []string{"stack=%7C", "stack=.*.*", "state=unresolved&stack=%7C", "service=billing&stack=Timeout%7C", "all=true&stack=%7C"} {
+		refused(query, `{"action": "resend"}`, "stack matches every error")
+		refused(query, `{"action": "erase", "reason": "r"}`, "stack matches every error")
+	}
 	refused("service=", `{"action": "resend"}`, "service is empty")
 	refused("all=maybe", `{"action": "resend"}`, "maybe")
-	for _, query := range []string{"", "all=true", "all=true&stack=%7C"} {
+	for _, query := range []string{"", "all=true"} {
 		refused(query, `{"action": "Erase", "reason": "r"}`, "Erasing needs a filter")
 	}
 	for query, want := range map[string]int{
@@ -80,6 +84,18 @@ func TestAnOperationOnEveryErrorMustBeAskedFor(t *testing.T) {
 		if op := read[struct{ Total int }](w, "POST /operations?"+query, `{"action": "close", "draft": true}`); op.Total != want {
 			t.Errorf("%s selects %d errors, want %d", query, op.Total, want)
 		}
+	}
+}
+
+func TestAPauseOfEveryServiceNamesNone(t *testing.T) {
+	t.Parallel()
+	w := start(t)
+	for _, blank := range []string{`"service": ""`, `"service": " "`, `"groupId": ""`, `"groupId": "` + uuid.Nil.String() + `"`} {
+		w.want(400, "POST /pauses", `{"reason": "r", `+blank+`}`)
+	}
+	w.want(200, "POST /pauses", `{"reason": "r"}`)
+	if pauses := read[struct{ Pauses []any }](w, "GET /holds", "").Pauses; len(pauses) != 1 {
+		t.Errorf("the pauses are %v", pauses)
 	}
 }
 

@@ -21,13 +21,16 @@ func (v *visit) holds() error {
 }
 
 func (v *visit) pause() error {
-	request, back := operator.PauseRequest{Service: v.form.Get("service"), Reason: v.form.Get("reason"), For: v.form.Get("for")}, "/holds"
+	request, back := operator.PauseRequest{Reason: v.form.Get("reason"), For: v.form.Get("for")}, "/holds"
+	if service := v.form.Get("service"); service != "" { // the choice "All services" has no value
+		request.Service = &service
+	}
 	if v.form.Has("group") {
-		var err error
-		if request.GroupID, err = uuid.Parse(v.form.Get("group")); err != nil || request.GroupID == uuid.Nil {
+		id, err := uuid.Parse(v.form.Get("group"))
+		if err != nil {
 			return operator.Refuse(http.StatusBadRequest, "The group is not an id.")
 		}
-		back = "/groups/" + request.GroupID.String()
+		request.GroupID, back = &id, "/groups/"+id.String()
 	}
 	if _, err := v.Operator.Pause(v.ctx(), request); err != nil {
 		return err

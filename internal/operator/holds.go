@@ -89,18 +89,28 @@ func (o Operator) EndHold(ctx context.Context, id uuid.UUID) error {
 	})
 }
 
-// PauseRequest names a group, or a service, or neither for all.
+// PauseRequest names a problem, or a service, or neither for all.
 type PauseRequest struct {
-	GroupID uuid.UUID `json:"groupId,omitzero"`
-	Service string    `json:"service,omitempty"`
-	Reason  string    `json:"reason"`
+	GroupID *uuid.UUID `json:"groupId,omitempty"`
+	Service *string    `json:"service,omitempty"`
+	Reason  string     `json:"reason"`
 	// For is a duration of up to 30d. Default: 1h.
 	For string `json:"for,omitempty"`
 }
 
 // Pause stops automatic resends for a time, in place of a pause of the same reach. Operators can still resend.
 func (o Operator) Pause(ctx context.Context, r PauseRequest) (pause Pause, err error) {
-	pause = Pause{ID: uuid.Must(uuid.NewV7()), GroupID: r.GroupID, Service: strings.TrimSpace(text.Clean(r.Service)), User: text.Name(o.Name)}
+	pause = Pause{ID: uuid.Must(uuid.NewV7()), User: text.Name(o.Name)}
+	if r.GroupID != nil {
+		pause.GroupID = *r.GroupID
+	}
+	if r.Service != nil {
+		pause.Service = tidy(*r.Service)
+	}
+	// A script's unset variable must not pause every service.
+	if r.GroupID != nil && pause.GroupID == uuid.Nil || r.Service != nil && pause.Service == "" {
+		return pause, invalid("The service or the groupId is empty. Give it a value, or leave both out to pause all services.")
+	}
 	if pause.Service, err = o.pausedService(ctx, pause); err != nil {
 		return pause, err
 	}

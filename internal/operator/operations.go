@@ -111,6 +111,9 @@ func (o Operator) Prepare(ctx context.Context, name es.Action, filter url.Values
 			return Operation{}, invalid("The filter %s is empty. Give it a value, or leave it out.", text.Name(parameter))
 		}
 	}
+	if f.stack != nil && f.stack.MatchString("") && f.stack.MatchString("any\ntrace") {
+		return Operation{}, invalid("The filter stack matches every error, as a pattern with an empty alternative does. Correct it, or leave it out.")
+	}
 	if name == es.ActionErase && len(f.words) == 0 {
 		return Operation{}, invalid("Erasing needs a filter.")
 	}

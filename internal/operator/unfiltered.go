@@ -23,7 +23,7 @@ func (o Operator) RequireFilter(name es.Action, values url.Values, all string) e
 	}
 	f, err := o.parseFilter(values, o.Now())
 	switch {
-	case err != nil || f.narrows():
+	case err != nil || len(f.words) > 0:
 		return err
 	case strings.EqualFold(strings.TrimSpace(string(name)), string(es.ActionErase)):
 		return invalid("Erasing needs a filter, even with all=true.")
@@ -31,13 +31,4 @@ func (o Operator) RequireFilter(name es.Action, values url.Values, all string) e
 		return invalid("No filter narrows this operation, so it would apply to every error. Give a filter in the URL, or all=true.")
 	}
 	return nil
-}
-
-// narrows is false without a filter, for state=all, and for a pattern such as "$a|$b" whose variables were not set.
-func (f filter) narrows() bool {
-	filters := len(f.words)
-	if f.stack != nil && f.stack.MatchString("") && f.stack.MatchString("any\ntrace") {
-		filters--
-	}
-	return filters > 0
 }
