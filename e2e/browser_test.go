@@ -23,7 +23,8 @@ type browser struct {
 }
 
 func openBrowser(t *testing.T) browser {
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("disable-quic", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.WSURLReadTimeout(time.Minute))
 	process, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(stop)
@@ -52,7 +53,9 @@ func (b browser) do(actions ...chromedp.Action) {
 
 func (b browser) eval(script string) (result string) {
 	b.Helper()
-	b.do(chromedp.Evaluate("Promise.resolve("+script+").then(String)", &result, func(p *runtime.EvaluateParams) *runtime.EvaluateParams { return p.WithAwaitPromise(true) }))
+	b.do(chromedp.Evaluate("Promise.resolve("+script+").then(String)", &result, func(p *runtime.EvaluateParams) *runtime.EvaluateParams {
+		return p.WithAwaitPromise(true)
+	}))
 	return result
 }
 
@@ -71,7 +74,8 @@ func (b browser) see(text string) {
 		}
 	}()
 	await(b, "the page to show "+text, func() bool {
-		err := chromedp.Run(b.tab, chromedp.Evaluate(`document.readyState === "complete" ? document.body.innerText.replace(/\s+/g, " ") : ""`, &shown))
+		err := chromedp.Run(b.tab,
+			chromedp.Evaluate(`document.readyState === "complete" ? document.body.innerText.replace(/\s+/g, " ") : ""`, &shown))
 		return err == nil && strings.Contains(shown, text)
 	})
 }
@@ -120,7 +124,8 @@ func (b browser) inspect(name string) {
 		width  int64
 	}{{"dark", 390}, {"light", 1360}} {
 		var image []byte
-		b.do(chromedp.EmulateViewport(view.width, 900), emulation.SetEmulatedMedia().WithFeatures([]*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: view.scheme}}),
+		b.do(chromedp.EmulateViewport(view.width, 900),
+			emulation.SetEmulatedMedia().WithFeatures([]*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: view.scheme}}),
 			chromedp.CaptureScreenshot(&image))
 		ok(b, os.WriteFile(filepath.Join("screenshots", name+"-"+view.scheme+".png"), image, 0o600))
 		if faults := b.faults(); faults != "" {
@@ -131,5 +136,6 @@ func (b browser) inspect(name string) {
 
 func (b browser) faults() string {
 	return b.eval(`axe.run({runOnly: ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"], preload: false}).then(r =>
-		r.violations.map(v => v.id + " at " + v.nodes[0].html).concat(document.documentElement.scrollWidth > innerWidth ? ["it scrolls sideways"] : []).join("\n"))`)
+		r.violations.map(v => v.id + " at " + v.nodes[0].html)
+			.concat(document.documentElement.scrollWidth > innerWidth ? ["it scrolls sideways"] : []).join("\n"))`)
 }

@@ -32,7 +32,8 @@ func (s *system) java(args ...string) jvm {
 	if _, err := os.Stat(dir + "/classes"); err != nil {
 		s.Fatalf(`run "make e2e", which compiles the Java services: %v`, err)
 	}
-	cmd := servers.Java(dir+"/classes:"+dir+"/libs/*", append([]string{"-Dbrokers=" + kafka.Addr, "-Dfile.encoding=UTF-8", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"}, args...)...)
+	cmd := servers.Java(dir+"/classes:"+dir+"/libs/*",
+		append([]string{"-Dbrokers=" + kafka.Addr, "-Dfile.encoding=UTF-8", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"}, args...)...)
 	cmd.Dir = s.TempDir()
 	process, err := servers.Start(cmd, filepath.Join(cmd.Dir, "log"), func() error { return nil })
 	ok(s, err)
@@ -88,7 +89,7 @@ func TestSpringFilterSkipsResendsForOtherServices(t *testing.T) {
 		{"for null", []string{"jeap_eh_target_service", here}, true},
 		{"for this one", []string{own, here}, true},
 	} {
-		place(t, s.orders, errorstate.Record{Value: []byte(c.name), Headers: headersOf(append(c.headers, "ehs-resend-id=1")...)})
+		produce(t, s.orders, errorstate.Record{Value: []byte(c.name), Headers: headersOf(append(c.headers, "ehs-resend-id=1")...)})
 		if c.processed {
 			want = append(want, c.name)
 		}
@@ -111,7 +112,8 @@ func TestJavaConsumerOnTheNewGroupProtocol(t *testing.T) {
 	s := newSystem(t)
 	group := s.name + "-billing"
 	consumer := s.newProtocolConsumer(group, s.orders)
-	records := place(t, s.orders, errorstate.Record{Value: []byte("good")}, errorstate.Record{Key: []byte("k"), Value: []byte("bad"), Headers: awkwardHeaders})
+	records := produce(t, s.orders, errorstate.Record{Value: []byte("good")},
+		errorstate.Record{Key: []byte("k"), Value: []byte("bad"), Headers: awkwardHeaders})
 	in := s.serve()
 	errs := in.expect(t, failed{records[1], group, "BAD_VALUE", "The value is bad.", "native"})
 	in.expectOriginal(t, errs[0], consumer.received, records[1])

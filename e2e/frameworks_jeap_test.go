@@ -53,7 +53,8 @@ func TestJeapEventsFromApacheAvro(t *testing.T) {
 				for _, version := range []string{"V4_0", "V4_11", "V8_7", "V8_55"} {
 					// An event holds jeap-cert at most, and the text EMPTY_CONTENT for a null value.
 					key, headers := []byte(version+" "+framing), slices.Concat(awkwardHeaders, headersOf("jeap-cert=\x0a\x1b"))
-					for _, r := range place(t, s.orders, errorstate.Record{Partition: 1, Key: key, Value: garbage.Value, Headers: headers}, errorstate.Record{Key: key}) {
+					for _, r := range produce(t, s.orders,
+						errorstate.Record{Partition: 1, Key: key, Value: garbage.Value, Headers: headers}, errorstate.Record{Key: key}) {
 						want = append(want, failed{r, s.orders + "-billing", "BANK_DOWN", "the bank is down", "jeap"})
 					}
 				}
@@ -66,11 +67,14 @@ func TestJeapEventsFromApacheAvro(t *testing.T) {
 			for i, e := range errs {
 				if bytes.HasPrefix(want[i].original.Key, []byte("V4_0")) {
 					// This version has no metadata, which is worth a warning.
-					e.Warnings = slices.DeleteFunc(e.Warnings, func(w string) bool { return strings.Contains(w, "does not say what the message is") })
+					e.Warnings = slices.DeleteFunc(e.Warnings, func(w string) bool {
+						return strings.Contains(w, "does not say what the message is")
+					})
 				}
 				in.expectOriginal(t, e, service.received, want[i].original)
 			}
-			if newest := errs[len(errs)-1]; newest.MessageType != "OrderPlacedEvent" || newest.MessageID != fmt.Sprint("order-0-", newest.Offset) {
+			if newest := errs[len(errs)-1]; newest.MessageType != "OrderPlacedEvent" ||
+				newest.MessageID != fmt.Sprint("order-0-", newest.Offset) {
 				t.Errorf("the message's type is %q and its id %q", newest.MessageType, newest.MessageID)
 			}
 		})
@@ -90,7 +94,9 @@ func glueSettings(t *testing.T, registryURL string) []string {
 			t.Errorf("Glue got %s %s: %v", r.Header.Get("X-Amz-Target"), body, err)
 		}
 		w.Header().Set("Content-Type", "application/x-amz-json-1.1")
-		_ = json.NewEncoder(w).Encode(map[string]any{"SchemaVersionId": request.SchemaVersionID, "SchemaDefinition": schema.Schema, "DataFormat": "AVRO", "Status": "AVAILABLE"})
+		_ = json.NewEncoder(w).Encode(map[string]any{
+			"SchemaVersionId": request.SchemaVersionID, "SchemaDefinition": schema.Schema, "DataFormat": "AVRO", "Status": "AVAILABLE",
+		})
 	}))
 	t.Cleanup(glue.Close)
 	return []string{
@@ -107,10 +113,15 @@ func TestApacheAvroReadsOurJeapEvent(t *testing.T) {
 	format, err := jeap.NewEncoder("shop", client)
 	ok(t, err)
 	config := consumer.Config{
-		Kafka: consumer.Kafka{Brokers: []string{kafka.Addr}}, Service: "billing", Group: s.name + "-billing", Topics: []string{s.orders}, ErrorTopic: s.errorTopic,
-		Encoder: format, Logger: zap.NewNop(), Identify: func(*sarama.ConsumerMessage) (string, string) { return "OrderPlacedEvent", "order-1" },
+		Kafka: consumer.Kafka{Brokers: []string{kafka.Addr}}, Service: "billing",
+		Group: s.name + "-billing", Topics: []string{s.orders}, ErrorTopic: s.errorTopic,
+		Encoder: format, Logger: zap.NewNop(), Identify: func(*sarama.ConsumerMessage) (string, string) {
+			return "OrderPlacedEvent", "order-1"
+		},
 	}
-	place(t, s.orders, errorstate.Record{Partition: 1, Key: []byte("k"), Value: []byte("\x00\xff"), Headers: headersOf("jeap-cert=\x0a\x1b")})
+	produce(t, s.orders, errorstate.Record{
+		Partition: 1, Key: []byte("k"), Value: []byte("\x00\xff"), Headers: headersOf("jeap-cert=\x0a\x1b"),
+	})
 	stopped := make(chan error, 1)
 	go func() {
 		stopped <- consumer.Run(t.Context(), config, func(context.Context, *sarama.ConsumerMessage) error {
@@ -134,7 +145,8 @@ func TestApacheAvroReadsOurJeapEvent(t *testing.T) {
 			"message": {"type": "message", "topicName": %q, "partition": "1", "offset": "0"},
 			"errorType": {"type": "exception", "temporality": "TEMPORARY", "code": "BANK_DOWN"}},
 		"payload": {
-			"originalMessage": "\u0000\u00ff", "originalKey": "k", "errorMessage": "the bank in Zürich is down", "errorDescription": "Call them.",
+			"originalMessage": "\u0000\u00ff", "originalKey": "k",
+			"errorMessage": "the bank in Zürich is down", "errorDescription": "Call them.",
 			"failedMessageMetadata": {"eventId": "order-1", "messageTypeName": "OrderPlacedEvent", "headers": {"jeap-cert": "\n\u001b"}}},
 		"domainEventVersion": "1.3.0"}}`, s.orders), &want))
 	if !holds(events[0], want) {

@@ -35,7 +35,7 @@ func awaitDeadLetters(t *testing.T, topic string, n int) {
 			for _, h := range r.Headers {
 				letter.Headers = append(letter.Headers, errorstate.Header(h))
 			}
-			t.Log(spelled(letter))
+			t.Log(describe(letter))
 			n--
 		}
 		return n <= 0
@@ -103,8 +103,8 @@ func (in instance) failAgain(t *testing.T, first operator.Detail, w failed) oper
 
 func (in instance) expectOriginal(t *testing.T, e operator.Detail, received func() []errorstate.Record, original errorstate.Record) {
 	t.Helper()
-	if got := in.resend(t, e, received); spelled(got) != spelled(original) || len(e.Warnings) > 0 {
-		t.Errorf("the consumer received\n     %s\nwant %s\nwarnings: %q", spelled(got), spelled(original), e.Warnings)
+	if got := in.resend(t, e, received); describe(got) != describe(original) || len(e.Warnings) > 0 {
+		t.Errorf("the consumer received\n     %s\nwant %s\nwarnings: %q", describe(got), describe(original), e.Warnings)
 	}
 }
 
@@ -133,8 +133,8 @@ func franz(t *testing.T, options ...kgo.Opt) *kgo.Client {
 	return client
 }
 
-// place writes the records to the topic, and returns them with their positions.
-func place(t *testing.T, topic string, records ...errorstate.Record) (placed []errorstate.Record) {
+// produce writes the records to the topic, and returns them with their positions.
+func produce(t *testing.T, topic string, records ...errorstate.Record) (produced []errorstate.Record) {
 	t.Helper()
 	client := franz(t, kgo.ProducerLinger(0))
 	for _, r := range records {
@@ -144,9 +144,9 @@ func place(t *testing.T, topic string, records ...errorstate.Record) (placed []e
 		}
 		ok(t, client.ProduceSync(t.Context(), record).FirstErr())
 		r.Topic, r.Offset = topic, record.Offset
-		placed = append(placed, r)
+		produced = append(produced, r)
 	}
-	return placed
+	return produced
 }
 
 // headersOf takes each header as name=value, or as a name alone for a null value.
@@ -161,17 +161,17 @@ func headersOf(texts ...string) (headers []errorstate.Header) {
 	return headers
 }
 
-// spelled is all that a resend must keep, with null told from empty.
-func spelled(r errorstate.Record) string {
-	spell := func(b []byte) string {
+// describe is all that a resend must keep, with null told from empty.
+func describe(r errorstate.Record) string {
+	quote := func(b []byte) string {
 		if b == nil {
 			return "null"
 		}
 		return fmt.Sprintf("%.200q", b)
 	}
-	text := fmt.Sprintf("%s/%d key=%s value=%s", r.Topic, r.Partition, spell(r.Key), spell(r.Value))
+	text := fmt.Sprintf("%s/%d key=%s value=%s", r.Topic, r.Partition, quote(r.Key), quote(r.Value))
 	for _, h := range r.Headers {
-		text += fmt.Sprintf(" %s:%s", h.Key, spell(h.Value))
+		text += fmt.Sprintf(" %s:%s", h.Key, quote(h.Value))
 	}
 	return text
 }

@@ -12,7 +12,9 @@ import (
 
 var (
 	// Serialized again, it is {"id":1,"amount":12.5}.
-	order = errorstate.Record{Partition: 1, Key: []byte("order"), Value: []byte(`{"id": 1, "amount": 12.50, "unknown": true}`), Headers: awkwardHeaders}
+	order = errorstate.Record{
+		Partition: 1, Key: []byte("order"), Value: []byte(`{"id": 1, "amount": 12.50, "unknown": true}`), Headers: awkwardHeaders,
+	}
 	// Spring's JSON serializer turns it into a string of base64.
 	garbage   = errorstate.Record{Partition: 1, Key: []byte("garbage"), Value: []byte("{not JSON \xff\x00"), Headers: awkwardHeaders}
 	tombstone = errorstate.Record{Key: []byte("tombstone")}
@@ -26,8 +28,13 @@ var (
 	jackson2 = cause{"com.fasterxml.jackson.core.JsonParseException", "JsonParseException: Unexpected character"}
 	jackson3 = cause{"tools.jackson.core.exc.StreamReadException", "StreamReadException: Unexpected character"}
 	// SmallRye writes no stack trace, and of these two failures only its own wrappers' classes.
-	smallRyeThrown     = cause{"io.smallrye.reactive.messaging.providers.ProcessingException", "ProcessingException: SRMSG00103: Exception thrown when calling the method ehs.SmallRye#throwing"}
-	smallRyeUnreadable = cause{"org.apache.kafka.common.errors.RecordDeserializationException", "RecordDeserializationException: Unexpected character"}
+	smallRyeThrown = cause{
+		"io.smallrye.reactive.messaging.providers.ProcessingException",
+		"ProcessingException: SRMSG00103: Exception thrown when calling the method ehs.SmallRye#throwing",
+	}
+	smallRyeUnreadable = cause{
+		"org.apache.kafka.common.errors.RecordDeserializationException", "RecordDeserializationException: Unexpected character",
+	}
 	// The broker knows of no exception.
 	rejected = cause{"", "Offset rejected by client."}
 )
@@ -61,14 +68,14 @@ func (f framework) deadLetterTopic(system string) string {
 
 // feed writes records for the framework to fail on. The first one will fail again on its first resend.
 func (f framework) feed(t *testing.T, topic string) (want []failed) {
-	stubborn := order
-	stubborn.Key, stubborn.Headers = []byte("stubborn"), slices.Concat(awkwardHeaders, headersOf("stubborn="+topic))
+	failsTwice := order
+	failsTwice.Key, failsTwice.Headers = []byte("stubborn"), slices.Concat(awkwardHeaders, headersOf("stubborn="+topic))
 	add := func(c cause, records ...errorstate.Record) {
-		for _, r := range place(t, topic, records...) {
+		for _, r := range produce(t, topic, records...) {
 			want = append(want, failed{r, strings.ReplaceAll(f.service, "TOPIC", topic), c.code, c.message, f.format})
 		}
 	}
-	add(f.thrown, stubborn, order, tombstone)
+	add(f.thrown, failsTwice, order, tombstone)
 	if f.unreadable != (cause{}) {
 		add(f.unreadable, garbage)
 	}
@@ -76,7 +83,7 @@ func (f framework) feed(t *testing.T, topic string) (want []failed) {
 }
 
 // The dead letters are there before the instance starts, as they are for a team that adopts it.
-func TestJavaFrameworks(t *testing.T) {
+func TestJavaFrameworksDeadLettersAreReadAndResent(t *testing.T) {
 	s := newSystem(t)
 	args, want := []string{"ehs.Services"}, map[string][]failed{}
 	for _, f := range frameworks {
@@ -109,7 +116,9 @@ func TestJavaFrameworks(t *testing.T) {
 			errs[0] = in.failAgain(t, errs[0], want[0])
 			for i, e := range errs {
 				if f.name == "share" { // its dead letter holds nothing but a position
-					e.Warnings = slices.DeleteFunc(e.Warnings, func(w string) bool { return strings.HasPrefix(w, identity.UnconfirmedWarning) })
+					e.Warnings = slices.DeleteFunc(e.Warnings, func(w string) bool {
+						return strings.HasPrefix(w, identity.UnconfirmedWarning)
+					})
 				}
 				in.expectOriginal(t, e, services.received, want[i].original)
 			}
@@ -119,13 +128,13 @@ func TestJavaFrameworks(t *testing.T) {
 
 func TestSpringsBase64IsUndoneWhenTheOriginalIsGone(t *testing.T) {
 	s := newSystem(t)
-	original := place(t, s.orders, garbage)[0]
+	original := produce(t, s.orders, garbage)[0]
 	spring := s.java("ehs.Services", "spring="+s.orders)
 	awaitDeadLetters(t, s.orders+"-dlt", 1)
 	ok(t, s.admin.DeleteRecords(s.orders, map[int32]int64{original.Partition: original.Offset + 1}))
 	in := s.serve("EHS_ERROR_TOPICS=" + s.orders + "-dlt")
 	e := in.expect(t, failed{original, s.orders + "-billing", jackson3.code, jackson3.message, "spring-kafka"})[0]
-	if got := in.resend(t, e, spring.received); spelled(got) != spelled(original) || len(e.Warnings) != 1 {
-		t.Errorf("the consumer received\n     %s\nwant %s\nwarnings: %q", spelled(got), spelled(original), e.Warnings)
+	if got := in.resend(t, e, spring.received); describe(got) != describe(original) || len(e.Warnings) != 1 {
+		t.Errorf("the consumer received\n     %s\nwant %s\nwarnings: %q", describe(got), describe(original), e.Warnings)
 	}
 }

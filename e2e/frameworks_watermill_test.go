@@ -53,7 +53,8 @@ func (s *system) watermill(poisonTopic string) *watermillService {
 	service, brokers := &watermillService{}, []string{kafka.Addr}
 	config := wmkafka.DefaultSaramaSubscriberConfig()
 	config.Consumer.Offsets.Initial = sarama.OffsetOldest
-	subscriber, err := wmkafka.NewSubscriber(wmkafka.SubscriberConfig{Brokers: brokers, ConsumerGroup: s.name + "-billing", Unmarshaler: service, OverwriteSaramaConfig: config}, nil)
+	subscriber, err := wmkafka.NewSubscriber(wmkafka.SubscriberConfig{Brokers: brokers,
+		ConsumerGroup: s.name + "-billing", Unmarshaler: service, OverwriteSaramaConfig: config}, nil)
 	ok(s, err)
 	publisher, err := wmkafka.NewPublisher(wmkafka.PublisherConfig{Brokers: brokers, Marshaler: service}, nil)
 	ok(s, err)
@@ -69,12 +70,12 @@ func (s *system) watermill(poisonTopic string) *watermillService {
 	return service
 }
 
-func TestWatermill(t *testing.T) {
+func TestWatermillsPoisonQueueIsReadAndResent(t *testing.T) {
 	s := newSystem(t)
 	in, service := s.serve(), s.watermill(s.errorTopic)
 	original := order
 	original.Headers = slices.Concat(headersOf("_watermill_message_uuid=order-1"), awkwardHeaders)
-	place(t, s.orders, original)
+	produce(t, s.orders, original)
 
 	// A poisoned message names no position, so there is only the copy: no key, and headers that went through a map.
 	copied := errorstate.Record{
@@ -89,7 +90,7 @@ func TestWatermill(t *testing.T) {
 	got := in.resend(t, e, service.received)
 	got.Partition = -1
 	slices.SortFunc(got.Headers, func(a, b errorstate.Header) int { return strings.Compare(a.Key, b.Key) })
-	if spelled(got) != spelled(copied) {
-		t.Errorf("the consumer received\n     %s\nwant %s", spelled(got), spelled(copied))
+	if describe(got) != describe(copied) {
+		t.Errorf("the consumer received\n     %s\nwant %s", describe(got), describe(copied))
 	}
 }

@@ -54,7 +54,8 @@ func publish(t *testing.T) folder {
 	ok(t, archive.Close())
 
 	f := folder{dir, []string{
-		"GOMODCACHE=" + filepath.Join(dir, "modules"), "GOFLAGS=-modcacherw -trimpath", "GOSUMDB=off", "GOWORK=off", "GOPRIVATE=none", "GONOPROXY=",
+		"GOMODCACHE=" + filepath.Join(dir, "modules"), "GOFLAGS=-modcacherw -trimpath",
+		"GOSUMDB=off", "GOWORK=off", "GOPRIVATE=none", "GONOPROXY=",
 		"GIT_CONFIG_GLOBAL=" + filepath.Join(dir, "gitconfig"),
 		fmt.Sprintf("GOPROXY=file://%s/proxy,file://%s/cache/download", dir, source.sh(t, "go env GOMODCACHE")),
 	}}
@@ -70,7 +71,10 @@ func TestTheLibraryIsInstalledInAnEmptyFolder(t *testing.T) {
 	var shop folder
 	for _, way := range []struct{ name, install string }{
 		{"clone", "go mod edit -replace " + library + "=../ehs"},
-		{"git-url", `git config --global "url.file://$PWD/../ehs.insteadOf" https://` + library + "; export GOPRIVATE=" + library + "; go get " + library + "@main"},
+		{
+			"git-url", `git config --global "url.file://$PWD/../ehs.insteadOf" https://` + library + "; export GOPRIVATE=" + library +
+				"; go get " + library + "@main",
+		},
 		{"module-zip", "go get " + library + "@" + database.Release},
 	} {
 		shop = folder{filepath.Join(published.dir, way.name), published.env}

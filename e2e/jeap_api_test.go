@@ -23,7 +23,8 @@ func TestJEAPRoutesShowTimesInTheServersZone(t *testing.T) {
 	in := s.serve("TZ=Europe/Zurich", "EHS_HTTP_BASE_PATH=/error-handling")
 	s.kcat("v", "-P", "-t", s.errorTopic, "-H", "ehs-topic="+s.orders, "-H", "ehs-failed-at=2025-07-01T22:30:00Z")
 	s.awaitState(1, errorstate.Permanent)
-	if status, body := get(in.url + "/error-handling/api/error/permanent"); status != http.StatusOK || !strings.Contains(body, `"timestamp":"2025-07-02 00:30:00"`) {
+	if status, body := get(in.url + "/error-handling/api/error/permanent"); status != http.StatusOK ||
+		!strings.Contains(body, `"timestamp":"2025-07-02 00:30:00"`) {
 		t.Errorf("%d %s", status, body)
 	}
 }

@@ -31,7 +31,8 @@ func (s *system) serveWithin(mebibytes int, settings ...string) (in instance, ch
 		var peak int
 		_, err = fmt.Sscan(line, &peak)
 		ok(s, err)
-		if s.Logf("at most %d MiB were resident", peak>>10); peak>>10 > mebibytes {
+		s.Logf("at most %d MiB were resident", peak>>10)
+		if peak>>10 > mebibytes {
 			s.Errorf("that is more than %d MiB", mebibytes)
 		}
 		in.Stop(syscall.SIGTERM)
@@ -40,7 +41,8 @@ func (s *system) serveWithin(mebibytes int, settings ...string) (in instance, ch
 
 // batchProducer writes to the error topic's first partition, in batches that are limited only once they are compressed.
 func (s *system) batchProducer(options ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(kafka.Addr), kgo.DefaultProduceTopic(s.errorTopic), kgo.RecordPartitioner(kgo.ManualPartitioner()),
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(kafka.Addr), kgo.DefaultProduceTopic(s.errorTopic),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ManualFlushing(), kgo.ProducerBatchMaxBytes(512<<20), kgo.BrokerMaxWriteBytes(1<<30))...)
 	ok(s, err)
 	s.Cleanup(client.Close)
@@ -58,7 +60,10 @@ func (s *system) sendBatch(client *kgo.Client, records ...*kgo.Record) {
 }
 
 func (s *system) reportWith(code, value string, more ...kgo.RecordHeader) *kgo.Record {
-	return &kgo.Record{Value: []byte(value), Headers: append(more, kgo.RecordHeader{Key: "ehs-topic", Value: []byte(s.orders)}, kgo.RecordHeader{Key: "ehs-code", Value: []byte(code)})}
+	return &kgo.Record{
+		Value: []byte(value), Headers: append(more, kgo.RecordHeader{Key: "ehs-topic", Value: []byte(s.orders)},
+			kgo.RecordHeader{Key: "ehs-code", Value: []byte(code)}),
+	}
 }
 
 func glueFrame(parts ...[]byte) []byte {
@@ -73,7 +78,8 @@ func glueFrame(parts ...[]byte) []byte {
 
 func TestInputPastTheLimitsIsKeptAndIntakeGoesOn(t *testing.T) {
 	s := newSystem(t)
-	in, checkMemory := s.serveWithin(1024, "GOMEMLIMIT=768MiB", "EHS_AUTH=basic", "EHS_BASIC_USERS=anna:pw", "EHS_ACCESS_RULES=user=anna permissions=view", "EHS_REDACT_FIELDS=pin")
+	in, checkMemory := s.serveWithin(1024, "GOMEMLIMIT=768MiB", "EHS_AUTH=basic", "EHS_BASIC_USERS=anna:pw",
+		"EHS_ACCESS_RULES=user=anna permissions=view", "EHS_REDACT_FIELDS=pin")
 	producer := s.batchProducer(kgo.ProducerBatchCompression(kgo.ZstdCompression()))
 	huge := fmt.Appendf(nil, "first\n%slast", strings.Repeat("\tat a.B.c(B.java:1)\n", 2_500_000))
 	glueBomb := glueFrame(slices.Repeat([][]byte{make([]byte, 1<<20)}, 256)...)
@@ -99,11 +105,13 @@ func TestInputPastTheLimitsIsKeptAndIntakeGoesOn(t *testing.T) {
 		if string(e.Event.Value) != values[e.Failure.Code] {
 			t.Errorf("%s: the value is altered", e.Failure.Code)
 		}
-		if text, cut := map[string]string{"trace": e.Failure.StackTrace, "message": e.Failure.Message}[e.Failure.Code]; cut != (len(e.Warnings) == 1) ||
-			cut && (len(text) > 1<<20 || !strings.HasPrefix(text, "first") || !strings.HasSuffix(text, "last") || !strings.Contains(e.Warnings[0], "was cut: it has 50000010 bytes")) {
+		text, cut := map[string]string{"trace": e.Failure.StackTrace, "message": e.Failure.Message}[e.Failure.Code]
+		keepsBothEnds := len(text) <= 1<<20 && strings.HasPrefix(text, "first") && strings.HasSuffix(text, "last")
+		if cut != (len(e.Warnings) == 1) || cut && (!keepsBothEnds || !strings.Contains(e.Warnings[0], "was cut: it has 50000010 bytes")) {
 			t.Errorf("%s: %d bytes of text, and the warnings %q", e.Failure.Code, len(text), e.Warnings)
 		}
-		if status, page := get(site + "/errors/" + e.ID.String()); status != http.StatusOK || len(page) > 8<<20 || strings.Contains(page, "s3cr3t") {
+		if status, page := get(site + "/errors/" + e.ID.String()); status != http.StatusOK || len(page) > 8<<20 ||
+			strings.Contains(page, "s3cr3t") {
 			t.Errorf("%s: its page has status %d and %d bytes", e.Failure.Code, status, len(page))
 		}
 	}
@@ -167,7 +175,8 @@ func TestAnAbortedTransactionIsNotTakenIn(t *testing.T) {
 	plain, transactional := s.batchProducer(), s.batchProducer(kgo.TransactionalID(s.name))
 	for _, end := range []kgo.TransactionEndTry{kgo.TryAbort, kgo.TryCommit, kgo.TryAbort} {
 		ok(t, transactional.BeginTransaction())
-		s.sendBatch(transactional, s.reportWith(map[kgo.TransactionEndTry]string{kgo.TryAbort: "aborted", kgo.TryCommit: "committed"}[end], "v"))
+		s.sendBatch(transactional,
+			s.reportWith(map[kgo.TransactionEndTry]string{kgo.TryAbort: "aborted", kgo.TryCommit: "committed"}[end], "v"))
 		s.sendBatch(plain, s.reportWith("plain", "v")) // it lies within the open transaction
 		ok(t, transactional.EndTransaction(t.Context(), end))
 	}

@@ -32,7 +32,7 @@ func TestAWrongConnectionIsNamedWithWhatToChange(t *testing.T) {
 	silent, err := servers.StartProxy(kafka.Addr)
 	ok(t, err)
 	t.Cleanup(silent.Close)
-	silent.Set(servers.Weather{Stall: true})
+	silent.Set(servers.Disturbance{Stall: true})
 	closed, err := servers.FreeAddrs(1)
 	ok(t, err)
 	brokers, trust := "EHS_KAFKA_BROKERS=", "EHS_KAFKA_CA_FILE="+kafka.CAFile
@@ -45,9 +45,11 @@ func TestAWrongConnectionIsNamedWithWhatToChange(t *testing.T) {
 		"an unknown issuer":     {[]string{brokers + kafka.SASLAddr, "EHS_KAFKA_TLS=true"}, "tls", "Set EHS_KAFKA_CA_FILE"},
 		"no client certificate": {[]string{brokers + kafka.MutualAddr, trust}, "tls", "Set EHS_KAFKA_CERT_FILE"},
 		"no SASL":               {[]string{brokers + kafka.SASLAddr, trust}, "handshake", "EHS_KAFKA_SASL_MECHANISM"},
-		"a wrong password":      {sasl("SCRAM-SHA-512", servers.Admin, "EHS_KAFKA_PASSWORD=wrong-s3cr3t"), "authentication", "EHS_KAFKA_PASSWORD"},
-		"a closed port":         {[]string{brokers + closed[0]}, "unreachable", "EHS_KAFKA_BROKERS"},
-		"a silent broker":       {[]string{brokers + silent.Addr}, "unreachable", "EHS_KAFKA_BROKERS"},
+		"a wrong password": {
+			sasl("SCRAM-SHA-512", servers.Admin, "EHS_KAFKA_PASSWORD=wrong-s3cr3t"), "authentication", "EHS_KAFKA_PASSWORD",
+		},
+		"a closed port":   {[]string{brokers + closed[0]}, "unreachable", "EHS_KAFKA_BROKERS"},
+		"a silent broker": {[]string{brokers + silent.Addr}, "unreachable", "EHS_KAFKA_BROKERS"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

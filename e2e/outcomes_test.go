@@ -23,7 +23,8 @@ func (s *system) reportAll(group string, values ...string) []errorstate.Error {
 	var records []*kgo.Record
 	for _, value := range values {
 		records = append(records, &kgo.Record{Topic: s.errorTopic, Value: []byte(value), Headers: []kgo.RecordHeader{
-			{Key: "ehs-topic", Value: []byte(s.orders)}, {Key: "ehs-service", Value: []byte(group)}, {Key: "ehs-group", Value: []byte(group)},
+			{Key: "ehs-topic", Value: []byte(s.orders)}, {Key: "ehs-service", Value: []byte(group)},
+			{Key: "ehs-group", Value: []byte(group)},
 		}})
 	}
 	ok(s, franz(s.T, kgo.RecordPartitioner(kgo.ManualPartitioner())).ProduceSync(s.Context(), records...).FirstErr())
@@ -81,11 +82,15 @@ func TestAReplayOutlivesTheInstanceThatIsKilled(t *testing.T) {
 	received, deliveries, midway := map[string]bool{}, 0, make(chan struct{})
 	t.Cleanup(running.Wait)
 	running.Go(func() {
-		config := consumer.Config{Kafka: consumer.Kafka{Brokers: []string{kafka.Addr}}, Group: group, Topics: []string{s.orders}, ErrorTopic: s.errorTopic, Logger: zap.NewNop()}
+		config := consumer.Config{
+			Kafka: consumer.Kafka{Brokers: []string{kafka.Addr}}, Group: group,
+			Topics: []string{s.orders}, ErrorTopic: s.errorTopic, Logger: zap.NewNop(),
+		}
 		_ = consumer.Run(t.Context(), config, func(_ context.Context, m *sarama.ConsumerMessage) error {
 			mu.Lock()
 			defer mu.Unlock()
-			if received[string(m.Value)], deliveries = true, deliveries+1; deliveries == n/5 {
+			received[string(m.Value)], deliveries = true, deliveries+1
+			if deliveries == n/5 {
 				close(midway)
 			}
 			return nil
@@ -104,7 +109,8 @@ func TestAReplayOutlivesTheInstanceThatIsKilled(t *testing.T) {
 
 	second := s.serve(settings...)
 	var page operator.OperationPage
-	if second.call(t, http.MethodGet, "/operations", &page); page.Operations[0].Done == n {
+	second.call(t, http.MethodGet, "/operations", &page)
+	if page.Operations[0].Done == n {
 		t.Fatal("the instance was killed too late")
 	}
 	// What it had leased waits for the lease's end.

@@ -13,7 +13,8 @@ func testReplaced(s *system, program string) {
 	taskFolder := s.TempDir()
 	in := s.serveMain(program, "", "PAYLOAD_KEY="+strings.Repeat("5e", 32), "TASK_FOLDER="+taskFolder, "EHS_RESEND_DELAY=1h")
 	for _, code := range []string{"TIMEOUT", "REFUSED"} {
-		s.kcat(code+"-s3cr3t", "-P", "-t", s.errorTopic, "-H", "ehs-topic="+s.orders, "-H", "ehs-partition=0", "-H", "ehs-temporality=temporary", "-H", "ehs-code="+code)
+		s.kcat(code+"-s3cr3t", "-P", "-t", s.errorTopic, "-H", "ehs-topic="+s.orders, "-H", "ehs-partition=0", "-H",
+			"ehs-temporality=temporary", "-H", "ehs-code="+code)
 	}
 	retried, open := s.awaitState(1, errorstate.TemporaryRetried)[0], s.awaitState(1, errorstate.Permanent)[0]
 	s.wantOrders("TIMEOUT-s3cr3t")

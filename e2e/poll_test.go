@@ -20,8 +20,8 @@ import (
 	"github.com/ehs/ehs/errorstate"
 )
 
-// rot changes one byte of a value in the segment file of a topic's first partition.
-func (s *system) rot(topic, value string) {
+// corruptSegment changes one byte of a value in the segment file of a topic's first partition.
+func (s *system) corruptSegment(topic, value string) {
 	file, err := os.OpenFile(filepath.Join(filepath.Dir(kafka.CAFile), "data", topic+"-0", "00000000000000000000.log"), os.O_RDWR, 0)
 	ok(s, err)
 	defer func() { ok(s, file.Close()) }()
@@ -37,7 +37,7 @@ func TestADamagedSegmentStallsIntakeUntilSkippingIsChosen(t *testing.T) {
 	for _, value := range []string{"before", "rotten-s3cr3t", "after"} {
 		s.kcat(value, "-P", "-t", s.errorTopic, "-p", "0", "-H", "ehs-topic="+s.orders)
 	}
-	s.rot(s.errorTopic, "rotten")
+	s.corruptSegment(s.errorTopic, "rotten")
 	status := func(in instance, part string) {
 		await(t, "the status to say "+part, func() bool {
 			_, body := get(in.url + "/api/v1/intake")
@@ -62,7 +62,10 @@ func TestBridgeStopsOnAWrongPasswordAndOnAMissingACL(t *testing.T) {
 	run := func(password string) *pollerror.Error {
 		var told atomic.Bool
 		err := consumer.Run(t.Context(), consumer.Config{
-			Kafka: consumer.Kafka{Brokers: []string{kafka.SASLAddr}, CAFile: kafka.CAFile, Mechanism: "SCRAM-SHA-512", Username: servers.Limited, Password: password},
+			Kafka: consumer.Kafka{
+				Brokers: []string{kafka.SASLAddr}, CAFile: kafka.CAFile, Mechanism: "SCRAM-SHA-512",
+				Username: servers.Limited, Password: password,
+			},
 			Group: s.name, Topics: []string{s.orders}, ErrorTopic: s.errorTopic, Logger: zap.NewNop(),
 			PollErrors: pollerror.Bridge{Handler: func(context.Context, *pollerror.Error) error {
 				told.Store(true)
@@ -80,8 +83,10 @@ func TestBridgeStopsOnAWrongPasswordAndOnAMissingACL(t *testing.T) {
 	}
 	// With these rights it joins the group, and only fetching is refused.
 	for resource, operation := range map[sarama.Resource]sarama.AclOperation{
-		{ResourceType: sarama.AclResourceGroup, ResourceName: s.name, ResourcePatternType: sarama.AclPatternLiteral}:   sarama.AclOperationRead,
-		{ResourceType: sarama.AclResourceTopic, ResourceName: s.orders, ResourcePatternType: sarama.AclPatternLiteral}: sarama.AclOperationDescribe,
+		{ResourceType: sarama.AclResourceGroup, ResourceName: s.name,
+			ResourcePatternType: sarama.AclPatternLiteral}: sarama.AclOperationRead,
+		{ResourceType: sarama.AclResourceTopic, ResourceName: s.orders,
+			ResourcePatternType: sarama.AclPatternLiteral}: sarama.AclOperationDescribe,
 	} {
 		acl := &sarama.Acl{Principal: "User:" + servers.Limited, Host: "*", Operation: operation, PermissionType: sarama.AclPermissionAllow}
 		ok(t, s.admin.CreateACLs([]*sarama.ResourceAcls{{Resource: resource, Acls: []*sarama.Acl{acl}}}))

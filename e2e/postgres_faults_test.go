@@ -30,7 +30,7 @@ func TestAConnectionToADemotedServerIsGivenUp(t *testing.T) {
 	ok(t, add())
 }
 
-func TestAnInstanceThatFreezesInATransactionLosesItsRows(t *testing.T) {
+func TestAnInstanceThatFreezesInATransactionLosesItsLocks(t *testing.T) {
 	t.Parallel()
 	_, url := newDatabase(t)
 	proxy, err := servers.StartProxy(pg.Addr)
@@ -38,7 +38,8 @@ func TestAnInstanceThatFreezesInATransactionLosesItsRows(t *testing.T) {
 	var frozenCall sync.WaitGroup
 	defer frozenCall.Wait()
 	defer proxy.Close()
-	frozen, other := openStore(t, persistence.Config{URL: strings.Replace(url, pg.Addr, proxy.Addr, 1)}), openStore(t, persistence.Config{URL: url})
+	frozen, other := openStore(t, persistence.Config{URL: strings.Replace(url, pg.Addr, proxy.Addr, 1)}), openStore(t,
+		persistence.Config{URL: url})
 	ok(t, other.Migrate(t.Context()))
 	batch := persistence.Batch{Errors: []errorstate.Error{{ID: uuid.New(), Keys: errorstate.Keys{Report: uuid.New()}}}}
 
@@ -50,10 +51,11 @@ func TestAnInstanceThatFreezesInATransactionLosesItsRows(t *testing.T) {
 	ok(t, err)
 	frozenCall.Go(func() { _, _ = frozen.Add(t.Context(), batch) })
 	await(t, "the insert", func() (waits bool) {
-		ok(t, conn.QueryRow(t.Context(), "SELECT EXISTS (SELECT FROM pg_locks WHERE relation = 'ehs_contents'::regclass AND NOT granted)").Scan(&waits))
+		ok(t, conn.QueryRow(t.Context(),
+			"SELECT EXISTS (SELECT FROM pg_locks WHERE relation = 'ehs_contents'::regclass AND NOT granted)").Scan(&waits))
 		return waits
 	})
-	proxy.Set(servers.Weather{Stall: true})
+	proxy.Set(servers.Disturbance{Stall: true})
 	_, err = conn.Exec(t.Context(), "COMMIT")
 	ok(t, err)
 

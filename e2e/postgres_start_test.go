@@ -19,7 +19,7 @@ import (
 	"github.com/ehs/ehs/e2e/servers"
 )
 
-// start is an instance that meets its database, and never reaches Kafka.
+// start is an instance that connects to its database, and never reaches Kafka.
 type start struct {
 	*testing.T
 	service *ehs.Service
@@ -62,7 +62,8 @@ func (s start) get(path string) string {
 // outcome returns "ok", or "ends: " and Run's error, or the first cause for waiting.
 func (s start) outcome() (outcome string) {
 	await(s, "an outcome", func() bool {
-		if outcome = strings.TrimSpace(s.get("/readyz")); len(s.ended) > 0 {
+		outcome = strings.TrimSpace(s.get("/readyz"))
+		if len(s.ended) > 0 {
 			outcome = s.wantNoSecret(fmt.Sprint("ends: ", <-s.ended))
 		}
 		return !strings.HasPrefix(outcome, "not started")
@@ -111,7 +112,10 @@ func TestDatabaseURLsWorkOrEndTheStart(t *testing.T) {
 		{strings.Replace(url, servers.DatabasePassword, odd, 1), "ends: the database refuses the user or the password"},
 		{jdbc + "&ssl=true", "ends: the database offers no TLS"},
 		{strings.Replace(url, pg.Addr, "127.0.0.1:1", 1), "waiting for the database: the database cannot be reached"},
-		{strings.Replace(url, pg.Addr, "127.0.0.1:1,"+pg.Addr, 1) + "?sslmode=require", "waiting for the database: the database offers no TLS"},
+		{
+			strings.Replace(url, pg.Addr, "127.0.0.1:1,"+pg.Addr, 1) + "?sslmode=require",
+			"waiting for the database: the database offers no TLS",
+		},
 		{url + "?default_transaction_read_only=on", "waiting for the database: the database is read-only"},
 		{url + "?currentSchema=plain&default_transaction_read_only=on", "waiting for the database: the database is read-only"},
 	} {
@@ -120,7 +124,7 @@ func TestDatabaseURLsWorkOrEndTheStart(t *testing.T) {
 	ok(t, pg.Exec(name, "SELECT FROM java.ehs_errors, plain.ehs_errors, pooled.ehs_errors, odd.ehs_errors"))
 }
 
-func TestFaultsThatPassAreSaidAndWaitedOut(t *testing.T) {
+func TestTemporaryDatabaseFaultsAtTheStartAreShownAndWaitedOut(t *testing.T) {
 	name, url := newDatabase(t)
 	file := filepath.Join(t.TempDir(), "password")
 	ok(t, os.WriteFile(file, []byte("/old-s3cr3t\n"), 0o600))
@@ -192,7 +196,7 @@ func TestAnImportRefusesAnotherSystemsDatabase(t *testing.T) {
 	}
 }
 
-func TestWhatTheFirstReleaseStoredIsItsSystemsAlone(t *testing.T) {
+func TestTheFirstReleasesDatabaseRefusesAnotherSystem(t *testing.T) {
 	s := newSystem(t)
 	dialects()["postgres"].restore(s, "testdata/stored/v0.1.0/postgres.sql")
 	database := ehs.Database{URL: s.databaseURL}

@@ -22,7 +22,8 @@ func stormBatch(groups []uuid.UUID) (batch p.Batch) {
 		now := time.Now()
 		batch.Groups = append(batch.Groups, es.Group{ID: group, CreatedAt: now})
 		batch.Errors = append(batch.Errors, es.Error{
-			ID: uuid.New(), GroupID: group, State: es.TemporaryRetryPending, DueAt: now, Keys: es.Keys{Report: uuid.New(), Original: uuid.New()},
+			ID: uuid.New(), GroupID: group, State: es.TemporaryRetryPending,
+			DueAt: now, Keys: es.Keys{Report: uuid.New(), Original: uuid.New()},
 			Failure: es.Failure{Service: "billing", FailedAt: now, StackTrace: fmt.Sprintf("\tat %s\n", group)},
 		})
 	}
@@ -38,7 +39,7 @@ func connect(t *testing.T, url string) *pgx.Conn {
 }
 
 // The Store does not try again, so a deadlock would come back as an error.
-func TestInstancesThatShareHotGroupsDoNotDeadlock(t *testing.T) {
+func TestInstancesThatShareHotProblemsDoNotDeadlock(t *testing.T) {
 	t.Parallel()
 	_, url := newDatabase(t)
 	store := openStore(t, p.Config{URL: url})
@@ -54,7 +55,8 @@ func TestInstancesThatShareHotGroupsDoNotDeadlock(t *testing.T) {
 					groups = append(groups, uuid.UUID{1, byte(i), byte(round * (i % 2))})
 				}
 				_, errAdd := store.Add(ctx, stormBatch(groups))
-				leased, errLease := store.Lease(ctx, p.Query{Filter: p.Filter{p.Is(p.State, es.TemporaryRetryPending)}, OrderBy: p.DueAt, Limit: hot}, time.Minute)
+				leased, errLease := store.Lease(ctx,
+					p.Query{Filter: p.Filter{p.Is(p.State, es.TemporaryRetryPending)}, OrderBy: p.DueAt, Limit: hot}, time.Minute)
 				var answered p.Batch
 				for i := range leased {
 					leased[i].State, answered.FailedAgain = es.TemporaryRetried, append(answered.FailedAgain, leased[i].ID)
@@ -72,7 +74,8 @@ func TestInstancesThatShareHotGroupsDoNotDeadlock(t *testing.T) {
 	var retried int64
 	ok(t, connect(t, url).QueryRow(t.Context(), "SELECT count(*) FROM ehs_errors WHERE state = $1", es.TemporaryRetried).Scan(&retried))
 	tallies, err := store.Count(t.Context(), p.CountQuery{Filter: p.Filter{p.Is(p.Outcome, es.OutcomeFailedAgain)}})
-	if ok(t, err); retried == 0 || tallies[0].Count != retried {
+	ok(t, err)
+	if retried == 0 || tallies[0].Count != retried {
 		t.Errorf("%d errors were resent, and the summary counts %+v", retried, tallies)
 	}
 }

@@ -94,7 +94,9 @@ func TestWholeInstancesThroughPgBouncer(t *testing.T) {
 func TestAUserWhoOwnsOnlyASchemaCanMigrate(t *testing.T) {
 	name, _ := newDatabase(t)
 	ok(t, pg.Exec(name, "CREATE USER tenant PASSWORD 'p@ss/word'", "CREATE SCHEMA errors AUTHORIZATION tenant"))
-	store := openStore(t, persistence.Config{URL: fmt.Sprintf("postgres://tenant@%s/%s", pg.Addr, name), Password: "p@ss/word", Schema: "errors"})
+	store := openStore(t, persistence.Config{
+		URL: fmt.Sprintf("postgres://tenant@%s/%s", pg.Addr, name), Password: "p@ss/word", Schema: "errors",
+	})
 	ok(t, store.Migrate(t.Context()))
 	ok(t, pg.Exec(name, "SELECT FROM errors.ehs_errors"))
 }
@@ -134,7 +136,9 @@ func TestPostgresRejectsOnlyBadData(t *testing.T) {
 	store := openStore(t, persistence.Config{URL: url})
 	ok(t, store.Migrate(t.Context()))
 	add := func(message string) error {
-		_, err := store.Add(t.Context(), persistence.Batch{Errors: []errorstate.Error{{ID: uuid.New(), Failure: errorstate.Failure{Message: message}}}})
+		_, err := store.Add(t.Context(), persistence.Batch{
+			Errors: []errorstate.Error{{ID: uuid.New(), Failure: errorstate.Failure{Message: message}}},
+		})
 		return err
 	}
 	if err := add("\x00"); !errors.Is(err, persistence.ErrRejected) {

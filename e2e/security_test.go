@@ -19,7 +19,8 @@ import (
 
 func sasl(mechanism, user string, more ...string) []string {
 	return append([]string{
-		"EHS_KAFKA_BROKERS=" + kafka.SASLAddr, "EHS_KAFKA_CA_FILE=" + kafka.CAFile, "EHS_KAFKA_SASL_MECHANISM=" + mechanism, "EHS_KAFKA_USERNAME=" + user,
+		"EHS_KAFKA_BROKERS=" + kafka.SASLAddr, "EHS_KAFKA_CA_FILE=" + kafka.CAFile,
+		"EHS_KAFKA_SASL_MECHANISM=" + mechanism, "EHS_KAFKA_USERNAME=" + user,
 	}, more...)
 }
 
@@ -27,7 +28,9 @@ func sasl(mechanism, user string, more ...string) []string {
 func (s *system) allow(operation sarama.AclOperation, kind sarama.AclResourceType, name string) {
 	ok(s, s.admin.CreateACLs([]*sarama.ResourceAcls{{
 		Resource: sarama.Resource{ResourceType: kind, ResourceName: name, ResourcePatternType: sarama.AclPatternLiteral},
-		Acls:     []*sarama.Acl{{Principal: "User:" + servers.Limited, Host: "*", Operation: operation, PermissionType: sarama.AclPermissionAllow}},
+		Acls: []*sarama.Acl{
+			{Principal: "User:" + servers.Limited, Host: "*", Operation: operation, PermissionType: sarama.AclPermissionAllow},
+		},
 	}}))
 }
 
@@ -43,7 +46,8 @@ func tokenServer(t *testing.T) string {
 		}
 		encode := base64.RawURLEncoding.EncodeToString
 		claims := fmt.Appendf(nil, `{"sub": %q, "iat": %d, "exp": %d}`, client, time.Now().Unix()-5, time.Now().Unix()+3600)
-		_, _ = fmt.Fprintf(w, `{"access_token": "%s.%s.", "token_type": "Bearer", "expires_in": 3600}`, encode([]byte(`{"alg":"none"}`)), encode(claims))
+		_, _ = fmt.Fprintf(w, `{"access_token": "%s.%s.", "token_type": "Bearer", "expires_in": 3600}`, encode([]byte(`{"alg":"none"}`)),
+			encode(claims))
 	}))
 	t.Cleanup(server.Close)
 	return server.URL
@@ -58,7 +62,8 @@ func TestEachSASLMechanismNamesAWrongPasswordAndPicksUpTheRightOne(t *testing.T)
 			t.Parallel()
 			s, file := newSystem(t), filepath.Join(t.TempDir(), "password")
 			ok(t, os.WriteFile(file, []byte("wrong-s3cr3t"), 0o600))
-			in := s.serve(sasl(mechanism, servers.Admin, "EHS_KAFKA_PASSWORD_FILE="+file, "EHS_KAFKA_OAUTH_TOKEN_URL="+tokenServer(t), "EHS_KAFKA_OAUTH_SCOPES=kafka, write")...)
+			in := s.serve(sasl(mechanism, servers.Admin, "EHS_KAFKA_PASSWORD_FILE="+file, "EHS_KAFKA_OAUTH_TOKEN_URL="+tokenServer(t),
+				"EHS_KAFKA_OAUTH_SCOPES=kafka, write")...)
 			s.reportTemporary()
 			s.awaitLog(in, complaint)
 			ok(t, os.WriteFile(file, []byte(servers.Password+"\n"), 0o600))
@@ -71,7 +76,8 @@ func TestMutualTLSBesideAnInstanceThatCannotConnect(t *testing.T) {
 	t.Parallel()
 	s := newSystem(t)
 	s.awaitLog(s.serve("EHS_KAFKA_BROKERS="+kafka.MutualAddr, "EHS_KAFKA_TLS=true"), "certificate signed by unknown authority")
-	s.serve("EHS_KAFKA_BROKERS="+kafka.MutualAddr, "EHS_KAFKA_CA_FILE="+kafka.CAFile, "EHS_KAFKA_CERT_FILE="+kafka.ClientFile, "EHS_KAFKA_KEY_FILE="+kafka.ClientFile)
+	s.serve("EHS_KAFKA_BROKERS="+kafka.MutualAddr, "EHS_KAFKA_CA_FILE="+kafka.CAFile, "EHS_KAFKA_CERT_FILE="+kafka.ClientFile,
+		"EHS_KAFKA_KEY_FILE="+kafka.ClientFile)
 	s.reportTemporary()
 	s.awaitState(1, errorstate.TemporaryRetried)
 }
@@ -98,7 +104,8 @@ func TestEachMissingACLIsNamedAndTheDocumentedOnesSuffice(t *testing.T) {
 	// The rights that only add knowledge.
 	group := s.name + "-billing"
 	errs := s.reportAll(group, "first", "second")
-	if d := in.preflight(t, errs[0]); d.GroupState != "unknown" || len(d.Unknown) != 3 || !strings.Contains(d.Unknown[1], "not authorized") {
+	if d := in.preflight(t, errs[0]); d.GroupState != "unknown" || len(d.Unknown) != 3 ||
+		!strings.Contains(d.Unknown[1], "not authorized") {
 		t.Errorf("without the rights to describe: %+v", d)
 	}
 	in.call(t, http.MethodPost, "/errors/"+errs[0].ID.String()+"/resend", nil)
@@ -109,7 +116,8 @@ func TestEachMissingACLIsNamedAndTheDocumentedOnesSuffice(t *testing.T) {
 	in.call(t, http.MethodPost, "/errors/"+errs[1].ID.String()+"/resend", nil)
 	in.awaitOutcome(t, errs[1], errorstate.OutcomeWaiting, "is down")
 
-	s.kcat("copy", "-P", "-t", s.errorTopic, "-H", "x-original-topic="+s.orders, "-H", "x-original-partition=0", "-H", "x-original-offset=0")
+	s.kcat("copy", "-P", "-t", s.errorTopic, "-H", "x-original-topic="+s.orders, "-H", "x-original-partition=0", "-H",
+		"x-original-offset=0")
 	if e := s.awaitState(1, errorstate.Permanent)[0]; !strings.Contains(strings.Join(e.Warnings, ""), "not authorized") {
 		t.Errorf("without the right to read the original: %+v", e)
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/ehs/ehs/errorstate"
 )
 
-func TestAFailureTypedWithKcatIsStoredAndResent(t *testing.T) {
+func TestAReportWrittenWithKcatIsStoredAndResent(t *testing.T) {
 	s := newSystem(t)
 	instances := []instance{s.serve(), s.serve("EHS_RESEND_DELY=1s")}
 	s.awaitLog(instances[1], "the nearest is EHS_RESEND_DELAY")
@@ -23,8 +23,8 @@ func TestAFailureTypedWithKcatIsStoredAndResent(t *testing.T) {
 	s.kcat(`k:{"order": 2}`, "-P", "-t", s.errorTopic, "-K:", "-H", "tenant=ch", "-H", "EHS-Topic= "+s.orders, "-H", "ehs-partition=1",
 		"-H", "ehs-service=billing", "-H", "ehs-temporality=Temporary")
 	e := s.awaitState(1, errorstate.TemporaryRetried)[0]
-	want := fmt.Sprintf(`1 k {"order": 2} tenant=ch,jeap_eh_target_service=billing,jeap_eh_error_handling_service=%s-error-handling-service,`+
-		`ehs-resend-id=%s,ehs-resend-topic=%s`, s.name, e.ID, s.orders)
+	want := fmt.Sprintf(`1 k {"order": 2} tenant=ch,jeap_eh_target_service=billing,`+
+		`jeap_eh_error_handling_service=%s-error-handling-service,ehs-resend-id=%s,ehs-resend-topic=%s`, s.name, e.ID, s.orders)
 	if got := s.kcat("", "-C", "-e", "-t", s.orders, "-f", "%p %k %s %h"); got != want {
 		t.Errorf("resent:\n got %s\nwant %s", got, want)
 	}
@@ -58,14 +58,17 @@ func TestMigrationAsAStepOfItsOwn(t *testing.T) {
 	}
 }
 
-func TestOddInputNeverFailsPostgres(t *testing.T) {
+func TestOddQueryValuesCauseNoServerError(t *testing.T) {
 	s := newSystem(t)
 	in := s.serve()
 	s.kcat("v", "-P", "-t", s.errorTopic, "-H", "ehs-topic="+s.orders)
 	e := s.awaitState(1, errorstate.Permanent)[0]
 	for _, value := range []string{"%00", "%FF", "'", "%5C", "%3F", "%25", "99999999999999999999", "0001-01-01T00:00:00Z"} {
-		routes := []string{"/errors/" + value, "/groups/" + value, "/operations/" + value, "/groups?service=" + value, "/overview?window=" + value}
-		for name := range strings.FieldsSeq("state from to service topic type code group ticket id stuck reason q stack payload sort cursor limit") {
+		routes := []string{
+			"/errors/" + value, "/groups/" + value, "/operations/" + value, "/groups?service=" + value, "/overview?window=" + value,
+		}
+		const parameters = "state from to service topic type code group ticket id stuck reason q stack payload sort cursor limit"
+		for name := range strings.FieldsSeq(parameters) {
 			routes = append(routes, "/errors?"+name+"="+value)
 		}
 		for _, route := range routes {

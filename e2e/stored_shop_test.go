@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -24,7 +23,7 @@ import (
 	"github.com/ehs/ehs/tasks"
 )
 
-// The dumps hold this story, so later releases may add to it but not change it.
+// The dumps were made from this scenario, so later releases may add to it but not change it.
 // Each error's code says what is done with it.
 const (
 	shopTopic       = "stored-orders"
@@ -36,7 +35,7 @@ const (
 
 var shopTime = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 
-// newShop returns a system whose topics have the same names in every run, as the dumps need. Its error topic is made anew.
+// newShop returns a system whose topics have the same names in every run, as the dumps need. Its error topic is recreated.
 func newShop(t *testing.T, d dialect) *system {
 	s := newSystem(t)
 	s.orders, s.errorTopic = shopTopic, shopErrorTopic
@@ -51,39 +50,39 @@ func newShop(t *testing.T, d dialect) *system {
 	return s
 }
 
-// desk is a TaskManager. While it is faulty, it refuses the tasks whose titles ask for that.
-type desk struct {
+// taskManager is a TaskManager. While it is faulty, it refuses the tasks whose titles ask for that.
+type taskManager struct {
 	faulty bool
 	closed sync.Map
 }
 
-func (d *desk) Create(_ context.Context, task tasks.Task) error {
+func (d *taskManager) Create(_ context.Context, task tasks.Task) error {
 	return d.refuse(task.Title, "UNTASKED")
 }
 
-func (d *desk) Close(_ context.Context, closing tasks.Closing) error {
+func (d *taskManager) Close(_ context.Context, closing tasks.Closing) error {
 	d.closed.Store(closing.TaskID, true)
 	return d.refuse(closing.Title, "STUCK")
 }
 
-func (d *desk) refuse(title, word string) error {
+func (d *taskManager) refuse(title, word string) error {
 	if d.faulty && strings.Contains(title, word) {
 		return errors.New("the task service is down")
 	}
 	return nil
 }
 
-// alone grants every lock. The Store's locks go by the real clock, and would tie a dump to its day.
-type alone struct{}
+// noLocks grants every lock. The Store's locks go by the real clock, and would tie a dump to its day.
+type noLocks struct{}
 
-func (alone) Acquire(context.Context, persistence.Lock) (bool, error) { return true, nil }
+func (noLocks) Acquire(context.Context, persistence.Lock) (bool, error) { return true, nil }
 
-func (alone) Release(context.Context, persistence.Lock) error { return nil }
+func (noLocks) Release(context.Context, persistence.Lock) error { return nil }
 
 // runAt runs an instance whose clock stands still.
-func (s *system) runAt(now time.Time, d *desk) (in instance, stop func()) {
+func (s *system) runAt(now time.Time, d *taskManager) (in instance, stop func()) {
 	service, err := ehs.New(
-		ehs.WithSystem("stored"), ehs.WithDeadLetterTopic(s.deadLetters), ehs.WithLockProvider(alone{}),
+		ehs.WithSystem("stored"), ehs.WithDeadLetterTopic(s.deadLetters), ehs.WithLockProvider(noLocks{}),
 		ehs.WithKafka(ehs.Kafka{Brokers: []string{kafka.Addr}}), ehs.WithStore(s.store), ehs.WithTaskManager(d),
 		ehs.WithoutAuthentication(), ehs.WithoutHTTPServer(), ehs.WithLogger(zap.NewNop()), ehs.WithClock(func() time.Time { return now }),
 		ehs.WithSchedules(ehs.Schedules{Resend: "50ms", Outcomes: "50ms", Tasks: "50ms", Operations: "50ms"}),
@@ -108,7 +107,10 @@ func (s *system) runAt(now time.Time, d *desk) (in instance, stop func()) {
 
 func (s *system) reportOrder(id, code string, headers ...string) {
 	s.Helper()
-	args := []string{"-P", "-t", s.errorTopic, "-p", "0", "-k", id, "-H", "tenant=ch", "-H", "tenant=", "-H", "none", "-H", "traceparent=" + shopTraceParent}
+	args := []string{
+		"-P", "-t", s.errorTopic, "-p", "0", "-k", id, "-H", "tenant=ch", "-H",
+		"tenant=", "-H", "none", "-H", "traceparent=" + shopTraceParent,
+	}
 	for _, header := range append([]string{
 		"id=" + id, "code=" + code, "topic=" + shopTopic, "service=billing", "group=billing", "message=no answer", "message-type=Order",
 		"message-id=" + id, "stack-trace=" + shopTrace, "failed-at=" + shopTime.Format(time.RFC3339),
@@ -122,7 +124,9 @@ func (s *system) awaitOrder(id string, state errorstate.State) errorstate.Error 
 	s.Helper()
 	var errs []errorstate.Error
 	await(s, id+" to be "+string(state), func() bool {
-		errs, _ = s.store.Find(s.Context(), persistence.Query{Filter: persistence.Filter{persistence.Is(persistence.MessageID, id), persistence.Is(persistence.State, state)}})
+		errs, _ = s.store.Find(s.Context(), persistence.Query{
+			Filter: persistence.Filter{persistence.Is(persistence.MessageID, id), persistence.Is(persistence.State, state)},
+		})
 		return len(errs) > 0
 	})
 	return errs[0]
@@ -130,7 +134,7 @@ func (s *system) awaitOrder(id string, state errorstate.State) errorstate.Error 
 
 // leaveWorkUndone takes errors into every state, and stops.
 func (s *system) leaveWorkUndone() {
-	in, stop := s.runAt(shopTime, &desk{faulty: true})
+	in, stop := s.runAt(shopTime, &taskManager{faulty: true})
 	defer stop()
 	s.reportOrder("paused", "PENDING", "temporality=temporary", "service=shipping")
 	s.awaitOrder("paused", errorstate.TemporaryRetryPending)
@@ -144,7 +148,8 @@ func (s *system) leaveWorkUndone() {
 	s.addImported()
 	s.reportOrder("bulk", "BULK")
 	s.reportOrder("open", "OPEN", "partition=0", "offset=7", "timestamp=1772366399000")
-	in.send(s.T, "PATCH", "/groups/"+s.awaitOrder("open", errorstate.Permanent).GroupID.String(), `{"ticket": "SHOP-1", "notes": "Größe"}`, nil)
+	in.send(s.T, "PATCH", "/groups/"+s.awaitOrder("open", errorstate.Permanent).GroupID.String(),
+		`{"ticket": "SHOP-1", "notes": "Größe"}`, nil)
 	for _, step := range []struct {
 		code, action, body string
 		state              errorstate.State
@@ -185,15 +190,20 @@ func (s *system) addImported() {
 		ID: uuid.New(), ErrorID: e.ID, Action: errorstate.ActionClose, At: shopTime,
 		Identity: errorstate.Identity{Context: "USER", Subject: "subject", ExtID: "7", GivenName: "given", FamilyName: "family"},
 	}
-	_, err := s.store.Add(s.Context(), persistence.Batch{Errors: []errorstate.Error{e}, Groups: []errorstate.Group{g}, Audit: []errorstate.AuditEntry{closed}})
+	_, err := s.store.Add(s.Context(), persistence.Batch{
+		Errors: []errorstate.Error{e}, Groups: []errorstate.Group{g}, Audit: []errorstate.AuditEntry{closed},
+	})
 	ok(s, err)
 }
 
 // finishWork shows that an instance understands what it finds, also in the parts that no query returns.
 func (s *system) finishWork() {
 	before := len(found(s, s.store.Find, persistence.Query{}))
-	stuck := []uuid.UUID{s.awaitOrder("stuck_resent", errorstate.ResolveOnManualTask).TaskID, s.awaitOrder("stuck_closed", errorstate.DeleteOnManualTask).TaskID}
-	d := &desk{}
+	stuck := []uuid.UUID{
+		s.awaitOrder("stuck_resent", errorstate.ResolveOnManualTask).TaskID,
+		s.awaitOrder("stuck_closed", errorstate.DeleteOnManualTask).TaskID,
+	}
+	d := &taskManager{}
 	in, _ := s.runAt(shopTime.Add(2*time.Minute), d)
 	for _, e := range found(s, s.store.Find, persistence.Query{}) {
 		s.wantPage(in.url+"/errors/"+e.ID.String(), cmp.Or(e.Failure.Code, "has been erased"))
@@ -202,8 +212,10 @@ func (s *system) finishWork() {
 	s.awaitOrder("untasked", errorstate.Permanent)
 	s.awaitOrder("stuck_resent", errorstate.PermanentRetried)
 	s.awaitOrder("stuck_closed", errorstate.Deleted)
-	if slices.ContainsFunc(stuck, func(task uuid.UUID) bool { _, closed := d.closed.Load(task); return !closed }) {
-		s.Errorf("not both of the tasks %v were closed", stuck)
+	for _, task := range stuck {
+		if _, closed := d.closed.Load(task); !closed {
+			s.Errorf("task %s was not closed", task)
+		}
 	}
 	in.send(s.T, "POST", "/operations/"+found(s, s.store.FindOperations, persistence.Query{})[0].ID.String()+"/start", "", nil)
 	s.awaitOrder("bulk", errorstate.PermanentRetried)
@@ -218,8 +230,9 @@ func (s *system) finishWork() {
 	s.reportOrder("open", "OPEN", "id=twin", "partition=0", "offset=7", "timestamp=1772366399000")
 	s.reportOrder("resent", "RESENT", "id=again")
 	s.reportOrder("new", "OPEN")
-	if open, added := s.awaitOrder("open", errorstate.Permanent), s.awaitOrder("new", errorstate.Permanent); added.GroupID != open.GroupID || added.TaskID != open.TaskID {
-		s.Errorf("a new failure joins neither the group nor the task of its kind:\n%+v\n%+v", added, open)
+	if open, added := s.awaitOrder("open", errorstate.Permanent), s.awaitOrder("new",
+		errorstate.Permanent); added.GroupID != open.GroupID || added.TaskID != open.TaskID {
+		s.Errorf("a new failure does not join the problem and the task of its kind:\n%+v\n%+v", added, open)
 	}
 	if again := s.awaitOrder("resent", errorstate.Permanent); again.Attempt != 2 {
 		s.Errorf("a failed resend counts as attempt %d", again.Attempt)

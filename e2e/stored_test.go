@@ -108,8 +108,10 @@ func (s *system) contents() []byte {
 		"items": found(s, s.store.FindItems, persistence.Query{}),
 	}
 	for _, state := range errorstate.States() {
-		count := found(s, s.store.Count, persistence.CountQuery{Filter: persistence.Filter{persistence.Is(persistence.State, state)}})[0].Count
-		if all[string(state)] = count; count == 0 {
+		count := found(s, s.store.Count,
+			persistence.CountQuery{Filter: persistence.Filter{persistence.Is(persistence.State, state)}})[0].Count
+		all[string(state)] = count
+		if count == 0 {
 			s.Errorf("no error is in state %s", state)
 		}
 	}
@@ -121,7 +123,8 @@ func (s *system) contents() []byte {
 func found[Q, T any](s *system, find func(context.Context, Q) ([]T, error), query Q) []T {
 	s.Helper()
 	rows, err := find(s.Context(), query)
-	if ok(s, err); len(rows) == 0 {
+	ok(s, err)
+	if len(rows) == 0 {
 		s.Fatalf("there is no %T", *new(T))
 	}
 	return rows

@@ -46,7 +46,8 @@ func newSystem(t *testing.T) *system {
 func (s *system) command(command string, settings ...string) *exec.Cmd {
 	cmd := exec.Command(binary, command)
 	cmd.Env = append([]string{
-		"EHS_SYSTEM=" + s.name, "EHS_KAFKA_BROKERS=" + kafka.Addr, "EHS_DATABASE_URL=" + s.databaseURL, "EHS_AUTH=none", "EHS_RESEND_DELAY=1ms",
+		"EHS_SYSTEM=" + s.name, "EHS_KAFKA_BROKERS=" + kafka.Addr,
+		"EHS_DATABASE_URL=" + s.databaseURL, "EHS_AUTH=none", "EHS_RESEND_DELAY=1ms",
 	}, settings...)
 	return cmd
 }
@@ -152,7 +153,9 @@ func (s *system) reportTemporary() {
 func (s *system) awaitState(n int, state errorstate.State) (errs []errorstate.Error) {
 	s.Helper()
 	await(s, "errors in "+string(state), func() bool {
-		errs, _ = s.store.Find(s.Context(), persistence.Query{Filter: persistence.Filter{persistence.Is(persistence.State, state)}, Content: true})
+		errs, _ = s.store.Find(s.Context(), persistence.Query{
+			Filter: persistence.Filter{persistence.Is(persistence.State, state)}, Content: true,
+		})
 		return len(errs) == n
 	})
 	return errs

@@ -40,10 +40,12 @@ func (s *system) behindIngress(settings ...string) (public string) {
 	return public
 }
 
-func TestAnOperatorsNight(t *testing.T) {
+func TestSignInSearchEditEraseAndBulkActionsInTheBrowser(t *testing.T) {
 	const markup = `<img src=x onerror="document.title='run'">`
 	s, issuer := newSystem(t), issuertest.Start(t)
-	issuer.Identity, issuer.Access = issuertest.Claims{"preferred_username": "on-call"}, issuertest.Claims{"realm_access": map[string]any{"roles": []string{"ops"}}}
+	issuer.Identity, issuer.Access = issuertest.Claims{"preferred_username": "on-call"}, issuertest.Claims{
+		"realm_access": map[string]any{"roles": []string{"ops"}},
+	}
 	public := s.behindIngress("EHS_AUTH=oidc", "EHS_OIDC_ISSUER="+issuer.URL, "EHS_OIDC_CLIENT_ID="+issuertest.ClientID,
 		"EHS_ACCESS_RULES=claim=realm_access.roles value=ops permissions=all")
 	report := func(from, to int) {
@@ -71,7 +73,8 @@ func TestAnOperatorsNight(t *testing.T) {
 	b.press("jx")
 	b.see("Paused")
 	var at [2]float64
-	ok(t, json.Unmarshal([]byte(b.eval(`(r => JSON.stringify([r.x + 5, r.y + 5]))(document.querySelectorAll("tbody input")[3].getBoundingClientRect())`)), &at))
+	const fourthCheckbox = `document.querySelectorAll("tbody input")[3].getBoundingClientRect()`
+	ok(t, json.Unmarshal([]byte(b.eval(`(r => JSON.stringify([r.x + 5, r.y + 5]))(`+fourthCheckbox+`)`)), &at))
 	b.do(chromedp.MouseClickXY(at[0], at[1], chromedp.ButtonModifiers(input.ModifierShift)))
 	b.see("4 selected")
 	b.press("c")
@@ -147,12 +150,12 @@ func TestAnEditInTheBrowserChangesNoOtherByte(t *testing.T) {
 		original := errorstate.Record{Topic: s.orders, Key: []byte("k"), Value: []byte(value), Headers: headers}
 		report := original
 		report.Headers = slices.Concat(headers, headersOf("ehs-topic="+s.orders, "ehs-partition=0", "ehs-service=billing"))
-		place(t, s.errorTopic, report)
+		produce(t, s.errorTopic, report)
 		b.open(in.url + "/errors/" + in.awaitErrors(t, s.orders, i+1)[0].ID.String())
 		b.expect(`document.getElementById("value-Text").textContent`, value)
 		b.click("a[href$=edit]")
 		b.see("Review the changes")
-		b.eval(`(v => (v.focus(), v.setSelectionRange(v.value.indexOf("old"), v.value.indexOf("old") + 3)))(document.querySelector("textarea"))`)
+		b.eval(`((v, at = v.value.indexOf("old")) => (v.focus(), v.setSelectionRange(at, at + 3)))(document.querySelector("textarea"))`)
 		b.press("new")
 		b.click(".header:last-child input")
 		b.press("added\t1")
@@ -178,8 +181,8 @@ func TestAnEditInTheBrowserChangesNoOtherByte(t *testing.T) {
 		}
 		sent, _ = identity.RemoveResendMark(sent)
 		original.Value, original.Headers = []byte(strings.Replace(value, "old", "new", 1)), slices.Concat(headers, headersOf("added=1"))
-		if spelled(sent) != spelled(original) {
-			t.Errorf("sent %s\nwant %s", spelled(sent), spelled(original))
+		if describe(sent) != describe(original) {
+			t.Errorf("sent %s\nwant %s", describe(sent), describe(original))
 		}
 	}
 }

@@ -54,7 +54,8 @@ func storeOne(ctx context.Context, db *database, report failure.MessageProcessin
 	if err := pgx.BeginFunc(ctx, db.sql, func(tx pgx.Tx) error {
 		o := report.Original
 		return tx.QueryRow(ctx, `INSERT INTO causing_event VALUES (gen_random_uuid(), $1, $1, $2, $3, $4, $5, $6, $7, $8)
-			ON CONFLICT (message_id) DO UPDATE SET message_topic = $4, message_partition = $5, message_offset = $6, message_key = $7, message_payload = $8
+			ON CONFLICT (message_id) DO UPDATE
+			SET message_topic = $4, message_partition = $5, message_offset = $6, message_key = $7, message_payload = $8
 			RETURNING id`, o.ID, o.Type, o.Timestamp, o.Topic, o.Partition, o.Offset, o.Key, o.Value).Scan(&event)
 	}); err != nil {
 		return err
@@ -79,7 +80,7 @@ func insertError(ctx context.Context, tx pgx.Tx, event uuid.UUID, report failure
 	return err
 }
 
-// dueResend is a row of the baseline's query for them.
+// dueResend is a row of the baseline's query for due resends.
 type dueResend struct {
 	Schedule, Error             uuid.UUID
 	Service, Traceparent, Topic string
@@ -87,17 +88,20 @@ type dueResend struct {
 	Key, Value                  []byte
 }
 
-// baselineResends returns the rate of one synchronous send and one transaction for each. They are read in jEAP's chunks of 20.
+// baselineResends returns the rate of resends that each take a synchronous send and a transaction. As in jEAP, 20 are read at once.
 func (r *rig) baselineResends(ctx context.Context, db *database, w workload, producer sarama.SyncProducer) (float64, error) {
 	if _, err := baselineIntake(ctx, db, w); err != nil {
 		return 0, err
 	}
-	_, err := db.sql.Exec(ctx, "INSERT INTO scheduled_resend SELECT gen_random_uuid(), id, created, NULL, false, 0 FROM error WHERE state = $1", errorstate.TemporaryRetryPending)
-	if err := errors.Join(err, r.tidy(db)); err != nil {
+	_, err := db.sql.Exec(ctx,
+		"INSERT INTO scheduled_resend SELECT gen_random_uuid(), id, created, NULL, false, 0 FROM error WHERE state = $1",
+		errorstate.TemporaryRetryPending)
+	if err := errors.Join(err, r.vacuum(db)); err != nil {
 		return 0, err
 	}
 	for start, sent := time.Now(), 0; ; {
-		rows, _ := db.sql.Query(ctx, `SELECT s.id, e.id, service, traceparent, message_topic, message_partition, message_key, message_payload
+		rows, _ := db.sql.Query(ctx,
+			`SELECT s.id, e.id, service, traceparent, message_topic, message_partition, message_key, message_payload
 			FROM scheduled_resend s JOIN error e ON e.id = error_id JOIN causing_event c ON c.id = causing_event_id
 			WHERE resent_at IS NULL AND NOT cancelled AND resend_at <= now() ORDER BY resend_at LIMIT 20`)
 		chunk, err := pgx.CollectRows(rows, pgx.RowToStructByPos[dueResend])
@@ -116,12 +120,14 @@ func (r *rig) baselineResends(ctx context.Context, db *database, w workload, pro
 func resendOne(ctx context.Context, db *database, producer sarama.SyncProducer, due dueResend) error {
 	mark := identity.ResendMark{ID: due.Error.String(), TargetService: due.Service, Sender: "baseline"}
 	if err := sendRecord(producer, mark.Add(errorstate.Record{
-		Topic: due.Topic, Partition: due.Partition, Key: due.Key, Value: due.Value, Headers: []errorstate.Header{{Key: "traceparent", Value: []byte(due.Traceparent)}},
+		Topic: due.Topic, Partition: due.Partition, Key: due.Key, Value: due.Value,
+		Headers: []errorstate.Header{{Key: "traceparent", Value: []byte(due.Traceparent)}},
 	})); err != nil {
 		return err
 	}
 	return pgx.BeginFunc(ctx, db.sql, func(tx pgx.Tx) error {
-		_, errError := tx.Exec(ctx, "UPDATE error SET state = $2, modified = now(), version = version + 1 WHERE id = $1", due.Error, errorstate.TemporaryRetried)
+		_, errError := tx.Exec(ctx, "UPDATE error SET state = $2, modified = now(), version = version + 1 WHERE id = $1", due.Error,
+			errorstate.TemporaryRetried)
 		_, errSchedule := tx.Exec(ctx, "UPDATE scheduled_resend SET resent_at = now(), version = version + 1 WHERE id = $1", due.Schedule)
 		return errors.Join(errError, errSchedule)
 	})

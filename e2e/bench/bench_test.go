@@ -10,11 +10,13 @@ import (
 func TestEveryMeasureIsTaken(t *testing.T) {
 	var table strings.Builder
 	err := run(t.Context(), plan{parts: parts, runs: 1, factor: 0.001, logf: t.Logf}, &table)
-	if t.Log("\n", &table); err != nil {
+	t.Log("\n", &table)
+	if err != nil {
 		t.Fatal(err)
 	}
 	judged := []string{
-		"Intake, native ÷ limit", "Intake, native ÷ baseline", "Intake, jEAP ÷ limit", "Intake, jEAP ÷ baseline", "Intake, Spring ÷ limit", "Intake, Spring ÷ baseline",
+		"Intake, native ÷ limit", "Intake, native ÷ baseline", "Intake, jEAP ÷ limit",
+		"Intake, jEAP ÷ baseline", "Intake, Spring ÷ limit", "Intake, Spring ÷ baseline",
 		"Disk per failure", "Due resends ÷ baseline", "Due resends ÷ peer", "Intake, 2,000 ÷ 200",
 		"Peak memory, storm of 1,000,", "Peak memory, storm ÷", "Peak memory, bulk resend of 500,", "Peak memory, bulk resend ÷",
 		"Peak memory, storm of 6 records of 1 MB", "Peak memory, bulk resend of 3 records of 1 MB",

@@ -24,7 +24,7 @@ import (
 
 const (
 	healthyMessages, failingMessages, synchronousMessages = 600_000, 150_000, 20_000
-	// healthyPasses over the topic make one run, since a single pass is too short to tell 5 percent.
+	// healthyPasses over the topic make one run, since a single pass is too short to measure a difference of 5 percent.
 	healthyPasses = 3
 	// warmUps are not counted. The broker needs that long to compile its code for small writes.
 	warmUps = 2
@@ -89,7 +89,8 @@ func measureAllFailing(ctx context.Context, r *rig, distance time.Duration) erro
 	for range warmUps + r.runs {
 		tookOurs, errOurs := r.consume(ctx, many, consumer.Run, true)
 		tookBare, errBare := r.consume(ctx, few, runBare, true)
-		if err := errors.Join(ours.add(rate(many.messages, tookOurs), errOurs), bare.add(rate(few.messages, tookBare), errBare)); err != nil {
+		if err := errors.Join(ours.add(rate(many.messages, tookOurs), errOurs),
+			bare.add(rate(few.messages, tookBare), errBare)); err != nil {
 			return err
 		}
 	}
@@ -103,34 +104,39 @@ func measureAllFailing(ctx context.Context, r *rig, distance time.Duration) erro
 
 func (r *rig) newBacklog(ctx context.Context, messages int) (b backlog, err error) {
 	b.messages = max(r.size(messages)/partitions, 1) * partitions
-	if b.topic, err = r.newTopic(ctx, "orders"); err != nil {
+	b.topic, err = r.newTopic(ctx, "orders")
+	if err != nil {
 		return b, err
 	}
 	written := kgo.AbortingFirstErrPromise(r.client)
 	for i := range b.messages {
 		value := make([]byte, payloadBytes)
 		_, _ = rand.Read(value)
-		r.client.Produce(ctx, &kgo.Record{Topic: b.topic, Partition: int32(i % partitions), Key: fmt.Append(nil, "order-", i), Value: value}, written.Promise())
+		r.client.Produce(ctx, &kgo.Record{Topic: b.topic, Partition: int32(i % partitions),
+			Key: fmt.Append(nil, "order-", i), Value: value}, written.Promise())
 	}
 	return b, written.Err()
 }
 
-// consume times a new group from its first message to its last commit, and checks that each message was handled, and if need be reported, once.
+// consume times a new group from its first message to its last commit.
+// It checks that each message was handled once, and each failure reported once.
 func (r *rig) consume(ctx context.Context, b backlog, run service, failing bool) (took time.Duration, err error) {
 	config := consumer.Config{Group: r.newName("billing"), Topics: []string{b.topic}, ErrorTopic: r.quietTopic}
 	config.Kafka = consumer.Kafka{Brokers: []string{r.kafka.Addr}, Configure: func(c *sarama.Config) {
 		// Or the last commit would wait for its second, and then behind a fetch that finds nothing.
 		c.Consumer.Offsets.AutoCommit.Interval, c.Consumer.MaxWaitTime = 20*time.Millisecond, 25*time.Millisecond
-		c.Net.Proxy.Enable, c.Net.Proxy.Dialer = b.distance > 0, distant{delay: b.distance}
+		c.Net.Proxy.Enable, c.Net.Proxy.Dialer = b.distance > 0, delayedDialer{delay: b.distance}
 	}}
 	logs := zap.NewProductionConfig()
 	logs.Sampling, logs.OutputPaths = nil, []string{filepath.Join(r.dir, "consumer.log")}
-	if config.Logger, err = logs.Build(); err != nil {
+	config.Logger, err = logs.Build()
+	if err != nil {
 		return 0, err
 	}
 	reports := 0
 	if failing {
-		if config.ErrorTopic, err = r.newTopic(ctx, "failed"); err != nil {
+		config.ErrorTopic, err = r.newTopic(ctx, "failed")
+		if err != nil {
 			return 0, err
 		}
 		reports = b.messages

@@ -16,9 +16,11 @@ import (
 	"github.com/ehs/ehs/persistence/postgres"
 )
 
-var postgresSettings = []string{"fsync=on", "synchronous_commit=on", "shared_buffers=2GB", "effective_cache_size=6GB", "max_wal_size=8GB", "random_page_cost=1.1"}
+var postgresSettings = []string{
+	"fsync=on", "synchronous_commit=on", "shared_buffers=2GB", "effective_cache_size=6GB", "max_wal_size=8GB", "random_page_cost=1.1",
+}
 
-// database is one with the service's tables. The references add their own.
+// database has the service's tables. The references add their own.
 type database struct {
 	name, url string
 	store     persistence.Store
@@ -28,15 +30,18 @@ type database struct {
 // onDatabase runs a measure on a new database, and drops that. What earlier measures wrote is on disk by then.
 func (r *rig) onDatabase(ctx context.Context, measure func(*database) error) (err error) {
 	db := &database{}
-	if db.name, db.url, err = r.postgres.NewDatabase(); err != nil {
+	db.name, db.url, err = r.postgres.NewDatabase()
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.postgres.Exec("postgres", "DROP DATABASE "+db.name+" WITH (FORCE)")) }()
-	if db.store, err = postgres.Open(persistence.Config{URL: db.url}); err != nil {
+	db.store, err = postgres.Open(persistence.Config{URL: db.url})
+	if err != nil {
 		return err
 	}
 	defer func() { _ = db.store.Close() }()
-	if db.sql, err = pgxpool.New(ctx, db.url+"?pool_max_conns=10"); err != nil {
+	db.sql, err = pgxpool.New(ctx, db.url+"?pool_max_conns=10")
+	if err != nil {
 		return err
 	}
 	defer db.sql.Close()
@@ -46,8 +51,8 @@ func (r *rig) onDatabase(ctx context.Context, measure func(*database) error) (er
 	return measure(db)
 }
 
-// tidy does after a fill what the server would have done in time. Unfolded changes would slow the views down by chance, not by size.
-func (r *rig) tidy(db *database) error {
+// vacuum does the maintenance that would follow a fill in time. Without it, the views' speed would depend on when it last ran.
+func (r *rig) vacuum(db *database) error {
 	return r.postgres.Exec(db.name, "SELECT ehs_fold()", "VACUUM ANALYZE", "CHECKPOINT")
 }
 
@@ -94,15 +99,16 @@ func (r *rig) traced(ctx context.Context, measure string, f func() error) error 
 	// Lists of columns and of parameters are cut, so statements that differ only in a list's length count as one.
 	rows, _ := conn.Query(ctx, `SELECT format('%8s ms %7s calls %8s rows %5s MB WAL  %s',
 			round(sum(total_exec_time + total_plan_time)), sum(calls), sum(rows), round(sum(wal_bytes) / 1e6), left(text, 400))
-		FROM pg_stat_statements, regexp_replace(regexp_replace(query, '\s+', ' ', 'g'), '("|\$\d+)([\w".$]*\)?, ?\(?["$])+[\w".]+', '…', 'g') AS text
+		FROM pg_stat_statements,
+			regexp_replace(regexp_replace(query, '\s+', ' ', 'g'), '("|\$\d+)([\w".$]*\)?, ?\(?["$])+[\w".]+', '…', 'g') AS text
 		GROUP BY left(text, 400) ORDER BY sum(total_exec_time + total_plan_time) DESC LIMIT $1`, r.statements)
 	lines, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	r.logf("the statements of %s:\n%s", measure, strings.Join(lines, "\n"))
 	return err
 }
 
-// lend leaves a database to whoever wants to look at its query plans, if the plan asks for that.
-func (r *rig) lend(ctx context.Context, db *database) {
+// keepForInspection keeps a database up for the time given by -linger, so that its query plans can be inspected.
+func (r *rig) keepForInspection(ctx context.Context, db *database) {
 	if r.linger > 0 {
 		r.logf("for %s: psql postgres://postgres@%s/%s", r.linger, r.postgres.Addr, db.name)
 		jobs.Sleep(ctx, r.linger)

@@ -17,18 +17,19 @@ import (
 
 const cluster = "default"
 
-// fate gives a workload's error its state, and what goes with that.
-type fate func(w workload, i int, e *errorstate.Error)
+// setState gives a workload's error its state, and what goes with that.
+type setState func(w workload, i int, e *errorstate.Error)
 
 // fill stores a workload as intake would, but without Kafka.
-func (db *database) fill(ctx context.Context, w workload, fate fate) error {
+func (db *database) fill(ctx context.Context, w workload, setState setState) error {
 	const batchSize, writers = 500, 3
 	groups := make([]errorstate.Group, w.groups())
 	for i := range groups {
 		report := w.report(i * partitions)
 		f := report.Failure
 		groups[i] = errorstate.Group{
-			Service: f.Service, MessageType: report.Original.Type, Code: f.Code, Fingerprint: text.Fingerprint(f.Message, f.StackTrace), Title: f.Message, CreatedAt: w.at,
+			Service: f.Service, MessageType: report.Original.Type, Code: f.Code,
+			Fingerprint: text.Fingerprint(f.Message, f.StackTrace), Title: f.Message, CreatedAt: w.at,
 		}
 		groups[i].ID = identity.Group(groups[i])
 	}
@@ -39,7 +40,7 @@ func (db *database) fill(ctx context.Context, w workload, fate fate) error {
 			var batch []errorstate.Error
 			for i := first; i < min(first+batchSize, w.failures) && ctx.Err() == nil; i++ {
 				e := newError(w.report(i), groups[causeOf(i)].ID)
-				fate(w, i, &e)
+				setState(w, i, &e)
 				batch = append(batch, e)
 			}
 			return db.add(ctx, persistence.Batch{Errors: batch, Groups: groups})
@@ -61,7 +62,8 @@ func (db *database) add(ctx context.Context, batch persistence.Batch) error {
 		}
 	}
 	if err == nil && len(resent) > 0 {
-		_, err = db.store.Lease(ctx, persistence.Query{Filter: persistence.Filter{persistence.Is(persistence.ID, resent...)}}, time.Millisecond)
+		_, err = db.store.Lease(ctx, persistence.Query{Filter: persistence.Filter{persistence.Is(persistence.ID, resent...)}},
+			time.Millisecond)
 	}
 	return err
 }
@@ -97,11 +99,12 @@ func overTheLastDay(w workload, i int, e *errorstate.Error) {
 	resend := func(state errorstate.State) {
 		e.State, e.DueAt, e.ResolvedAt = state, time.Time{}, at
 		e.Resend = errorstate.Resend{
-			SentAt: at, Topic: w.topic, Partition: e.Event.Partition, Offset: int64(w.failures + i), ConsumerGroup: e.Failure.ConsumerGroup, Outcome: errorstate.OutcomeConsumed,
+			SentAt: at, Topic: w.topic, Partition: e.Event.Partition, Offset: int64(w.failures + i),
+			ConsumerGroup: e.Failure.ConsumerGroup, Outcome: errorstate.OutcomeConsumed,
 		}
 		e.Keys.Landing = identity.Landing(cluster, w.topic, e.Resend.Partition, e.Resend.Offset)
 	}
-	// The payload is random, so its first byte serves as a lot.
+	// The payload is random, so its first byte serves as a random number.
 	switch share := float64(e.Event.Value[0]) / 256; {
 	case isTemporary(i) && share < 0.8:
 		resend(errorstate.TemporaryRetried)

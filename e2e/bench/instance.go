@@ -32,7 +32,9 @@ func (r *rig) build(ctx context.Context) error {
 	if r.profiles != "" {
 		here, errHere := os.Getwd()
 		overlay := filepath.Join(r.dir, "overlay.json")
-		added, _ := json.Marshal(map[string]any{"Replace": map[string]string{"cmd/ehs/profile.go": filepath.Join(here, "testdata", "profile.go")}})
+		added, _ := json.Marshal(map[string]any{
+			"Replace": map[string]string{"cmd/ehs/profile.go": filepath.Join(here, "testdata", "profile.go")},
+		})
 		if err := errors.Join(errHere, os.WriteFile(overlay, added, 0o600), os.MkdirAll(r.profiles, 0o750)); err != nil {
 			return err
 		}
@@ -47,7 +49,9 @@ func (r *rig) build(ctx context.Context) error {
 }
 
 // onInstance starts a process for a measure, without waiting for it to be ready, and stops it in good order.
-func (r *rig) onInstance(ctx context.Context, label string, db *database, errorTopic string, settings []string, measure func(*instance) error) error {
+func (r *rig) onInstance(
+	ctx context.Context, label string, db *database, errorTopic string, settings []string, measure func(*instance) error,
+) error {
 	addrs, err := servers.FreeAddrs(1)
 	if err != nil {
 		return err
@@ -61,7 +65,8 @@ func (r *rig) onInstance(ctx context.Context, label string, db *database, errorT
 		"EHS_SCHEDULE_GAUGES=*/15 * * * * *", "EHS_SCHEDULE_HOUSEKEEPING=0 0 * * * *",
 		"PROFILE=" + filepath.Join(r.profiles, in.name),
 	}, settings, r.settings)
-	if in.process, err = servers.Start(cmd, filepath.Join(r.dir, in.name+".log"), func() error { return nil }); err != nil {
+	in.process, err = servers.Start(cmd, filepath.Join(r.dir, in.name+".log"), func() error { return nil })
+	if err != nil {
 		return err
 	}
 	in.pid = cmd.Process.Pid
@@ -71,7 +76,8 @@ func (r *rig) onInstance(ctx context.Context, label string, db *database, errorT
 	}
 	if code := in.process.Stop(syscall.SIGTERM); err != nil || code != 0 {
 		output := in.process.Output()
-		return errors.Join(err, fmt.Errorf("%s ended with code %d, and its log with:\n%s", in.name, code, output[max(0, len(output)-3000):]))
+		return errors.Join(err,
+			fmt.Errorf("%s ended with code %d, and its log with:\n%s", in.name, code, output[max(0, len(output)-3000):]))
 	}
 	r.logWarnings(in)
 	return nil

@@ -17,7 +17,7 @@ const (
 	baselineFailures = 3_000
 )
 
-// measureIntake takes each measure once in every run, so that a machine's slow minute is none's alone.
+// measureIntake takes each measure once in every run, so that a slow period of the machine affects all of them.
 func measureIntake(ctx context.Context, r *rig) error {
 	failures := r.size(stormFailures)
 	native, errNative := r.newStorm(ctx, failures, payloadBytes, (*rig).writeNative)
@@ -29,7 +29,7 @@ func measureIntake(ctx context.Context, r *rig) error {
 	var natives, jeaps, springs, limits, baselines, disks series
 	var stored dump
 	if err := r.repeat(ctx, func(db *database) error {
-		return natives.add(r.absorb(ctx, "intake-native", db, native, func(*instance) (err error) {
+		return natives.add(r.timeIntake(ctx, "intake-native", db, native, func(*instance) (err error) {
 			if err := errors.Join(db.awaitTasks(ctx), disks.add(db.diskBytes(ctx))); err != nil {
 				return err
 			}
@@ -42,9 +42,9 @@ func measureIntake(ctx context.Context, r *rig) error {
 	}, func(db *database) error {
 		return baselines.add(baselineIntake(ctx, db, newWorkload("orders", r.size(baselineFailures))))
 	}, func(db *database) error {
-		return errors.Join(jeaps.add(r.absorb(ctx, "intake-jeap", db, jeap, nil)), db.checkOriginalsRead(ctx))
+		return errors.Join(jeaps.add(r.timeIntake(ctx, "intake-jeap", db, jeap, nil)), db.checkOriginalsRead(ctx))
 	}, func(db *database) error {
-		return errors.Join(springs.add(r.absorb(ctx, "intake-spring", db, spring, nil)), db.checkOriginalsRead(ctx))
+		return errors.Join(springs.add(r.timeIntake(ctx, "intake-spring", db, spring, nil)), db.checkOriginalsRead(ctx))
 	}); err != nil {
 		return err
 	}
@@ -108,7 +108,8 @@ func (db *database) restore(ctx context.Context, rows dump) (time.Duration, erro
 	start := time.Now()
 	err := pgx.BeginFunc(ctx, db.sql, func(tx pgx.Tx) error {
 		for table, content := range rows {
-			if _, err := tx.Conn().PgConn().CopyFrom(ctx, bytes.NewReader(content), "COPY "+table+" FROM STDIN (FORMAT binary)"); err != nil {
+			if _, err := tx.Conn().PgConn().CopyFrom(ctx, bytes.NewReader(content),
+				"COPY "+table+" FROM STDIN (FORMAT binary)"); err != nil {
 				return err
 			}
 		}

@@ -23,7 +23,8 @@ func (r *rig) describe(ctx context.Context) error {
 	kafka := strings.TrimSuffix(strings.TrimPrefix(filepath.Base(strings.Join(jars, "")), "kafka-clients-"), ".jar")
 	var postgres string
 	err = r.onDatabase(ctx, func(db *database) error { return db.sql.QueryRow(ctx, "SHOW server_version").Scan(&postgres) })
-	r.printf("- Machine: %d cores (%s) and %d GiB, for the servers, the service and the benchmark together; %s\n", runtime.NumCPU(), cpu, kib>>20, runtime.Version())
+	r.printf("- Machine: %d cores (%s) and %d GiB, for the servers, the service and the benchmark together; %s\n", runtime.NumCPU(), cpu,
+		kib>>20, runtime.Version())
 	r.printf("- Kafka %s, one broker: `%s`\n", kafka, strings.Join(brokerOptions, " "))
 	r.printf("- PostgreSQL %s: `%s`\n", postgres, strings.Join(postgresSettings, " "))
 	if len(r.settings) > 0 {

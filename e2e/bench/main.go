@@ -39,7 +39,7 @@ type plan struct {
 	factor float64
 	// settings are added to every instance's environment.
 	settings []string
-	// profiles is the folder for them, statements how many to list, and linger how long to lend the largest database.
+	// profiles is the folder for them, statements how many to list, and linger how long to keep the largest database.
 	profiles   string
 	statements int
 	linger     time.Duration
@@ -62,7 +62,8 @@ func main() {
 		p.settings = append(p.settings, setting)
 		return nil
 	})
-	flag.StringVar(&p.profiles, "profiles", "", "write each instance's CPU and heap profile, and the failing consumers' CPU profile, to this `folder`")
+	flag.StringVar(&p.profiles, "profiles", "",
+		"write each instance's CPU and heap profile, and the failing consumers' CPU profile, to this `folder`")
 	flag.IntVar(&p.statements, "statements", 0, "after each measure, log this many of PostgreSQL's costliest statements")
 	flag.DurationVar(&p.linger, "linger", 0, "keep the largest database of part scale for this long, to look at query plans")
 	flag.Parse()
@@ -72,7 +73,8 @@ func main() {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := run(ctx, p, os.Stdout)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal(err)
 	}
 }

@@ -59,8 +59,9 @@ func (r *rig) measurePeaks(ctx context.Context, label string, failures, payload 
 	s.settings = []string{"EHS_RESEND_DELAY=1s", "EHS_HOLD=false"}
 	p.failures, p.resends = failures, failures-len(s.temporary())
 	err = r.onDatabase(ctx, func(db *database) error {
-		if _, err := r.absorb(ctx, label+"-storm", db, s, func(in *instance) (err error) {
-			if err := errors.Join(db.awaitNone(ctx, 200*time.Millisecond, errorstate.TemporaryRetryPending), db.awaitTasks(ctx)); err != nil {
+		if _, err := r.timeIntake(ctx, label+"-storm", db, s, func(in *instance) (err error) {
+			if err := errors.Join(db.awaitNone(ctx, 200*time.Millisecond, errorstate.TemporaryRetryPending),
+				db.awaitTasks(ctx)); err != nil {
 				return err
 			}
 			p.storm, err = in.peakMB()
@@ -93,7 +94,8 @@ func (r *rig) resendAllOpen(ctx context.Context, in *instance, want int) error {
 		Done  int
 	}
 	start := time.Now()
-	if err := in.api(ctx, http.MethodPost, "/operations?state=open", `{"action": "resend", "rate": 0, "guarded": false}`, &operation); err != nil {
+	if err := in.api(ctx, http.MethodPost, "/operations?state=open", `{"action": "resend", "rate": 0, "guarded": false}`,
+		&operation); err != nil {
 		return err
 	}
 	if err := awaitCount(ctx, "resends", want, in.counter(ctx, "eh_resends_total")); err != nil {

@@ -40,7 +40,8 @@ func measureResends(ctx context.Context, r *rig) error {
 		}
 	}
 	var own, baselines, peers series
-	if err := r.repeat(ctx, measure(&own, stormFailures, r.dueResends), measure(&baselines, baselineFailures, r.baselineResends), measure(&peers, stormFailures, r.riverResends)); err != nil {
+	if err := r.repeat(ctx, measure(&own, stormFailures, r.dueResends), measure(&baselines, baselineFailures, r.baselineResends),
+		measure(&peers, stormFailures, r.riverResends)); err != nil {
 		return err
 	}
 	r.note("Resend baseline: one at a time, resends/s", median(baselines))
@@ -63,7 +64,7 @@ func (r *rig) dueResends(ctx context.Context, db *database, w workload, _ sarama
 		if err := in.api(ctx, http.MethodPost, "/pauses", `{"reason": "filling", "for": "1d"}`, &pause); err != nil {
 			return err
 		}
-		if err := errors.Join(db.fill(ctx, w, dueNow), r.tidy(db)); err != nil {
+		if err := errors.Join(db.fill(ctx, w, dueNow), r.vacuum(db)); err != nil {
 			return err
 		}
 		return r.traced(ctx, in.name, func() error {
@@ -92,7 +93,9 @@ func (r *rig) dueResends(ctx context.Context, db *database, w workload, _ sarama
 }
 
 func sendRecord(producer sarama.SyncProducer, record errorstate.Record) error {
-	message := &sarama.ProducerMessage{Topic: record.Topic, Partition: record.Partition, Key: sarama.ByteEncoder(record.Key), Value: sarama.ByteEncoder(record.Value)}
+	message := &sarama.ProducerMessage{
+		Topic: record.Topic, Partition: record.Partition, Key: sarama.ByteEncoder(record.Key), Value: sarama.ByteEncoder(record.Value),
+	}
 	for _, h := range record.Headers {
 		message.Headers = append(message.Headers, sarama.RecordHeader{Key: []byte(h.Key), Value: h.Value})
 	}

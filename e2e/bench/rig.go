@@ -71,12 +71,14 @@ func (r *rig) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if r.client, err = r.newClient(); err != nil {
+	r.client, err = r.newClient()
+	if err != nil {
 		return err
 	}
 	r.onClose(r.client.Close)
 	r.admin = kadm.NewClient(r.client)
-	if r.quietTopic, err = r.newTopic(ctx, "quiet"); err == nil {
+	r.quietTopic, err = r.newTopic(ctx, "quiet")
+	if err == nil {
 		r.deadLetterTopic, err = r.newTopic(ctx, "dead")
 	}
 	return err

@@ -31,7 +31,8 @@ func (r *rig) riverResends(ctx context.Context, db *database, w workload, produc
 		return 0, err
 	}
 	workers := river.NewWorkers()
-	river.AddWorker(workers, river.WorkFunc(func(_ context.Context, job *river.Job[resendJob]) error { return sendRecord(producer, job.Args.Record) }))
+	river.AddWorker(workers,
+		river.WorkFunc(func(_ context.Context, job *river.Job[resendJob]) error { return sendRecord(producer, job.Args.Record) }))
 	// The three numbers are those of River's own benchmark.
 	client, err := river.NewClient(driver, &river.Config{
 		FetchCooldown: 2 * time.Millisecond, FetchPollInterval: 20 * time.Millisecond,
@@ -45,11 +46,13 @@ func (r *rig) riverResends(ctx context.Context, db *database, w workload, produc
 		jobs = append(jobs, river.InsertManyParams{Args: resendJob{w.resend(i)}})
 	}
 	due, err := client.InsertManyFast(ctx, jobs)
-	if err := errors.Join(err, r.tidy(db)); err != nil {
+	if err := errors.Join(err, r.vacuum(db)); err != nil {
 		return 0, err
 	}
 
-	events, unsubscribe := client.SubscribeConfig(&river.SubscribeConfig{ChanSize: due, Kinds: []river.EventKind{river.EventKindJobCompleted, river.EventKindJobFailed}})
+	events, unsubscribe := client.SubscribeConfig(&river.SubscribeConfig{
+		ChanSize: due, Kinds: []river.EventKind{river.EventKindJobCompleted, river.EventKindJobFailed},
+	})
 	defer unsubscribe()
 	if err := client.Start(ctx); err != nil {
 		return 0, err

@@ -39,9 +39,10 @@ func measureScale(ctx context.Context, r *rig) error {
 		r.note("Intake into "+count(many.errors)+" errors, errors/s", median(many.intake))
 		r.judge("Intake, "+sizes, median(many.intake)/median(few.intake), atLeast(0.7))
 		for i, view := range views {
-			r.judge(fmt.Sprintf("%s, p95 at %s: %s ms ÷ %s ms", view.name, sizes, number(many.p95[i]), number(few.p95[i])), many.p95[i]/few.p95[i], atMost(2))
+			r.judge(fmt.Sprintf("%s, p95 at %s: %s ms ÷ %s ms", view.name, sizes, number(many.p95[i]), number(few.p95[i])),
+				many.p95[i]/few.p95[i], atMost(2))
 		}
-		r.lend(ctx, db)
+		r.keepForInspection(ctx, db)
 		return nil
 	})
 }
@@ -50,17 +51,19 @@ func measureScale(ctx context.Context, r *rig) error {
 func (r *rig) measureStage(ctx context.Context, db *database, s *stage, stored int) (err error) {
 	start, history := time.Now(), newWorkload(r.newName("orders"), max(1, s.errors-stored))
 	// To look the errors up later would warm the very pages that the views need.
-	every := history.failures/sampled | 1 // odd, so that it meets every group
+	every := history.failures/sampled | 1 // odd, so that the sample includes every problem
 	sample := make([]errorstate.Error, (history.failures+every-1)/every)
 	if err := errors.Join(db.fill(ctx, history, func(w workload, i int, e *errorstate.Error) {
-		if overTheLastDay(w, i, e); i%every == 0 {
+		overTheLastDay(w, i, e)
+		if i%every == 0 {
 			sample[i/every] = *e
 		}
-	}), r.tidy(db)); err != nil {
+	}), r.vacuum(db)); err != nil {
 		return err
 	}
 	r.logf("grew the database to %s errors in %s", count(s.errors), time.Since(start).Round(time.Second))
-	if s.p95, err = r.timeViews(ctx, db, sample); err != nil {
+	s.p95, err = r.timeViews(ctx, db, sample)
+	if err != nil {
 		return err
 	}
 	for range r.runs {
@@ -68,7 +71,8 @@ func (r *rig) measureStage(ctx context.Context, db *database, s *stage, stored i
 		if err != nil {
 			return err
 		}
-		if err := s.intake.add(r.absorb(ctx, "scale-intake", db, storm, func(*instance) error { return db.awaitTasks(ctx) })); err != nil {
+		if err := s.intake.add(r.timeIntake(ctx, "scale-intake", db, storm,
+			func(*instance) error { return db.awaitTasks(ctx) })); err != nil {
 			return err
 		}
 	}

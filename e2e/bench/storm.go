@@ -119,16 +119,18 @@ func (r *rig) writeReports(ctx context.Context, s *storm, format failure.Encoder
 	return writers.Wait()
 }
 
+type failedEvent = failure.MessageProcessingFailedEvent
+
 type nativeFormat struct{}
 
-func (nativeFormat) Records(_ context.Context, topic string, report failure.MessageProcessingFailedEvent) (iter.Seq[errorstate.Record], error) {
+func (nativeFormat) Records(_ context.Context, topic string, report failedEvent) (iter.Seq[errorstate.Record], error) {
 	return report.Records(topic), nil
 }
 
 // springFormat writes the headers of Spring Kafka's DeadLetterPublishingRecoverer.
 type springFormat struct{}
 
-func (springFormat) Records(_ context.Context, topic string, report failure.MessageProcessingFailedEvent) (iter.Seq[errorstate.Record], error) {
+func (springFormat) Records(_ context.Context, topic string, report failedEvent) (iter.Seq[errorstate.Record], error) {
 	o, f := report.Original, report.Failure
 	letter := errorstate.Record{Topic: topic, Key: o.Key, Value: o.Value, Headers: append(o.Headers, []errorstate.Header{
 		{Key: "kafka_dlt-exception-fqcn", Value: []byte("org.springframework.kafka.listener.ListenerExecutionFailedException")},

@@ -65,7 +65,9 @@ func (v viewer) search(ctx context.Context, identifier string) error {
 // timeViews returns each view's p95 in milliseconds, of one request at a time about a random error of the sample.
 func (r *rig) timeViews(ctx context.Context, db *database, sample []errorstate.Error) (p95s []float64, err error) {
 	gate := &resending.Gate{Store: db.store, Now: time.Now}
-	sampler := app.Sampler{Metrics: metrics.New(), Store: db.store, Intake: &intake.Monitor{}, OverdueTime: 15 * time.Minute, Held: gate.Held, Now: time.Now}
+	sampler := app.Sampler{
+		Metrics: metrics.New(), Store: db.store, Intake: &intake.Monitor{}, OverdueTime: 15 * time.Minute, Held: gate.Held, Now: time.Now,
+	}
 	err = r.onInstance(ctx, "scale-views", db, r.quietTopic, nil, func(in *instance) error {
 		if err := r.awaitJoin(ctx, in); err != nil {
 			return err

@@ -17,7 +17,7 @@ import (
 
 const (
 	payloadBytes = 1024
-	// A temporary failure differs from a permanent one in a number only, so both share a group.
+	// A temporary failure differs from a permanent one in a number only, so both belong to one problem.
 	temporaryStatus, permanentStatus = "status 503", "status 422"
 )
 
@@ -26,7 +26,7 @@ const (
 //go:embed frames.txt
 var frames string
 
-// cause is what the failures of one group share.
+// cause is what the failures of one problem share.
 type cause struct{ service, exception, frames string }
 
 var causes = func() (all []cause) {
@@ -85,12 +85,14 @@ func (w workload) report(i int) failure.MessageProcessingFailedEvent {
 	return failure.MessageProcessingFailedEvent{
 		ID: id(),
 		Original: errorstate.CausingEvent{Type: "OrderPlacedEvent", ID: id(), Record: errorstate.Record{
-			Topic: w.topic, Partition: int32(i % partitions), Offset: int64(offsetOf(i)), Timestamp: w.at, Key: []byte(key), Value: bytes(w.payload),
+			Topic: w.topic, Partition: int32(i % partitions), Offset: int64(offsetOf(i)),
+			Timestamp: w.at, Key: []byte(key), Value: bytes(w.payload),
 			Headers: []errorstate.Header{{Key: "traceparent", Value: fmt.Appendf(nil, "00-%s-%x-01", traceID, bytes(8))}},
 		}},
 		Failure: errorstate.Failure{
 			Service: c.service, ConsumerGroup: c.service, Temporality: temporality, Code: c.exception, Message: message,
-			StackTrace: c.exception + ": " + message + "\n" + c.frames, TraceID: traceID, FailedAt: w.at.Add(time.Duration(i) * 100 * time.Microsecond),
+			StackTrace: c.exception + ": " + message + "\n" + c.frames, TraceID: traceID,
+			FailedAt: w.at.Add(time.Duration(i) * 100 * time.Microsecond),
 		},
 	}
 }
@@ -98,5 +100,6 @@ func (w workload) report(i int) failure.MessageProcessingFailedEvent {
 // resend returns the record that the service would send for a failure.
 func (w workload) resend(i int) errorstate.Record {
 	report := w.report(i)
-	return identity.ResendMark{ID: report.ID, TargetService: report.Failure.Service, Sender: "shop-error-handling-service"}.Add(report.Original.Record)
+	return identity.ResendMark{ID: report.ID, TargetService: report.Failure.Service,
+		Sender: "shop-error-handling-service"}.Add(report.Original.Record)
 }

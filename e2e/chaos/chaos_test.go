@@ -55,52 +55,55 @@ func TestShort(t *testing.T) {
 	r, err := startRig(ctx, dir)
 	defer r.close()
 	ok(t, err)
-	brief := func(failures, faults int) plan {
-		return plan{seed: 1, failures: failures, faults: faults, gap: 700 * time.Millisecond, brief: true, logf: t.Logf}
+	short := func(failures, faults int) plan {
+		return plan{seed: 1, failures: failures, faults: faults, gap: 700 * time.Millisecond, short: true, logf: t.Logf}
 	}
-	calm, errCalm := r.newSystem(ctx, "calm", "ehs", small)
+	faultless, errFaultless := r.newSystem(ctx, "faultless", "ehs", small)
 	broken, errBroken := r.newSystem(ctx, "broken", "broken-ehs", small)
-	stormy, errStormy := r.newSystem(ctx, "stormy", "ehs", small)
-	ok(t, errors.Join(errCalm, errBroken, errStormy))
+	faulty, errFaulty := r.newSystem(ctx, "faulty", "ehs", small)
+	ok(t, errors.Join(errFaultless, errBroken, errFaulty))
 
-	var calmVerdict, brokenVerdict, stormyVerdict *check.Verdict
+	var faultlessVerdict, brokenVerdict, faultyVerdict *check.Verdict
 	ok(t, all(func() (err error) {
-		if err = calm.start(ctx); err == nil {
-			calmVerdict, err = calm.run(ctx, brief(600, 0))
+		if err = faultless.start(ctx); err == nil {
+			faultlessVerdict, err = faultless.run(ctx, short(600, 0))
 		}
 		return err
-	}, func() error { return killWithBatchInFlight(ctx, broken) }, func() error { return stormy.start(ctx) }))
-	t.Run("without faults, nothing is repeated", func(t *testing.T) { passed(t, calmVerdict, 600) })
-	t.Run("the checker sees each kind of damage", func(t *testing.T) { damage(t, calm) })
+	}, func() error { return killWithBatchInFlight(ctx, broken) }, func() error { return faulty.start(ctx) }))
+	t.Run("without faults, nothing is repeated", func(t *testing.T) { passed(t, faultlessVerdict, 600) })
+	t.Run("the checker sees each kind of damage", func(t *testing.T) { damage(t, faultless) })
 
 	ok(t, all(func() (err error) {
-		brokenVerdict, err = broken.finish(ctx, brief(0, 0))
+		brokenVerdict, err = broken.finish(ctx, short(0, 0))
 		return err
 	}, func() (err error) {
-		stormyVerdict, err = stormy.run(ctx, brief(4000, len(kinds)))
+		faultyVerdict, err = faulty.run(ctx, short(4000, len(kinds)))
 		return err
 	}))
 	t.Run("a commit before the store loses messages", func(t *testing.T) {
-		if t.Log("\n", brokenVerdict); brokenVerdict.Violations[check.Lost] == 0 {
+		t.Log("\n", brokenVerdict)
+		if brokenVerdict.Violations[check.Lost] == 0 {
 			t.Error("the checker has seen no loss")
 		}
 	})
 	t.Run("with every kind of fault, nothing is lost", func(t *testing.T) {
-		if passed(t, stormyVerdict, 4000); len(stormyVerdict.Faults) != len(kinds) {
+		passed(t, faultyVerdict, 4000)
+		if len(faultyVerdict.Faults) != len(kinds) {
 			t.Error("a kind of fault is missing")
 		}
-		if stormyVerdict.Redone == 0 || stormyVerdict.Erased != erasures {
-			t.Error("a restore, a reset or an erasure has met no work")
+		if faultyVerdict.Redone == 0 || faultyVerdict.Erased != erasures {
+			t.Error("a restore, a reset or an erasure had no effect")
 		}
 	})
 }
 
 func passed(t *testing.T, v *check.Verdict, failures int) {
-	if t.Log("\n", v); len(v.Violations) > 0 {
+	t.Log("\n", v)
+	if len(v.Violations) > 0 {
 		t.Error("a guarantee was broken")
 	}
 	if v.Failures < failures || v.DeadLetters == 0 || v.Tasks == 0 || len(v.States) != 4 {
-		t.Error("the run has left something untried")
+		t.Error("the run lacks failures, dead letters, tasks or one of the final states")
 	}
 }
 
@@ -118,7 +121,7 @@ func buildBroken(ctx context.Context, r *rig) error {
 			return err
 		}
 		if strings.Count(string(code), change[0]) != 1 {
-			return fmt.Errorf("%s has changed: say anew where to break the commit order", file)
+			return fmt.Errorf("%s has changed: update the lines that buildBroken patches", file)
 		}
 		replacements[source] = filepath.Join(r.dir, filepath.Base(file))
 		if err := os.WriteFile(replacements[source], []byte(strings.Replace(string(code), change[0], change[1], 1)), 0o600); err != nil {
@@ -150,8 +153,8 @@ func killWithBatchInFlight(ctx context.Context, s *system) error {
 	}); err != nil {
 		return err
 	}
-	setWeather(servers.Weather{Cut: true}, s.databaseProxies()...)
-	defer setWeather(servers.Weather{}, s.databaseProxies()...)
+	disturb(servers.Disturbance{Cut: true}, s.databaseProxies()...)
+	defer disturb(servers.Disturbance{}, s.databaseProxies()...)
 	if err := produceAndAwaitCommits(100, func(unread, total int64) bool { return total-unread > before }); err != nil {
 		return err
 	}
@@ -163,7 +166,7 @@ func killWithBatchInFlight(ctx context.Context, s *system) error {
 	return errors.Join(s.instances[0].start(), s.instances[1].start(), s.instances[2].start())
 }
 
-// damage does one harm after another to what a clean run has left behind.
+// damage corrupts the data of a clean run in one way after another. The checker must find each.
 func damage(t *testing.T, s *system) {
 	ctx := t.Context()
 	const one = "(SELECT id FROM ehs_errors WHERE state = 'PERMANENT' ORDER BY id OFFSET %d LIMIT 1)"
@@ -174,7 +177,7 @@ func damage(t *testing.T, s *system) {
 		}
 	}
 	before := map[check.Violation]int{}
-	for _, harm := range []struct {
+	for _, corruption := range []struct {
 		want check.Violation
 		do   func() error
 	}{
@@ -199,11 +202,11 @@ func damage(t *testing.T, s *system) {
 		}},
 		{check.NeedlessRepeat, func() error { return repeatAResend(ctx, s) }},
 	} {
-		ok(t, harm.do())
+		ok(t, corruption.do())
 		verdict, err := check.Check(ctx, s.Run)
 		ok(t, err)
-		if verdict.Violations[harm.want] <= before[harm.want] {
-			t.Errorf("it has not found more %s:\n%s", harm.want, verdict)
+		if verdict.Violations[corruption.want] <= before[corruption.want] {
+			t.Errorf("it has not found more %s:\n%s", corruption.want, verdict)
 		}
 		before = verdict.Violations
 	}
@@ -221,11 +224,13 @@ func eraseBeforeAResend(ctx context.Context, s *system) error {
 
 func repeatAResend(ctx context.Context, s *system) error {
 	var at journal.Position
-	if err := s.sql.QueryRow(ctx, "SELECT resend_topic, resend_partition, resend_offset FROM ehs_errors WHERE state = 'TEMPORARY_RETRIED' LIMIT 1").
+	if err := s.sql.QueryRow(ctx,
+		"SELECT resend_topic, resend_partition, resend_offset FROM ehs_errors WHERE state = 'TEMPORARY_RETRIED' LIMIT 1").
 		Scan(&at.Topic, &at.Partition, &at.Offset); err != nil {
 		return err
 	}
-	reader, err := kgo.NewClient(kgo.SeedBrokers(s.Brokers...), kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{at.Topic: {at.Partition: kgo.NewOffset().At(at.Offset)}}))
+	reader, err := kgo.NewClient(kgo.SeedBrokers(s.Brokers...),
+		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{at.Topic: {at.Partition: kgo.NewOffset().At(at.Offset)}}))
 	if err != nil {
 		return err
 	}

@@ -26,12 +26,12 @@ func main() {
 		flag.Usage()
 		os.Exit(2)
 	}
-	if err := play(p); err != nil {
+	if err := runPlan(p); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func play(p plan) (err error) {
+func runPlan(p plan) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	dir, err := os.MkdirTemp("", "ehs-chaos")

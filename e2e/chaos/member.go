@@ -16,7 +16,7 @@ type member struct {
 	log       string
 	args, env []string
 	process   *servers.Process
-	// addr and database are an instance's.
+	// addr and database are set only for an instance.
 	addr     string
 	database *servers.Proxy
 }
@@ -35,7 +35,8 @@ func (m *member) stop(signal syscall.Signal) error {
 		return fmt.Errorf("a process has ended by itself, with %s; see %s", process.State(), filepath.Base(m.log))
 	}
 	overdue := time.AfterFunc(time.Minute, func() { process.Signal(syscall.SIGQUIT) }) // which logs its goroutines
-	if process.Stop(signal); !overdue.Stop() {
+	process.Stop(signal)
+	if !overdue.Stop() {
 		return fmt.Errorf("a process has outlived SIGTERM by a minute; see %s", filepath.Base(m.log))
 	}
 	return nil

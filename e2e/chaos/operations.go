@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// burst is how many failures one of these faults brings along, since it may have waited long for its victims.
+	// burst is how many extra failures these faults produce, since the regular traffic may end while they wait for their targets.
 	burst = 200
 	// rewind is how far a backward reset moves each partition.
 	rewind = 500
@@ -27,15 +27,16 @@ const (
 
 // restore takes the database back to a copy, under the running instances.
 func (f *fault) restore() error {
-	take(f, &f.history)
-	server, name := take(f, f.postgres), f.database
+	lockTarget(f, &f.destructiveFaults)
+	server, name := lockTarget(f, f.postgres), f.database
 	exec := func(statements ...string) error {
 		return await(f.ctx, statements[len(statements)-1], func() (bool, error) { return true, server.Exec("postgres", statements...) })
 	}
-	alone := func(statement string) error {
-		return exec("ALTER DATABASE "+name+" CONNECTION LIMIT 0", "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '"+name+"'", statement)
+	execWithoutClients := func(statement string) error {
+		return exec("ALTER DATABASE "+name+" CONNECTION LIMIT 0",
+			"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '"+name+"'", statement)
 	}
-	if err := errors.Join(alone(fmt.Sprintf("CREATE DATABASE %[1]s_copy TEMPLATE %[1]s OWNER %[1]s STRATEGY FILE_COPY", name)),
+	if err := errors.Join(execWithoutClients(fmt.Sprintf("CREATE DATABASE %[1]s_copy TEMPLATE %[1]s OWNER %[1]s STRATEGY FILE_COPY", name)),
 		exec("ALTER DATABASE "+name+" CONNECTION LIMIT -1")); err != nil {
 		return err
 	}
@@ -47,8 +48,9 @@ func (f *fault) restore() error {
 	}); err != nil {
 		return err
 	}
-	f.last()
-	if err := alone(fmt.Sprintf("ALTER DATABASE %[1]s RENAME TO %[1]s_undone; ALTER DATABASE %[1]s_copy RENAME TO %[1]s", name)); err != nil {
+	f.waitBriefly()
+	swap := fmt.Sprintf("ALTER DATABASE %[1]s RENAME TO %[1]s_undone; ALTER DATABASE %[1]s_copy RENAME TO %[1]s", name)
+	if err := execWithoutClients(swap); err != nil {
 		return err
 	}
 	restore := journal.Restore{Start: f.start, End: time.Now()}
@@ -61,7 +63,7 @@ func (f *fault) restore() error {
 	return errors.Join(errUndone, errKept, journal.Write(f.Journals, restore), exec("DROP DATABASE "+name+"_undone WITH (FORCE)"))
 }
 
-// taskIDs returns those that a database knows of, in order.
+// taskIDs returns the sorted ids of the tasks in a database.
 func (f *fault) taskIDs(database string) ([]string, error) {
 	conn, err := pgx.Connect(f.ctx, fmt.Sprintf("postgres://postgres@%s/%s", f.postgres.Addr, database))
 	if err != nil {
@@ -76,7 +78,7 @@ func (f *fault) taskIDs(database string) ([]string, error) {
 func (f *fault) whileStopped(members []*member, work func() error) error {
 	var stops []func() error
 	for _, m := range members {
-		take(f, m)
+		lockTarget(f, m)
 		stops = append(stops, func() error { return m.stop(syscall.SIGTERM) })
 	}
 	if err := all(stops...); err != nil {
@@ -122,15 +124,15 @@ func (f *fault) resetOffsets(to func(committed, end int64) int64) error {
 
 // recreateTopic deletes the native topic while resends wait on it for the stopped services, and fills the new one past their offsets.
 func (f *fault) recreateTopic() error {
-	take(f, &f.history)
-	take(f, &f.kafka)
+	lockTarget(f, &f.destructiveFaults)
+	lockTarget(f, &f.kafka)
 	topic := f.Topics[nativeTopic]
 	f.messages.produceMore(f.ctx, burst)
 	return f.whileStopped([]*member{f.services[nativeTopic], f.services[nativeTopic+len(f.Topics)]}, func() error {
-		f.last()
+		f.waitBriefly()
 		var held int
-		if err := f.messages.newLife(f.ctx, func(life int) (err error) {
-			held, err = f.replaceTopic(topic, life)
+		if err := f.messages.nextGeneration(f.ctx, func(generation int) (err error) {
+			held, err = f.replaceTopic(topic, generation)
 			return err
 		}); err != nil {
 			return err
@@ -141,9 +143,9 @@ func (f *fault) recreateTopic() error {
 }
 
 // replaceTopic returns how many records the old one held.
-func (f *fault) replaceTopic(topic string, life int) (int, error) {
+func (f *fault) replaceTopic(topic string, generation int) (int, error) {
 	recreation := journal.Recreation{Topic: topic, Start: time.Now()}
-	records, err := check.Archive(f.ctx, f.Brokers, topic, life)
+	records, err := check.Archive(f.ctx, f.Brokers, topic, generation)
 	if err != nil {
 		return 0, err
 	}
@@ -162,15 +164,15 @@ func (f *fault) replaceTopic(topic string, life int) (int, error) {
 
 // erase sends messages that fail on every try, and erases one error of each, with a pause for the retries to get going.
 func (f *fault) erase() error {
-	take(f, &f.history)
+	lockTarget(f, &f.destructiveFaults)
 	// asked holds the messages that are left, and whether a request has gone out for them.
 	asked := map[int]bool{}
 	for _, number := range f.messages.producePrivate(f.ctx, erasures) {
 		asked[number] = false
 	}
-	f.last()
+	f.waitBriefly()
 	return await(f.ctx, "the erasures", func() (bool, error) {
-		if f.brief && time.Since(f.start) > freezeTime+heartbeat {
+		if f.short && time.Since(f.start) > freezeTime+heartbeat {
 			f.endLeases(f.ctx)
 		}
 		ids, err := f.privateErrors(f.ctx)

@@ -53,14 +53,16 @@ func startRig(ctx context.Context, dir string) (*rig, error) {
 	}, func() error {
 		return errors.Join(r.build(ctx, "ehs", "../..", "./cmd/ehs"), r.build(ctx, "service", ".", "./service"))
 	})
-	if r.onClose(r.kafka.Stop); r.postgres != nil {
+	r.onClose(r.kafka.Stop)
+	if r.postgres != nil {
 		r.onClose(r.postgres.Crash)
 	}
 	if err != nil {
 		return r, err
 	}
 	r.client, err = kgo.NewClient(kgo.SeedBrokers(r.kafka.Addrs()...), kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerLinger(50*time.Millisecond), kgo.MetadataMinAge(100*time.Millisecond), kgo.RetryTimeout(3*time.Second), kgo.UnknownTopicRetries(-1))
+		kgo.ProducerLinger(50*time.Millisecond), kgo.MetadataMinAge(100*time.Millisecond), kgo.RetryTimeout(3*time.Second),
+		kgo.UnknownTopicRetries(-1))
 	if err != nil {
 		return r, err
 	}
@@ -89,11 +91,13 @@ func (r *rig) build(ctx context.Context, program, module string, args ...string)
 	return nil
 }
 
-// createTopic makes one with a replica on every node, and a preferred leader.
+// createTopic creates a topic with a replica on every node, and a preferred leader.
 func (r *rig) createTopic(ctx context.Context, name string, partitions, leader int32) error {
 	topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: -1, ReplicationFactor: -1}
 	for i := range partitions {
-		topic.ReplicaAssignment = append(topic.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: i, Replicas: []int32{leader, (leader + 1) % 3, (leader + 2) % 3}})
+		topic.ReplicaAssignment = append(topic.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{
+			Partition: i, Replicas: []int32{leader, (leader + 1) % 3, (leader + 2) % 3},
+		})
 	}
 	request := kmsg.NewPtrCreateTopicsRequest()
 	request.Topics = append(request.Topics, topic)
@@ -109,7 +113,7 @@ func (r *rig) createTopic(ctx context.Context, name string, partitions, leader i
 	})
 }
 
-// proxy returns one that ends with the rig.
+// proxy starts a proxy that is closed with the rig.
 func (r *rig) proxy(server string) (*servers.Proxy, error) {
 	proxy, err := servers.StartProxy(server)
 	if err == nil {
@@ -154,7 +158,7 @@ func pause(ctx context.Context, d time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-// await takes an error for a no, since a fault can cause one.
+// await polls until done returns true. It retries after an error, since a fault can cause one.
 func await(ctx context.Context, what string, done func() (bool, error)) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()

@@ -18,17 +18,17 @@ type plan struct {
 	failures, faults int
 	// gap is the least time from one fault to the next.
 	gap time.Duration
-	// brief waits for no lease: no freeze outlasts one, and at the end those of dead senders are ended early.
-	brief bool
+	// short avoids waiting for leases: no freeze outlasts one, and those of killed senders are ended early.
+	short bool
 	logf  func(format string, args ...any)
 }
 
 // mostLag is how many records may be unread before the next fault and its messages wait.
 const mostLag = 60_000
 
-// run plays the plan on a system that has started, and returns the checker's verdict.
+// run carries out the plan on a system that has started, and returns the checker's verdict.
 func (s *system) run(ctx context.Context, p plan) (*check.Verdict, error) {
-	if err := s.storm(ctx, p); err != nil {
+	if err := s.injectFaults(ctx, p); err != nil {
 		return nil, err
 	}
 	p.logf("all faults are over")
@@ -36,36 +36,36 @@ func (s *system) run(ctx context.Context, p plan) (*check.Verdict, error) {
 }
 
 func (s *system) finish(ctx context.Context, p plan) (*check.Verdict, error) {
-	if err := s.settle(ctx, p); err != nil {
+	if err := s.awaitIdle(ctx, p); err != nil {
 		return nil, err
 	}
 	p.logf("checking")
-	return s.judge(ctx)
+	return s.stopAndCheck(ctx)
 }
 
-// storm gives each fault an equal share of the messages, so that every one meets work in flight.
-func (s *system) storm(ctx context.Context, p plan) error {
+// injectFaults gives each fault an equal share of the messages, so that each one happens while work is in flight.
+func (s *system) injectFaults(ctx context.Context, p plan) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	var faults, operator sync.WaitGroup
-	working, dismiss := context.WithCancel(ctx)
+	working, stopOperator := context.WithCancel(ctx)
 	operator.Go(func() {
 		for turn := 0; pause(working, 4*p.gap); turn++ {
-			s.operate(working, !p.brief && turn%2 == 0)
+			s.operate(working, !p.short && turn%2 == 0)
 		}
 	})
 	random, messages, claims := rand.New(rand.NewPCG(p.seed, 1)), s.traffic(p.seed), &sync.Map{}
 	// The first round only fills the pipeline, and the last keeps it full for the last fault.
-	dealt, rounds := deal(random, p.faults), p.faults+2
+	chosen, rounds := chooseFaults(random, p.faults), p.faults+2
 	for round := 0; round < rounds && ctx.Err() == nil; round++ {
-		if i := round - 1; i >= 0 && i < len(dealt) {
+		if i := round - 1; i >= 0 && i < len(chosen) {
 			f := &fault{
 				system: s, ctx: ctx, random: rand.New(rand.NewPCG(p.seed, random.Uint64())), messages: messages, claims: claims,
-				long: !p.brief && i/len(kinds)%4 == 1, brief: p.brief,
+				long: !p.short && i/len(kinds)%4 == 1, short: p.short,
 			}
-			p.logf("fault %d of %d: %s", round, p.faults, dealt[i].name)
+			p.logf("fault %d of %d: %s", round, p.faults, chosen[i].name)
 			faults.Go(func() {
-				if err := f.run(dealt[i]); err != nil {
+				if err := f.run(chosen[i]); err != nil {
 					abort(err)
 				}
 			})
@@ -85,7 +85,7 @@ func (s *system) storm(ctx context.Context, p plan) error {
 		}
 	}
 	faults.Wait()
-	dismiss()
+	stopOperator()
 	operator.Wait()
 	return errors.Join(context.Cause(ctx), messages.flush(ctx))
 }
@@ -113,30 +113,34 @@ func (s *system) lag(ctx context.Context) (lag int64, problems error) {
 type backlog struct{ Unread, Intermediate, Waiting, ForOperator, Operations int64 }
 
 func (s *system) backlog(ctx context.Context) (b backlog, err error) {
-	if b.Unread, err = s.lag(ctx); err != nil {
+	b.Unread, err = s.lag(ctx)
+	if err != nil {
 		return b, err
 	}
 	err = s.sql.QueryRow(ctx, `SELECT
-		(SELECT count(*) FROM ehs_errors WHERE state IN ('TEMPORARY_RETRY_PENDING', 'SEND_TO_MANUALTASK', 'RESOLVE_ON_MANUALTASK', 'DELETE_ON_MANUALTASK')),
+		(SELECT count(*) FROM ehs_errors
+			WHERE state IN ('TEMPORARY_RETRY_PENDING', 'SEND_TO_MANUALTASK', 'RESOLVE_ON_MANUALTASK', 'DELETE_ON_MANUALTASK')),
 		(SELECT count(*) FROM ehs_errors WHERE outcome = 'waiting'),
-		(SELECT count(*) FROM ehs_errors WHERE state = 'PERMANENT' AND group_id = ANY (ARRAY(SELECT id FROM ehs_groups WHERE code LIKE $1 OR code LIKE $2))),
-		(SELECT count(*) FROM ehs_operations WHERE state <> 'finished')`, mended+"%", obsolete+"%").Scan(&b.Intermediate, &b.Waiting, &b.ForOperator, &b.Operations)
+		(SELECT count(*) FROM ehs_errors WHERE state = 'PERMANENT'
+			AND group_id = ANY (ARRAY(SELECT id FROM ehs_groups WHERE code LIKE $1 OR code LIKE $2))),
+		(SELECT count(*) FROM ehs_operations WHERE state <> 'finished')`, fixed+"%", obsolete+"%").
+		Scan(&b.Intermediate, &b.Waiting, &b.ForOperator, &b.Operations)
 	return b, err
 }
 
-// endLeases moves the clock for the leases that are 5 seconds old. They last 60.
+// endLeases ends the leases that are over 5 seconds old. They would last 60.
 func (s *system) endLeases(ctx context.Context) {
 	_, _ = s.sql.Exec(ctx, "UPDATE ehs_leases SET ends_at = 1 WHERE ends_at BETWEEN 2 AND (extract(epoch FROM now()) + 55) * 1000000")
 }
 
-// settle returns once nothing is left to do, or nothing has moved for longer than any back-off. The checker tells which.
-func (s *system) settle(ctx context.Context, p plan) error {
-	patience, last, moved, told := 6*time.Minute, backlog{Unread: -1}, time.Now(), time.Now()
-	if p.brief {
-		patience = 2 * time.Minute
+// awaitIdle returns once the backlog is empty, or has not changed for longer than any back-off. The checker reports what is left.
+func (s *system) awaitIdle(ctx context.Context, p plan) error {
+	stallLimit, last, moved, logged := 6*time.Minute, backlog{Unread: -1}, time.Now(), time.Now()
+	if p.short {
+		stallLimit = 2 * time.Minute
 	}
-	for time.Since(moved) < patience && pause(ctx, p.gap/4) {
-		if p.brief {
+	for time.Since(moved) < stallLimit && pause(ctx, p.gap/4) {
+		if p.short {
 			s.endLeases(ctx)
 		}
 		now, err := s.backlog(ctx)
@@ -144,14 +148,14 @@ func (s *system) settle(ctx context.Context, p plan) error {
 		case err != nil:
 		case now != last:
 			last, moved = now, time.Now()
-		case now == backlog{}: // twice in a row, since work can move on between the look at Kafka and that at the database
+		case now == backlog{}: // empty twice in a row, since work can move between the query of Kafka and that of the database
 			return nil
 		}
 		if last.ForOperator+last.Operations > 0 {
 			s.operate(ctx, false)
 		}
-		if time.Since(told) > 4*p.gap {
-			told = time.Now()
+		if time.Since(logged) > 4*p.gap {
+			logged = time.Now()
 			p.logf("left to do: %+v, trouble: %v", last, err)
 		}
 	}

@@ -28,25 +28,26 @@ type system struct {
 	check.Run
 	name, database string
 	shape
-	// born is the timestamp of every original, plus a millisecond for each life of the native topic. It is how a service tells a resend.
-	born time.Time
-	sql  *pgxpool.Pool
+	// originalTime is the timestamp of every original, plus a millisecond for each generation of the native topic.
+	// A service recognises a resend by its later timestamp.
+	originalTime time.Time
+	sql          *pgxpool.Pool
 
 	instances, services []*member
 	tasks, registry     *servers.Proxy
 	produced            journal.Writer[journal.Produced]
 	faults              journal.Writer[journal.Fault]
-	// history is the victim of the faults that destroy data, of which one could undo or hold up another.
-	history bool
+	// destructiveFaults is only a target to lock. The faults that destroy data take it, since one could undo or block another.
+	destructiveFaults bool
 }
 
 // shape is what differs between a small system and one that must take a million failures on two cores.
 type shape struct {
 	// partitions is the number that the native topic has. A service reports one failure at a time for each.
 	partitions int32
-	// odds are the inverse of the share of junk, and decide those of the other fates that cost more than poison.
+	// odds is the number of messages of which 44 are not poison. A higher number makes a run cheaper.
 	odds int
-	// taskScopes are the three instances'. They differ while a system moves from one to the other.
+	// taskScopes holds each instance's EHS_TASK_SCOPE. They differ as they do during a rolling change of that setting.
 	taskScopes [3]string
 }
 
@@ -65,11 +66,11 @@ const (
 
 // newSystem starts no process yet. Its instances will run the named program of the rig.
 func (r *rig) newSystem(ctx context.Context, name, program string, shape shape) (*system, error) {
-	s := &system{rig: r, name: name, shape: shape, born: time.Now().Add(-time.Minute), Run: check.Run{
+	s := &system{rig: r, name: name, shape: shape, originalTime: time.Now().Add(-time.Minute), Run: check.Run{
 		Brokers: r.kafka.Addrs(), Topics: []string{name + "-orders", name + "-parcels"}, Journals: filepath.Join(r.dir, name),
 		ErrorTopic: name + "-messageprocessing-failed", DeadLetterTopic: name + "-messageprocessing-deadletter",
 	}}
-	if err := errors.Join(s.createStorage(ctx), s.createNeighbours()); err != nil {
+	if err := errors.Join(s.createStorage(ctx), s.startStandIns()); err != nil {
 		return nil, err
 	}
 	for i, scope := range shape.taskScopes {
@@ -91,20 +92,23 @@ func (r *rig) newSystem(ctx context.Context, name, program string, shape shape) 
 func (s *system) createStorage(ctx context.Context) (err error) {
 	// Every fetch walks all the partitions of its leader, so the busy error topic has a leader of its own.
 	if err := errors.Join(s.createTopic(ctx, s.ErrorTopic, errorPartitions, 0), s.createTopic(ctx, s.DeadLetterTopic, 1, 0),
-		s.createTopic(ctx, s.Topics[nativeTopic], s.partitions, 1), s.createTopic(ctx, s.Topics[jeapTopic], s.partitions/jeapShare, 2)); err != nil {
+		s.createTopic(ctx, s.Topics[nativeTopic], s.partitions, 1),
+		s.createTopic(ctx, s.Topics[jeapTopic], s.partitions/jeapShare, 2)); err != nil {
 		return err
 	}
-	if s.database, s.DatabaseURL, err = s.postgres.NewDatabase(); err != nil {
+	s.database, s.DatabaseURL, err = s.postgres.NewDatabase()
+	if err != nil {
 		return err
 	}
-	if s.sql, err = pgxpool.New(ctx, s.DatabaseURL+"?default_transaction_read_only=off"); err == nil {
+	s.sql, err = pgxpool.New(ctx, s.DatabaseURL+"?default_transaction_read_only=off")
+	if err == nil {
 		s.onClose(s.sql.Close)
 	}
 	return err
 }
 
-// createNeighbours starts the task server, the registry and the journals.
-func (s *system) createNeighbours() error {
+// startStandIns starts the task server, the registry and the journals.
+func (s *system) startStandIns() error {
 	if err := os.Mkdir(s.Journals, 0o700); err != nil {
 		return err
 	}
@@ -140,11 +144,14 @@ func (s *system) addInstance(i int, program, taskScope string) error {
 		return err
 	}
 	s.instances = append(s.instances, &member{
-		log: filepath.Join(s.Journals, fmt.Sprintf("instance%d.log", i)), args: []string{filepath.Join(s.dir, program), "serve"}, addr: addrs[0], database: database,
+		log:  filepath.Join(s.Journals, fmt.Sprintf("instance%d.log", i)),
+		args: []string{filepath.Join(s.dir, program), "serve"}, addr: addrs[0], database: database,
 		env: []string{
 			"EHS_SYSTEM=" + s.name, "EHS_AUTH=none", "EHS_HTTP_ADDR=" + addrs[0], "EHS_KAFKA_BROKERS=" + s.brokers(instancesRoute),
-			"EHS_DATABASE_URL=" + strings.Replace(s.DatabaseURL, s.postgres.Addr, database.Addr, 1), "EHS_SCHEMA_REGISTRY_URL=http://" + s.registry.Addr,
-			"EHS_WEBHOOK_URL=http://" + s.tasks.Addr, "EHS_WEBHOOK_SECRET=sixteen bytes or more", "EHS_WEBHOOK_TIMEOUT=2s", "EHS_TASK_SCOPE=" + taskScope,
+			"EHS_DATABASE_URL=" + strings.Replace(s.DatabaseURL, s.postgres.Addr, database.Addr, 1),
+			"EHS_SCHEMA_REGISTRY_URL=http://" + s.registry.Addr,
+			"EHS_WEBHOOK_URL=http://" + s.tasks.Addr, "EHS_WEBHOOK_SECRET=sixteen bytes or more",
+			"EHS_WEBHOOK_TIMEOUT=2s", "EHS_TASK_SCOPE=" + taskScope,
 			"EHS_RESEND_DELAY=200ms", "EHS_RESEND_FACTOR=1", "EHS_SETTLE_TIME=200ms", "EHS_SERVICES=service=* group=*", "GOGC=400",
 		},
 	})
@@ -154,12 +161,14 @@ func (s *system) addInstance(i int, program, taskScope string) error {
 func (s *system) addService(i, topic int) {
 	args := []string{
 		filepath.Join(s.dir, "service"), "-brokers", s.brokers(servicesRoute), "-topic", s.Topics[topic], "-error-topic", s.ErrorTopic,
-		"-journal", s.Journals, "-resent-after", fmt.Sprint(s.born.Add(30 * time.Second).UnixMilli()),
+		"-journal", s.Journals, "-resent-after", fmt.Sprint(s.originalTime.Add(30 * time.Second).UnixMilli()),
 	}
 	if topic == jeapTopic {
 		args = append(args, "-registry", "http://"+s.registry.Addr)
 	}
-	s.services = append(s.services, &member{log: filepath.Join(s.Journals, fmt.Sprintf("service%d.log", i)), args: args, env: []string{"GOGC=400"}})
+	s.services = append(s.services, &member{
+		log: filepath.Join(s.Journals, fmt.Sprintf("service%d.log", i)), args: args, env: []string{"GOGC=400"},
+	})
 }
 
 func (s *system) members() []*member { return slices.Concat(s.instances, s.services) }
@@ -168,7 +177,9 @@ func (s *system) intakeGroup() string { return s.name + "-error-handling-service
 
 // groups returns the topic that each consumer group reads.
 func (s *system) groups() map[string]string {
-	return map[string]string{s.intakeGroup(): s.ErrorTopic, s.Topics[nativeTopic]: s.Topics[nativeTopic], s.Topics[jeapTopic]: s.Topics[jeapTopic]}
+	return map[string]string{
+		s.intakeGroup(): s.ErrorTopic, s.Topics[nativeTopic]: s.Topics[nativeTopic], s.Topics[jeapTopic]: s.Topics[jeapTopic],
+	}
 }
 
 // start returns once every process has its partitions.
@@ -190,8 +201,8 @@ func (s *system) start(ctx context.Context) error {
 	})
 }
 
-// judge stops the processes, and has the checker look at what they have left behind.
-func (s *system) judge(ctx context.Context) (*check.Verdict, error) {
+// stopAndCheck stops the processes, and runs the checker.
+func (s *system) stopAndCheck(ctx context.Context) (*check.Verdict, error) {
 	var stops []func() error
 	for _, m := range s.members() {
 		stops = append(stops, func() error { return m.stop(syscall.SIGKILL) })

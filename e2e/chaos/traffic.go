@@ -17,33 +17,33 @@ import (
 	"github.com/ehs/ehs/e2e/chaos/journal"
 )
 
-// The fates of messages. A fate, with a number that spreads it over several groups, is the code of its failure.
+// The kinds of message. A failure's code is the kind and a number, so that each kind forms several problems.
 const (
 	fine      = "FINE"
 	temporary = "TEMPORARY"
-	// mended is permanent until the operator resends it, and obsolete until they close it. Nobody touches poison.
-	mended   = "MENDED"
+	// These three fail permanently. The operator resends the fixed ones, closes the obsolete ones, and leaves poison open.
+	fixed    = "FIXED"
 	obsolete = "OBSOLETE"
 	poison   = "POISON"
-	// private fails for the time being on every try, until it is erased.
+	// private fails temporarily on every try, until it is erased.
 	private = "PRIVATE"
-	// junk lies on the error topic, and is no report.
+	// junk is written to the error topic, but is not a report.
 	junk = "JUNK"
 
-	codesPerFate = 3
+	codesPerKind = 3
 	// jeapShare is the inverse of the share of messages whose service reports in jEAP's format.
 	jeapShare = 8
 )
 
-// traffic makes up the messages. They follow from the seed alone.
+// traffic generates the messages from the seed.
 type traffic struct {
 	*system
 	// sending guards the next four.
 	sending sync.Mutex
 	random  *rand.Rand
 	number  int
-	// life counts how often the native topic has been deleted.
-	life int
+	// generation counts how often the native topic has been deleted.
+	generation int
 	// failures counts the messages that will fail.
 	failures int
 
@@ -55,7 +55,7 @@ func (s *system) traffic(seed uint64) *traffic {
 	return &traffic{system: s, random: rand.New(rand.NewPCG(seed, 0))}
 }
 
-// produce sends messages until this many of all so far will fail.
+// produce sends messages until the total of failing ones has reached the given number.
 func (t *traffic) produce(ctx context.Context, failures int) {
 	t.sending.Lock()
 	defer t.sending.Unlock()
@@ -64,7 +64,7 @@ func (t *traffic) produce(ctx context.Context, failures int) {
 	}
 }
 
-// produceMore sends messages ahead of their turn.
+// produceMore sends this many more failing messages now.
 func (t *traffic) produceMore(ctx context.Context, failures int) {
 	t.sending.Lock()
 	failures += t.failures
@@ -82,22 +82,23 @@ func (t *traffic) producePrivate(ctx context.Context, n int) (numbers []int) {
 		t.number++
 		numbers = append(numbers, t.number)
 		t.send(ctx, &kgo.Record{
-			Topic: t.Topics[nativeTopic], Partition: int32(t.number) % t.partitions, Timestamp: t.stamp(), Value: privateValue(t.number),
-			Headers: []kgo.RecordHeader{{Key: "fate", Value: []byte(private)}, {Key: "number", Value: []byte(strconv.Itoa(t.number))}},
+			Topic: t.Topics[nativeTopic], Partition: int32(t.number) % t.partitions,
+			Timestamp: t.timestamp(), Value: privateValue(t.number),
+			Headers: []kgo.RecordHeader{{Key: "kind", Value: []byte(private)}, {Key: "number", Value: []byte(strconv.Itoa(t.number))}},
 		})
 	}
 	return numbers
 }
 
-// newLife sends nothing while the native topic is replaced.
-func (t *traffic) newLife(ctx context.Context, replace func(life int) error) error {
+// nextGeneration pauses the traffic while the native topic is replaced.
+func (t *traffic) nextGeneration(ctx context.Context, replace func(generation int) error) error {
 	t.sending.Lock()
 	defer t.sending.Unlock()
 	if err := t.flush(ctx); err != nil {
 		return err
 	}
-	t.life++
-	return replace(t.life - 1)
+	t.generation++
+	return replace(t.generation - 1)
 }
 
 func (t *traffic) send(ctx context.Context, record *kgo.Record) {
@@ -107,7 +108,7 @@ func (t *traffic) send(ctx context.Context, record *kgo.Record) {
 	}
 	entry := journal.Produced{Number: t.number, Digest: journal.Digest(parts...)}
 	if record.Topic == t.Topics[nativeTopic] {
-		entry.Life = t.life
+		entry.Generation = t.generation
 	}
 	t.client.Produce(ctx, record, func(r *kgo.Record, err error) {
 		entry.Topic, entry.Partition, entry.Offset = r.Topic, r.Partition, r.Offset
@@ -132,21 +133,24 @@ func (t *traffic) flush(ctx context.Context) error {
 func (t *traffic) next() *kgo.Record {
 	t.number++
 	const streak = 20 // messages for one partition, so that they share a batch
-	r := &kgo.Record{Topic: t.Topics[nativeTopic], Partition: int32(t.number/streak) % t.partitions, Timestamp: t.stamp(), Key: t.bytes(16), Value: t.bytes(200)}
+	r := &kgo.Record{
+		Topic: t.Topics[nativeTopic], Partition: int32(t.number/streak) % t.partitions,
+		Timestamp: t.timestamp(), Key: t.bytes(16), Value: t.bytes(200),
+	}
 	if t.random.IntN(2000) == 0 {
 		r.Value = t.bytes(200_000)
 	}
-	fate := t.fate()
-	if fate != fine && fate != junk {
-		fate += strconv.Itoa(t.random.IntN(codesPerFate))
+	messageKind := t.messageKind()
+	if messageKind != fine && messageKind != junk {
+		messageKind += strconv.Itoa(t.random.IntN(codesPerKind))
 		t.failures++
 	}
-	r.Headers = []kgo.RecordHeader{{Key: "fate", Value: []byte(fate)}, {Key: "number", Value: []byte(strconv.Itoa(t.number))}}
+	r.Headers = []kgo.RecordHeader{{Key: "kind", Value: []byte(messageKind)}, {Key: "number", Value: []byte(strconv.Itoa(t.number))}}
 	switch {
-	case fate == junk:
+	case messageKind == junk:
 		r.Topic, r.Partition, r.Timestamp = t.ErrorTopic, r.Partition%errorPartitions, time.Now()
 	case t.random.IntN(jeapShare) == 0:
-		// jEAP's event keeps neither order nor repeats nor nulls, and is all there is while the original is out of reach.
+		// These get no extra headers, since jEAP's event keeps neither the order of headers, nor repeated ones, nor nulls.
 		r.Topic, r.Partition = t.Topics[jeapTopic], r.Partition/jeapShare
 	default:
 		r.Headers = append(r.Headers, kgo.RecordHeader{Key: "extra", Value: t.bytes(8)}, kgo.RecordHeader{Key: "extra", Value: t.bytes(8)})
@@ -154,9 +158,11 @@ func (t *traffic) next() *kgo.Record {
 	return r
 }
 
-func (t *traffic) stamp() time.Time { return t.born.Add(time.Duration(t.life) * time.Millisecond) }
+func (t *traffic) timestamp() time.Time {
+	return t.originalTime.Add(time.Duration(t.generation) * time.Millisecond)
+}
 
-func (t *traffic) fate() string {
+func (t *traffic) messageKind() string {
 	switch n := t.random.IntN(t.odds); {
 	case n < 1:
 		return junk
@@ -165,14 +171,14 @@ func (t *traffic) fate() string {
 	case n < 36:
 		return temporary
 	case n < 42:
-		return mended
+		return fixed
 	case n < 44:
 		return obsolete
 	}
 	return poison
 }
 
-// bytes are now and then null or empty.
+// bytes returns random bytes. One result in twenty is null or empty.
 func (t *traffic) bytes(most int) []byte {
 	if t.random.IntN(20) == 0 {
 		return [][]byte{nil, {}}[t.random.IntN(2)]
@@ -184,23 +190,25 @@ func (t *traffic) bytes(most int) []byte {
 	return b
 }
 
-// operate does what an operator would: it resends what was mended and closes what is obsolete, each
+// operate does what an operator would: it resends what was fixed and closes what is obsolete, each
 // unless there is none or that is under way. If a fault gets in its way, the next call makes up for it.
 func (s *system) operate(ctx context.Context, guarded bool) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	for fate, action := range map[string]string{mended: "resend", obsolete: "close"} {
+	for messageKind, action := range map[string]string{fixed: "resend", obsolete: "close"} {
 		var due bool
 		if err := s.sql.QueryRow(ctx, `SELECT NOT EXISTS (SELECT FROM ehs_operations WHERE action = $1 AND state <> 'finished')
-			AND EXISTS (SELECT FROM ehs_errors WHERE state = 'PERMANENT' AND group_id = ANY (ARRAY(SELECT id FROM ehs_groups WHERE code LIKE $2)))`,
-			action, fate+"%").Scan(&due); err != nil || !due {
+			AND EXISTS (SELECT FROM ehs_errors WHERE state = 'PERMANENT'
+				AND group_id = ANY (ARRAY(SELECT id FROM ehs_groups WHERE code LIKE $2)))`,
+			action, messageKind+"%").Scan(&due); err != nil || !due {
 			continue
 		}
 		filter := url.Values{"state": {"open"}}
-		for i := range codesPerFate {
-			filter.Add("code", fate+strconv.Itoa(i))
+		for i := range codesPerKind {
+			filter.Add("code", messageKind+strconv.Itoa(i))
 		}
-		s.post(ctx, "operations?"+filter.Encode(), fmt.Sprintf(`{"action": %q, "reason": "as planned", "rate": 0, "guarded": %t}`, action, guarded))
+		s.post(ctx, "operations?"+filter.Encode(),
+			fmt.Sprintf(`{"action": %q, "reason": "as planned", "rate": 0, "guarded": %t}`, action, guarded))
 	}
 	// An original that is reported again after its resend counts as that resend's failure, which can halt a guarded operation.
 	var halted string

@@ -75,11 +75,13 @@ func StartCluster(libs, dir string) (c Cluster, err error) {
 
 func (n *Node) create(id int, voters string, addrs []string) (err error) {
 	for i := range n.Routes {
-		if n.Routes[i], err = StartProxy(addrs[2+i]); err != nil {
+		n.Routes[i], err = StartProxy(addrs[2+i])
+		if err != nil {
 			return err
 		}
 	}
-	settings := fmt.Appendf(nil, nodeSettings, id, voters, addrs[0], addrs[1], addrs[2], addrs[3], n.Routes[0].Addr, n.Routes[1].Addr, n.dir)
+	settings := fmt.Appendf(nil, nodeSettings, id, voters, addrs[0], addrs[1], addrs[2], addrs[3], n.Routes[0].Addr,
+		n.Routes[1].Addr, n.dir)
 	if err := errors.Join(os.Mkdir(n.dir, 0o700), os.WriteFile(n.settings(), settings, 0o600)); err != nil {
 		return err
 	}

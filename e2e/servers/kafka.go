@@ -23,7 +23,7 @@ const (
 type Kafka struct {
 	// Addr is open to all. SASLAddr takes PLAIN, SCRAM and unsigned OAUTHBEARER tokens over TLS. MutualAddr wants ClientFile.
 	Addr, SASLAddr, MutualAddr string
-	// CAFile vouches for the node. ClientFile holds Admin's key and certificate.
+	// CAFile holds the node's certificate. ClientFile holds Admin's key and certificate.
 	CAFile, ClientFile string
 
 	process *Process
@@ -59,10 +59,12 @@ listener.name.ssl.ssl.client.auth=required
 listener.name.ssl.ssl.truststore.type=PEM
 listener.name.ssl.ssl.truststore.location=%[5]s/clients.pem
 sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER
-listener.name.sasl_ssl.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_admin="%[6]s";
+listener.name.sasl_ssl.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule \
+  required user_admin="%[6]s";
 listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
 listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
-listener.name.sasl_ssl.oauthbearer.sasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="node";
+listener.name.sasl_ssl.oauthbearer.sasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule \
+  required unsecuredLoginStringClaim_sub="node";
 authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
 super.users=User:ANONYMOUS;User:admin;User:CN=admin
 `
@@ -76,11 +78,15 @@ func StartKafka(libs, dir string, jvmOptions ...string) (*Kafka, error) {
 	if err != nil {
 		return nil, err
 	}
-	k := &Kafka{Addr: addrs[1], SASLAddr: addrs[2], MutualAddr: addrs[3], CAFile: filepath.Join(dir, "ca.pem"), ClientFile: filepath.Join(dir, "client.pem")}
+	k := &Kafka{
+		Addr: addrs[1], SASLAddr: addrs[2], MutualAddr: addrs[3], CAFile: filepath.Join(dir, "ca.pem"),
+		ClientFile: filepath.Join(dir, "client.pem"),
+	}
 	settings := filepath.Join(dir, "server.properties")
 	node, errNode := WriteCertificate(filepath.Join(dir, "node.pem"), "node")
 	client, errClient := WriteCertificate(k.ClientFile, Admin)
-	if err := errors.Join(errNode, errClient, os.WriteFile(k.CAFile, node, 0o600), os.WriteFile(filepath.Join(dir, "clients.pem"), client, 0o600),
+	if err := errors.Join(errNode, errClient, os.WriteFile(k.CAFile, node, 0o600),
+		os.WriteFile(filepath.Join(dir, "clients.pem"), client, 0o600),
 		os.WriteFile(settings, fmt.Appendf(nil, kafkaSettings, addrs[0], addrs[1], addrs[2], addrs[3], dir, Password), 0o600)); err != nil {
 		return nil, err
 	}
@@ -91,7 +97,8 @@ func StartKafka(libs, dir string, jvmOptions ...string) (*Kafka, error) {
 	if err := run(Java(libs+"/*", format...)); err != nil {
 		return nil, err
 	}
-	k.process, err = Start(Java(libs+"/*", append(slices.Clone(jvmOptions), "kafka.Kafka", settings)...), filepath.Join(dir, "kafka.log"), k.coordinates)
+	k.process, err = Start(Java(libs+"/*", append(slices.Clone(jvmOptions), "kafka.Kafka", settings)...), filepath.Join(dir, "kafka.log"),
+		k.coordinates)
 	return k, err
 }
 

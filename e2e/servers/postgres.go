@@ -53,7 +53,8 @@ func StartPostgres(dir string, settings ...string) (*Postgres, error) {
 			return nil, err
 		}
 	}
-	if err := run(p.command(filepath.Join(p.bin, "initdb"), "-D", "data", "-U", "postgres", "-E", "UTF8", "--locale=C.UTF-8", "--no-sync")); err != nil {
+	initdb := p.command(filepath.Join(p.bin, "initdb"), "-D", "data", "-U", "postgres", "-E", "UTF8", "--locale=C.UTF-8", "--no-sync")
+	if err := run(initdb); err != nil {
 		return nil, err
 	}
 	access := "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
@@ -112,9 +113,22 @@ func (p *Postgres) Exec(database string, statements ...string) error {
 // NewDatabase makes a database and its owner, who is no superuser, and returns their common name and a URL.
 func (p *Postgres) NewDatabase() (name, url string, err error) {
 	name = "db" + uuid.NewString()[:8]
-	err = p.Exec("postgres", fmt.Sprintf("CREATE USER %s PASSWORD '%s'", name, DatabasePassword), fmt.Sprintf("CREATE DATABASE %[1]s OWNER %[1]s", name))
+	err = p.Exec("postgres", fmt.Sprintf("CREATE USER %s PASSWORD '%s'", name, DatabasePassword),
+		fmt.Sprintf("CREATE DATABASE %[1]s OWNER %[1]s", name))
 	return name, fmt.Sprintf("postgres://%[1]s:%[2]s@%[3]s/%[1]s", name, DatabasePassword, p.Addr), err
 }
+
+const bouncerSettings = `[databases]
+%[1]s = host=%[2]s port=%[3]s user=%[1]s password=%[4]s
+[pgbouncer]
+listen_addr = %[2]s
+listen_port = %[5]s
+unix_socket_dir =
+auth_type = any
+pool_mode = transaction
+default_pool_size = 4
+server_round_robin = 1
+`
 
 // StartPgBouncer puts PgBouncer, in transaction mode, before a database of NewDatabase, and returns the URL through it.
 func (p *Postgres) StartPgBouncer(name string) (url string, bouncer *Process, err error) {
@@ -124,8 +138,7 @@ func (p *Postgres) StartPgBouncer(name string) (url string, bouncer *Process, er
 	}
 	host, port, _ := net.SplitHostPort(p.Addr)
 	_, ownPort, _ := net.SplitHostPort(addrs[0])
-	settings := fmt.Sprintf("[databases]\n%[1]s = host=%[2]s port=%[3]s user=%[1]s password=%[4]s\n[pgbouncer]\nlisten_addr = %[2]s\nlisten_port = %[5]s\n"+
-		"unix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 4\nserver_round_robin = 1\n", name, host, port, DatabasePassword, ownPort)
+	settings := fmt.Sprintf(bouncerSettings, name, host, port, DatabasePassword, ownPort)
 	file := filepath.Join(p.dir, name+".ini")
 	if err := os.WriteFile(file, []byte(settings), 0o644); err != nil {
 		return "", nil, err

@@ -97,7 +97,8 @@ func FreeAddrs(n int) (addrs []string, err error) {
 			return nil, fmt.Errorf("find a free port: %w", err)
 		}
 		var listener net.Listener
-		if listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", 10_000+(portSeed+nextPort.Add(1))%22_000)); err == nil {
+		listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", 10_000+(portSeed+nextPort.Add(1))%22_000))
+		if err == nil {
 			addrs = append(addrs, listener.Addr().String())
 			_ = listener.Close()
 		}

@@ -6,11 +6,11 @@ import (
 	"time"
 )
 
-// Weather is what a Proxy does to its connections. The zero value passes everything on.
-type Weather struct {
-	// Delay holds each piece back, in both directions.
+// Disturbance says how a Proxy disturbs its connections. The zero value passes everything on.
+type Disturbance struct {
+	// Delay is added to each read, in both directions.
 	Delay time.Duration
-	// Stall holds everything back until the weather changes, and delivers it then.
+	// Stall holds all data back until the next Set.
 	Stall bool
 	// Mute passes requests on and drops the answers, so that no client knows what was done.
 	Mute bool
@@ -25,10 +25,10 @@ type Proxy struct {
 	listener net.Listener
 	pumps    sync.WaitGroup
 
-	mu      sync.Mutex
-	changed *sync.Cond
-	weather Weather
-	conns   map[net.Conn]bool
+	mu          sync.Mutex
+	changed     *sync.Cond
+	disturbance Disturbance
+	conns       map[net.Conn]bool
 }
 
 // StartProxy listens on a free loopback port.
@@ -51,23 +51,23 @@ func StartProxy(server string) (*Proxy, error) {
 	return p, nil
 }
 
-// Set changes the weather. A connection that has lost answers is of no more use, so the end of Mute breaks them all.
-func (p *Proxy) Set(weather Weather) {
+// Set changes the disturbance. A connection that has lost answers is unusable, so the end of Mute closes them all.
+func (p *Proxy) Set(disturbance Disturbance) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if weather.Cut || p.weather.Mute {
+	if disturbance.Cut || p.disturbance.Mute {
 		for conn := range p.conns {
 			_ = conn.Close()
 		}
 	}
-	p.weather = weather
+	p.disturbance = disturbance
 	p.changed.Broadcast()
 }
 
 // Close breaks every connection and stops listening.
 func (p *Proxy) Close() {
 	_ = p.listener.Close()
-	p.Set(Weather{Cut: true})
+	p.Set(Disturbance{Cut: true})
 	p.pumps.Wait()
 }
 
@@ -94,7 +94,7 @@ func (p *Proxy) admit(conn net.Conn) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.conns[conn] = true
-	return !p.weather.Cut
+	return !p.disturbance.Cut
 }
 
 func (p *Proxy) drop(conn net.Conn) {
@@ -111,12 +111,13 @@ func (p *Proxy) pump(to, from net.Conn, answers bool) {
 			return
 		}
 		p.mu.Lock()
-		for p.weather.Stall {
+		for p.disturbance.Stall {
 			p.changed.Wait()
 		}
-		weather := p.weather
+		disturbance := p.disturbance
 		p.mu.Unlock()
-		if time.Sleep(weather.Delay); weather.Mute && answers {
+		time.Sleep(disturbance.Delay)
+		if disturbance.Mute && answers {
 			continue
 		}
 		if _, err := to.Write(piece[:n]); err != nil {

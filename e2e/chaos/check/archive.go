@@ -12,7 +12,7 @@ import (
 )
 
 // Archive reads a business topic that is about to be deleted. Its group, which has its name, must have stopped.
-func Archive(ctx context.Context, brokers []string, topic string, life int) (records []journal.Record, _ error) {
+func Archive(ctx context.Context, brokers []string, topic string, generation int) (records []journal.Record, _ error) {
 	client, err := kgo.NewClient(kgo.SeedBrokers(brokers...))
 	if err != nil {
 		return nil, err
@@ -24,14 +24,14 @@ func Archive(ctx context.Context, brokers []string, topic string, life int) (rec
 	}
 	err = readKafka(ctx, brokers, []string{topic}, func(r journal.Record) {
 		commit, _ := committed.Lookup(topic, r.Partition)
-		r.Life, r.Destroyed = life, r.Offset >= commit.At
+		r.Generation, r.Destroyed = generation, r.Offset >= commit.At
 		records = append(records, r)
 	})
 	return records, errors.Join(err, committed.Error())
 }
 
-// life counts how often the topic had been deleted by then.
-func (e *evidence) life(topic string, at time.Time) (n int) {
+// generation counts how often the topic had been deleted by then.
+func (e *evidence) generation(topic string, at time.Time) (n int) {
 	for _, r := range e.recreations {
 		if r.Topic == topic && r.End.Before(at) {
 			n++
@@ -40,12 +40,12 @@ func (e *evidence) life(topic string, at time.Time) (n int) {
 	return n
 }
 
-// placeRows finds the life of the topic that each error's positions belong to, by what happened there.
-func (e *evidence) placeRows() {
+// findGenerations finds out which generation of the topic each error's positions belong to, from the journals.
+func (e *evidence) findGenerations() {
 	find := func(at journal.Position, fits func(journal.Position) bool) journal.Position {
-		at.Life = e.life(at.Topic, time.Now())
-		for at.Life > 0 && !fits(at) {
-			at.Life--
+		at.Generation = e.generation(at.Topic, time.Now())
+		for at.Generation > 0 && !fits(at) {
+			at.Generation--
 		}
 		return at
 	}
@@ -59,7 +59,8 @@ func (e *evidence) placeRows() {
 // missedByArchive reports whether a resend can have landed between the archive and the deletion.
 func (e *evidence) missedByArchive(r row) bool {
 	for _, recreation := range e.recreations {
-		if recreation.Topic == r.resentTo.Topic && r.resentAt.After(recreation.Start.Add(-lead)) && r.resentAt.Before(recreation.End.Add(lead)) {
+		if recreation.Topic == r.resentTo.Topic && r.resentAt.After(recreation.Start.Add(-marginBefore)) &&
+			r.resentAt.Before(recreation.End.Add(marginBefore)) {
 			return true
 		}
 	}

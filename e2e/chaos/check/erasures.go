@@ -31,29 +31,30 @@ func (e *evidence) findPrivate(ctx context.Context, conn *pgx.Conn) error {
 	return nil
 }
 
-// followErasures looks for what is left of the erased messages. Another's erased error also shows as a failure that is not stored.
-func (j judge) followErasures() {
-	j.Erased = len(j.erased)
-	for table, n := range j.private {
-		j.find(NotErased, "%d rows of %s hold erased content", n, table)
+// checkErasures looks for what is left of the erased messages. An error that was erased by mistake is also reported as lost.
+func (c checker) checkErasures() {
+	c.Erased = len(c.erased)
+	for table, n := range c.private {
+		c.report(NotErased, "%d rows of %s hold erased content", n, table)
 	}
 	spare := 0 // failures of erased messages, less the erased errors
-	for at, r := range j.records {
-		erasedAt, erased := j.erased[r.Number]
+	for at, r := range c.records {
+		erasedAt, erased := c.erased[r.Number]
 		if !erased {
 			continue
 		}
-		spare += len(j.calls[at])
+		spare += len(c.calls[at])
 		if r.At.After(erasedAt) {
-			j.find(NotErased, "message %d was resent to %s, %s after its erasure", r.Number, at, r.At.Sub(erasedAt).Round(time.Millisecond))
+			c.report(NotErased, "message %d was resent to %s, %s after its erasure", r.Number, at,
+				r.At.Sub(erasedAt).Round(time.Millisecond))
 		}
 	}
-	for _, r := range j.rows {
+	for _, r := range c.rows {
 		if r.erased {
 			spare--
 		}
 	}
 	if spare < 0 {
-		j.find(Lost, "%d more errors are erased than the erased messages can have had", -spare)
+		c.report(Lost, "%d more errors are erased than the erased messages can have had", -spare)
 	}
 }

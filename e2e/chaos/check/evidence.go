@@ -25,10 +25,10 @@ type evidence struct {
 	restores    []journal.Restore
 	resets      []journal.Reset
 	recreations []journal.Recreation
-	// erased is when each message was, and private counts the rows that still hold one, by table.
+	// erased is when each message was erased, and private counts the rows that still hold one, by table.
 	erased  map[int]time.Time
 	private map[string]int
-	// records are those of the business topics, in all their lives, and the dead letter topic.
+	// records are those of the business topics, in all their generations, and the dead letter topic.
 	records    map[journal.Position]journal.Record
 	rows       []row
 	operations []string // the ids of those that have not finished
@@ -55,7 +55,7 @@ func gather(ctx context.Context, run Run) (*evidence, error) {
 		journal.Read(run.Journals, func(r journal.Recreation) { e.recreations = append(e.recreations, r) }),
 		journal.Read(run.Journals, func(p journal.Produced) { e.produced[p.Position] = p }),
 		journal.Read(run.Journals, func(h journal.Handled) {
-			h.Life = e.life(h.Topic, h.At)
+			h.Generation = e.generation(h.Topic, h.At)
 			e.calls[h.Position] = append(e.calls[h.Position], h)
 		}),
 		journal.Read(run.Journals, func(t journal.TaskEvent) { e.tasks = append(e.tasks, t) }),
@@ -65,10 +65,10 @@ func gather(ctx context.Context, run Run) (*evidence, error) {
 		journal.Read(run.Journals, func(erasure journal.Erasure) { e.erased[erasure.Number] = erasure.At }),
 		journal.Read(run.Journals, func(r journal.Record) { e.records[r.Position] = r }),
 		readKafka(ctx, run.Brokers, slices.Concat(run.Topics, []string{run.DeadLetterTopic}), func(r journal.Record) {
-			r.Life = e.life(r.Topic, time.Now())
+			r.Generation = e.generation(r.Topic, time.Now())
 			e.records[r.Position] = r
 		}), <-stored)
-	e.placeRows()
+	e.findGenerations()
 	return e, err
 }
 
@@ -105,7 +105,9 @@ func readKafka(ctx context.Context, brokers, topics []string, visit func(journal
 }
 
 func recordOf(r *kgo.Record) journal.Record {
-	found := journal.Record{Position: journal.Position{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset}, Number: -1, At: r.Timestamp}
+	found := journal.Record{
+		Position: journal.Position{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset}, Number: -1, At: r.Timestamp,
+	}
 	parts := [][]byte{r.Key, r.Value}
 	for _, h := range r.Headers {
 		switch h.Key {
@@ -124,7 +126,8 @@ func recordOf(r *kgo.Record) journal.Record {
 
 var resendHeaders = []string{"jeap_eh_target_service", "jeap_eh_error_handling_service", "ehs-resend-id", "ehs-resend-topic"}
 
-const errorsQuery = `SELECT id::text, state, message, coalesce(task_id::text, ''), coalesce(outcome, ''), closing_reason, EXISTS (SELECT FROM ehs_leases l WHERE l.error_id = id AND l.error_version = version),
+const errorsQuery = `SELECT id::text, state, message, coalesce(task_id::text, ''), coalesce(outcome, ''), closing_reason,
+	EXISTS (SELECT FROM ehs_leases l WHERE l.error_id = id AND l.error_version = version),
 	topic, record_partition, record_offset, resend_topic, resend_partition, resend_offset, record_key, record_value, headers,
 	erased, coalesce(first_id::text, ''), coalesce(previous_id::text, ''), to_timestamp(coalesce(resent_at, 0) / 1e6)
 	FROM ehs_errors LEFT JOIN ehs_contents ON error_id = id`

@@ -50,8 +50,9 @@ func newVerdict(faults []journal.Fault) *Verdict {
 	return v
 }
 
-func (v *Verdict) find(violation Violation, format string, args ...any) {
-	if v.Violations[violation]++; v.Violations[violation] <= 3 {
+func (v *Verdict) report(violation Violation, format string, args ...any) {
+	v.Violations[violation]++
+	if v.Violations[violation] <= 3 {
 		v.Examples = append(v.Examples, string(violation)+": "+fmt.Sprintf(format, args...))
 	}
 }

@@ -1,4 +1,4 @@
-// Package journal is what the fault suite's parties write down as they go, for the checker to read.
+// Package journal holds the logs that the fault suite's processes write for the checker.
 // Like the checker, it imports no package of the product.
 package journal
 
@@ -20,15 +20,15 @@ type Position struct {
 	Topic     string
 	Partition int32
 	Offset    int64
-	// Life counts how often the topic had been deleted before. A handler cannot know it.
-	Life int `json:",omitempty"`
+	// Generation counts how often the topic had been deleted before. A handler cannot know it.
+	Generation int `json:",omitempty"`
 }
 
 func (p Position) String() string {
-	return fmt.Sprintf("%s#%d/%d@%d", p.Topic, p.Life, p.Partition, p.Offset)
+	return fmt.Sprintf("%s#%d/%d@%d", p.Topic, p.Generation, p.Partition, p.Offset)
 }
 
-// Record is one on a topic, without the headers that the service adds.
+// Record is a record on a topic, without the headers that the service adds.
 type Record struct {
 	Position
 	Number   int
@@ -61,7 +61,7 @@ type TaskEvent struct {
 	Data struct{ TaskID, Scope, ErrorID, GroupID string }
 }
 
-// Fault is one that was injected.
+// Fault is an injected fault.
 type Fault struct {
 	Name       string
 	Start, End time.Time
@@ -95,7 +95,7 @@ type Erasure struct {
 	At     time.Time
 }
 
-// Digest stands for a key, a value, and the keys and values of the headers. It tells null from empty.
+// Digest hashes a key, a value, and the keys and values of the headers. It tells null from empty.
 func Digest(parts ...[]byte) uint64 {
 	sum := fnv.New64a()
 	for _, part := range parts {
@@ -125,7 +125,7 @@ func Create[E Entry](dir string) (Writer[E], error) {
 	return Writer[E]{file}, err
 }
 
-// Add ends the process if it fails, since no verdict can rest on a journal with a gap.
+// Add ends the process if it fails, since an incomplete journal would make the verdict wrong.
 func (w Writer[E]) Add(entry E) {
 	line, err := json.Marshal(entry)
 	if err == nil {

@@ -1,4 +1,4 @@
-// Command service is the fault suite's business service. Each message's header "fate" says how it fails.
+// Command service is the fault suite's business service. Each message's header "kind" says how it fails.
 package main
 
 import (
@@ -44,14 +44,16 @@ func run() error {
 		return err
 	}
 	config := consumer.Config{
-		Kafka: consumer.Kafka{Brokers: strings.Split(*brokers, ",")}, Group: *topic, Topics: []string{*topic}, ErrorTopic: *errorTopic, Logger: logger,
+		Kafka: consumer.Kafka{Brokers: strings.Split(*brokers, ",")}, Group: *topic,
+		Topics: []string{*topic}, ErrorTopic: *errorTopic, Logger: logger,
 	}
 	if *registryURL != "" {
 		schemas, err := registry.NewConfluent(registry.ConfluentConfig{URL: *registryURL})
 		if err != nil {
 			return err
 		}
-		if config.Encoder, err = jeap.NewEncoder("chaos", schemas); err != nil {
+		config.Encoder, err = jeap.NewEncoder("chaos", schemas)
+		if err != nil {
 			return err
 		}
 	}
@@ -67,26 +69,30 @@ type handler struct {
 	count                atomic.Int64
 }
 
-// handle does the same whenever it gets the same record.
+// handle always gives the same result for the same record.
 func (h *handler) handle(_ context.Context, m *sarama.ConsumerMessage) (failure error) {
-	parts, fate := [][]byte{m.Key, m.Value}, ""
+	parts, kind := [][]byte{m.Key, m.Value}, ""
 	for _, header := range m.Headers {
-		if parts = append(parts, header.Key, header.Value); string(header.Key) == "fate" {
-			fate = string(header.Value)
+		parts = append(parts, header.Key, header.Value)
+		if string(header.Key) == "kind" {
+			kind = string(header.Value)
 		}
 	}
-	call := journal.Handled{Position: journal.Position{Topic: m.Topic, Partition: m.Partition, Offset: m.Offset}, Digest: journal.Digest(parts...), At: time.Now()}
+	call := journal.Handled{
+		Position: journal.Position{Topic: m.Topic, Partition: m.Partition, Offset: m.Offset},
+		Digest:   journal.Digest(parts...), At: time.Now(),
+	}
 	cause := fmt.Errorf("call %d of process %d failed", h.count.Add(1), h.started.UnixNano())
 	switch resent := m.Timestamp.After(h.resentAfter); {
-	case fate == "FINE":
-	case fate == "PRIVATE":
-		failure = consumer.Temporary(cause, fate, "Every resend fails again.")
-	case strings.HasPrefix(fate, "TEMPORARY"):
+	case kind == "FINE":
+	case kind == "PRIVATE":
+		failure = consumer.Temporary(cause, kind, "Every resend fails again.")
+	case strings.HasPrefix(kind, "TEMPORARY"):
 		if !resent || journal.Digest(strconv.AppendInt(nil, m.Offset, 10))%10 == 0 {
-			failure = consumer.Temporary(cause, fate, "One resend in ten fails again.")
+			failure = consumer.Temporary(cause, kind, "One resend in ten fails again.")
 		}
 	case !resent:
-		failure = consumer.Permanent(cause, fate, "A resend is processed.")
+		failure = consumer.Permanent(cause, kind, "A resend is processed.")
 	}
 	if failure != nil {
 		call.Failure = cause.Error()

@@ -65,7 +65,8 @@ func (s encrypted) open(errs []errorstate.Error, err error) ([]errorstate.Error,
 	}
 	for i := range errs {
 		for _, value := range payloads(&errs[i]) {
-			if *value, err = s.aead.Open([]byte{}, nil, *value, errs[i].ID[:]); err != nil {
+			*value, err = s.aead.Open([]byte{}, nil, *value, errs[i].ID[:])
+			if err != nil {
 				return nil, fmt.Errorf("decrypt error %s: %w", errs[i].ID, err)
 			}
 		}

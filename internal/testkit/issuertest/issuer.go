@@ -1,4 +1,4 @@
-// Package issuertest is an OIDC issuer for tests. It insists on the code flow with PKCE.
+// Package issuertest is an OIDC issuer for tests. It requires the code flow with PKCE.
 package issuertest
 
 import (
@@ -26,13 +26,13 @@ import (
 // ClientID is the one client, which is public.
 const ClientID = "ehs"
 
-// Resource and its secret may introspect. The secret changes when it is form-encoded.
+// Resource is the client that may introspect tokens. Its secret has characters that form encoding must escape.
 const (
 	Resource       = "test-error-handling-service"
 	ResourceSecret = "s3cr3t+/ &"
 )
 
-// Claims are a token's.
+// Claims are the claims of a token.
 type Claims = map[string]any
 
 // Issuer signs in whoever presses the button on its page.
@@ -130,7 +130,8 @@ func (i *Issuer) exchange(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, 1<<20)
 	stored, _ := i.codes.LoadAndDelete(r.FormValue("code"))
 	request, _ := stored.(url.Values)
-	if request.Get("code_challenge") != oauth2.S256ChallengeFromVerifier(r.FormValue("code_verifier")) || request.Get("redirect_uri") != r.FormValue("redirect_uri") {
+	if request.Get("code_challenge") != oauth2.S256ChallengeFromVerifier(r.FormValue("code_verifier")) ||
+		request.Get("redirect_uri") != r.FormValue("redirect_uri") {
 		w.WriteHeader(http.StatusBadRequest)
 		_, _ = io.WriteString(w, `{"error": "invalid_grant"}`)
 		return

@@ -18,7 +18,7 @@ import (
 	"github.com/ehs/ehs/persistence"
 )
 
-func staleTabSendsNothing(w *world) {
+func actionOnAResolvedErrorIsRefused(w *world) {
 	orders := w.topic("orders", 1)
 	fresh, stale := w.serve()
 	w.produce(w.errorTopic, numbered(3, orders, permanent)...)
@@ -32,13 +32,13 @@ func staleTabSendsNothing(w *world) {
 	w.equal("records", w.ends(orders), []int64{1})
 }
 
-// overtakenStore changes the errors once just before an operator does, as the creation of their tasks can.
-type overtakenStore struct {
+// concurrentUpdateStore updates the errors once, just before an operator's update, as the task job can.
+type concurrentUpdateStore struct {
 	persistence.Store
 	once *sync.Once
 }
 
-func (s overtakenStore) Update(ctx context.Context, batch persistence.Batch) ([]uuid.UUID, error) {
+func (s concurrentUpdateStore) Update(ctx context.Context, batch persistence.Batch) ([]uuid.UUID, error) {
 	if len(batch.Audit) > 0 {
 		s.once.Do(func() {
 			errs, _ := s.Find(ctx, persistence.Query{})
@@ -49,7 +49,7 @@ func (s overtakenStore) Update(ctx context.Context, batch persistence.Batch) ([]
 }
 
 func backgroundChangeIsNoConflict(w *world) {
-	a, _ := w.serve(ehs.WithStore(overtakenStore{w.open(), &sync.Once{}}))
+	a, _ := w.serve(ehs.WithStore(concurrentUpdateStore{w.open(), &sync.Once{}}))
 	w.produce(w.errorTopic, report("orders", "v"))
 	a.act(w.awaitState(1, es.TemporaryRetryPending)[0], "close", http.StatusNoContent)
 	w.awaitState(1, es.Deleted)
@@ -64,12 +64,14 @@ func everyDigitSurvivesAnEdit(w *world) {
 	w.equal("viewed", string(ask[operator.Message](a, "GET "+at(e, "/message"), "").Value), original)
 	w.contains("exported", a.expect(http.StatusOK, "GET /export", ""), "9007199254740993")
 	a.expect(http.StatusBadRequest, "POST "+at(e, "/edit-and-resend"), `{"value": "{"}`)
-	a.expect(http.StatusNoContent, "POST "+at(e, "/edit-and-resend"), fmt.Sprintf(`{"value": %q, "headers": [{"key": "a", "value": {"text": "2"}}]}`, edited))
+	a.expect(http.StatusNoContent, "POST "+at(e, "/edit-and-resend"),
+		fmt.Sprintf(`{"value": %q, "headers": [{"key": "a", "value": {"text": "2"}}]}`, edited))
 	sent := w.read(orders)
 	w.equal("sent", []any{len(sent), string(sent[0].Value), sent[0].Headers[0]}, []any{1, edited, es.Header{Key: "a", Value: []byte("2")}})
 	w.awaitState(1, es.PermanentRetried)
 	message := ask[operator.Message](a, "GET "+at(e, "/message"), "")
-	w.equal("kept", []string{string(message.Value), string(message.Headers[0].Value), string(message.Edited.Value)}, []string{original, "1", edited})
+	w.equal("kept", []string{string(message.Value), string(message.Headers[0].Value), string(message.Edited.Value)},
+		[]string{original, "1", edited})
 	w.equal("downloaded", a.expect(http.StatusOK, "GET "+at(e, "/payload"), ""), original)
 }
 
@@ -81,7 +83,7 @@ func (a api) marks() (marks []string) {
 	return marks
 }
 
-func closedGroupRegresses(w *world) {
+func closedProblemRegresses(w *world) {
 	a, other := w.serve()
 	w.produce(w.errorTopic, numbered(3, "orders", permanent)...)
 	group := w.awaitState(3, es.Permanent)[0].GroupID
@@ -93,7 +95,7 @@ func closedGroupRegresses(w *world) {
 	w.equal("after another failure", other.marks(), []string{"regressed"})
 }
 
-func reopensOnce(w *world) {
+func errorIsReopenedOnce(w *world) {
 	orders := w.topic("orders", 1)
 	first, second := w.serve()
 	w.produce(w.errorTopic, report(orders, "v", permanent, "ehs-partition=0", "ehs-offset=7"))
@@ -152,7 +154,8 @@ func erasureLeavesNoTrace(w *world) {
 		r.Key = []byte(name)
 		return r
 	}
-	w.produce(w.errorTopic, about(person), about(person, "ehs-message-id="+person), about(person, "ehs-code=ALONE"), about(person, "ehs-code=TICKET"),
+	w.produce(w.errorTopic, about(person), about(person, "ehs-message-id="+person), about(person, "ehs-code=ALONE"),
+		about(person, "ehs-code=TICKET"),
 		about(person, "ehs-partition=0", "ehs-offset=7"), about(person, permanent), about("Babbage", permanent))
 	pending, open := w.awaitState(5, es.TemporaryRetryPending), w.awaitState(2, es.Permanent)
 	a.expect(http.StatusNoContent, "PATCH /groups/"+pending[3].GroupID.String(), `{"ticket": "T-1"}`)
@@ -184,10 +187,11 @@ func erasureLeavesNoTrace(w *world) {
 	w.instance(ehs.WithServiceName(w.group("rereader")))
 	w.awaitCommitted(w.group("rereader"), w.errorTopic)
 	left, _ := a.list("state=all")
-	w.equal("after all was read again", []any{w.tablesWith(person), len(left), w.count(), w.ends(orders)}, []any{[]string(nil), 1, 9, []int64{1}})
+	w.equal("after all was read again", []any{w.tablesWith(person), len(left), w.count(), w.ends(orders)},
+		[]any{[]string(nil), 1, 9, []int64{1}})
 }
 
-func erasureCatchesUpWithAResend(w *world) {
+func erasureReachesAnAttemptAfterItsDraft(w *world) {
 	orders := w.topic("orders", 1)
 	a, _ := w.serve(retries(3, 30*time.Minute))
 	w.service("billing", orders, failing(2).handle)
@@ -204,8 +208,8 @@ func erasureCatchesUpWithAResend(w *world) {
 func deadLettersAreReactivatedOrDismissed(w *world) {
 	w.create(w.errorTopic, 1)
 	w.create(w.deadLetterTopic, 1)
-	picky, stop := w.stoppableInstance(ehs.WithStore(pickyStore{w.open()}))
-	w.equal("at first", ask[operator.DeadLetterPage](w.api(picky), "GET /dead-letters", "").Total, int64(0))
+	rejecting, stop := w.stoppableInstance(ehs.WithStore(rejectingStore{w.open()}))
+	w.equal("at first", ask[operator.DeadLetterPage](w.api(rejecting), "GET /dead-letters", "").Total, int64(0))
 	for _, r := range []es.Record{report("orders", "37"), {Key: []byte("k"), Value: []byte("\xff" + secret)}, {Value: []byte("junk")}} {
 		w.produce(w.errorTopic, r)
 		w.awaitIntake()

@@ -69,7 +69,8 @@ func (a api) list(query string) (errs []operator.Summary, cutShort int) {
 	a.Helper()
 	for cursor := ""; ; {
 		page := ask[operator.ErrorPage](a, "GET /errors?"+query+"&cursor="+cursor, "")
-		if errs, cursor = append(errs, page.Errors...), page.Next; page.CutShort {
+		errs, cursor = append(errs, page.Errors...), page.Next
+		if page.CutShort {
 			cutShort++
 		}
 		if cursor == "" {
@@ -104,7 +105,7 @@ func (a api) awaitOperation(op operator.Operation, done func(operator.Operation)
 	return op
 }
 
-// counts are an operation's.
+// counts are the totals of an operation's items.
 type counts struct{ total, done, skipped, failed int }
 
 func (a api) finish(op operator.Operation) counts {

@@ -13,7 +13,7 @@ import (
 	"github.com/ehs/ehs/errorstate"
 )
 
-// kafkaClients writes and reads with franz-go, so that no fault in the service's own client can cancel itself out.
+// kafkaClients writes and reads with franz-go, so that a bug in the service's use of sarama cannot hide itself.
 type kafkaClients struct {
 	brokers  []string
 	client   sarama.Client
@@ -103,7 +103,9 @@ func (w *world) read(topic string) []errorstate.Record {
 		fetches := client.PollFetches(w.Context())
 		w.ok(fetches.Err())
 		for _, r := range fetches.Records() {
-			record := errorstate.Record{Topic: topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp, Key: r.Key, Value: r.Value}
+			record := errorstate.Record{
+				Topic: topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp, Key: r.Key, Value: r.Value,
+			}
 			for _, h := range r.Headers {
 				record.Headers = append(record.Headers, errorstate.Header(h))
 			}
@@ -133,12 +135,15 @@ func (w *world) awaitCommitted(group, topic string) {
 	w.await(fmt.Sprintf("%s to commit %s", group, topic), func() bool { return w.uncommitted(group, topic) == 0 })
 }
 
-// report is a temporary failure of billing, as any client would write it. Each header is name=value, and overrides.
+// report is a temporary failure of billing, as any client would write it. Each further header is name=value, and overrides a default.
 func report(topic, value string, more ...string) errorstate.Record {
-	return errorstate.Record{Value: []byte(value), Headers: headers(append([]string{"ehs-topic=" + topic, "ehs-service=billing", "ehs-temporality=temporary"}, more...)...)}
+	return errorstate.Record{
+		Value:   []byte(value),
+		Headers: headers(append([]string{"ehs-topic=" + topic, "ehs-service=billing", "ehs-temporality=temporary"}, more...)...),
+	}
 }
 
-// content is what a resend must keep.
+// content returns the fields that a resend must keep.
 func content(r errorstate.Record) errorstate.Record {
 	if len(r.Headers) == 0 {
 		r.Headers = nil
@@ -146,8 +151,8 @@ func content(r errorstate.Record) errorstate.Record {
 	return errorstate.Record{Partition: r.Partition, Key: r.Key, Value: r.Value, Headers: r.Headers}
 }
 
-// noise returns bytes that no codec can compress.
-func noise(n int) []byte {
+// randomBytes returns bytes that no codec can compress.
+func randomBytes(n int) []byte {
 	b := make([]byte, n)
 	_, _ = rand.NewChaCha8([32]byte{byte(n), byte(n >> 8)}).Read(b)
 	return b

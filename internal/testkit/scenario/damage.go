@@ -15,28 +15,28 @@ import (
 	es "github.com/ehs/ehs/errorstate"
 )
 
-// The places of a record batch's fields.
+// The byte offsets of a record batch's fields.
 const (
 	lengthAt, magicAt, crcAt, attributesAt, countAt, recordsAt = 8, 16, 17, 21, 57, 61
 )
 
-// damages spoil a batch that holds their name. All but the first leave a valid checksum.
+// Each of the damages corrupts a batch that contains its name. All but the first leave a valid checksum.
 var damages = map[string]func(batch []byte){
 	"bad-crc":  func(b []byte) { b[len(b)-2]++ },
-	"bad-gzip": func(b []byte) { b[attributesAt+1] |= 1; seal(b) },
+	"bad-gzip": func(b []byte) { b[attributesAt+1] |= 1; fixChecksum(b) },
 	"cut-gzip": func(b []byte) { // it fails as a cut connection does
 		b[attributesAt+1] |= 1
 		copy(b[recordsAt:], "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\x00\x01\xff\xff\x00\x00")
-		seal(b)
+		fixChecksum(b)
 	},
-	"bad-count": func(b []byte) { b[countAt+3] += 5; seal(b) },
+	"bad-count": func(b []byte) { b[countAt+3] += 5; fixChecksum(b) },
 }
 
 func checksum(batch []byte) uint32 {
 	return crc32.Checksum(batch[attributesAt:], crc32.MakeTable(crc32.Castagnoli))
 }
 
-func seal(batch []byte) { binary.BigEndian.PutUint32(batch[crcAt:], checksum(batch)) }
+func fixChecksum(batch []byte) { binary.BigEndian.PutUint32(batch[crcAt:], checksum(batch)) }
 
 // proxy stands between a client and the broker. It damages batches, and cuts off each answer that holds "cut-line".
 type proxy struct{ healed atomic.Bool }
@@ -71,8 +71,9 @@ func (c *proxied) Read(into []byte) (int, error) {
 			return 0, err
 		}
 		if !c.healed.Load() {
-			spoil(c.answer.Bytes())
-			if c.cut = bytes.Contains(c.answer.Bytes(), []byte("cut-line")); c.cut {
+			corrupt(c.answer.Bytes())
+			c.cut = bytes.Contains(c.answer.Bytes(), []byte("cut-line"))
+			if c.cut {
 				c.answer.Truncate(c.answer.Len() - 5)
 			}
 		}
@@ -80,10 +81,11 @@ func (c *proxied) Read(into []byte) (int, error) {
 	return c.answer.Read(into)
 }
 
-func spoil(answer []byte) {
+func corrupt(answer []byte) {
 	for ; len(answer) > recordsAt; answer = answer[1:] {
 		size := lengthAt + 4 + int(binary.BigEndian.Uint32(answer[lengthAt:]))
-		if answer[magicAt] != 2 || size <= recordsAt || size > len(answer) || checksum(answer[:size]) != binary.BigEndian.Uint32(answer[crcAt:]) {
+		if answer[magicAt] != 2 || size <= recordsAt || size > len(answer) ||
+			checksum(answer[:size]) != binary.BigEndian.Uint32(answer[crcAt:]) {
 			continue
 		}
 		for name, damage := range damages {

@@ -20,8 +20,8 @@ import (
 
 // erasureScenarios show that erasing reaches every copy and every later report of a message, and no other message.
 var erasureScenarios = []func(*world){
-	erasingEndsTheRetries, erasingReachesOtherServicesAndLaterReports, erasingSaysWhatItMayNotReach,
-	erasingMeetsAReportOnItsWayIn, erasingWaitsForASend, erasedDeadLetterIsHidden,
+	erasingEndsTheRetries, erasingReachesOtherServicesAndLaterReports, erasingCountsTheCopiesItMayNotErase,
+	erasingReachesAReportThatIsBeingStored, erasingIsRefusedDuringASend, erasedDeadLetterIsHidden,
 }
 
 const eraseOnRequest = `{"action": "erase", "reason": "request 17"}`
@@ -47,7 +47,9 @@ func erasingEndsTheRetries(w *world) {
 		records[i] = es.Record{Partition: int32(i % 3), Value: fmt.Append(nil, secret, i)}
 	}
 	w.produce(orders, records...)
-	w.await("some rounds of retries", func() bool { return w.count(p.Is(p.Service, "billing")) > 3*n && w.count(p.Is(p.Service, "mail")) == n })
+	w.await("some rounds of retries", func() bool {
+		return w.count(p.Is(p.Service, "billing")) > 3*n && w.count(p.Is(p.Service, "mail")) == n
+	})
 	a.finish(a.begin("service=billing", eraseOnRequest))
 	sent := w.ends(orders)
 	w.awaitCommitted(w.group("billing"), orders)
@@ -60,7 +62,8 @@ func erasingReachesOtherServicesAndLaterReports(w *world) {
 	orders, bytes := w.topic("orders", 1), "ada"
 	a, _ := w.serve()
 	of := func(service string, offset int64, more ...string) es.Record {
-		return reportAt(orders, offset, bytes, append([]string{permanent, "ehs-service=" + service, "ehs-timestamp=1700000000000"}, more...)...)
+		return reportAt(orders, offset, bytes,
+			append([]string{permanent, "ehs-service=" + service, "ehs-timestamp=1700000000000"}, more...)...)
 	}
 	reference := of("stock", 70, "ehs-reference-only=true")
 	reference.Value = nil
@@ -84,24 +87,29 @@ func erasingReachesOtherServicesAndLaterReports(w *world) {
 
 	w.produce(w.errorTopic, of("billing", 70), of("late", 70), named("later"),
 		report(orders, "serialized again", "ehs-service=mail", "ehs-resend-id="+e.ID.String()),
-		reportAt(orders, resend.Offset, bytes), reportAt(orders, resend.Offset, "serialized again", fmt.Sprint("ehs-timestamp=", resend.Timestamp.UnixMilli()), "ehs-reference-only=true"),
+		reportAt(orders, resend.Offset, bytes), reportAt(orders, resend.Offset, "serialized again",
+			fmt.Sprint("ehs-timestamp=", resend.Timestamp.UnixMilli()), "ehs-reference-only=true"),
 		of("billing", 72, "ehs-code=NEW"), of("billing", 70, "ehs-timestamp=1800000000000", "ehs-code=NEW_TOPIC"))
 	w.awaitIntake()
-	w.equal("kept later, and all errors", []any{kept(), w.count()}, []any{[]string{"ORDERED_TWICE", "ORDERED_TWICE", "NEW", "NEW_TOPIC"}, 8})
+	w.equal("kept later, and all errors", []any{kept(), w.count()},
+		[]any{[]string{"ORDERED_TWICE", "ORDERED_TWICE", "NEW", "NEW_TOPIC"}, 8})
 }
 
-func erasingSaysWhatItMayNotReach(w *world) {
+func erasingCountsTheCopiesItMayNotErase(w *world) {
 	orders := w.topic("orders", 1)
 	all, _ := w.serve()
 	limited := w.api(w.instance(ehs.WithAuthenticator(access.AuthenticatorFunc(func(*http.Request) (access.Principal, error) {
-		return access.Principal{Name: "billing-team", Grants: []access.Grant{{Permissions: access.Permissions(), Services: []string{"billing"}}}}, nil
+		return access.Principal{Name: "billing-team",
+			Grants: []access.Grant{{Permissions: access.Permissions(), Services: []string{"billing"}}}}, nil
 	}))))
 	for offset := range int64(3) {
 		w.produce(w.errorTopic, reportAt(orders, offset, secret, permanent))
 	}
-	w.produce(w.errorTopic, reportAt(orders, 0, secret, permanent, "ehs-service=mail"), reportAt(orders, 1, secret, permanent, "ehs-service=mail"))
+	w.produce(w.errorTopic, reportAt(orders, 0, secret, permanent, "ehs-service=mail"),
+		reportAt(orders, 1, secret, permanent, "ehs-service=mail"))
 	errs := w.awaitState(5, es.Permanent)
-	w.equal("the answer", ask[operator.Erased](limited, "POST "+at(errs[0], "/erase"), `{"reason": "request 17"}`), operator.Erased{CopiesLeft: 1})
+	w.equal("the answer", ask[operator.Erased](limited, "POST "+at(errs[0], "/erase"), `{"reason": "request 17"}`),
+		operator.Erased{CopiesLeft: 1})
 	op := limited.begin("service=billing", eraseOnRequest)
 	w.equal("counts", limited.finish(op), counts{total: 2, done: 2})
 	w.equal("copies left", ask[operator.Operation](limited, "GET /operations/"+op.ID.String(), "").CopiesLeft, 1)
@@ -109,14 +117,16 @@ func erasingSaysWhatItMayNotReach(w *world) {
 		w.equal("warnings", len(ask[operator.Detail](limited, "GET "+at(errs[i], ""), "").Warnings), want)
 	}
 
-	w.produce(w.errorTopic, reportAt(orders, 2, secret, permanent, "ehs-service=mail"), reportAt(orders, 2, secret, permanent, "ehs-id=again"))
+	w.produce(w.errorTopic, reportAt(orders, 2, secret, permanent, "ehs-service=mail"),
+		reportAt(orders, 2, secret, permanent, "ehs-id=again"))
 	w.awaitIntake()
-	w.equal("mail's errors, and the others", []int{w.count(p.Is(p.Erased, false), p.Is(p.Service, "mail")), w.count(p.Is(p.Erased, false))}, []int{3, 3})
+	w.equal("mail's errors, and the others",
+		[]int{w.count(p.Is(p.Erased, false), p.Is(p.Service, "mail")), w.count(p.Is(p.Erased, false))}, []int{3, 3})
 	all.finish(all.begin("service=mail", eraseOnRequest))
 	w.wantNoTrace(secret)
 }
 
-// slowStore runs a function between intake's look for erasures and its insert.
+// slowStore runs a function between intake's check for erasures and its insert.
 type slowStore struct {
 	p.Store
 	before *atomic.Pointer[func()]
@@ -131,7 +141,7 @@ func (s slowStore) Add(ctx context.Context, batch p.Batch) ([]uuid.UUID, error) 
 	return s.Store.Add(ctx, batch)
 }
 
-func erasingMeetsAReportOnItsWayIn(w *world) {
+func erasingReachesAReportThatIsBeingStored(w *world) {
 	orders, slow := w.topic("orders", 1), slowStore{w.open(), &atomic.Pointer[func()]{}}
 	a, _ := w.serve(ehs.WithStore(slow))
 	w.produce(w.errorTopic, reportAt(orders, 70, secret, permanent))
@@ -146,7 +156,7 @@ func erasingMeetsAReportOnItsWayIn(w *world) {
 	w.wantNoTrace(secret)
 }
 
-func erasingWaitsForASend(w *world) {
+func erasingIsRefusedDuringASend(w *world) {
 	orders := w.topic("orders", 1)
 	a, _ := w.serve()
 	w.produce(w.errorTopic, reportAt(orders, 70, secret, permanent), reportAt(orders, 70, secret, permanent, "ehs-service=mail"))
@@ -162,13 +172,15 @@ func erasingWaitsForASend(w *world) {
 
 func erasedDeadLetterIsHidden(w *world) {
 	a, _ := w.serve()
-	w.produce(w.errorTopic, es.Record{Key: []byte("k"), Value: []byte(secret), Headers: headers("customer=" + secret)}, es.Record{Value: []byte("other")})
+	w.produce(w.errorTopic, es.Record{Key: []byte("k"), Value: []byte(secret), Headers: headers("customer=" + secret)},
+		es.Record{Value: []byte("other")})
 	w.awaitIntake()
 	const reactivate = `{"ids": ["0-0"], "topic": "orders"}`
 	a.expect(http.StatusNoContent, "POST /dead-letters/reactivate", reactivate)
 	a.act(w.awaitState(1, es.Permanent)[0], "erase", http.StatusNoContent)
 	for _, path := range []string{"/api/v1/dead-letters/0-0", "/dead-letters/0-0"} {
-		if status, page := w.get(a.handler, path); status != http.StatusOK || strings.Contains(page, secret) || !strings.Contains(page, "has been erased") {
+		if status, page := w.get(a.handler, path); status != http.StatusOK || strings.Contains(page, secret) ||
+			!strings.Contains(page, "has been erased") {
 			w.Errorf("%s: status %d: %s", path, status, page)
 		}
 	}

@@ -33,7 +33,8 @@ func headers(pairs ...string) (all []es.Header) {
 func springLetter(original *kgo.Record, value, cause string) es.Record {
 	long := func(n int64) string { return string(binary.BigEndian.AppendUint64(nil, uint64(n))) }
 	return es.Record{Key: original.Key, Value: []byte(value), Headers: headers(
-		"kafka_dlt-exception-fqcn=org.springframework.kafka.listener.ListenerExecutionFailedException", "kafka_dlt-exception-cause-fqcn="+cause,
+		"kafka_dlt-exception-fqcn=org.springframework.kafka.listener.ListenerExecutionFailedException",
+		"kafka_dlt-exception-cause-fqcn="+cause,
 		"kafka_dlt-original-topic="+original.Topic, "kafka_dlt-original-partition="+long(int64(original.Partition))[4:],
 		"kafka_dlt-original-offset="+long(original.Offset), "kafka_dlt-original-timestamp="+long(original.Timestamp.UnixMilli()),
 		"kafka_dlt-original-consumer-group=billing", "__TypeId__=Order",
@@ -55,7 +56,8 @@ func oneTopicMixesFormats(w *world) {
 		case why == "":
 			panic("no reason")
 		default:
-			e.Original.Record, e.Failure = es.Record{Topic: orders, Partition: -1, Offset: -1, Value: r.Value}, es.Failure{Service: "own", Message: why}
+			e.Original.Record, e.Failure = es.Record{Topic: orders, Partition: -1,
+				Offset: -1, Value: r.Value}, es.Failure{Service: "own", Message: why}
 			return e, nil
 		}
 	})
@@ -65,7 +67,8 @@ func oneTopicMixesFormats(w *world) {
 	shared := shareLetter(produced)
 	shared.Key, shared.Value = original.Key, original.Value
 	w.produce(w.errorTopic, springLetter(produced, `{"total":12.5}`, "java.net.SocketTimeoutException"), shared,
-		report(orders, "native", "ehs-temporality=permanent", "ehs-service=mail"), es.Record{Value: []byte("v"), Headers: headers("why=because")}, es.Record{Headers: headers("why=")})
+		report(orders, "native", "ehs-temporality=permanent", "ehs-service=mail"),
+		es.Record{Value: []byte("v"), Headers: headers("why=because")}, es.Record{Headers: headers("why=")})
 
 	var got []string
 	for _, e := range slices.Concat(w.awaitState(1, es.TemporaryRetryPending), w.awaitState(3, es.Permanent)) {
@@ -100,7 +103,10 @@ func originalIsRestoredOrTheCopyKept(w *world) {
 	}{
 		{springLetter(produced[0], "copy", "Broken"), "original", ""},
 		{shareLetter(produced[1]), "null", "too little to confirm"},
-		{springLetter(elsewhere(func(r *kgo.Record) { r.Timestamp = r.Timestamp.Add(-time.Hour) }), "copy", "Broken"), "copy", "another lies at that offset now"},
+		{
+			springLetter(elsewhere(func(r *kgo.Record) { r.Timestamp = r.Timestamp.Add(-time.Hour) }), "copy", "Broken"),
+			"copy", "another lies at that offset now",
+		},
 		{springLetter(elsewhere(func(r *kgo.Record) { r.Offset = 99 }), "copy", "Broken"), "copy", "can drop fields"},
 		{springLetter(elsewhere(func(r *kgo.Record) { r.Topic = w.system + "-gone" }), "copy", "Broken"), "copy", "does not exist"},
 		{springLetter(w.produce(closed, es.Record{Value: []byte("original")})[0], "copy", "Broken"), "copy", "not among the allowed"},
@@ -123,16 +129,16 @@ func originalIsRestoredOrTheCopyKept(w *world) {
 	w.equal("the records on the topic", w.ends(orders), []int64{2})
 }
 
-// More than fits the memory at once, both close together and far apart.
+// The originals exceed the memory limit. Some have neighbouring offsets, and some lie far apart.
 func manyOriginalsAreRestored(w *world) {
 	orders := w.topic("orders", 2)
 	var letters []es.Record
 	for i := range 40 {
-		letters = append(letters, shareLetter(w.produce(orders, es.Record{Value: noise(500_000 + i)})[0]))
+		letters = append(letters, shareLetter(w.produce(orders, es.Record{Value: randomBytes(500_000 + i)})[0]))
 	}
 	small := make([]es.Record, 3000)
 	for i := range small {
-		small[i] = es.Record{Partition: 1, Value: noise(i + 1)}
+		small[i] = es.Record{Partition: 1, Value: randomBytes(i + 1)}
 	}
 	for i, r := range w.produce(orders, small...) {
 		if i < 300 || i%500 == 0 {
@@ -143,7 +149,7 @@ func manyOriginalsAreRestored(w *world) {
 	w.produce(w.errorTopic, letters...)
 	w.instance()
 	for _, e := range w.awaitState(len(letters), es.Permanent) {
-		w.equal("an original", e.Event.Value, noise(int(e.Event.Offset)+[]int{500_000, 1}[e.Event.Partition]))
+		w.equal("an original", e.Event.Value, randomBytes(int(e.Event.Offset)+[]int{500_000, 1}[e.Event.Partition]))
 	}
 }
 

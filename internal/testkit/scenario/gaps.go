@@ -17,15 +17,15 @@ import (
 	"github.com/ehs/ehs/persistence"
 )
 
-// lossRefusingStore cannot record a loss until it is mended.
+// lossRefusingStore cannot record a loss until it is repaired.
 type lossRefusingStore struct {
 	persistence.Store
-	mended   atomic.Bool
+	repaired atomic.Bool
 	refusals atomic.Int32
 }
 
 func (s *lossRefusingStore) SaveDocument(ctx context.Context, document persistence.Document) (bool, error) {
-	if strings.HasPrefix(document.Name, "losses") && !s.mended.Load() {
+	if strings.HasPrefix(document.Name, "losses") && !s.repaired.Load() {
 		s.refusals.Add(1)
 		return false, errors.New("read-only")
 	}
@@ -40,7 +40,7 @@ func numbers(prefix string, n int) []string {
 	return values
 }
 
-// recreate makes a topic anew, and fills it with one batch.
+// recreate deletes a topic, creates it again, and writes the values as one batch.
 func (w *world) recreate(topic string, values ...string) {
 	w.ok(w.admin.DeleteTopic(topic))
 	w.await("the topic to go", func() bool {
@@ -51,7 +51,7 @@ func (w *world) recreate(topic string, values ...string) {
 	w.batcher(topic).write(0, values...)
 }
 
-// commit moves an idle group, as a tool or a late commit would.
+// commit sets the offset of a group without members, as a tool or a late commit would.
 func (w *world) commit(group, topic string, offset int64, metadata string) {
 	coordinator, err := w.client.Coordinator(group)
 	w.ok(err)
@@ -76,7 +76,8 @@ func recreatedErrorTopicLosesNothing(w *world) {
 		w.Helper()
 		w.awaitState(len(want), es.TemporaryRetryPending)
 		w.awaitIntake()
-		w.equal("stored and lost", [][]string{w.storedValues(), w.api(handler).losses()}, [][]string{want, slices.Repeat([]string{"recreated -1 0 0 0"}, losses)})
+		w.equal("stored and lost", [][]string{w.storedValues(), w.api(handler).losses()},
+			[][]string{want, slices.Repeat([]string{"recreated -1 0 0 0"}, losses)})
 	}
 	refill("b", 15)
 	check(1)
@@ -93,7 +94,7 @@ func recreatedErrorTopicLosesNothing(w *world) {
 func recreatedBusinessTopicIsReadFromItsStart(w *world) {
 	orders := w.topic("orders", 1)
 	w.batcher(orders).write(0, numbers("a", 10)...)
-	service := w.polled("billing", orders, nil)
+	service := w.proxiedService("billing", orders, nil)
 	stop := w.background(service.run)
 	w.awaitCommitted(service.config.Group, orders)
 	awaitAll := func(values []string) {
@@ -116,7 +117,7 @@ func recreatedBusinessTopicIsReadFromItsStart(w *world) {
 	awaitAll(numbers("c", 20))
 }
 
-func recreatedDeadLetterTopicHidesNothing(w *world) {
+func dismissalDoesNotApplyToARecreatedDeadLetterTopic(w *world) {
 	first, _ := w.serve()
 	w.produce(w.errorTopic, es.Record{Value: []byte("junk")})
 	w.awaitIntake()

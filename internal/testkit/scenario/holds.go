@@ -50,7 +50,7 @@ func (w *world) awaitConsumed(n int) {
 	w.await(fmt.Sprint(n, " consumed"), func() bool { return w.count(p.Is(p.Outcome, es.OutcomeConsumed)) == n })
 }
 
-func withoutHoldsEachStepResendsAll(w *world) {
+func withoutHoldsEachRetryResendsAll(w *world) {
 	n := w.many / 50
 	_, _, resends := w.outage(n, ehs.WithoutHolds())
 	for step := range outageSteps {
@@ -60,7 +60,7 @@ func withoutHoldsEachStepResendsAll(w *world) {
 	w.equal("resends", resends(), n*outageSteps)
 }
 
-func outageIsHeldAndHeals(w *world) {
+func outageHoldsResendsUntilAProbeSucceeds(w *world) {
 	a, billing, resends := w.outage(w.many)
 	w.advance(time.Hour)
 	var delays []time.Duration
@@ -88,7 +88,7 @@ func outageIsHeldAndHeals(w *world) {
 	w.equal("the holds, with the poison still pending", ask[operator.Holds](a, "GET /holds", "").Holds, []operator.Hold{})
 }
 
-func poisonDoesNotKeepItsGroupOnHold(w *world) {
+func poisonMessageDoesNotKeepItsProblemOnHold(w *world) {
 	a, billing, _ := w.outage(20)
 	w.advance(time.Hour)
 	hold := a.awaitHold(0)
@@ -99,7 +99,7 @@ func poisonDoesNotKeepItsGroupOnHold(w *world) {
 	w.await("a probe", func() bool { return w.count(p.Is(p.State, es.TemporaryRetried)) > 20 })
 	w.advance(4 * time.Hour)
 	w.awaitConsumed(19)
-	// Alone, it is no outage, however often it fails.
+	// One message that keeps failing does not start a hold.
 	w.await("the poison to use up its retries", func() bool {
 		w.advance(2000 * time.Hour)
 		return w.count(p.Is(p.State, es.Permanent)) == 1
@@ -125,9 +125,12 @@ func holdIsEndedOrEscalates(w *world) {
 func pausesStopAutomaticResends(w *world) {
 	orders := w.topic("orders", 1)
 	first, second := w.serve()
-	w.produce(w.errorTopic, report(orders, "group", "ehs-code=A"), report(orders, "free", "ehs-code=B"), report(orders, "service", "ehs-service=mail"))
+	w.produce(w.errorTopic, report(orders, "group", "ehs-code=A"), report(orders, "free", "ehs-code=B"),
+		report(orders, "service", "ehs-service=mail"))
 	errs := w.awaitState(3, es.TemporaryRetryPending)
-	for body, want := range map[string]string{`{}`: "reason", `{"reason": "r", "for": "31d"}`: "up to 30d", `{"reason": "r", "service": "male"}`: "spelling"} {
+	for body, want := range map[string]string{
+		`{}`: "reason", `{"reason": "r", "for": "31d"}`: "up to 30d", `{"reason": "r", "service": "male"}`: "spelling",
+	} {
 		w.contains(body, first.expect(http.StatusBadRequest, "POST /pauses", body), want)
 	}
 	ask[operator.Pause](first, "POST /pauses", fmt.Sprintf(`{"groupId": %q, "reason": "deploying", "for": "3 hours"}`, errs[0].GroupID))

@@ -15,9 +15,10 @@ import (
 	"github.com/ehs/ehs/resend"
 )
 
-// identityScenarios show that neither a position nor a service's name is taken for more than it says.
+// identityScenarios show that an equal position or service name is not enough to treat two failures as the same.
 var identityScenarios = []func(*world){
-	resendsOnAReplacedTopicAreNotConsumed, aNewTopicsRecordIsNoAttempt, twoGroupsOfOneServiceFailApart, aRenamedServiceGetsItsResend,
+	resendsOnAReplacedTopicAreNotConsumed, recordOnARecreatedTopicIsNoAttempt,
+	twoGroupsOfOneServiceHaveSeparateErrors, renamedServiceGetsItsResend,
 }
 
 func resendsOnAReplacedTopicAreNotConsumed(w *world) {
@@ -30,7 +31,7 @@ func resendsOnAReplacedTopicAreNotConsumed(w *world) {
 	w.awaitState(20, es.TemporaryRetryPending)
 	w.advance(time.Hour)
 	lost := w.awaitState(20, es.TemporaryRetried)
-	stop() // so that nobody sees the topic go
+	stop() // so that no instance sees the deletion
 
 	w.recreate(orders, numbers("new", 30)...)
 	w.service("billing", orders, failing(0).handle)
@@ -45,7 +46,7 @@ func resendsOnAReplacedTopicAreNotConsumed(w *world) {
 	}
 }
 
-func aNewTopicsRecordIsNoAttempt(w *world) {
+func recordOnARecreatedTopicIsNoAttempt(w *world) {
 	orders := w.topic("orders", 1)
 	a, _ := w.serve(ehs.WithoutHolds())
 	w.produce(w.errorTopic, reportAt(orders, 70, "ada"), reportAt(orders, 71, "ada"), reportAt(orders, 72, "ada", "ehs-message-id=1"))
@@ -69,12 +70,14 @@ func aNewTopicsRecordIsNoAttempt(w *world) {
 	w.awaitState(3, es.TemporaryRetryPending)
 }
 
-func twoGroupsOfOneServiceFailApart(w *world) {
+func twoGroupsOfOneServiceHaveSeparateErrors(w *world) {
 	orders := w.topic("orders", 1)
 	a, _ := w.serve(ehs.WithSettleTime(0), ehs.WithServices(resend.Service{Name: "billing", SharedTopics: true}))
-	mended, poisoned := failing(1), broken(consumer.Permanent)
-	for group, handler := range map[string]consumer.Handler{"mended": mended.handle, "poisoned": poisoned.handle} {
-		config := consumer.Config{Kafka: w.kafka(), Service: "billing", Group: w.group(group), Topics: []string{orders}, ErrorTopic: w.errorTopic, Logger: w.log}
+	repaired, poisoned := failing(1), broken(consumer.Permanent)
+	for group, handler := range map[string]consumer.Handler{"mended": repaired.handle, "poisoned": poisoned.handle} {
+		config := consumer.Config{
+			Kafka: w.kafka(), Service: "billing", Group: w.group(group), Topics: []string{orders}, ErrorTopic: w.errorTopic, Logger: w.log,
+		}
 		w.background(func(ctx context.Context) error { return consumer.Run(ctx, config, handler) })
 	}
 	w.produce(orders, es.Record{Value: []byte("v")})
@@ -82,7 +85,8 @@ func twoGroupsOfOneServiceFailApart(w *world) {
 	w.equal("groups", []string{pending.Failure.ConsumerGroup, open.Failure.ConsumerGroup}, []string{w.group("mended"), w.group("poisoned")})
 
 	for _, e := range []es.Error{pending, open} {
-		w.produce(w.errorTopic, reportAt(orders, 0, "v", "ehs-group="+e.Failure.ConsumerGroup, fmt.Sprint("ehs-timestamp=", e.Event.Timestamp.UnixMilli())))
+		w.produce(w.errorTopic,
+			reportAt(orders, 0, "v", "ehs-group="+e.Failure.ConsumerGroup, fmt.Sprint("ehs-timestamp=", e.Event.Timestamp.UnixMilli())))
 	}
 	w.awaitIntake()
 	w.equal("errors after each has reported again", w.count(), 2)
@@ -92,7 +96,7 @@ func twoGroupsOfOneServiceFailApart(w *world) {
 	a.awaitResend(pending, es.OutcomeConsumed, "")
 }
 
-func aRenamedServiceGetsItsResend(w *world) {
+func renamedServiceGetsItsResend(w *world) {
 	orders := w.topic("orders", 1)
 	a, _ := w.serve(ehs.WithSettleTime(0))
 	stop := w.service("billing", orders, failing(1).handle)
@@ -100,13 +104,17 @@ func aRenamedServiceGetsItsResend(w *world) {
 	e := w.awaitState(1, es.TemporaryRetryPending)[0]
 	stop()
 	renamed := failing(0)
-	config := consumer.Config{Kafka: w.kafka(), Service: "invoicing", Group: w.group("billing"), Topics: []string{orders}, ErrorTopic: w.errorTopic, Logger: w.log}
+	config := consumer.Config{
+		Kafka: w.kafka(), Service: "invoicing", Group: w.group("billing"),
+		Topics: []string{orders}, ErrorTopic: w.errorTopic, Logger: w.log,
+	}
 	w.background(func(ctx context.Context) error { return consumer.Run(ctx, config, renamed.handle) })
 	w.advance(time.Hour)
 	a.awaitResend(e, es.OutcomeUnknown, "service name invoicing")
 
 	open := w.awaitState(1, es.Permanent)[0]
-	w.equal("the open error, and the messages handled", []any{open.Failure.Service, open.PreviousID, len(renamed.all())}, []any{"invoicing", e.ID, 0})
+	w.equal("the open error, and the messages handled", []any{open.Failure.Service, open.PreviousID, len(renamed.all())},
+		[]any{"invoicing", e.ID, 0})
 	a.act(open, "resend", http.StatusNoContent)
 	a.awaitResend(open, es.OutcomeConsumed, "")
 	w.equal("handled", string(renamed.all()[0].Value), "v")

@@ -30,16 +30,16 @@ func refusingErrorTopicIsWaitedOut(w *world) {
 	})
 }
 
-func serviceWaitsUntil(w *world, cause string, mend func()) {
+func serviceWaitsUntil(w *world, cause string, repair func()) {
 	orders := w.topic("orders", 1)
 	w.instance()
 	w.service("billing", orders, failing(1).handle)
 	w.produce(orders, es.Record{Value: []byte(secret)}, es.Record{Value: []byte("healthy")})
-	complaints := func() int { return w.logs.FilterMessageSnippet("cannot report a failure").Len() }
-	w.await("several tries, and so several commit intervals", func() bool { return complaints() >= 3 })
+	warnings := func() int { return w.logs.FilterMessageSnippet("cannot report a failure").Len() }
+	w.await("several tries, and so several commit intervals", func() bool { return warnings() >= 3 })
 	w.contains("the log", fmt.Sprint(w.logs.FilterMessageSnippet("cannot report a failure").All()[0].ContextMap()["error"]), cause)
 	w.equal("uncommitted", w.uncommitted(w.group("billing"), orders), int64(2))
-	mend()
+	repair()
 	w.awaitCommitted(w.group("billing"), orders)
 	w.equal("stored", string(w.awaitState(1, es.TemporaryRetryPending)[0].Event.Value), secret)
 }
@@ -122,7 +122,7 @@ func reportIsStoredOnce(w *world) {
 func junkGoesToTheDeadLetterTopic(w *world) {
 	w.create(w.errorTopic, 1)
 	junk := es.Record{Key: []byte{}, Value: []byte("\xff" + secret), Headers: []es.Header{{Key: "a"}}}
-	w.produce(w.errorTopic, report("orders", "before"), junk, es.Record{Value: noise(50_000)}, report("orders", "after"))
+	w.produce(w.errorTopic, report("orders", "before"), junk, es.Record{Value: randomBytes(50_000)}, report("orders", "after"))
 	w.instance()
 	w.awaitLog("intake waits for the dead letter topic")
 	w.awaitState(2, es.TemporaryRetryPending)
@@ -137,22 +137,23 @@ func junkGoesToTheDeadLetterTopic(w *world) {
 		return value
 	}
 	w.contains("reason", header(letters[0], "reason"), "ehs-topic")
-	w.equal("reference", []any{letters[1].Value, header(letters[1], "reference-only"), header(letters[1], "topic"), header(letters[1], "offset")},
+	w.equal("reference",
+		[]any{letters[1].Value, header(letters[1], "reference-only"), header(letters[1], "topic"), header(letters[1], "offset")},
 		[]any{[]byte(nil), "true", w.errorTopic, "2"})
 	letters[0].Headers = letters[0].Headers[:1]
 	w.equal("unchanged", content(letters[0]), junk)
 }
 
-type pickyStore struct{ persistence.Store }
+type rejectingStore struct{ persistence.Store }
 
-func (s pickyStore) Add(ctx context.Context, batch persistence.Batch) ([]uuid.UUID, error) {
+func (s rejectingStore) Add(ctx context.Context, batch persistence.Batch) ([]uuid.UUID, error) {
 	if slices.ContainsFunc(batch.Errors, func(e es.Error) bool { return string(e.Event.Value) == "37" }) {
 		return nil, fmt.Errorf("%w: %s", persistence.ErrRejected, secret)
 	}
 	return s.Store.Add(ctx, batch)
 }
 
-func rejectedRecordDoesNotSinkItsBatch(w *world) {
+func rejectedRecordDoesNotFailItsBatch(w *world) {
 	w.create(w.errorTopic, 1)
 	w.create(w.deadLetterTopic, 1)
 	var reports []es.Record
@@ -160,44 +161,47 @@ func rejectedRecordDoesNotSinkItsBatch(w *world) {
 		reports = append(reports, report("orders", fmt.Sprint(i)))
 	}
 	w.produce(w.errorTopic, reports...)
-	w.instance(ehs.WithStore(pickyStore{w.open()}))
+	w.instance(ehs.WithStore(rejectingStore{w.open()}))
 	w.awaitIntake()
 	letters := w.read(w.deadLetterTopic)
 	w.equal("errors and dead letters", []any{w.count(), len(letters), string(letters[0].Value)}, []any{99, 1, "37"})
 }
 
-func referenceToARecordThatIsGone(w *world) {
+func referenceToAMissingRecordIsStoredIncomplete(w *world) {
 	orders := w.topic("orders", 1)
-	originals := w.produce(orders, es.Record{Value: []byte("expired")}, es.Record{Value: []byte("a")}, es.Record{Key: []byte("k"), Value: []byte("b")})
+	originals := w.produce(orders, es.Record{Value: []byte("expired")}, es.Record{Value: []byte("a")},
+		es.Record{Key: []byte("k"), Value: []byte("b")})
 	w.ok(w.admin.DeleteRecords(orders, map[int32]int64{0: 1}))
 	reference := func(topic string, partition, offset int, late time.Duration) es.Record {
 		return report(topic, "", "ehs-reference-only=TRUE", fmt.Sprint("ehs-partition=", partition), fmt.Sprint("ehs-offset=", offset),
 			fmt.Sprint("ehs-timestamp=", originals[min(offset, 2)].Timestamp.Add(late).UnixMilli()))
 	}
 	w.start()
-	w.produce(w.errorTopic, reference(orders, 0, 2, 0), reference(orders, 0, 0, 0), reference(orders, 0, 1, time.Second), reference(orders, 0, 3, 0),
+	w.produce(w.errorTopic, reference(orders, 0, 2, 0), reference(orders, 0, 0, 0), reference(orders, 0, 1, time.Second),
+		reference(orders, 0, 3, 0),
 		reference(orders, 0, 99, 0), reference(orders, 5, 1, 0), reference(orders+"-deleted", 0, 1, 0), reference(w.errorTopic, 0, 0, 0),
 		report(orders, "", "ehs-reference-only=true"))
 	for _, e := range w.awaitState(8, es.Permanent) {
 		w.equal("incomplete, with a warning", []any{e.Event.Incomplete, len(e.Warnings)}, []any{true, 1})
-		w.contains("a resend", fmt.Sprint(w.desk().Resend(w.Context(), e.ID)), "the original message is missing")
+		w.contains("a resend", fmt.Sprint(w.operator().Resend(w.Context(), e.ID)), "the original message is missing")
 	}
 	w.equal("restored", content(w.awaitState(1, es.TemporaryRetryPending)[0].Event.Record), es.Record{Key: []byte("k"), Value: []byte("b")})
 	w.equal("records", w.ends(orders), []int64{3})
 }
 
 // A resend reads a missing original again, and must be as strict as intake was.
-func anotherRecordIsNotResent(w *world) {
+func anotherRecordAtTheOffsetIsNotResent(w *world) {
 	orders := w.topic("orders", 1)
 	letter := shareLetter(w.produce(orders, aged(es.Record{Key: []byte("another"), Value: []byte("v")}, time.Hour))[0])
 	letter.Key = []byte("k")
 	w.start()
 	w.produce(w.errorTopic, letter)
-	w.contains("a resend", fmt.Sprint(w.desk().Resend(w.Context(), w.awaitState(1, es.Permanent)[0].ID)), "the original message is missing")
+	w.contains("a resend", fmt.Sprint(w.operator().Resend(w.Context(), w.awaitState(1, es.Permanent)[0].ID)),
+		"the original message is missing")
 	w.equal("records", w.ends(orders), []int64{1})
 }
 
-func unreadableRecordIsTakenInLater(w *world) {
+func unreadableRecordIsStoredOnceItsSourceIsSet(w *world) {
 	w.create(w.errorTopic, 1)
 	w.produce(w.errorTopic, es.Record{Value: []byte("no headers")}, report("orders", "v"))
 	_, stop := w.stoppableInstance(ehs.WithObserveOnly())
@@ -208,23 +212,25 @@ func unreadableRecordIsTakenInLater(w *world) {
 	w.equal("all errors, and those of orders", []int{w.count(), w.count(persistence.Is(persistence.Topic, "orders"))}, []int{3, 2})
 }
 
-func topicOnBothClustersStaysOnItsOwn(w *world) {
+func topicOnTwoClustersKeepsTheClusterOfItsReport(w *world) {
 	w.create(w.errorTopic, 1)
 	far := w.topic("far", 1)
-	w.instance(ehs.WithClusterTopics("orders"), ehs.WithCluster(ehs.Cluster{Name: "far", Kafka: w.kafka(), ErrorTopics: []string{far}, Topics: []string{"orders"}}))
+	w.instance(ehs.WithClusterTopics("orders"),
+		ehs.WithCluster(ehs.Cluster{Name: "far", Kafka: w.kafka(), ErrorTopics: []string{far}, Topics: []string{"orders"}}))
 	w.produce(far, report("orders", "v"))
 	w.equal("the cluster", w.awaitState(1, es.TemporaryRetryPending)[0].Event.Cluster, "far")
 }
 
-func errorsAreGrouped(w *world) {
+func similarErrorsFormOneProblem(w *world) {
 	orders := w.topic("orders", 1)
 	w.start()
-	w.service("billing", orders, (&inbox{verdict: func(_ es.Record, call int) error {
+	w.service("billing", orders, (&inbox{result: func(_ es.Record, call int) error {
 		causes := []string{"customer %s is blocked", "no price for article '%s'", "order %s timed out"}
 		return consumer.Temporary(fmt.Errorf(causes[call%3], uuid.NewString()), "FAILED", "")
 	}}).handle)
 	w.produce(orders, make([]es.Record, 3000)...)
-	w.produce(w.errorTopic, report(orders, "", "ehs-stack-hash=0a", "ehs-message=one"), report(orders, "", "ehs-stack-hash=0a", "ehs-message=another"))
+	w.produce(w.errorTopic, report(orders, "", "ehs-stack-hash=0a", "ehs-message=one"),
+		report(orders, "", "ehs-stack-hash=0a", "ehs-message=another"))
 	w.awaitState(3002, es.TemporaryRetryPending)
 	groups, err := w.store.FindGroups(w.Context(), persistence.Query{})
 	w.ok(err)

@@ -14,7 +14,8 @@ import (
 func jeapRoles(s script) {
 	s = s.serve(ehs.WithTracker(mailTracker{}))
 	s.seed()
-	const view, retry, remove, viewGroups, editGroups = "_@error_#view", "_@error_#retry", "_@error_#delete", "_@errorgroup_#view", "_@errorgroup_#edit"
+	const view, retry, remove = "_@error_#view", "_@error_#retry", "_@error_#delete"
+	const viewGroups, editGroups = "_@errorgroup_#view", "_@errorgroup_#edit"
 	for _, route := range []struct {
 		role, line, body string
 		status           int
@@ -42,7 +43,9 @@ func jeapRoles(s script) {
 		anonymous := s
 		anonymous.token = ""
 		s.equal("the challenge", anonymous.want(401, route.line, route.body).Header().Get("WWW-Authenticate"), "Bearer")
-		others := slices.DeleteFunc([]string{view, retry, remove, viewGroups, editGroups, "_@errorpayload"}, func(role string) bool { return role == route.role })
+		others := slices.DeleteFunc([]string{view, retry, remove, viewGroups, editGroups, "_@errorpayload"}, func(role string) bool {
+			return role == route.role
+		})
 		s.as(others...).want(403, route.line, route.body)
 		s.as(route.role).want(route.status, route.line, route.body)
 	}
@@ -108,7 +111,9 @@ func jeapServices(s script) {
 	s.lists("2: 31", "POST /api/error-group", "")
 	s.same("sources", json.RawMessage(s.want(200, "GET /api/error/eventsources", "").Body.Bytes()), []string{"billing"})
 	s.same("errors of the message", s.read(details("a"), "")["errorCountForEvent"], 1)
-	for _, line := range []string{details("b"), payloadOf(errorID("b")), "POST /api/error/" + errorID("b") + "/event/retry", "DELETE /api/error/" + errorID("b")} {
+	for _, line := range []string{
+		details("b"), payloadOf(errorID("b")), "POST /api/error/" + errorID("b") + "/event/retry", "DELETE /api/error/" + errorID("b"),
+	} {
 		s.want(404, line, "")
 	}
 	s.want(404, "POST /api/error/event/retry", idList("b"))
@@ -131,7 +136,8 @@ func jeapMasks(s script) {
 		"GET /api/error-group/" + groupID("1"): "", setNotes: update("1", `"freeText": "x"`),
 	} {
 		s.contains("unmasked "+line, s.want(200, line, body).Body.String(), "CH93")
-		if got := masked.want(200, line, body).Body.String(); strings.Contains(got, "CH93") || strings.Contains(got, "order-77") || !strings.Contains(got, redact.Mask) {
+		if got := masked.want(200, line, body).Body.String(); strings.Contains(got, "CH93") || strings.Contains(got, "order-77") ||
+			!strings.Contains(got, redact.Mask) {
 			s.Errorf("%s: %s", line, got)
 		}
 	}
@@ -173,19 +179,26 @@ func jeapMasks(s script) {
 }
 
 func jeapPublicRoutes(s script) {
-	bare, set := s.serve(), s.serve(ehs.WithTracker(mailTracker{}), ehs.WithLogURL("https://logs.example.org/?q={traceId}"), ehs.WithTicketURL("https://jira.example.org/browse/{ticket}"))
+	bare, set := s.serve(), s.serve(ehs.WithTracker(mailTracker{}), ehs.WithLogURL("https://logs.example.org/?q={traceId}"),
+		ehs.WithTicketURL("https://jira.example.org/browse/{ticket}"))
 	bare.token, set.token = "", ""
 	for name, want := range map[string]string{"version": database.Release, "log-deeplink": "https://logs.example.org/?q={traceId}"} {
 		answer := set.want(200, "GET /api/configuration/"+name, "")
 		s.equal(name, answer.Body.String(), want)
 		s.contains("its type", answer.Header().Get("Content-Type"), "text/plain")
 	}
-	s.same("error-list", set.read("GET /api/configuration/error-list", ""), object{"defaultNoTicketFilter": false, "defaultStateFilter": "PERMANENT"})
-	groups := object{"ticketingSystemUrl": nil, "issueTrackingEnabled": false, "defaultSortField": "latestErrorAt", "defaultSortOrder": "DESC"}
+	s.same("error-list", set.read("GET /api/configuration/error-list", ""),
+		object{"defaultNoTicketFilter": false, "defaultStateFilter": "PERMANENT"})
+	groups := object{
+		"ticketingSystemUrl": nil, "issueTrackingEnabled": false, "defaultSortField": "latestErrorAt", "defaultSortOrder": "DESC",
+	}
 	s.same("error-group", bare.read("GET /api/configuration/error-group", ""), groups)
 	groups["ticketingSystemUrl"], groups["issueTrackingEnabled"] = "https://jira.example.org/browse/{ticketNumber}", true
 	s.same("with a tracker", set.read("GET /api/configuration/error-group", ""), groups)
-	for link, page := range map[string]string{"/error-details/" + errorID("A"): "/errors/" + errorID("a"), "/error-group-details/" + groupID("1") + "/": "/groups/" + groupID("1")} {
+	for link, page := range map[string]string{
+		"/error-details/" + errorID("A"):             "/errors/" + errorID("a"),
+		"/error-group-details/" + groupID("1") + "/": "/groups/" + groupID("1"),
+	} {
 		s.equal(link, bare.want(302, "GET "+link, "").Header().Get("Location"), "/error-handling"+page)
 	}
 }

@@ -32,7 +32,9 @@ func RunJEAPRoutes(t *testing.T, env Environment) {
 			w := newWorld(t, env)
 			w.create(w.errorTopic, 1)
 			w.create(w.deadLetterTopic, 1)
-			scenario(script{world: w, issuer: issuer, orders: w.topic("orders", 2), start: time.Now().Add(-time.Hour).Truncate(time.Second)})
+			scenario(script{
+				world: w, issuer: issuer, orders: w.topic("orders", 2), start: time.Now().Add(-time.Hour).Truncate(time.Second),
+			})
 		})
 	}
 }
@@ -51,9 +53,10 @@ type object = map[string]any
 
 // serve starts an instance, and returns a user who has every role.
 func (s script) serve(options ...ehs.Option) script {
-	s.handler = s.api(s.instance(append(options, ehs.WithHTTP(ehs.HTTP{PublicURL: "https://example.org/error-handling"}), ehs.WithOIDC(access.OIDC{
-		Issuer: s.issuer.URL, ClientID: issuertest.ClientID, JEAP: access.JEAP{Issuers: []access.JEAPIssuer{{Issuer: s.issuer.URL}}},
-	}))...)).handler
+	s.handler = s.api(s.instance(append(options, ehs.WithHTTP(ehs.HTTP{PublicURL: "https://example.org/error-handling"}),
+		ehs.WithOIDC(access.OIDC{
+			Issuer: s.issuer.URL, ClientID: issuertest.ClientID, JEAP: access.JEAP{Issuers: []access.JEAPIssuer{{Issuer: s.issuer.URL}}},
+		}))...)).handler
 	return s.as("")
 }
 
@@ -67,7 +70,8 @@ func (s script) as(roles ...string) script {
 }
 
 func (s script) with(claims object) script {
-	s.token = s.issuer.Token(object{"aud": nil, "ctx": "USER", "sub": "u-1", "ext_id": "4711", "given_name": "Anna", "family_name": "Muster"}, claims)
+	s.token = s.issuer.Token(object{"aud": nil, "ctx": "USER", "sub": "u-1",
+		"ext_id": "4711", "given_name": "Anna", "family_name": "Muster"}, claims)
 	return s
 }
 
@@ -75,13 +79,17 @@ func (s script) with(claims object) script {
 func (s script) want(status int, line, body string) *httptest.ResponseRecorder {
 	s.Helper()
 	method, path, _ := strings.Cut(line, " ")
-	request, response := httptest.NewRequestWithContext(s.Context(), method, "/error-handling"+path, strings.NewReader(body)), httptest.NewRecorder()
+	request, response := httptest.NewRequestWithContext(s.Context(), method, "/error-handling"+path,
+		strings.NewReader(body)), httptest.NewRecorder()
 	request.Header.Set("Authorization", "Bearer "+s.token)
-	if s.handler.ServeHTTP(response, request); response.Code != status {
+	s.handler.ServeHTTP(response, request)
+	if response.Code != status {
 		s.Errorf("%.200s %.200s: status %d, want %d: %.300s", line, body, response.Code, status, response.Body)
 	}
 	var refusal object
-	if _ = json.Unmarshal(response.Body.Bytes(), &refusal); response.Code >= 400 && (len(refusal) != 2 || refusal["status"] != float64(response.Code) || refusal["message"] == nil) {
+	_ = json.Unmarshal(response.Body.Bytes(), &refusal)
+	wellFormed := len(refusal) == 2 && refusal["status"] == float64(response.Code) && refusal["message"] != nil
+	if response.Code >= 400 && !wellFormed {
 		s.Errorf("%.200s: the refusal is %s", line, response.Body)
 	}
 	return response
@@ -101,7 +109,7 @@ func (s script) same(what string, got, want any) {
 	s.equal(what, strings.TrimSpace(string(a)), string(b))
 }
 
-// lists checks a list of errors or groups, each given by the last letter of its id, as in "2: ba".
+// lists checks a list of errors or problems, each given by the last letter of its id, as in "2: ba".
 func (s script) lists(want, line, body string) {
 	s.Helper()
 	answer := s.read(line, body)
@@ -126,17 +134,20 @@ func (s script) at(minute int) time.Time { return s.start.Add(time.Duration(minu
 
 func (s script) shown(minute int) string { return s.at(minute).Local().Format("2006-01-02 15:04:05") }
 
-// iso is in a zone that is nobody's default.
+// iso uses an unusual time zone, so that ignoring the zone fails the test.
 func (s script) iso(minute int) string {
 	return s.at(minute).In(time.FixedZone("", 5*3600+1800)).Format(time.RFC3339)
 }
 
 var longCode = strings.Repeat("É", 51)
 
-// seed stores the errors a to f, at the minutes 1 to 6, and the groups 1 to 4.
+// seed stores the errors a to f, at the minutes 1 to 6, and the problems 1 to 4.
 func (s script) seed() {
 	group := func(digit, service, messageType, code, hash, ticket string) es.Group {
-		return es.Group{ID: uuid.MustParse(groupID(digit)), Service: service, MessageType: messageType, Code: code, Fingerprint: hash, Ticket: ticket, CreatedAt: s.start}
+		return es.Group{
+			ID: uuid.MustParse(groupID(digit)), Service: service, MessageType: messageType,
+			Code: code, Fingerprint: hash, Ticket: ticket, CreatedAt: s.start,
+		}
 	}
 	groups := []es.Group{
 		group("1", "billing", "Placed", "DOWN", "0b", "OPS-1"), group("2", "mail", "Shipped", longCode, "0a", ""),
@@ -149,18 +160,26 @@ func (s script) seed() {
 		id := uuid.MustParse(errorID(letter))
 		return es.Error{
 			ID: id, FirstID: id, State: state, GroupID: g.ID, CreatedAt: s.at(n), Attempt: 1,
-			Failure: es.Failure{Service: g.Service, Code: g.Code, Message: message, Temporality: es.TemporalityPermanent, FailedAt: s.at(-n)},
-			Event:   es.CausingEvent{Cluster: "default", Type: g.MessageType, Record: es.Record{Topic: s.orders, Partition: 1, Offset: int64(n), Value: []byte(letter)}},
+			Failure: es.Failure{
+				Service: g.Service, Code: g.Code, Message: message, Temporality: es.TemporalityPermanent, FailedAt: s.at(-n),
+			},
+			Event: es.CausingEvent{
+				Cluster: "default", Type: g.MessageType,
+				Record: es.Record{Topic: s.orders, Partition: 1, Offset: int64(n), Value: []byte(letter)},
+			},
 		}
 	}
 	a, b := stored("a", es.Permanent, groups[0], "no bank for iban=CH93"), stored("b", es.Permanent, groups[1], "bounced")
 	c, d := stored("c", es.TemporaryRetryPending, groups[0], "timeout"), stored("d", es.Permanent, groups[0], "closed today")
 	e, f := stored("e", es.Deleted, groups[3], ""), stored("f", es.Permanent, groups[2], "aborted")
-	a.Failure.StackTrace, a.Failure.TraceID = "BankException: iban=CH93\n\tat Billing.charge(Billing.java:7)", "4bf92f3577b34da6a3ce929d0e0e4736"
-	a.Event.ID, a.Event.Publisher, a.Event.PublishedAt, a.Event.Value = "order-77", "shop", s.at(-30), []byte(`{"iban": "CH93", "total": 1.10}`)
+	a.Failure.StackTrace = "BankException: iban=CH93\n\tat Billing.charge(Billing.java:7)"
+	a.Failure.TraceID = "4bf92f3577b34da6a3ce929d0e0e4736"
+	a.Event.ID, a.Event.Publisher, a.Event.PublishedAt = "order-77", "shop", s.at(-30)
+	a.Event.Value = []byte(`{"iban": "CH93", "total": 1.10}`)
 	a.Event.Headers = []es.Header{{Key: "jeap-cert", Value: []byte{0x0a, 0x1b}}}
 	b.Event.ID, b.Failure.StackTrace = "order-77", "MailException\n\tat Mail.send(Mail.java:9)"
-	c.DueAt, c.Failure.Temporality, d.Failure.StackTrace = s.at(600), es.TemporalityTemporary, "BankException\n\tat Billing.refund(Billing.java:9)"
+	c.DueAt, c.Failure.Temporality = s.at(600), es.TemporalityTemporary
+	d.Failure.StackTrace = "BankException\n\tat Billing.refund(Billing.java:9)"
 	e.GroupID, e.ResolvedAt, e.ClosingReason = uuid.Nil, s.at(9), "Not 100% needed"
 	_, err := s.store.Add(s.Context(), persistence.Batch{Errors: []es.Error{a, b, c, d, e, f}, Groups: groups})
 	s.ok(err)

@@ -35,17 +35,22 @@ func jeapFields(s script) {
 	s.equal("no sources", s.want(200, "GET /api/error/eventsources", "").Body.String(), "[]\n")
 	s.seed()
 	a := object{
-		"id": errorID("a"), "timestamp": s.shown(-1), "errorState": "PERMANENT", "errorMessage": "no bank for iban=CH93", "errorCode": "DOWN", "errorPublisher": "billing",
+		"id": errorID("a"), "timestamp": s.shown(-1), "errorState": "PERMANENT",
+		"errorMessage": "no bank for iban=CH93", "errorCode": "DOWN", "errorPublisher": "billing",
 		"eventName": "Placed", "eventId": "order-77", "eventPublisher": "shop", "eventTimestamp": s.shown(-30), "nextResendTimestamp": nil,
-		"originalTraceIdString": "4bf92f3577b34da6a3ce929d0e0e4736", "closingReason": "", "errorGroupId": groupID("1"), "ticketNumber": "OPS-1", "freeText": "Call the bank",
+		"originalTraceIdString": "4bf92f3577b34da6a3ce929d0e0e4736", "closingReason": "",
+		"errorGroupId": groupID("1"), "ticketNumber": "OPS-1", "freeText": "Call the bank",
 		"jeapCert": "0A 1B", "signed": true, "canRetry": true, "canDelete": true,
-		"errorTemporality": nil, "stacktrace": nil, "errorCountForEvent": 0, "eventTopicDetails": nil, "eventClusterName": nil, "auditLogDTOs": nil,
+		"errorTemporality": nil, "stacktrace": nil, "errorCountForEvent": 0,
+		"eventTopicDetails": nil, "eventClusterName": nil, "auditLogDTOs": nil,
 	}
 	viewer := s.as("_@error_#view")
-	s.same("in a list", viewer.read("POST /api/error/", `{"eventId": "order-77", "eventSource": "billing"}`), object{"totalErrorCount": 1, "errors": []any{a}})
+	s.same("in a list", viewer.read("POST /api/error/", `{"eventId": "order-77", "eventSource": "billing"}`),
+		object{"totalErrorCount": 1, "errors": []any{a}})
 	maps.Copy(a, object{
-		"errorTemporality": "PERMANENT", "stacktrace": "BankException: iban=CH93\n\tat Billing.charge(Billing.java:7)", "errorCountForEvent": 2,
-		"eventTopicDetails": s.orders + ", Partition 1, Offset 1", "eventClusterName": "default", "auditLogDTOs": []any{},
+		"errorTemporality": "PERMANENT", "stacktrace": "BankException: iban=CH93\n\tat Billing.charge(Billing.java:7)",
+		"errorCountForEvent": 2,
+		"eventTopicDetails":  s.orders + ", Partition 1, Offset 1", "eventClusterName": "default", "auditLogDTOs": []any{},
 	})
 	s.same("details", s.read(details("a"), ""), a)
 	a["canRetry"] = false
@@ -53,17 +58,20 @@ func jeapFields(s script) {
 	a["canDelete"] = false
 	s.same("details for a viewer", viewer.read(details("a"), ""), a)
 	s.same("the least that an error has", s.read(details("e"), ""), object{
-		"id": errorID("e"), "timestamp": s.shown(-5), "errorState": "DELETED", "errorMessage": nil, "errorCode": "GONE", "errorPublisher": "stock",
+		"id": errorID("e"), "timestamp": s.shown(-5), "errorState": "DELETED",
+		"errorMessage": nil, "errorCode": "GONE", "errorPublisher": "stock",
 		"eventName": "Placed", "eventId": "", "eventPublisher": "", "eventTimestamp": nil, "nextResendTimestamp": nil,
 		"originalTraceIdString": nil, "closingReason": "Not 100% needed", "errorGroupId": nil, "ticketNumber": nil, "freeText": nil,
 		"jeapCert": nil, "signed": false, "canRetry": false, "canDelete": false,
-		"errorTemporality": "PERMANENT", "stacktrace": nil, "errorCountForEvent": 1, "eventTopicDetails": s.orders + ", Partition 1, Offset 5", "eventClusterName": "default", "auditLogDTOs": []any{},
+		"errorTemporality": "PERMANENT", "stacktrace": nil, "errorCountForEvent": 1,
+		"eventTopicDetails": s.orders + ", Partition 1, Offset 5", "eventClusterName": "default", "auditLogDTOs": []any{},
 	})
 	s.equal("while only observing", s.serve(ehs.WithObserveOnly()).read(details("a"), "")["canRetry"], false)
 	s.equal("a long code", s.read(details("b"), "")["errorCode"], strings.Repeat("É", 47)+"...")
 	s.equal("the next resend", s.read(details("c"), "")["nextResendTimestamp"], s.shown(600))
 	for route, want := range map[string][]string{
-		"eventsources": {"billing", "mail", "stock"}, "errorcodes": {"BAD", "DOWN", "GONE", longCode}, "eventnames": {"Cancelled", "Placed", "Shipped"},
+		"eventsources": {"billing", "mail", "stock"}, "errorcodes": {"BAD", "DOWN", "GONE", longCode},
+		"eventnames": {"Cancelled", "Placed", "Shipped"},
 	} {
 		s.same(route, json.RawMessage(s.want(200, "GET /api/error/"+route, "").Body.Bytes()), want)
 	}
@@ -72,10 +80,14 @@ func jeapFields(s script) {
 func jeapSearches(s script) {
 	s = s.serve()
 	s.seed()
+	const blanks = `"dateFrom": " ", "eventName": "", "traceId": null, "states": [], "stacktracePattern": " ", ` +
+		`"closingReason": "", "noTicket": false, "sortField": ""`
 	for body, want := range map[string]string{
 		`"somethingElse": 1`: "6: fedcba",
-		`"dateFrom": " ", "eventName": "", "traceId": null, "states": [], "stacktracePattern": " ", "closingReason": "", "noTicket": false, "sortField": ""`: "6: fedcba",
-		fmt.Sprintf(`"dateFrom": %q, "dateTo": %q`, s.iso(2), s.iso(4)+"[Asia/Kolkata]"):                                                                     "3: dcb",
+		blanks:               "6: fedcba",
+
+		fmt.Sprintf(`"dateFrom": %q, "dateTo": %q`, s.iso(2),
+			s.iso(4)+"[Asia/Kolkata]"): "3: dcb",
 
 		`"dateFrom": "0001-01-01T00:00:00Z"`:                 "6: fedcba",
 		`"eventName": "Placed"`:                              "4: edca",
@@ -114,18 +126,21 @@ func jeapSearches(s script) {
 	}
 	s.lists("0: ", "POST /api/error/group?errorGroupId="+groupID("9"), "{}")
 
-	hasty := s.serve(ehs.WithSearchTime(time.Nanosecond))
-	s.contains("out of time", hasty.want(422, "POST /api/error/", `{"stacktracePattern": "Bank"}`).Body.String(), "EHS_SEARCH_TIME")
-	hasty.lists("2: ba", "POST /api/error/", `{"eventId": "order-77"}`)
+	shortSearch := s.serve(ehs.WithSearchTime(time.Nanosecond))
+	s.contains("out of time", shortSearch.want(422, "POST /api/error/", `{"stacktracePattern": "Bank"}`).Body.String(), "EHS_SEARCH_TIME")
+	shortSearch.lists("2: ba", "POST /api/error/", `{"eventId": "order-77"}`)
 }
 
 func jeapSortsAndPages(s script) {
 	s = s.serve(ehs.WithSearchTime(time.Minute))
 	s.seed()
 	for field, want := range map[string]string{
-		"created": "abcdef", "id": "abcdef", "state": "eabdfc", "errorEventMetadata.created": "fedcba", "errorEventMetadata.publisher.service": "acdfbe",
-		"causingEvent.metadata.type.name": "facdeb", "errorEventData.message": "efbdac", "ERROREVENTDATA.TEMPORALITY": "abdefc", "errorGroup.ticketNumber": "befacd",
-		"causingEvent.metadata.id": "cdefab", "causingEvent.metadata.publisher.service": "bcdefa", "closingReason": "abcdfe", "originalTraceContext.traceIdString": "bcdefa",
+		"created": "abcdef", "id": "abcdef", "state": "eabdfc", "errorEventMetadata.created": "fedcba",
+		"errorEventMetadata.publisher.service": "acdfbe",
+		"causingEvent.metadata.type.name":      "facdeb", "errorEventData.message": "efbdac",
+		"ERROREVENTDATA.TEMPORALITY": "abdefc", "errorGroup.ticketNumber": "befacd",
+		"causingEvent.metadata.id": "cdefab", "causingEvent.metadata.publisher.service": "bcdefa",
+		"closingReason": "abcdfe", "originalTraceContext.traceIdString": "bcdefa",
 		"errorEventData.description": "abcdef", "causingEvent.message.topic": "abcdef", "causingEvent.message.clusterName": "abcdef",
 	} {
 		s.lists("6: "+want, "POST /api/error/", `{"sortOrder": "Asc", "sortField": "`+field+`"}`)
@@ -142,7 +157,10 @@ func jeapSortsAndPages(s script) {
 
 	many := make([]es.Error, 2500) // more than a search reads at once, all at the same time
 	for i := range many {
-		many[i] = es.Error{ID: uuid.New(), State: es.Permanent, CreatedAt: s.start, Failure: es.Failure{Service: "bulk", StackTrace: fmt.Sprint("Exception ", i%2)}}
+		many[i] = es.Error{
+			ID: uuid.New(), State: es.Permanent, CreatedAt: s.start,
+			Failure: es.Failure{Service: "bulk", StackTrace: fmt.Sprint("Exception ", i%2)},
+		}
 	}
 	_, err := s.store.Add(s.Context(), persistence.Batch{Errors: many})
 	s.ok(err)
@@ -163,7 +181,8 @@ func jeapSortsAndPages(s script) {
 func jeapPayloads(s script) {
 	s = s.serve()
 	for want, value := range map[string][]byte{
-		`{"total":  1.10}`: []byte(`{"total":  1.10}`), "<b>plain</b>": []byte("<b>plain</b>"), "": {}, "!tombstone": nil, "!not text": {0xff, '"'},
+		`{"total":  1.10}`: []byte(`{"total":  1.10}`), "<b>plain</b>": []byte("<b>plain</b>"),
+		"": {}, "!tombstone": nil, "!not text": {0xff, '"'},
 	} {
 		e := es.Error{ID: uuid.New(), State: es.Permanent, Event: es.CausingEvent{Cluster: "default", Record: es.Record{Value: value}}}
 		_, err := s.store.Add(s.Context(), persistence.Batch{Errors: []es.Error{e}})
@@ -179,7 +198,7 @@ func jeapPayloads(s script) {
 			s.equal("the payload", answer.Body.String(), want)
 		}
 		s.audited(es.ActionViewMessage, persistence.Is(persistence.ErrorID, e.ID), 1)
-		s.same("jEAP's trail shows no looks", s.read("GET /api/error/"+e.ID.String()+"/details", "")["auditLogDTOs"], []any{})
+		s.same("jEAP's audit log lists no views", s.read("GET /api/error/"+e.ID.String()+"/details", "")["auditLogDTOs"], []any{})
 	}
 }
 
@@ -190,7 +209,8 @@ func (firstSchema) Schema(_ context.Context, id registry.ID) (registry.Schema, e
 	if id != (registry.ID{Number: 1}) {
 		return registry.Schema{}, registry.ErrNotFound
 	}
-	return registry.Schema{Type: registry.Avro, Text: `{"type": "record", "name": "Order", "fields": [{"name": "iban", "type": ["null", "string"]}]}`}, nil
+	return registry.Schema{Type: registry.Avro,
+		Text: `{"type": "record", "name": "Order", "fields": [{"name": "iban", "type": ["null", "string"]}]}`}, nil
 }
 
 func jeapAvro(s script) {
@@ -198,7 +218,9 @@ func jeapAvro(s script) {
 	s.ok(err)
 	s = s.serve(ehs.WithSchemaRegistry(firstSchema{}), ehs.WithRedactor(redactor))
 	stored := func(value string) (route string) {
-		e := es.Error{ID: uuid.New(), State: es.Permanent, Event: es.CausingEvent{Cluster: "default", Record: es.Record{Value: []byte(value)}}}
+		e := es.Error{
+			ID: uuid.New(), State: es.Permanent, Event: es.CausingEvent{Cluster: "default", Record: es.Record{Value: []byte(value)}},
+		}
 		_, err := s.store.Add(s.Context(), persistence.Batch{Errors: []es.Error{e}})
 		s.ok(err)
 		return payloadOf(e.ID.String())
@@ -212,9 +234,10 @@ func jeapAvro(s script) {
 
 func (s script) audited(action es.Action, on persistence.Condition, want int) {
 	s.Helper()
-	trail, err := s.store.FindAudit(s.Context(), persistence.Query{Filter: persistence.Filter{on, persistence.Is(persistence.Action, action)}})
+	entries, err := s.store.FindAudit(s.Context(),
+		persistence.Query{Filter: persistence.Filter{on, persistence.Is(persistence.Action, action)}})
 	s.ok(err)
-	s.equal("audit entries for "+string(action), len(trail), want)
+	s.equal("audit entries for "+string(action), len(entries), want)
 }
 
 func jeapRetryAndDelete(s script) {
@@ -225,11 +248,14 @@ func jeapRetryAndDelete(s script) {
 	s.equal("the answer", s.want(200, retry("c"), "").Body.Len(), 0)
 	s.want(409, retry("c"), "")
 	c := s.read(details("c"), "")
-	s.same("after a retry", []any{c["errorState"], c["nextResendTimestamp"], c["canRetry"], c["auditLogDTOs"]}, []any{"TEMPORARY_RETRIED", nil, false, []any{object{
-		"authContext": "USER", "subject": "u-1", "action": "RESEND_CAUSING_EVENT", "created": s.shown(30), "extId": "4711", "givenName": "Anna", "familyName": "Muster",
-	}}})
+	s.same("after a retry", []any{c["errorState"], c["nextResendTimestamp"], c["canRetry"], c["auditLogDTOs"]},
+		[]any{"TEMPORARY_RETRIED", nil, false, []any{object{
+			"authContext": "USER", "subject": "u-1", "action": "RESEND_CAUSING_EVENT",
+			"created": s.shown(30), "extId": "4711", "givenName": "Anna", "familyName": "Muster",
+		}}})
 
-	s.contains("a list that stops", s.want(409, "POST /api/error/event/retry", idList("bed")).Body.String(), "first 1 of 3, and stopped at "+errorID("e"))
+	s.contains("a list that stops", s.want(409, "POST /api/error/event/retry", idList("bed")).Body.String(),
+		"first 1 of 3, and stopped at "+errorID("e"))
 	s.want(404, "POST /api/error/event/retry", idList("9d"))
 	s.want(200, "POST /api/error/event/retry", "[]")
 	s.lists("3: fda", "GET /api/error/permanent", "")
@@ -241,13 +267,16 @@ func jeapRetryAndDelete(s script) {
 
 	s.want(400, "DELETE /api/error/"+errorID("d")+"?reason="+strings.Repeat("%C3%A9", 1001), "")
 	s.want(400, "POST /api/error/delete?reason="+strings.Repeat("x", 1001), idList("d"))
-	s.equal("the answer", s.with(object{"ctx": "SYS", "sub": "cron", "userroles": []string{s.system}}).want(200, "DELETE /api/error/"+errorID("d"), "").Body.Len(), 0)
+	s.equal("the answer", s.with(object{"ctx": "SYS", "sub": "cron", "userroles": []string{s.system}}).want(200,
+		"DELETE /api/error/"+errorID("d"), "").Body.Len(), 0)
 	s.want(409, "DELETE /api/error/"+errorID("d"), "")
-	s.same("a system's trail", s.read(details("d"), "")["auditLogDTOs"], []any{object{
-		"authContext": "SYS", "subject": "cron", "action": "DELETE_ERROR", "created": s.shown(30), "extId": nil, "givenName": nil, "familyName": nil,
+	s.same("a system's audit entry", s.read(details("d"), "")["auditLogDTOs"], []any{object{
+		"authContext": "SYS", "subject": "cron", "action": "DELETE_ERROR",
+		"created": s.shown(30), "extId": nil, "givenName": nil, "familyName": nil,
 	}})
 	reason := strings.Repeat("é", 1000)
-	s.same("a list", s.read("POST /api/error/delete?reason="+strings.Repeat("%C3%A9", 1000), idList("9ae")), object{"totalItems": 3, "totalErrors": 2})
+	s.same("a list", s.read("POST /api/error/delete?reason="+strings.Repeat("%C3%A9", 1000), idList("9ae")),
+		object{"totalItems": 3, "totalErrors": 2})
 	s.equal("the reason", s.read(details("a"), "")["closingReason"], reason)
 	failures := s.read("POST /api/error/delete?failures=true", idList("f9"))["failures"].([]any)
 	s.same("named failures", []any{len(failures), failures[0].(object)["id"], failures[0].(object)["status"]}, []any{1, errorID("9"), 404})
@@ -256,17 +285,19 @@ func jeapRetryAndDelete(s script) {
 	// Imported entries have ids in no order.
 	e := uuid.MustParse(errorID("e"))
 	_, err := s.store.Add(s.Context(), persistence.Batch{Audit: []es.AuditEntry{
-		{ID: uuid.Max, ErrorID: e, Action: es.ActionResend, User: "earlier", At: s.at(7)}, {ID: e, ErrorID: e, Action: es.ActionClose, User: "later", At: s.at(8)},
+		{ID: uuid.Max, ErrorID: e, Action: es.ActionResend, User: "earlier", At: s.at(7)},
+		{ID: e, ErrorID: e, Action: es.ActionClose, User: "later", At: s.at(8)},
 	}})
 	s.ok(err)
-	trail := s.read(details("e"), "")["auditLogDTOs"].([]any)
-	s.same("newest first", []any{trail[0].(object)["subject"], trail[1].(object)["subject"], trail[1].(object)["authContext"]}, []string{"later", "earlier", "USER"})
+	entries := s.read(details("e"), "")["auditLogDTOs"].([]any)
+	s.same("newest first", []any{entries[0].(object)["subject"], entries[1].(object)["subject"], entries[1].(object)["authContext"]},
+		[]string{"later", "earlier", "USER"})
 }
 
 const reactivate = "POST /api/deadletter/reactivate?maxRecords="
 
 func jeapReactivation(s script) {
-	_, stop := s.stoppableInstance(ehs.WithStore(pickyStore{s.open()}))
+	_, stop := s.stoppableInstance(ehs.WithStore(rejectingStore{s.open()}))
 	for _, id := range []string{"first", "second", "third"} {
 		s.produce(s.errorTopic, report(s.orders, "37", "ehs-id="+id, "ehs-message="+id))
 	}

@@ -30,20 +30,25 @@ func jeapGroups(s script) {
 	s.lists("0: ", "POST /api/error-group", "")
 	s.seed()
 	first := object{
-		"errorGroupId": groupID("1"), "errorCount": 2, "errorEvent": "Placed", "errorPublisher": "billing", "errorCode": "DOWN", "errorMessage": "no bank for iban=CH93",
-		"firstErrorAt": s.shown(1), "latestErrorAt": s.shown(4), "ticketNumber": "OPS-1", "freeText": "Call the bank", "stackTraceHash": "0b",
+		"errorGroupId": groupID("1"), "errorCount": 2, "errorEvent": "Placed", "errorPublisher": "billing",
+		"errorCode": "DOWN", "errorMessage": "no bank for iban=CH93",
+		"firstErrorAt": s.shown(1), "latestErrorAt": s.shown(4), "ticketNumber": "OPS-1",
+		"freeText": "Call the bank", "stackTraceHash": "0b",
 	}
 	s.same("a group", s.read("GET /api/error-group/"+groupID("1"), ""), first)
 	first["errorCount"], first["firstErrorAt"] = 1, s.shown(4)
-	s.same("within dates", s.read("POST /api/error-group", `{"dateFrom": "`+s.iso(3)+`", "dateTo": "`+s.iso(4)+`"}`), object{"totalErrorGroupCount": 1, "groups": []any{first}})
+	s.same("within dates", s.read("POST /api/error-group", `{"dateFrom": "`+s.iso(3)+`", "dateTo": "`+s.iso(4)+`"}`),
+		object{"totalErrorGroupCount": 1, "groups": []any{first}})
 	for body, want := range map[string]string{
 		`"source": " ", "errorCode": "", "messageType": null`: "3: 312", `"sortField": "nonsense", "sortOrder": "up"`: "3: 312",
-		`"source": "billing"`: "2: 31", `"messageType": "Placed"`: "1: 1", `"errorCode": "BAD"`: "1: 3", `"jiraTicket": "OPS-1"`: "1: 1", `"noTicket": true`: "1: 2",
+		`"source": "billing"`: "2: 31", `"messageType": "Placed"`: "1: 1", `"errorCode": "BAD"`: "1: 3",
+		`"jiraTicket": "OPS-1"`: "1: 1", `"noTicket": true`: "1: 2",
 	} {
 		s.lists(want, "POST /api/error-group", "{"+body+"}")
 	}
 	for field, want := range map[string]string{
-		"errorCount": "231", "errorEvent": "312", "errorPublisher": "132", "errorCode": "312", "stackTraceHash": "213", "firstErrorAt": "123", "latestErrorAt": "213", "ticketNumber": "231",
+		"errorCount": "231", "errorEvent": "312", "errorPublisher": "132", "errorCode": "312",
+		"stackTraceHash": "213", "firstErrorAt": "123", "latestErrorAt": "213", "ticketNumber": "231",
 	} {
 		s.lists("3: "+want, "POST /api/error-group", `{"sortOrder": "asc", "sortField": "`+field+`"}`)
 	}
@@ -63,7 +68,8 @@ func jeapGroupEdits(s script) {
 	s.want(400, setNotes, update("2", `"freeText": null`))
 	s.audited(es.ActionEditGroup, persistence.Is(persistence.GroupID, uuid.MustParse(groupID("2"))), 3)
 	s.same("without open errors", s.read(setNotes, update("4", `"freeText": "done"`)), object{
-		"errorGroupId": groupID("4"), "errorCount": 0, "errorEvent": "Placed", "errorPublisher": "stock", "errorCode": "GONE", "errorMessage": "",
+		"errorGroupId": groupID("4"), "errorCount": 0, "errorEvent": "Placed",
+		"errorPublisher": "stock", "errorCode": "GONE", "errorMessage": "",
 		"firstErrorAt": nil, "latestErrorAt": nil, "ticketNumber": nil, "freeText": "done", "stackTraceHash": "0d",
 	})
 }

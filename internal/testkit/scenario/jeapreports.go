@@ -70,7 +70,10 @@ func jeapEventOutlastsARegistryOutage(w *world) {
 	original := es.Record{Key: []byte("k"), Value: []byte(secret), Headers: headers("a=1", ofOriginal, "a=2")}
 	w.produce(orders, original)
 	// jEAP copies none of these headers, and puts the trace on the report. The tombstone is gone from its topic.
-	events := []es.Record{s.event("billing", es.Record{Topic: orders, Key: original.Key, Value: original.Value}), s.event("billing", es.Record{Topic: orders, Offset: 99, Key: []byte("gone")})}
+	events := []es.Record{
+		s.event("billing", es.Record{Topic: orders, Key: original.Key, Value: original.Value}),
+		s.event("billing", es.Record{Topic: orders, Offset: 99, Key: []byte("gone")}),
+	}
 	events[0].Headers, events[1].Headers = headers(ofReport), headers(ofReport)
 
 	s.down.Store(true)
@@ -80,7 +83,8 @@ func jeapEventOutlastsARegistryOutage(w *world) {
 	w.equal("uncommitted and stored", []any{w.uncommitted(w.group("error-handling-service"), w.errorTopic), w.count()}, []any{int64(2), 0})
 	s.down.Store(false)
 	for _, e := range w.awaitState(2, es.TemporaryRetryPending) {
-		w.equal("format, trace and warnings", []any{e.Format, e.Failure.TraceID, len(e.Warnings)}, []any{"jeap", trace, int(min(e.Event.Offset, 1))})
+		w.equal("format, trace and warnings", []any{e.Format, e.Failure.TraceID, len(e.Warnings)},
+			[]any{"jeap", trace, int(min(e.Event.Offset, 1))})
 	}
 
 	w.advance(time.Hour)
@@ -95,7 +99,7 @@ func jeapEventOutlastsARegistryOutage(w *world) {
 	w.equal("the dead letters", w.ends(w.deadLetterTopic), []int64{0})
 }
 
-func jeapWrappersComeOff(w *world) {
+func reactivationUnwrapsJEAPEvents(w *world) {
 	s, orders := w.jeapSystem(), w.topic("orders", 1)
 	wrapped := func(depth int, record es.Record) es.Record {
 		for range depth {
@@ -108,7 +112,9 @@ func jeapWrappersComeOff(w *world) {
 		return s.event("billing", es.Record{Topic: orders, Offset: 99, Value: []byte(value)})
 	}
 	twice := event("1")
-	letters := []es.Record{wrapped(1, es.Record{Value: []byte("junk")}), wrapped(1, twice), wrapped(2, twice), wrapped(5, event("5")), event("0")}
+	letters := []es.Record{
+		wrapped(1, es.Record{Value: []byte("junk")}), wrapped(1, twice), wrapped(2, twice), wrapped(5, event("5")), event("0"),
+	}
 	s.down.Store(true)
 	a, _ := w.serve(ehs.WithSchemaRegistry(s.registry()))
 	w.produce(w.deadLetterTopic, letters...)
@@ -116,7 +122,8 @@ func jeapWrappersComeOff(w *world) {
 	s.down.Store(false)
 
 	response := httptest.NewRecorder()
-	a.handler.ServeHTTP(response, httptest.NewRequestWithContext(w.Context(), http.MethodPost, "/api/deadletter/reactivate?maxRecords=10", nil))
+	a.handler.ServeHTTP(response,
+		httptest.NewRequestWithContext(w.Context(), http.MethodPost, "/api/deadletter/reactivate?maxRecords=10", nil))
 	w.equal("the answer", response.Code, http.StatusAccepted)
 	w.await("only the junk to be left", func() bool { return ask[operator.DeadLetterPage](a, "GET /dead-letters", "").Total == 1 })
 	a.expect(http.StatusNoContent, "POST /dead-letters/reactivate", fmt.Sprintf(`{"ids": ["0-0"], "topic": %q, "service": "mail"}`, orders))
@@ -125,5 +132,6 @@ func jeapWrappersComeOff(w *world) {
 	for _, e := range w.errors() {
 		got = append(got, fmt.Sprintf("%s %s %s %t", e.Event.Value, e.Format, e.Failure.Service, e.Event.Topic == orders))
 	}
-	w.equal("the errors", slices.Sorted(slices.Values(got)), []string{"0 jeap billing true", "1 jeap billing true", "5 jeap billing true", "junk native mail true"})
+	w.equal("the errors", slices.Sorted(slices.Values(got)),
+		[]string{"0 jeap billing true", "1 jeap billing true", "5 jeap billing true", "junk native mail true"})
 }

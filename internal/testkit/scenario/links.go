@@ -17,7 +17,7 @@ func reportAt(topic string, offset int64, value string, headers ...string) es.Re
 	return report(topic, value, append(headers, "ehs-partition=0", fmt.Sprint("ehs-offset=", offset))...)
 }
 
-func sameIDIsANewMessage(w *world) {
+func sameIDAtANewOffsetIsANewMessage(w *world) {
 	orders := w.topic("orders", 1)
 	w.start(retries(1, time.Nanosecond))
 	w.produce(w.errorTopic, reportAt(orders, 70, "first", "ehs-message-id=42"))
@@ -40,10 +40,11 @@ func reserialisedResendIsLinked(w *world) {
 	w.equal("previous error and first offset", []any{e.PreviousID, e.FirstOffset}, []any{first.ID, int64(70)})
 }
 
-func foreignResendIsNoNewMessage(w *world) {
+func failureOnAnotherServicesResendIsTheNextAttempt(w *world) {
 	orders := w.topic("orders", 1)
 	w.start()
-	w.produce(w.errorTopic, reportAt(orders, 70, "v", "ehs-service=mail"), reportAt(orders, 70, "v"), reportAt(orders, 70, "v", "ehs-service=stock"))
+	w.produce(w.errorTopic, reportAt(orders, 70, "v", "ehs-service=mail"), reportAt(orders, 70, "v"),
+		reportAt(orders, 70, "v", "ehs-service=stock"))
 	w.awaitState(3, es.TemporaryRetryPending)
 	w.advance(time.Hour)
 	first := w.awaitState(3, es.TemporaryRetried)
@@ -52,10 +53,11 @@ func foreignResendIsNoNewMessage(w *world) {
 		reportAt(orders, first[2].Resend.Offset, "v", "ehs-service=mail", "ehs-resend-id="+first[2].ID.String()))
 	w.awaitIntake()
 	e := w.awaitState(1, es.TemporaryRetryPending)[0]
-	w.equal("the one error of two foreign resends", []any{e.PreviousID, e.Attempt, e.Retries, e.FirstOffset}, []any{first[0].ID, 2, 1, int64(70)})
+	w.equal("the one error of two foreign resends", []any{e.PreviousID, e.Attempt, e.Retries, e.FirstOffset},
+		[]any{first[0].ID, 2, 1, int64(70)})
 }
 
-func twoGroupsComeToRest(w *world) {
+func resendsForTwoFailingGroupsEnd(w *world) {
 	const allowed = 3
 	orders := w.topic("orders", 1)
 	w.start(retries(allowed, time.Nanosecond))

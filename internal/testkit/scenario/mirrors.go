@@ -19,7 +19,7 @@ func (w *world) mirror(group, topic string, from int64) {
 
 func mirrorIsReadFromTheCommit(w *world) {
 	orders := w.topic("orders", 1)
-	service, want := w.polled("billing", orders, nil), []string(nil)
+	service, want := w.proxiedService("billing", orders, nil), []string(nil)
 	consume := func(prefix string, n int) {
 		w.Helper()
 		want = append(want, numbers(prefix, n)...)
@@ -40,12 +40,12 @@ func intakeMovesToAMirror(w *world) {
 	w.create(w.deadLetterTopic, 1)
 	w.batcher(w.errorTopic).write(0, "a")
 	w.produce(w.errorTopic, es.Record{Value: []byte("junk")})
-	w.takeIn(1)
+	w.runIntake(1)
 	var losses []string
 	for from, value := range []string{"b", "c"} {
 		w.mirror(w.group("error-handling-service"), w.errorTopic, int64(from))
 		w.batcher(w.errorTopic).write(0, value)
-		losses = slices.Concat(losses, w.takeIn(2+from))
+		losses = slices.Concat(losses, w.runIntake(2+from))
 	}
 	w.equal("losses and dead letters", []any{losses, w.ends(w.deadLetterTopic)}, []any{[]string(nil), []int64{1}})
 }

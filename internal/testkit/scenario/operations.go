@@ -53,7 +53,7 @@ func bulkClickAndSchedulerSendOnce(w *world) {
 	w.sentOnce(orders, n)
 }
 
-func oneOfAThousandTargetsADeletedTopic(w *world) {
+func deletedTopicFailsOnlyItsItemOfABulkResend(w *world) {
 	orders, gone := w.topic("orders", 1), w.topic("gone", 1)
 	w.ok(w.admin.DeleteTopic(gone))
 	exists := func() bool {
@@ -74,7 +74,7 @@ func oneOfAThousandTargetsADeletedTopic(w *world) {
 	w.equal("the topic was created", exists(), false)
 }
 
-func onlyTheConfirmedErrorsGo(w *world) {
+func operationIgnoresErrorsThatCameLater(w *world) {
 	orders := w.topic("orders", 1)
 	a, _ := w.serve()
 	reports := numbered(5100, orders)
@@ -88,7 +88,8 @@ func onlyTheConfirmedErrorsGo(w *world) {
 	}
 	w.equal("counts", a.finish(op), counts{total: 100, done: 100})
 	w.sentOnce(orders, 100)
-	w.equal("a set that takes several steps to collect", a.finish(a.begin("", `{"action": "close", "reason": "obsolete"}`)), counts{total: 5000, done: 5000})
+	w.equal("a set that takes several steps to collect", a.finish(a.begin("", `{"action": "close", "reason": "obsolete"}`)),
+		counts{total: 5000, done: 5000})
 }
 
 func keysAreResentInOffsetOrder(w *world) {
@@ -139,16 +140,17 @@ func operationsPauseResumeAndCancel(w *world) {
 	w.equal("counts", first.finish(paused), counts{total: n, done: n})
 	w.sentOnce(orders, n)
 	cancelled = first.awaitOperation(cancelled, func(op operator.Operation) bool { return int64(op.Done) == w.ends(refunds)[0] })
-	w.equal("the cancelled one", []any{cancelled.State, w.count(persistence.Is(persistence.State, es.TemporaryRetryPending))}, []any{es.OperationCancelled, n - cancelled.Done})
+	w.equal("the cancelled one", []any{cancelled.State, w.count(persistence.Is(persistence.State, es.TemporaryRetryPending))},
+		[]any{es.OperationCancelled, n - cancelled.Done})
 }
 
-// forgetfulStore loses an operation's progress from its second batch on, as an instance that dies does.
-type forgetfulStore struct {
+// progressLosingStore loses an operation's progress from its second batch on, as an instance that dies does.
+type progressLosingStore struct {
 	persistence.Store
 	losses *atomic.Int64
 }
 
-func (s forgetfulStore) SaveOperation(ctx context.Context, change persistence.OperationChange) (bool, error) {
+func (s progressLosingStore) SaveOperation(ctx context.Context, change persistence.OperationChange) (bool, error) {
 	if len(change.Items) > 0 && change.Operation.Done > len(change.Items) {
 		s.losses.Add(1)
 		return false, errors.New("killed")
@@ -162,7 +164,7 @@ func operationsOutliveTheirInstance(w *world) {
 	w.create(w.errorTopic, 1)
 	w.produce(w.errorTopic, numbered(n, orders)...)
 	for _, action := range []string{"close", "reopen", "resend"} {
-		store := forgetfulStore{w.open(), &atomic.Int64{}}
+		store := progressLosingStore{w.open(), &atomic.Int64{}}
 		handler, stop := w.stoppableInstance(ehs.WithStore(store))
 		w.await("the errors", func() bool { return w.count() >= n })
 		op := w.api(handler).begin("", fmt.Sprintf(`{"action": %q, "reason": "on request", "rate": 200}`, action))

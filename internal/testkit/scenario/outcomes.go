@@ -40,7 +40,8 @@ func (w *world) ofBilling(more ...string) []string {
 
 func waitingResendSaysWhyAndIsKept(w *world) {
 	orders := w.topic("orders", 1)
-	first, second := w.serve(ehs.WithServices(resend.Service{Name: "BILL*", SettleTime: 24 * time.Hour}), ehs.WithSettleTime(0), ehs.WithRetention(time.Hour))
+	first, second := w.serve(ehs.WithServices(resend.Service{Name: "BILL*", SettleTime: 24 * time.Hour}), ehs.WithSettleTime(0),
+		ehs.WithRetention(time.Hour))
 	w.produce(orders, es.Record{Value: []byte("slow")})
 	w.produce(w.errorTopic, report(orders, "v", w.ofBilling("ehs-temporality=permanent")...))
 	e := w.awaitState(1, es.Permanent)[0]
@@ -73,7 +74,8 @@ func waitingResendSaysWhyAndIsKept(w *world) {
 
 func lateFailureCorrectsTheOutcome(w *world) {
 	orders := w.topic("orders", 1)
-	first, second := w.serve(ehs.WithSettleTime(time.Hour), ehs.WithServices(resend.Service{Name: "billing", ConsumerGroup: w.system + "-*"}))
+	first, second := w.serve(ehs.WithSettleTime(time.Hour),
+		ehs.WithServices(resend.Service{Name: "billing", ConsumerGroup: w.system + "-*"}))
 	w.service("billing", orders, failing(0).handle)
 	original := report(orders, "v", "ehs-id=first", "ehs-temporality=permanent")
 	w.produce(w.errorTopic, original, report(orders, "v", "ehs-service=mail", "ehs-temporality=permanent"))
@@ -92,17 +94,20 @@ func lateFailureCorrectsTheOutcome(w *world) {
 	w.produce(w.errorTopic, report(orders, "v", "ehs-resend-id="+errs[0].ID.String(), "ehs-temporality=permanent"))
 	next := second.awaitResend(errs[0], es.OutcomeFailedAgain, "").NextID
 	w.equal("the link", next, w.awaitState(1, es.Permanent)[0].ID)
-	w.equal("the group", ask[operator.Group](first, "GET /groups/"+errs[0].GroupID.String(), "").Outcomes, operator.Outcomes{FailedAgain: 1})
+	w.equal("the group", ask[operator.Group](first, "GET /groups/"+errs[0].GroupID.String(), "").Outcomes,
+		operator.Outcomes{FailedAgain: 1})
 }
 
-// A failure that is reported, but not taken in yet, must not let its resend pass for consumed.
+// A resend must not count as consumed while the report of its failure is on the error topic, but not stored yet.
 func consumedWaitsForIntakeButNotForMarkers(w *world) {
 	orders := w.topic("orders", 1)
 	var stuck atomic.Bool
-	first, _ := w.serve(ehs.WithSettleTime(time.Hour), ehs.WithDecoders(failure.DecoderFunc(func(context.Context, es.Record) (e failure.MessageProcessingFailedEvent, _ error) {
-		return e, map[bool]error{true: failure.ErrUnavailable, false: failure.ErrNoReport}[stuck.Load()]
-	})))
-	w.produce(w.errorTopic, report(orders, "bad", w.ofBilling("ehs-temporality=permanent")...), report(orders, "good", w.ofBilling("ehs-temporality=permanent")...))
+	first, _ := w.serve(ehs.WithSettleTime(time.Hour),
+		ehs.WithDecoders(failure.DecoderFunc(func(context.Context, es.Record) (e failure.MessageProcessingFailedEvent, _ error) {
+			return e, map[bool]error{true: failure.ErrUnavailable, false: failure.ErrNoReport}[stuck.Load()]
+		})))
+	w.produce(w.errorTopic, report(orders, "bad", w.ofBilling("ehs-temporality=permanent")...),
+		report(orders, "good", w.ofBilling("ehs-temporality=permanent")...))
 	errs := w.awaitState(2, es.Permanent)
 	stuck.Store(true)
 	w.service("billing", orders, func(_ context.Context, m *sarama.ConsumerMessage) error {
@@ -112,13 +117,15 @@ func consumedWaitsForIntakeButNotForMarkers(w *world) {
 		first.act(e, "resend", http.StatusNoContent)
 		first.awaitResend(e, es.OutcomeWaiting, "has passed it")
 	}
-	transactional, err := kgo.NewClient(kgo.SeedBrokers(w.brokers...), kgo.TransactionalID(w.system), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	transactional, err := kgo.NewClient(kgo.SeedBrokers(w.brokers...), kgo.TransactionalID(w.system),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	w.ok(err)
 	defer transactional.Close()
 	for _, end := range []kgo.TransactionEndTry{kgo.TryCommit, kgo.TryAbort} {
 		w.ok(transactional.BeginTransaction())
 		for partition := range int32(2) {
-			w.ok(transactional.ProduceSync(w.Context(), &kgo.Record{Topic: w.errorTopic, Partition: partition, Headers: []kgo.RecordHeader{{Key: "ehs-topic", Value: fmt.Append(nil, end)}}}).FirstErr())
+			w.ok(transactional.ProduceSync(w.Context(), &kgo.Record{Topic: w.errorTopic, Partition: partition,
+				Headers: []kgo.RecordHeader{{Key: "ehs-topic", Value: fmt.Append(nil, end)}}}).FirstErr())
 		}
 		w.ok(transactional.EndTransaction(w.Context(), end))
 	}
@@ -131,7 +138,8 @@ func consumedWaitsForIntakeButNotForMarkers(w *world) {
 	stuck.Store(false)
 	first.awaitResend(errs[1], es.OutcomeConsumed, "")
 	first.awaitResend(errs[0], es.OutcomeFailedAgain, "")
-	w.equal("the reports of the committed and the aborted transaction", []int{w.count(p.Is(p.Topic, "true")), w.count(p.Is(p.Topic, "false"))}, []int{2, 0})
+	w.equal("the reports of the committed and the aborted transaction",
+		[]int{w.count(p.Is(p.Topic, "true")), w.count(p.Is(p.Topic, "false"))}, []int{2, 0})
 }
 
 // switchable is a handler that fails while it is broken.
@@ -173,14 +181,15 @@ func replayHaltsAndResumes(w *world) {
 	op := second.awaitHalt(first.begin("", `{"action": "resend", "rate": 0}`))
 	w.contains("the reason", op.Obstacle, "failed again")
 
-	// A resume too early halts as early.
+	// Resumed while the consumer still fails, it halts again after as few resends.
 	first.command(op, "resume", "")
 	op = second.awaitOperation(op, func(next operator.Operation) bool { return next.Done > op.Done })
 	op = second.awaitHalt(op)
 	billing.broken.Store(false)
 	second.command(op, "resume", "")
 	end := first.awaitOperation(op, func(op operator.Operation) bool { return op.State != es.OperationRunning && op.Outcomes.Waiting == 0 })
-	w.equal("the end", []any{end.State, end.Outcomes}, []any{es.OperationFinished, operator.Outcomes{Consumed: w.many, FailedAgain: op.Done}})
+	w.equal("the end", []any{end.State, end.Outcomes},
+		[]any{es.OperationFinished, operator.Outcomes{Consumed: w.many, FailedAgain: op.Done}})
 	w.equal("unresolved errors", w.count(p.Is(p.State, es.StatesWhere(es.State.Unresolved)...)), 0)
 	w.Logf("halted twice, after %d resends in all; then %d were consumed", op.Done, end.Outcomes.Consumed)
 }
@@ -210,7 +219,7 @@ func replayWithUnknownOutcomesKeepsToItsRate(w *world) {
 	first.finish(op)
 	w.equal("the outcomes", ask[operator.Operation](first, "GET /operations/"+op.ID.String(), "").Outcomes, operator.Outcomes{Unknown: 100})
 
-	// Waves that have grown on one service do not hit the next at that size.
+	// The wave size that was reached with one service does not carry over to the next.
 	payments := w.topic("payments", 1)
 	w.service("billing", payments, broken(consumer.Permanent).handle)
 	w.produce(w.errorTopic, numbered(60, orders, "ehs-service=mail", "ehs-temporality=permanent")...)
@@ -227,10 +236,12 @@ func replayHoldsBackWhileItsConsumerIsDown(w *world) {
 	first, _ := w.serve(ehs.WithSettleTime(0))
 	w.produce(w.errorTopic, numbered(100, orders, w.ofBilling("ehs-temporality=permanent")...)...)
 	w.awaitState(100, es.Permanent)
-	op := first.awaitOperation(first.begin("", `{"action": "resend", "rate": 0}`), func(op operator.Operation) bool { return strings.Contains(op.Obstacle, "is down") })
+	op := first.awaitOperation(first.begin("", `{"action": "resend", "rate": 0}`), func(op operator.Operation) bool {
+		return strings.Contains(op.Obstacle, "is down")
+	})
 	w.equal("sent", op.Done, 10)
 
-	// What was known before a pause is old, so the waves begin anew.
+	// After a pause the earlier outcomes are out of date, so the waves start small again.
 	first.command(op, "pause", "")
 	stop := w.service("billing", orders, failing(0).handle)
 	w.awaitConsumed(10)

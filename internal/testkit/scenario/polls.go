@@ -20,8 +20,8 @@ import (
 	"github.com/ehs/ehs/internal/operator"
 )
 
-// polled is a business service behind a proxy. It notes its gaps, and what its strategy is asked.
-type polled struct {
+// proxiedService is a business service behind a proxy. It records its gaps and the calls to its strategy.
+type proxiedService struct {
 	*inbox
 	proxy
 	strategy pollerror.Strategy
@@ -31,8 +31,8 @@ type polled struct {
 	noted []string
 }
 
-func (w *world) polled(name, topic string, strategy pollerror.Strategy) *polled {
-	p := &polled{inbox: failing(0), strategy: strategy}
+func (w *world) proxiedService(name, topic string, strategy pollerror.Strategy) *proxiedService {
+	p := &proxiedService{inbox: failing(0), strategy: strategy}
 	p.config = consumer.Config{
 		Kafka: p.before(w.kafka()), Service: name, Group: w.group(name), Topics: []string{topic}, ErrorTopic: w.errorTopic, Logger: w.log,
 		OnGap: func(g pollerror.Gap) { p.note("gap ", g.Cause, " ", g.Partition, g.From, g.To) },
@@ -43,32 +43,32 @@ func (w *world) polled(name, topic string, strategy pollerror.Strategy) *polled 
 	return p
 }
 
-func (p *polled) run(ctx context.Context) error { return consumer.Run(ctx, p.config, p.handle) }
+func (p *proxiedService) run(ctx context.Context) error { return consumer.Run(ctx, p.config, p.handle) }
 
-func (p *polled) Decide(ctx context.Context, err *pollerror.Error) pollerror.Decision {
+func (p *proxiedService) Decide(ctx context.Context, err *pollerror.Error) pollerror.Decision {
 	p.note("error ", err.Partition, err.Offset, err.Unreadable, err.Attempt)
 	return p.strategy.Decide(ctx, err)
 }
 
-func (p *polled) Reset(at pollerror.Position) { p.note("reset ", at.Partition, at.Offset) }
+func (p *proxiedService) Reset(at pollerror.Position) { p.note("reset ", at.Partition, at.Offset) }
 
-func (p *polled) note(parts ...any) {
+func (p *proxiedService) note(parts ...any) {
 	p.notes.Lock()
 	defer p.notes.Unlock()
 	p.noted = append(p.noted, fmt.Sprint(parts...))
 }
 
-func (p *polled) seen(prefix string) []string {
+func (p *proxiedService) seen(prefix string) []string {
 	p.notes.Lock()
 	defer p.notes.Unlock()
 	return slices.DeleteFunc(slices.Clone(p.noted), func(note string) bool { return !strings.HasPrefix(note, prefix) })
 }
 
-func (p *polled) values(partition int32) []string {
+func (p *proxiedService) values(partition int32) []string {
 	return valuesOf(slices.DeleteFunc(p.all(), func(r es.Record) bool { return r.Partition != partition }))
 }
 
-func (w *world) awaitNote(p *polled, prefix string) {
+func (w *world) awaitNote(p *proxiedService, prefix string) {
 	w.Helper()
 	w.await(prefix, func() bool { return len(p.seen(prefix)) > 0 })
 }
@@ -115,13 +115,14 @@ func onlyDamagedBatchesAreSkipped(w *world) {
 	plain.write(1, "x", "y")
 	plain.write(1, "z")
 	first, _ := w.serve()
-	billing, mail := w.polled("billing", orders, nil), w.polled("mail", orders, pollerror.Discard{})
+	billing, mail := w.proxiedService("billing", orders, nil), w.proxiedService("mail", orders, pollerror.Discard{})
 	w.background(billing.run)
 	w.background(mail.run)
-	for _, service := range []*polled{billing, mail} {
+	for _, service := range []*proxiedService{billing, mail} {
 		w.awaitCommitted(service.config.Group, orders)
 		w.equal("handled", [][]string{service.values(0), service.values(1)}, [][]string{{"a", "b", "c", "d", "e"}, {"x", "y", "z"}})
-		w.equal("gaps", service.seen("gap"), []string{"gap unreadable 0 2 5", "gap unreadable 0 6 7", "gap unreadable 0 11 13", "gap unreadable 0 14 16"})
+		w.equal("gaps", service.seen("gap"),
+			[]string{"gap unreadable 0 2 5", "gap unreadable 0 6 7", "gap unreadable 0 11 13", "gap unreadable 0 14 16"})
 	}
 	w.equal("asked about the healthy partition", mail.seen("error 1"), []string{})
 	w.equal("lines in the log", w.logs.FilterMessageSnippet("skipped offsets 2 to 4 of topic "+orders).Len(), 2)
@@ -135,19 +136,21 @@ func onlyDamagedBatchesAreSkipped(w *world) {
 		w.contains("a resend", first.expect(http.StatusConflict, "POST "+at(e, "/resend"), ""), "missing")
 	}
 	const prefix = "billing UNREADABLE_OFFSETS offsets "
-	w.equal("reports", slices.Sorted(slices.Values(named)), []string{prefix + "11 to 12", prefix + "14 to 15", prefix + "2 to 4", prefix + "6 to 6"})
+	w.equal("reports", slices.Sorted(slices.Values(named)),
+		[]string{prefix + "11 to 12", prefix + "14 to 15", prefix + "2 to 4", prefix + "6 to 6"})
 	w.equal("records", w.ends(orders), []int64{16, 3})
 }
 
 func cutConnectionSkipsNothing(w *world) {
 	orders := w.topic("orders", 1)
 	w.batcher(orders).write(0, "cut-line", "a")
-	service := w.polled("billing", orders, pollerror.Discard{})
+	service := w.proxiedService("billing", orders, pollerror.Discard{})
 	w.background(service.run)
 	w.awaitNote(service, "error 0 0 false 3")
 	service.healed.Store(true)
 	w.awaitCommitted(service.config.Group, orders)
-	w.equal("handled, gaps and resets", [][]string{service.values(0), service.seen("gap"), service.seen("reset")}, [][]string{{"cut-line", "a"}, {}, {"reset 0 1"}})
+	w.equal("handled, gaps and resets", [][]string{service.values(0), service.seen("gap"), service.seen("reset")},
+		[][]string{{"cut-line", "a"}, {}, {"reset 0 1"}})
 }
 
 type panicking struct{ pollerror.Retry }
@@ -160,27 +163,29 @@ func strategiesThatDoNotSkipLoseNothing(w *world) {
 	batches.write(0, "a")
 	batches.write(0, "bad-crc", "b")
 	batches.write(0, "c")
-	var healing atomic.Bool // damage that ends while it is measured seems shorter
+	var healing atomic.Bool // if the damage ends while its extent is probed, the reported range is shorter
 	refuse := func(_ context.Context, err *pollerror.Error) error {
 		if !healing.Load() {
 			w.equal("what the handler is told", []int64{err.Offset, err.End}, []int64{1, 3})
 		}
 		return errors.New("not now")
 	}
-	var services []*polled
+	var services []*proxiedService
 	for name, strategy := range map[string]pollerror.Strategy{
-		"retry": pollerror.Retry{}, "reconnect": pollerror.Reconnect{MaxDelay: time.Millisecond}, "bridge": pollerror.Bridge{Handler: refuse}, "panic": panicking{},
+		"retry": pollerror.Retry{}, "reconnect": pollerror.Reconnect{MaxDelay: time.Millisecond},
+		"bridge": pollerror.Bridge{Handler: refuse}, "panic": panicking{},
 	} {
-		services = append(services, w.polled(name, orders, strategy))
+		services = append(services, w.proxiedService(name, orders, strategy))
 		w.background(services[len(services)-1].run)
 	}
 
-	stopping := w.polled("stop", orders, pollerror.Stop{})
+	stopping := w.proxiedService("stop", orders, pollerror.Stop{})
 	err, _ := errors.AsType[*pollerror.Error](stopping.run(w.Context()))
 	w.equal("Run's error", []any{err.Position, err.Unreadable}, []any{pollerror.Position{Topic: orders, Offset: 1}, true})
-	w.equal("members and uncommitted", []any{len(w.members(stopping.config.Group)), w.uncommitted(stopping.config.Group, orders)}, []any{0, int64(3)})
+	w.equal("members and uncommitted", []any{len(w.members(stopping.config.Group)), w.uncommitted(stopping.config.Group, orders)},
+		[]any{0, int64(3)})
 
-	members, errs := map[*polled][]string{}, map[*polled]int{}
+	members, errs := map[*proxiedService][]string{}, map[*proxiedService]int{}
 	for _, service := range services {
 		w.awaitNote(service, "error 0 1 true 2")
 		members[service] = w.members(service.config.Group)
@@ -196,7 +201,8 @@ func strategiesThatDoNotSkipLoseNothing(w *world) {
 	for _, service := range services {
 		w.awaitCommitted(service.config.Group, orders)
 		w.equal(service.config.Service, [][]string{service.values(0), service.seen("gap")}, [][]string{{"a", "bad-crc", "b", "c"}, {}})
-		w.equal(service.config.Service+" joined anew", !slices.Equal(members[service], w.members(service.config.Group)), service.config.Service == "reconnect")
+		w.equal(service.config.Service+" joined anew", !slices.Equal(members[service], w.members(service.config.Group)),
+			service.config.Service == "reconnect")
 	}
 }
 
@@ -236,7 +242,8 @@ func intakeWaitsAtDamageAndSaysSo(w *world) {
 	line.healed.Store(true)
 	w.awaitIntake()
 	w.await("the stall to end", func() bool { return len(instance.intake().Stalls) == 0 })
-	w.equal("stored and lost", [][]string{w.storedValues(), instance.losses()}, [][]string{{"a", "b", "bad-crc", "c", "other partition"}, nil})
+	w.equal("stored and lost", [][]string{w.storedValues(), instance.losses()},
+		[][]string{{"a", "b", "bad-crc", "c", "other partition"}, nil})
 }
 
 func openTransactionShowsAsAStall(w *world) {
@@ -250,18 +257,20 @@ func openTransactionShowsAsAStall(w *world) {
 		return len(stalls) == 1 && strings.Contains(stalls[0].Reason, "transaction")
 	})
 	w.ok(transactions.EndTransaction(w.Context(), kgo.TryAbort))
-	w.awaitIntake() // the marker too, or it would look like a stall for ever
+	w.awaitIntake() // this includes the abort marker, which would otherwise look like a stall
 	w.await("the stall to end", func() bool { return len(instance.intake().Stalls) == 0 })
 	w.equal("errors", w.count(), 0)
 }
 
-func intakeRecordsBeforeItSkips(w *world) {
+func intakeStoresTheLossBeforeItSkips(w *world) {
 	w.damagedErrorTopic()
 	store := &lossRefusingStore{Store: w.open()}
-	instance := w.api(w.instance(ehs.WithKafka(new(proxy).before(w.kafka())), ehs.WithPollErrorStrategy(pollerror.Bridge{}), ehs.WithStore(store)))
+	instance := w.api(w.instance(ehs.WithKafka(new(proxy).before(w.kafka())), ehs.WithPollErrorStrategy(pollerror.Bridge{}),
+		ehs.WithStore(store)))
 	w.await("several tries, and so several commit intervals", func() bool { return store.refusals.Load() >= 3 })
-	w.equal("stored and uncommitted", []any{w.storedValues(), w.uncommitted(w.group("error-handling-service"), w.errorTopic)}, []any{[]string{"a"}, int64(3)})
-	store.mended.Store(true)
+	w.equal("stored and uncommitted", []any{w.storedValues(), w.uncommitted(w.group("error-handling-service"), w.errorTopic)},
+		[]any{[]string{"a"}, int64(3)})
+	store.repaired.Store(true)
 	w.awaitIntake()
 	w.equal("stored and lost", [][]string{w.storedValues(), instance.losses()}, [][]string{{"a", "c"}, {"unreadable 0 1 2 2"}})
 	instance.awaitMetric(`eh_intake_skipped_offsets_total{cause="unreadable"} 2`)
@@ -270,12 +279,14 @@ func intakeRecordsBeforeItSkips(w *world) {
 	instance.act(e, "resend", http.StatusConflict)
 }
 
-func stopEndsTheServicesRun(w *world) {
+func stopStrategyEndsTheServicesRun(w *world) {
 	w.damagedErrorTopic()
-	service, err := ehs.New(ehs.WithSystem(w.system), ehs.WithKafka(new(proxy).before(w.kafka())), ehs.WithStore(w.open()), ehs.WithLogger(w.log),
+	service, err := ehs.New(ehs.WithSystem(w.system), ehs.WithKafka(new(proxy).before(w.kafka())), ehs.WithStore(w.open()),
+		ehs.WithLogger(w.log),
 		ehs.WithoutAuthentication(), ehs.WithoutHTTPServer(), ehs.WithPollErrorStrategy(pollerror.Stop{}))
 	w.ok(err)
 	stopped, _ := errors.AsType[*pollerror.Error](service.Run(w.Context()))
 	w.equal("Run's error", stopped.Position, pollerror.Position{Topic: w.errorTopic, Offset: 1})
-	w.equal("stored and uncommitted", []any{w.storedValues(), w.uncommitted(w.group("error-handling-service"), w.errorTopic)}, []any{[]string{"a"}, int64(3)})
+	w.equal("stored and uncommitted", []any{w.storedValues(), w.uncommitted(w.group("error-handling-service"), w.errorTopic)},
+		[]any{[]string{"a"}, int64(3)})
 }

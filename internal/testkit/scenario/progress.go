@@ -16,14 +16,15 @@ import (
 
 // progressScenarios show that intake's progress is what the database holds.
 var progressScenarios = []func(*world){
-	restoreIsReadAgain, failoverInMidBatchLosesNothing, emptiedDatabaseKeepsTheFirstContact, commitsMoveIntakeOnlyBackwards,
-	renamedServiceGoesOn, trialHidesNothingAndLetsNothingLoose, firstReleasesProgressIsKept,
+	reportsAreReadAgainAfterARestore, failoverInMidBatchLosesNothing,
+	emptiedDatabaseKeepsTheBacklogBoundary, commitsMoveIntakeOnlyBackwards,
+	renamedServiceKeepsItsProgress, reportsSeenWhileObservingAreStoredButNotRetried, firstReleasesProgressIsKept,
 	mirrorIsReadFromTheCommit, intakeMovesToAMirror,
-	firstContactTrustsNoClock, recreatedErrorTopicHasNoBacklog,
+	backlogBoundaryIgnoresTimestamps, recreatedErrorTopicHasNoBacklog,
 	missingTopicsAreObstacles, missingDeadLetterTopicShowsOnEveryInstance,
 }
 
-// backUp notes what intake has stored, and returns what takes the database back to that in one transaction.
+// backUp copies what intake has stored. The returned function restores that state in one transaction.
 func (w *world) backUp() (restore func()) {
 	name := "dump" + uuid.NewString()[:8]
 	run := func(statements ...string) {
@@ -48,8 +49,8 @@ func (w *world) backUp() (restore func()) {
 	}
 }
 
-// takeIn runs an instance until the database has n errors and all is committed, and returns the losses.
-func (w *world) takeIn(n int, options ...ehs.Option) (losses []string) {
+// runIntake runs an instance until the database has n errors and all is committed, and returns the losses.
+func (w *world) runIntake(n int, options ...ehs.Option) (losses []string) {
 	w.Helper()
 	handler, stop := w.stoppableInstance(options...)
 	defer stop()
@@ -69,14 +70,14 @@ func (w *world) valuesIn(state es.State) (values []string) {
 
 var withFirstContact = ehs.WithBacklogUntil(time.Time{})
 
-func restoreIsReadAgain(w *world) {
+func reportsAreReadAgainAfterARestore(w *world) {
 	w.create(w.errorTopic, 1)
 	batches := w.batcher(w.errorTopic)
 	batches.write(0, "a")
-	w.takeIn(1)
+	w.runIntake(1)
 	restore := w.backUp()
 	batches.write(0, "b", "c")
-	w.takeIn(3)
+	w.runIntake(3)
 	restore()
 	handler, stop := w.stoppableInstance()
 	w.awaitState(3, es.TemporaryRetryPending)
@@ -94,10 +95,10 @@ func restoreIsReadAgain(w *world) {
 	stop()
 	restore()
 	w.ok(w.admin.DeleteRecords(w.errorTopic, map[int32]int64{0: 3}))
-	w.equal("lost", w.takeIn(2), []string{"removed 0 1 2 2"})
+	w.equal("lost", w.runIntake(2), []string{"removed 0 1 2 2"})
 }
 
-// laggingStore loses its first batch, as a replica does that is promoted just after the primary has confirmed that.
+// laggingStore loses its first batch, like a replica that is promoted before it has received the batch.
 type laggingStore struct {
 	persistence.Store
 	promoted atomic.Bool
@@ -118,30 +119,30 @@ func failoverInMidBatchLosesNothing(w *world) {
 	w.equal("stored", w.storedValues(), []string{"a"})
 }
 
-func emptiedDatabaseKeepsTheFirstContact(w *world) {
+func emptiedDatabaseKeepsTheBacklogBoundary(w *world) {
 	inherited := w.topic("inherited", 1)
 	w.create(w.errorTopic, 1)
 	w.produce(inherited, aged(report("orders", "the predecessor's"), time.Hour), aged(report("orders", "cut-over"), time.Hour))
 	w.commit(w.group("error-handling-service"), inherited, 1, "")
 	w.produce(w.errorTopic, aged(report("orders", "backlog"), time.Hour))
 	empty, topics := w.backUp(), ehs.WithErrorTopics(w.errorTopic, inherited)
-	w.takeIn(2, withFirstContact, topics)
+	w.runIntake(2, withFirstContact, topics)
 	w.produce(w.errorTopic, aged(report("orders", "new"), time.Hour))
-	w.takeIn(3, withFirstContact, topics)
+	w.runIntake(3, withFirstContact, topics)
 	empty()
-	losses := w.takeIn(3, withFirstContact, topics)
+	losses := w.runIntake(3, withFirstContact, topics)
 	w.equal("backlog, retried and lost", [][]string{w.valuesIn(es.Permanent), w.valuesIn(es.TemporaryRetryPending), losses},
 		[][]string{{"backlog"}, {"cut-over", "new"}, nil})
 }
 
-// Each reading of the junk shows as a dead letter.
+// The number of dead letters shows how often the invalid record was read.
 func commitsMoveIntakeOnlyBackwards(w *world) {
 	w.create(w.errorTopic, 1)
 	w.create(w.deadLetterTopic, 1)
 	batches, group := w.batcher(w.errorTopic), w.group("error-handling-service")
 	check := func(what string, errors int, readings int64) {
 		w.Helper()
-		w.equal("losses and readings "+what, []any{w.takeIn(errors), w.ends(w.deadLetterTopic)[0]}, []any{[]string(nil), readings})
+		w.equal("losses and readings "+what, []any{w.runIntake(errors), w.ends(w.deadLetterTopic)[0]}, []any{[]string(nil), readings})
 	}
 	batches.write(0, "a")
 	w.produce(w.errorTopic, es.Record{Value: []byte("junk")})
@@ -156,12 +157,12 @@ func commitsMoveIntakeOnlyBackwards(w *world) {
 	check("after a reset to the start", 2, 2)
 }
 
-func renamedServiceGoesOn(w *world) {
+func renamedServiceKeepsItsProgress(w *world) {
 	w.create(w.errorTopic, 1)
 	w.create(w.deadLetterTopic, 1)
 	batches := w.batcher(w.errorTopic)
 	w.produce(w.errorTopic, es.Record{Value: []byte("junk")})
-	w.takeIn(0)
+	w.runIntake(0)
 	batches.write(0, "a")
 	_, stop := w.stoppableInstance(ehs.WithServiceName(w.group("second")))
 	w.awaitCommitted(w.group("second"), w.errorTopic)
@@ -174,17 +175,18 @@ func renamedServiceGoesOn(w *world) {
 		[]any{[]string{"a", "b"}, []string{"removed 0 2 2 1"}, []int64{1}})
 }
 
-func trialHidesNothingAndLetsNothingLoose(w *world) {
+func reportsSeenWhileObservingAreStoredButNotRetried(w *world) {
 	w.create(w.errorTopic, 1)
 	batches, empty := w.batcher(w.errorTopic), w.backUp()
 	batches.write(0, "a")
-	w.takeIn(1, withFirstContact, ehs.WithObserveOnly())
+	w.runIntake(1, withFirstContact, ehs.WithObserveOnly())
 	batches.write(0, "b")
-	w.takeIn(2, withFirstContact, ehs.WithObserveOnly())
+	w.runIntake(2, withFirstContact, ehs.WithObserveOnly())
 	empty()
 	batches.write(0, "c")
-	w.takeIn(3, withFirstContact)
-	w.equal("backlog and retried", [][]string{w.valuesIn(es.Permanent), w.valuesIn(es.TemporaryRetryPending)}, [][]string{{"a", "b"}, {"c"}})
+	w.runIntake(3, withFirstContact)
+	w.equal("backlog and retried", [][]string{w.valuesIn(es.Permanent), w.valuesIn(es.TemporaryRetryPending)},
+		[][]string{{"a", "b"}, {"c"}})
 }
 
 func firstReleasesProgressIsKept(w *world) {
@@ -192,7 +194,7 @@ func firstReleasesProgressIsKept(w *world) {
 	w.create(w.errorTopic, 1)
 	w.batcher(w.errorTopic).write(0, "before the bookmark", "after the bookmark", "after the commit")
 	w.batcher(forgotten).write(0, "without a bookmark")
-	cluster := w.desk().Sender.Clusters[""]
+	cluster := w.operator().Sender.Clusters[""]
 	for topic, offset := range map[string]int64{forgotten: 1, w.errorTopic: 2} {
 		id, err := cluster.TopicID(w.Context(), topic)
 		w.ok(err)
@@ -204,7 +206,7 @@ func firstReleasesProgressIsKept(w *world) {
 			w.ok(err)
 		}
 	}
-	w.takeIn(3, withFirstContact, ehs.WithErrorTopics(w.errorTopic, forgotten))
+	w.runIntake(3, withFirstContact, ehs.WithErrorTopics(w.errorTopic, forgotten))
 	w.equal("backlog and retried", [][]string{w.valuesIn(es.Permanent), w.valuesIn(es.TemporaryRetryPending)},
 		[][]string{{"without a bookmark"}, {"after the bookmark", "after the commit"}})
 }

@@ -24,7 +24,8 @@ func resendIsByteExact(w *world) {
 	}
 	var originals []es.Record
 	for _, key := range [][]byte{nil, {}, everyByte} {
-		for _, value := range [][]byte{nil, {}, everyByte, []byte("\x00\x00\x00\x00\x07" + secret)} { // the last names a schema that no registry has
+		// The last value names a schema that no registry has.
+		for _, value := range [][]byte{nil, {}, everyByte, []byte("\x00\x00\x00\x00\x07" + secret)} {
 			originals = append(originals, es.Record{Key: key, Value: value, Headers: []es.Header{
 				{Key: "a", Value: []byte("1")}, {Key: "b", Value: []byte("2")}, {Key: "a", Value: []byte("3")},
 				{Key: "null"}, {Key: "empty", Value: []byte{}}, {Key: "bytes", Value: everyByte},
@@ -82,7 +83,7 @@ func resendKeepsItsPartition(w *world) {
 	w.equal("records", got, want)
 }
 
-func resendToAPartitionThatIsGone(w *world) {
+func resendToAMissingPartitionGoesByItsKey(w *world) {
 	orders := w.topic("orders", 5)
 	w.start(retries(1, time.Nanosecond))
 	for i := range 20 {
@@ -97,14 +98,16 @@ func resendToAPartitionThatIsGone(w *world) {
 	}
 }
 
-func badTextInOneOfFiveHundred(w *world) {
+func invalidTextIsStoredWithItsBatch(w *world) {
 	const bad = "a\x00b\xff"
 	var reports []es.Record
 	for i := range 500 {
 		reports = append(reports, report("orders", fmt.Sprint(i), "ehs-temporality=permanent"))
 	}
 	reports[250] = report("orders", bad, bad+"="+bad)
-	for name := range strings.FieldsSeq("id topic partition offset timestamp service group temporality code message description stack-trace stack-hash failed-at message-type message-id") {
+	const names = "id topic partition offset timestamp service group temporality code message description " +
+		"stack-trace stack-hash failed-at message-type message-id"
+	for name := range strings.FieldsSeq(names) {
 		reports[250].Headers = append(reports[250].Headers, es.Header{Key: "ehs-" + name, Value: []byte(bad + strings.Repeat("x", 5000))})
 	}
 	w.create(w.errorTopic, 1)
@@ -116,13 +119,13 @@ func badTextInOneOfFiveHundred(w *world) {
 	w.equal("warnings, of five values that were ignored and seven that were cut", len(e.Warnings), 12)
 }
 
-func recordsNearTheSizeLimit(w *world) {
+func recordsNearTheSizeLimitAreKeptWhole(w *world) {
 	const limit, framing = 100_000, 72 // framing is a batch around one record without key or headers
 	orders := w.topic("orders", 1, fmt.Sprint("max.message.bytes=", limit))
 	w.create(w.errorTopic, 1, fmt.Sprint("max.message.bytes=", limit))
 	w.instance()
-	trace := fmt.Sprintf("top\n%x\nbottom", noise(10_000))
-	w.service("billing", orders, (&inbox{verdict: func(_ es.Record, call int) error {
+	trace := fmt.Sprintf("top\n%x\nbottom", randomBytes(10_000))
+	w.service("billing", orders, (&inbox{result: func(_ es.Record, call int) error {
 		if call > 3 {
 			return nil
 		}
@@ -130,10 +133,10 @@ func recordsNearTheSizeLimit(w *world) {
 	}}).handle)
 	sizes := []int{limit - 5000, limit - 500, limit - framing - 4}
 	for _, size := range sizes {
-		w.produce(orders, es.Record{Value: noise(size)})
+		w.produce(orders, es.Record{Value: randomBytes(size)})
 	}
 	for i, e := range w.awaitState(3, es.TemporaryRetryPending) {
-		w.equal("stored whole", e.Event.Value, noise(sizes[i]))
+		w.equal("stored whole", e.Event.Value, randomBytes(sizes[i]))
 		w.contains("trace", e.Failure.StackTrace, "top\n")
 		w.equal("the trace is shortened only while the original fits beside it", strings.Contains(e.Failure.StackTrace, trace), i > 0)
 	}
@@ -144,7 +147,7 @@ func recordsNearTheSizeLimit(w *world) {
 	w.advance(time.Hour)
 	e := w.awaitState(1, es.Permanent)[0]
 	w.contains("escalation", e.Escalation, fmt.Sprint("max.message.bytes of ", limit))
-	w.equal("kept whole", e.Event.Value, noise(sizes[2]))
+	w.equal("kept whole", e.Event.Value, randomBytes(sizes[2]))
 	w.awaitCommitted(w.group("billing"), orders)
 	onTopic := w.read(orders)
 	w.equal("records and errors", [2]int{len(onTopic), w.count()}, [2]int{5, 3})
@@ -161,7 +164,7 @@ func sameKeyThriceIsThreeErrors(w *world) {
 	}
 }
 
-func twoServicesFailOneOffset(w *world) {
+func servicesThatFailOneRecordRetrySeparately(w *world) {
 	orders, billing, mail, stock := w.topic("orders", 1), failing(3), failing(1), failing(0)
 	w.start(retries(5, time.Nanosecond))
 	for name, in := range map[string]*inbox{"billing": billing, "mail": mail, "stock": stock} {

@@ -21,16 +21,19 @@ func escalatesAfterExactlyTheRetries(w *world) {
 	w.produce(orders, es.Record{Partition: 2, Value: []byte(secret)})
 	last := w.awaitState(1, es.Permanent)[0]
 	earlier := w.awaitState(4, es.TemporaryRetried)
-	w.equal("the last error", []any{last.Attempt, last.FirstID, last.PreviousID, last.Escalation}, []any{5, earlier[0].ID, earlier[3].ID, "It still failed after 4 retries."})
+	w.equal("the last error", []any{last.Attempt, last.FirstID, last.PreviousID, last.Escalation},
+		[]any{5, earlier[0].ID, earlier[3].ID, "It still failed after 4 retries."})
 	w.equal("handler calls and records", []any{len(billing.all()), w.ends(orders)}, []any{5, []int64{0, 0, 5}})
 
-	w.ok(w.desk().Resend(w.Context(), last.ID))
+	w.ok(w.operator().Resend(w.Context(), last.ID))
 	w.awaitState(1, es.PermanentRetried)
 	w.equal("attempts once an operator's resend has had its own retries", w.awaitState(1, es.Permanent)[0].Attempt, 10)
 }
 
-func threeHundredRetriesStayFlat(w *world) {
-	orders, original := w.topic("orders", 1), es.Record{Key: []byte("k"), Value: []byte("v"), Headers: []es.Header{{Key: "a", Value: []byte("1")}}}
+func threeHundredRetriesDoNotGrowTheRecord(w *world) {
+	orders, original := w.topic("orders", 1), es.Record{
+		Key: []byte("k"), Value: []byte("v"), Headers: []es.Header{{Key: "a", Value: []byte("1")}},
+	}
 	backoff := resend.Backoff{Policy: resend.Policy{MaxRetries: 300}}
 	w.start(ehs.WithResendingStrategy(resend.StrategyFunc(func(ctx context.Context, e es.Error) resend.Decision {
 		decision := backoff.Decide(ctx, e)
@@ -50,10 +53,11 @@ func threeHundredRetriesStayFlat(w *world) {
 	}
 }
 
-func linksWithoutAResendID(w *world) {
+func attemptsAreLinkedWithoutAResendID(w *world) {
 	orders := w.topic("orders", 1)
 	w.start(retries(1, time.Nanosecond))
-	w.produce(w.errorTopic, report(orders, "first form", "ehs-message-id=m1", "ehs-service=by-id"), report(orders, "v", "ehs-service=by-content"))
+	w.produce(w.errorTopic, report(orders, "first form", "ehs-message-id=m1", "ehs-service=by-id"),
+		report(orders, "v", "ehs-service=by-content"))
 	w.produce(w.errorTopic, report(orders, "v", "ehs-service=by-position"), report(orders, "v", "ehs-service=by-position", "ehs-code=twin"))
 	first := w.awaitState(4, es.TemporaryRetried)
 	w.produce(w.errorTopic,
@@ -68,7 +72,7 @@ func linksWithoutAResendID(w *world) {
 	w.equal("attempt and retries of another service", [2]int{last[3].Attempt, last[3].Retries}, [2]int{1, 1})
 }
 
-func sameBytesAreANewMessage(w *world) {
+func sameBytesAtANewOffsetAreANewMessage(w *world) {
 	orders, heartbeat := w.topic("orders", 1), es.Record{Value: []byte("tick")}
 	w.start(retries(1, time.Nanosecond))
 	w.service("billing", orders, failing(1000).handle)
@@ -80,7 +84,7 @@ func sameBytesAreANewMessage(w *world) {
 	w.equal("records", w.ends(orders), []int64{4})
 }
 
-func refusedResendIsBlamedAlone(w *world) {
+func refusedResendDoesNotFailItsBatch(w *world) {
 	orders := w.topic("orders", 1, "max.message.bytes=20000")
 	w.start()
 	for i := range 40 {
@@ -88,7 +92,7 @@ func refusedResendIsBlamedAlone(w *world) {
 		if i == 17 {
 			size = 30_000
 		}
-		w.produce(w.errorTopic, report(orders, string(noise(size))))
+		w.produce(w.errorTopic, report(orders, string(randomBytes(size))))
 	}
 	w.awaitState(40, es.TemporaryRetryPending)
 	w.advance(time.Hour)
@@ -96,9 +100,9 @@ func refusedResendIsBlamedAlone(w *world) {
 		w.equal("version after one update", e.Version, int64(1))
 	}
 	w.await("a refusal", func() bool { return w.awaitState(1, es.TemporaryRetryPending)[0].Setback.Count > 0 })
-	blamed := w.awaitState(1, es.TemporaryRetryPending)[0]
-	w.equal("size and attempt", [2]int{len(blamed.Event.Value), blamed.Attempt}, [2]int{30_000, 1})
-	w.contains("setback", blamed.Setback.Reason, "max.message.bytes")
+	refused := w.awaitState(1, es.TemporaryRetryPending)[0]
+	w.equal("size and attempt", [2]int{len(refused.Event.Value), refused.Attempt}, [2]int{30_000, 1})
+	w.contains("setback", refused.Setback.Reason, "max.message.bytes")
 	w.equal("records", w.ends(orders), []int64{39})
 }
 
@@ -144,7 +148,7 @@ func (noLocks) Release(context.Context, persistence.Lock) error         { return
 
 func racingSendersSendOnce(w *world) {
 	const n = 200
-	orders, desk := w.topic("orders", 1), w.desk()
+	orders, actions := w.topic("orders", 1), w.operator()
 	w.start(ehs.WithLockProvider(noLocks{}))
 	for i := range n {
 		w.produce(w.errorTopic, report(orders, fmt.Sprint(i)))
@@ -154,7 +158,7 @@ func racingSendersSendOnce(w *world) {
 	var clicks sync.WaitGroup
 	for _, e := range errs[:20] {
 		clicks.Go(func() {
-			if err := desk.Resend(w.Context(), e.ID); !isConflict(err) {
+			if err := actions.Resend(w.Context(), e.ID); !isConflict(err) {
 				w.equal("a click", err, nil)
 			}
 		})
@@ -164,7 +168,7 @@ func racingSendersSendOnce(w *world) {
 	w.equal("records", w.ends(orders), []int64{n})
 }
 
-// pausingStore calls a hook between a send and its record.
+// pausingStore calls a hook after a send, before the send is stored.
 type pausingStore struct {
 	persistence.Store
 	beforeUpdate func()

@@ -16,7 +16,7 @@ import (
 // Environment is the servers that the scenarios run on.
 type Environment struct {
 	Brokers []string
-	// Many is the size of a replay or an outage.
+	// Many is the number of errors in the scenarios of a replay, an outage and a shared task.
 	Many int
 	// Database returns an empty database.
 	Database func(t *testing.T) Database
@@ -28,7 +28,7 @@ type Database struct {
 	Open func() (persistence.Store, error)
 	// SQL reaches its tables without the Store.
 	SQL *sql.DB
-	// Stop takes it away until start is called. Other databases may go with it.
+	// Stop makes it unreachable until start is called. That may stop the other scenarios' databases too.
 	Stop func() (start func())
 }
 
@@ -48,44 +48,56 @@ func Run(t *testing.T, env Environment) {
 	t.Run("alone", func(t *testing.T) { run(t, false, databaseOutageLosesNothing, resendThroughADatabaseOutageIsSentOnce) })
 	t.Run("together", func(t *testing.T) {
 		run(t, true,
-			resendIsByteExact, resendKeepsItsPartition, resendToAPartitionThatIsGone, badTextInOneOfFiveHundred,
-			recordsNearTheSizeLimit, sameKeyThriceIsThreeErrors, twoServicesFailOneOffset,
+			resendIsByteExact, resendKeepsItsPartition, resendToAMissingPartitionGoesByItsKey, invalidTextIsStoredWithItsBatch,
+			recordsNearTheSizeLimitAreKeptWhole, sameKeyThriceIsThreeErrors, servicesThatFailOneRecordRetrySeparately,
 
-			escalatesAfterExactlyTheRetries, threeHundredRetriesStayFlat, linksWithoutAResendID, sameBytesAreANewMessage,
-			sameIDIsANewMessage, reserialisedResendIsLinked, foreignResendIsNoNewMessage, twoGroupsComeToRest,
-			refusedResendIsBlamedAlone, missingTopicHoldsUpNoOther, forbiddenOriginIsNeverResent, racingSendersSendOnce,
+			escalatesAfterExactlyTheRetries, threeHundredRetriesDoNotGrowTheRecord, attemptsAreLinkedWithoutAResendID,
+			sameBytesAtANewOffsetAreANewMessage,
+			sameIDAtANewOffsetIsANewMessage, reserialisedResendIsLinked, failureOnAnotherServicesResendIsTheNextAttempt,
+			resendsForTwoFailingGroupsEnd,
+			refusedResendDoesNotFailItsBatch, missingTopicHoldsUpNoOther, forbiddenOriginIsNeverResent, racingSendersSendOnce,
 
 			missingErrorTopicIsWaitedOut, refusingErrorTopicIsWaitedOut, missingErrorTopicHoldsUpNoOther, reportIsStoredOnce,
-			junkGoesToTheDeadLetterTopic, rejectedRecordDoesNotSinkItsBatch, referenceToARecordThatIsGone, errorsAreGrouped,
+			junkGoesToTheDeadLetterTopic, rejectedRecordDoesNotFailItsBatch, referenceToAMissingRecordIsStoredIncomplete,
+			similarErrorsFormOneProblem,
 
 			onlyDamagedBatchesAreSkipped, cutConnectionSkipsNothing, strategiesThatDoNotSkipLoseNothing, intakeWaitsAtDamageAndSaysSo,
-			openTransactionShowsAsAStall, intakeRecordsBeforeItSkips, stopEndsTheServicesRun, removedRecordsShowAsALoss,
-			recreatedErrorTopicLosesNothing, recreatedBusinessTopicIsReadFromItsStart, recreatedDeadLetterTopicHidesNothing,
+			openTransactionShowsAsAStall, intakeStoresTheLossBeforeItSkips, stopStrategyEndsTheServicesRun, removedRecordsShowAsALoss,
+			recreatedErrorTopicLosesNothing, recreatedBusinessTopicIsReadFromItsStart, dismissalDoesNotApplyToARecreatedDeadLetterTopic,
 
-			oneTopicMixesFormats, originalIsRestoredOrTheCopyKept, manyOriginalsAreRestored, firstContactIsSafe, predecessorsBacklogIsLive,
-			observerSendsNothing, patternPicksUpNewTopics, eachClusterGetsItsOwn, unavailableDecoderIsWaitedOut,
-			jeapEventOutlastsARegistryOutage, jeapWrappersComeOff, reactivationGuessesNoOrigin, messageCannotNameItsReport, sourceFillsInAMissingOrigin,
-			anotherRecordIsNotResent, unreadableRecordIsTakenInLater, topicOnBothClustersStaysOnItsOwn,
+			oneTopicMixesFormats, originalIsRestoredOrTheCopyKept, manyOriginalsAreRestored, backlogAtFirstStartIsNotResent,
+			reportsAfterAPredecessorsCommitAreRetried,
+			observeOnlySendsNothing, patternPicksUpNewTopics, resendGoesToTheClusterOfItsTopic, unavailableDecoderIsWaitedOut,
+			jeapEventOutlastsARegistryOutage, reactivationUnwrapsJEAPEvents, reactivationGuessesNoOrigin, messageHeaderCannotSetTheReportID,
+			sourceFillsInAMissingOrigin,
+			anotherRecordAtTheOffsetIsNotResent, unreadableRecordIsStoredOnceItsSourceIsSet, topicOnTwoClustersKeepsTheClusterOfItsReport,
 
 			waitingResendSaysWhyAndIsKept, lateFailureCorrectsTheOutcome, consumedWaitsForIntakeButNotForMarkers,
-			replayHaltsAndResumes, replayHaltsForAConsumerThatCommitsFirst, replayWithUnknownOutcomesKeepsToItsRate, replayHoldsBackWhileItsConsumerIsDown,
-			withoutHoldsEachStepResendsAll, outageIsHeldAndHeals, poisonDoesNotKeepItsGroupOnHold, holdIsEndedOrEscalates, pausesStopAutomaticResends,
+			replayHaltsAndResumes, replayHaltsForAConsumerThatCommitsFirst, replayWithUnknownOutcomesKeepsToItsRate,
+			replayHoldsBackWhileItsConsumerIsDown,
+			withoutHoldsEachRetryResendsAll, outageHoldsResendsUntilAProbeSucceeds, poisonMessageDoesNotKeepItsProblemOnHold,
+			holdIsEndedOrEscalates, pausesStopAutomaticResends,
 			preflightTellsWhatAResendWouldDo, staleRecordGoesToAnOperator, sharedTopicNeedsAnOptInOrARetryTopic,
 
 			tasksFollowTheStates, taskServiceDownDelaysNothing, hooksThatPanicLoseNothing, openErrorsNeverExpire,
 			housekeepingLeavesNoOrphans, everyInstanceServesTheGauges, shutdownInMidHandlerIsNoFailure,
 
-			aGroupsTaskFollowsItsErrors, aHundredThousandErrorsPageOnce, aBusyPagerIsLeftAlone, tasksKeepTheScopeTheyBeganWith,
-			groupTasksSurviveEveryInterruption, anErrorJoinsWhileItsTaskCloses, tenClicksCreateOneTicket, aTicketInDoubtIsNotAskedForAtOnce,
+			problemsTaskFollowsItsErrors, manyErrorsOfAProblemShareOneTask, taskManagersRetryAfterIsHonoured,
+			tasksKeepTheScopeTheyBeganWith,
+			problemsTaskSurvivesInterruptions, errorThatJoinsAClosingTaskGetsAnOpenOne, tenClicksCreateOneTicket,
+			unansweredTicketRequestIsNotRepeatedAtOnce,
 
-			bulkClickAndSchedulerSendOnce, oneOfAThousandTargetsADeletedTopic, onlyTheConfirmedErrorsGo, keysAreResentInOffsetOrder,
+			bulkClickAndSchedulerSendOnce, deletedTopicFailsOnlyItsItemOfABulkResend, operationIgnoresErrorsThatCameLater,
+			keysAreResentInOffsetOrder,
 			operationsPauseResumeAndCancel, operationsOutliveTheirInstance,
 
-			staleTabSendsNothing, backgroundChangeIsNoConflict, everyDigitSurvivesAnEdit, closedGroupRegresses, reopensOnce,
-			erasureLeavesNoTrace, erasureCatchesUpWithAResend, deadLettersAreReactivatedOrDismissed,
+			actionOnAResolvedErrorIsRefused, backgroundChangeIsNoConflict, everyDigitSurvivesAnEdit, closedProblemRegresses,
+			errorIsReopenedOnce,
+			erasureLeavesNoTrace, erasureReachesAnAttemptAfterItsDraft, deadLettersAreReactivatedOrDismissed,
 
-			everyFilterFinds, everySortPagesOverTies, searchThatIsCutShortGoesOn, maskedValueCannotBeFound,
+			filtersFindTheirErrors, sortedPagesKeepTiesInOrder, searchThatIsCutShortGoesOn, maskedValueCannotBeFound,
 		)
-		run(t, true, slices.Concat(identityScenarios, doubtScenarios, erasureScenarios, progressScenarios, fidelityScenarios, secrecyScenarios)...)
+		run(t, true, slices.Concat(identityScenarios, safeResendScenarios, erasureScenarios, progressScenarios, exactBytesScenarios,
+			maskingScenarios)...)
 	})
 }

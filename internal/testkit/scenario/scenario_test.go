@@ -49,7 +49,7 @@ func TestInProcess(t *testing.T) {
 	}})
 }
 
-// stoppable stands in for an outage, which a file cannot have.
+// stoppable simulates an outage, since SQLite has no server to stop.
 type stoppable struct {
 	persistence.Store
 	down *atomic.Bool

@@ -20,8 +20,10 @@ func reactivationGuessesNoOrigin(w *world) {
 		return record
 	}
 	junk, poisoned := es.Record{Value: []byte("junk")}, es.Record{Value: []byte("v"), Headers: headers("topic_poisoned=" + refunds)}
-	w.produce(w.deadLetterTopic, letter("retired", w.errorTopic, report(orders, "far")), letter("default", "retired", junk), letter("default", "retired", poisoned),
-		letter("default", w.errorTopic, junk), letter("default", w.errorTopic, junk), letter("default", "retired", report(refunds, "v", "ehs-service=mail", permanent)))
+	w.produce(w.deadLetterTopic, letter("retired", w.errorTopic, report(orders, "far")), letter("default", "retired", junk),
+		letter("default", "retired", poisoned),
+		letter("default", w.errorTopic, junk), letter("default", w.errorTopic, junk),
+		letter("default", "retired", report(refunds, "v", "ehs-service=mail", permanent)))
 	reactivate := func(want int, offset int, topic string) {
 		w.Helper()
 		status, answer := a.try("POST /dead-letters/reactivate", fmt.Sprintf(`{"ids": ["0-%d"], "topic": %q}`, offset, topic))
@@ -43,7 +45,7 @@ func reactivationGuessesNoOrigin(w *world) {
 }
 
 // Only the native format reserves the name ehs-id.
-func messageCannotNameItsReport(w *world) {
+func messageHeaderCannotSetTheReportID(w *world) {
 	w.start()
 	for _, value := range []string{"first", "second"} {
 		w.produce(w.errorTopic, es.Record{Value: []byte(value), Headers: headers("ehs-id=site-7", "__connect.errors.topic=orders")})

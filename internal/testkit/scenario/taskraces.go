@@ -17,17 +17,17 @@ import (
 	"github.com/ehs/ehs/tasks"
 )
 
-// stepped is a Store and a TaskManager that call gap before and after all they do, and fail if it does.
+// stepped is a Store and a TaskManager that call a hook before and after each call, and fail if the hook does.
 type stepped struct {
 	tasksync.Store
 	manager tasks.TaskManager
-	gap     func() error
+	hook    func() error
 }
 
 func between[T any](s stepped, f func() (T, error)) (result T, err error) {
-	if err = s.gap(); err == nil {
+	if err = s.hook(); err == nil {
 		result, err = f()
-		err = errors.Join(err, s.gap())
+		err = errors.Join(err, s.hook())
 	}
 	return result, err
 }
@@ -62,12 +62,12 @@ func (s stepped) Close(ctx context.Context, closing tasks.Closing) error {
 	return err
 }
 
-// interrupted is the job for one group's errors, which calls gap with a running number between its steps.
-func (w *world) interrupted(manager tasks.TaskManager, gap func(int) error) *tasksync.Sync {
+// interrupted returns a task job that calls the hook before and after each step. These points are numbered from 1.
+func (w *world) interrupted(manager tasks.TaskManager, hook func(int) error) *tasksync.Sync {
 	n := 0
 	s := stepped{w.store, manager, func() error {
 		n++
-		return gap(n)
+		return hook(n)
 	}}
 	job := w.tasksync(s, tasks.PerGroup)
 	job.Store = s
@@ -83,21 +83,21 @@ func (w *world) sample() (chosen func() bool) {
 	}
 }
 
-// nextGap passes over the gap before a step, since nothing is stored between it and the gap after the
-// step before. They differ only for a call that fails alone: it is either refused, or done and unanswered.
-func nextGap(gap int, failsAlone bool) int {
-	if failsAlone || gap == 1 {
-		return gap + 1
+// nextPoint skips the point before a step, because the stored state is the same as after the previous step.
+// The two differ only if a single call fails: before the step it is refused, and after it only its answer is lost.
+func nextPoint(point int, failsAlone bool) int {
+	if failsAlone || point == 1 {
+		return point + 1
 	}
-	return gap + 2
+	return point + 2
 }
 
-// groupTasksSurviveEveryInterruption lets each mishap strike in each gap of a run, from each starting point.
-func groupTasksSurviveEveryInterruption(w *world) {
+// problemsTaskSurvivesInterruptions tries each kind of interruption at each point of a run, from each starting state.
+func problemsTaskSurvivesInterruptions(w *world) {
 	var pager *pager
 	var group uuid.UUID
 	other := func() { w.ok(w.tasksync(pager, tasks.PerGroup).Run(w.Context())) }
-	arrive := func() { w.plant(1, group, es.SendToManualTask, uuid.Nil) }
+	arrive := func() { w.insertErrors(1, group, es.SendToManualTask, uuid.Nil) }
 	resolve := func() { w.closeAll() }
 	resolveOld := func() { w.closeAll(p.Is(p.State, es.Permanent)) }
 	do := func(events []func()) {
@@ -106,11 +106,12 @@ func groupTasksSurviveEveryInterruption(w *world) {
 		}
 	}
 	starts := map[string][]func(){
-		"opening": {arrive}, "joining": {arrive, other, arrive}, "closing": {arrive, other, resolve}, "regressing": {arrive, other, resolve, arrive},
+		"opening": {arrive}, "joining": {arrive, other, arrive}, "closing": {arrive, other, resolve},
+		"regressing": {arrive, other, resolve, arrive},
 	}
-	mishaps := map[string]struct {
+	interruptions := map[string]struct {
 		events []func()
-		// lasts is for how many gaps the run's calls fail.
+		// lasts is the number of points at which the run's calls fail.
 		lasts int
 	}{
 		"a crash":                      {lasts: 1000},
@@ -122,20 +123,20 @@ func groupTasksSurviveEveryInterruption(w *world) {
 	}
 	chosen := w.sample()
 	for _, start := range slices.Sorted(maps.Keys(starts)) {
-		for _, name := range slices.Sorted(maps.Keys(mishaps)) {
-			before, mishap := starts[start], mishaps[name]
-			for at, struck := 1, true; struck; at = nextGap(at, mishap.lasts == 1) {
+		for _, name := range slices.Sorted(maps.Keys(interruptions)) {
+			before, interruption := starts[start], interruptions[name]
+			for at, reached := 1, true; reached; at = nextPoint(at, interruption.lasts == 1) {
 				if !chosen() {
 					continue
 				}
-				pager, group, struck = newPager(), uuid.New(), false
+				pager, group, reached = newPager(), uuid.New(), false
 				do(before)
 				_ = w.interrupted(pager, func(n int) error {
 					if n == at {
-						struck = true
-						do(mishap.events)
+						reached = true
+						do(interruption.events)
 					}
-					if n >= at && n < at+mishap.lasts {
+					if n >= at && n < at+interruption.lasts {
 						return errors.New("cut off")
 					}
 					return nil
@@ -144,14 +145,14 @@ func groupTasksSurviveEveryInterruption(w *world) {
 					then()
 					w.advance(time.Hour)
 					other()
-					w.checkTask(fmt.Sprintf("%s, %s in gap %d", start, name, at), pager, group)
+					w.checkTask(fmt.Sprintf("%s, %s at point %d", start, name, at), pager, group)
 				}
 			}
 		}
 	}
 }
 
-// checkTask wants exactly one open task if the group has open errors, and all of them to have it.
+// checkTask wants exactly one open task if the problem has open errors, and all of them to have it.
 func (w *world) checkTask(when string, pager *pager, group uuid.UUID) {
 	w.Helper()
 	var want []uuid.UUID
@@ -165,28 +166,28 @@ func (w *world) checkTask(when string, pager *pager, group uuid.UUID) {
 	w.equal(when+": open tasks", []any{pager.openIDs(), len(want) > 1}, []any{want, false})
 }
 
-// anErrorJoinsWhileItsTaskCloses stops one instance as it joins an error, runs another part of the
+// errorThatJoinsAClosingTaskGetsAnOpenOne stops one instance as it joins an error, runs another part of the
 // way to closing that task, and lets the first finish before the second.
-func anErrorJoinsWhileItsTaskCloses(w *world) {
-	const gaps = 12 // by then each has stored its decision
-	for joinerAt := 1; joinerAt <= gaps; joinerAt = nextGap(joinerAt, false) {
-		for closerAt := 1; closerAt <= gaps; closerAt = nextGap(closerAt, false) {
+func errorThatJoinsAClosingTaskGetsAnOpenOne(w *world) {
+	const points = 12 // by then each has stored its decision
+	for joinerAt := 1; joinerAt <= points; joinerAt = nextPoint(joinerAt, false) {
+		for closerAt := 1; closerAt <= points; closerAt = nextPoint(closerAt, false) {
 			pager, group := newPager(), uuid.New()
-			settle := func() { w.ok(w.tasksync(pager, tasks.PerGroup).Run(w.Context())) }
-			w.plant(1, group, es.SendToManualTask, uuid.Nil)
-			settle()
+			syncTasks := func() { w.ok(w.tasksync(pager, tasks.PerGroup).Run(w.Context())) }
+			w.insertErrors(1, group, es.SendToManualTask, uuid.Nil)
+			syncTasks()
 			// Only the joiner's clock finds the new error due.
 			w.advance(time.Hour)
-			w.plant(1, group, es.SendToManualTask, uuid.Nil)
+			w.insertErrors(1, group, es.SendToManualTask, uuid.Nil)
 			w.advance(-time.Hour)
 
 			stopped, goOn := make(chan struct{}), make(chan struct{})
 			var closer sync.WaitGroup
-			joiner := w.interrupted(pager, inGap(joinerAt, func() {
+			joiner := w.interrupted(pager, atPoint(joinerAt, func() {
 				w.closeAll(p.Is(p.State, es.Permanent))
 				closer.Go(func() {
 					defer close(stopped)
-					w.equal("the closer's run", w.interrupted(pager, inGap(closerAt, func() {
+					w.equal("the closer's run", w.interrupted(pager, atPoint(closerAt, func() {
 						stopped <- struct{}{}
 						<-goOn
 					})).Run(w.Context()), nil)
@@ -199,17 +200,17 @@ func anErrorJoinsWhileItsTaskCloses(w *world) {
 			closer.Wait()
 
 			w.advance(3 * time.Hour)
-			settle()
-			w.checkTask(fmt.Sprint("gaps ", joinerAt, " and ", closerAt), pager, group)
+			syncTasks()
+			w.checkTask(fmt.Sprint("points ", joinerAt, " and ", closerAt), pager, group)
 			w.closeAll()
-			settle()
+			syncTasks()
 		}
 	}
 }
 
-func inGap(gap int, event func()) func(int) error {
+func atPoint(point int, event func()) func(int) error {
 	return func(n int) error {
-		if n == gap {
+		if n == point {
 			event()
 		}
 		return nil

@@ -23,7 +23,7 @@ import (
 	"github.com/ehs/ehs/tasks"
 )
 
-// pager is a TaskManager that forgives nothing: a task is open if its last call was Create.
+// pager is a TaskManager that ignores no repeat: a task is open if its last call was Create.
 type pager struct {
 	mu       sync.Mutex
 	failure  error
@@ -62,16 +62,19 @@ func (g *pager) openIDs() (ids []uuid.UUID) {
 	return ids
 }
 
-// tasksync is an instance's job, to be run by hand and without its lock.
+// tasksync is an instance's job, which the test runs itself, without the job's lock.
 func (w *world) tasksync(manager tasks.TaskManager, scope tasks.Scope) *tasksync.Sync {
 	return &tasksync.Sync{Store: w.store, Manager: manager, Scope: scope, Now: w.now, Metrics: metrics.New(), Log: w.log}
 }
 
-// plant stores n errors of a group as intake or an import would.
-func (w *world) plant(n int, group uuid.UUID, state es.State, task uuid.UUID) []es.Error {
+// insertErrors stores n errors of a problem as intake or an import would.
+func (w *world) insertErrors(n int, group uuid.UUID, state es.State, task uuid.UUID) []es.Error {
 	errs := make([]es.Error, n)
 	for i := range errs {
-		errs[i] = es.Error{ID: uuid.Must(uuid.NewV7()), State: state, GroupID: group, TaskID: task, CreatedAt: w.now(), Failure: es.Failure{Service: "billing"}}
+		errs[i] = es.Error{
+			ID: uuid.Must(uuid.NewV7()), State: state, GroupID: group, TaskID: task,
+			CreatedAt: w.now(), Failure: es.Failure{Service: "billing"},
+		}
 		if state.AwaitsTask() {
 			errs[i].DueAt = w.now()
 		}
@@ -94,8 +97,8 @@ func (w *world) closeAll(conditions ...p.Condition) {
 	w.ok(err)
 }
 
-func aGroupsTaskFollowsItsErrors(w *world) {
-	orders, pager, desk := w.topic("orders", 1), newPager(), w.desk()
+func problemsTaskFollowsItsErrors(w *world) {
+	orders, pager, actions := w.topic("orders", 1), newPager(), w.operator()
 	w.start(ehs.WithTaskManager(pager), ehs.WithHTTP(ehs.HTTP{PublicURL: "https://ehs.example.org"}))
 	fail := func(open int) []es.Error {
 		w.produce(w.errorTopic, report(orders, uuid.NewString(), permanent, "ehs-code=BAD", "ehs-message-type=Order"))
@@ -104,21 +107,24 @@ func aGroupsTaskFollowsItsErrors(w *world) {
 	fail(1)
 	errs := fail(2)
 	created, _ := pager.calls()
-	w.equal("tasks", []any{len(created), created[0].Scope, created[0].URL}, []any{1, tasks.PerGroup, "https://ehs.example.org/groups/" + errs[0].GroupID.String()})
+	w.equal("tasks", []any{len(created), created[0].Scope, created[0].URL},
+		[]any{1, tasks.PerGroup, "https://ehs.example.org/groups/" + errs[0].GroupID.String()})
 
-	w.ok(desk.Close(w.Context(), errs[0].ID, "obsolete"))
+	w.ok(actions.Close(w.Context(), errs[0].ID, "obsolete"))
 	w.awaitState(1, es.Deleted)
 	w.equal("open after the first error", pager.openIDs(), []uuid.UUID{created[0].ID})
-	w.ok(desk.Resend(w.Context(), errs[1].ID))
+	w.ok(actions.Resend(w.Context(), errs[1].ID))
 	w.awaitState(1, es.PermanentRetried)
 	_, closings := pager.calls()
-	w.equal("closings", closings, []tasks.Closing{{TaskID: created[0].ID, ErrorID: errs[1].ID, Title: "billing failed on Order: BAD", Resent: true}})
+	w.equal("closings", closings, []tasks.Closing{
+		{TaskID: created[0].ID, ErrorID: errs[1].ID, Title: "billing failed on Order: BAD", Resent: true},
+	})
 
 	regression := fail(1)[0]
 	w.equal("open after a regression", pager.openIDs(), []uuid.UUID{regression.TaskID})
 	w.advance(181 * day)
 	w.await("housekeeping", func() bool { return w.count() == 1 })
-	w.ok(desk.Act(w.Context(), es.ActionErase, regression.ID, "on request"))
+	w.ok(actions.Act(w.Context(), es.ActionErase, regression.ID, "on request"))
 	w.awaitState(1, es.Deleted)
 	w.equal("open tasks and groups after the erasure", []int{len(pager.openIDs()), w.rows("ehs_groups")}, []int{0, 0})
 
@@ -128,7 +134,7 @@ func aGroupsTaskFollowsItsErrors(w *world) {
 }
 
 // The full number takes too long for every run, so SCENARIO_ERRORS asks for it.
-func aHundredThousandErrorsPageOnce(w *world) {
+func manyErrorsOfAProblemShareOneTask(w *world) {
 	n, err := input.Count(cmp.Or(os.Getenv("SCENARIO_ERRORS"), fmt.Sprint(w.many)))
 	w.ok(err)
 	pager, group, steps := newPager(), uuid.New(), 0
@@ -136,7 +142,7 @@ func aHundredThousandErrorsPageOnce(w *world) {
 		steps++
 		return nil
 	})
-	w.plant(n, group, es.SendToManualTask, uuid.Nil)
+	w.insertErrors(n, group, es.SendToManualTask, uuid.Nil)
 	w.ok(job.Run(w.Context()))
 	w.equal("errors with the task", w.count(p.Is(p.State, es.Permanent), p.Is(p.TaskID, pager.openIDs()...)), n)
 	w.closeAll()
@@ -146,7 +152,7 @@ func aHundredThousandErrorsPageOnce(w *world) {
 	w.equal(fmt.Sprint(steps/2, " calls to the Store are few"), steps/2 < 20+n/15, true)
 }
 
-func aBusyPagerIsLeftAlone(w *world) {
+func taskManagersRetryAfterIsHonoured(w *world) {
 	for _, scope := range []tasks.Scope{tasks.PerGroup, tasks.PerError} {
 		pager, group := newPager(), uuid.New()
 		pager.failure = &tasks.Refusal{Reason: "429", RetryAfter: time.Hour}
@@ -157,10 +163,10 @@ func aBusyPagerIsLeftAlone(w *world) {
 			}
 			return len(pager.created)
 		}
-		w.plant(1, group, es.SendToManualTask, uuid.Nil)
+		w.insertErrors(1, group, es.SendToManualTask, uuid.Nil)
 		w.equal("calls at first", run(0), 1)
 		if scope == tasks.PerGroup {
-			w.plant(450, group, es.SendToManualTask, uuid.Nil)
+			w.insertErrors(450, group, es.SendToManualTask, uuid.Nil)
 		}
 		w.equal("calls within the hour", run(59*time.Minute), 1)
 		w.equal("errors that do not say why they wait", w.count(p.Is(p.GroupID, group), p.Is(p.Setbacks, 0)), 0)
@@ -174,7 +180,7 @@ func tasksKeepTheScopeTheyBeganWith(w *world) {
 	pager, group := newPager(), uuid.New()
 	run := func(scope tasks.Scope) { w.ok(w.tasksync(pager, scope).Run(w.Context())) }
 	fail := func(scope tasks.Scope) es.Error {
-		id := w.plant(1, group, es.SendToManualTask, uuid.Nil)[0].ID
+		id := w.insertErrors(1, group, es.SendToManualTask, uuid.Nil)[0].ID
 		run(scope)
 		return w.errors(p.Is(p.ID, id))[0]
 	}
@@ -189,8 +195,8 @@ func tasksKeepTheScopeTheyBeganWith(w *world) {
 		}
 		w.equal("closed tasks, and state", []any{closed, w.errors(p.Is(p.ID, e.ID))[0].State}, []any{want, es.Deleted})
 	}
-	imported, backlog := w.plant(1, group, es.Permanent, uuid.New())[0], w.plant(1, group, es.Permanent, uuid.Nil)[0]
-	listed := w.plant(1, group, es.SendToManualTask, uuid.Nil)[0]
+	imported, backlog := w.insertErrors(1, group, es.Permanent, uuid.New())[0], w.insertErrors(1, group, es.Permanent, uuid.Nil)[0]
+	listed := w.insertErrors(1, group, es.SendToManualTask, uuid.Nil)[0]
 	w.ok(w.tasksync(tasks.Inbox{}, tasks.PerGroup).Run(w.Context()))
 	// The answers get lost, so each switch finds a task that may or may not exist.
 	pager.failure = errors.New("504")
@@ -198,7 +204,8 @@ func tasksKeepTheScopeTheyBeganWith(w *world) {
 	pager.failure = nil
 	w.advance(time.Hour)
 	second, last := fail(tasks.PerError), fail(tasks.PerGroup)
-	w.equal("tasks", []any{len(pager.open), own.TaskID, second.TaskID, last.TaskID}, []any{3, identity.Task(own.ID), identity.Task(second.ID), first.TaskID})
+	w.equal("tasks", []any{len(pager.open), own.TaskID, second.TaskID, last.TaskID},
+		[]any{3, identity.Task(own.ID), identity.Task(second.ID), first.TaskID})
 
 	resolve(tasks.PerGroup, own, own.TaskID)
 	resolve(tasks.PerError, first)

@@ -34,7 +34,7 @@ func (t tracker) CreateTicket(ctx context.Context, ticket tasks.Ticket) (string,
 	}
 }
 
-// ticketing is two instances with a tracker, and a group of two errors.
+// ticketing is two instances with a tracker, and a problem with two errors.
 type ticketing struct {
 	tracker
 	first, second api
@@ -52,7 +52,7 @@ func (w *world) ticketing() ticketing {
 	return t
 }
 
-// click returns the answer to a request whose call to the tracker gets the given one.
+// click asks for a ticket, and has the tracker give the answer. It returns the tracker's input and the response's body.
 func (t ticketing) click(answer any, want int) (tasks.Ticket, string) {
 	t.first.Helper()
 	t.answers <- answer
@@ -85,7 +85,8 @@ func tenClicksCreateOneTicket(w *world) {
 	t.second.expect(http.StatusNoContent, "PATCH "+t.path, `{"notes": "meanwhile"}`)
 	t.answers <- "OPS-1"
 	w.equal("the click that counts", <-statuses, http.StatusNoContent)
-	w.equal("ticket", []any{ticket.ID, ticket.Service, ticket.Code, ticket.Errors, ticket.Message}, []any{ticket.GroupID, "billing", "BAD", int64(2), "no account for •••"})
+	w.equal("ticket", []any{ticket.ID, ticket.Service, ticket.Code, ticket.Errors, ticket.Message},
+		[]any{ticket.GroupID, "billing", "BAD", int64(2), "no account for •••"})
 
 	g := ask[operator.GroupDetail](t.second, "GET "+t.path, "")
 	w.equal("group", []string{g.TicketURL, g.Notes}, []string{"https://jira.example.org/browse/OPS-1", "meanwhile"})
@@ -98,7 +99,7 @@ func tenClicksCreateOneTicket(w *world) {
 	w.api(w.instance()).expect(http.StatusNotImplemented, "POST "+t.path+"/ticket", "")
 }
 
-func aTicketInDoubtIsNotAskedForAtOnce(w *world) {
+func unansweredTicketRequestIsNotRepeatedAtOnce(w *world) {
 	t := w.ticketing()
 	refused, body := t.click(&tasks.Refusal{Reason: "priority is required"}, http.StatusBadGateway)
 	w.contains("a refusal", body, "priority is required")

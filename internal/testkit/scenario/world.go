@@ -32,10 +32,10 @@ import (
 	"github.com/ehs/ehs/resend"
 )
 
-// secret stands in payloads and error texts, and must never reach a log.
+// secret is put into payloads and error texts, and must never reach a log.
 const secret = "s3cr3t"
 
-const patience = 3 * time.Minute
+const awaitTimeout = 3 * time.Minute
 
 // world is one scenario's system: its own topics, groups and database on the shared servers.
 type world struct {
@@ -53,7 +53,8 @@ type world struct {
 
 func newWorld(t *testing.T, env Environment) *world {
 	system := "s" + uuid.NewString()[:8]
-	w := &world{T: t, many: env.Many, system: system, errorTopic: system + "-messageprocessing-failed", deadLetterTopic: system + "-messageprocessing-deadletter"}
+	w := &world{T: t, many: env.Many, system: system}
+	w.errorTopic, w.deadLetterTopic = system+"-messageprocessing-failed", system+"-messageprocessing-deadletter"
 	core, logs := observer.New(zap.InfoLevel)
 	w.log, w.logs = zap.New(core), logs
 	t.Cleanup(w.checkLogs)
@@ -99,7 +100,7 @@ func (w *world) contains(what, text, part string) {
 
 func (w *world) await(what string, done func() bool) {
 	w.Helper()
-	ctx, cancel := context.WithTimeout(w.Context(), patience)
+	ctx, cancel := context.WithTimeout(w.Context(), awaitTimeout)
 	defer cancel()
 	for !done() {
 		if !jobs.Sleep(ctx, 25*time.Millisecond) {
@@ -166,7 +167,9 @@ func (w *world) stoppableInstance(options ...ehs.Option) (handler http.Handler, 
 	service, err := ehs.New(append([]ehs.Option{
 		ehs.WithSystem(w.system), ehs.WithKafka(w.kafka()), ehs.WithStore(w.open()), ehs.WithClock(w.now), ehs.WithLogger(w.log),
 		ehs.WithoutAuthentication(), ehs.WithoutHTTPServer(), retries(3, time.Hour), ehs.WithBacklogUntil(time.Unix(1, 0)),
-		ehs.WithSchedules(ehs.Schedules{Resend: "50ms", Outcomes: "200ms", Tasks: "200ms", Operations: "200ms", Housekeeping: "1s", Gauges: "500ms"}),
+		ehs.WithSchedules(ehs.Schedules{
+			Resend: "50ms", Outcomes: "200ms", Tasks: "200ms", Operations: "200ms", Housekeeping: "1s", Gauges: "500ms",
+		}),
 	}, options...)...)
 	w.ok(err)
 	return service.Handler(), w.background(service.Run)
@@ -178,14 +181,14 @@ func (w *world) get(instance http.Handler, path string) (status int, body string
 	return response.Code, response.Body.String()
 }
 
-// desk acts as an operator on an instance of its own.
-type desk struct{ operator.Operator }
+// directOperator calls an operator's use cases directly, without a running instance.
+type directOperator struct{ operator.Operator }
 
-func (d desk) Resend(ctx context.Context, id uuid.UUID) error {
+func (d directOperator) Resend(ctx context.Context, id uuid.UUID) error {
 	return d.Act(ctx, errorstate.ActionResend, id, "")
 }
 
-func (d desk) Close(ctx context.Context, id uuid.UUID, reason string) error {
+func (d directOperator) Close(ctx context.Context, id uuid.UUID, reason string) error {
 	return d.Act(ctx, errorstate.ActionClose, id, reason)
 }
 
@@ -194,16 +197,21 @@ func isConflict(err error) bool {
 	return ok && problem.Status == http.StatusConflict
 }
 
-func (w *world) desk() desk {
+func (w *world) operator() directOperator {
 	cluster := kafka.NewCluster(w.kafka())
 	w.Cleanup(cluster.Close)
-	sender := &resending.Sender{Store: w.store, Clusters: broker.Clusters{"": cluster, "default": cluster}, Name: "operator", Grace: time.Minute, Now: w.now, Metrics: metrics.New(), Log: w.log}
-	return desk{(&operator.Backend{Store: w.store, Sender: sender, Now: w.now}).As(web.Everything("operator"))}
+	sender := &resending.Sender{
+		Store: w.store, Clusters: broker.Clusters{"": cluster, "default": cluster}, Name: "operator",
+		Grace: time.Minute, Now: w.now, Metrics: metrics.New(), Log: w.log,
+	}
+	return directOperator{(&operator.Backend{Store: w.store, Sender: sender, Now: w.now}).As(web.Everything("operator"))}
 }
 
 // service runs a business service whose consumer group is w.group(name).
 func (w *world) service(name, topic string, handler consumer.Handler) (stop func()) {
-	config := consumer.Config{Kafka: w.kafka(), Service: name, Group: w.group(name), Topics: []string{topic}, ErrorTopic: w.errorTopic, Logger: w.log}
+	config := consumer.Config{
+		Kafka: w.kafka(), Service: name, Group: w.group(name), Topics: []string{topic}, ErrorTopic: w.errorTopic, Logger: w.log,
+	}
 	return w.background(func(ctx context.Context) error { return consumer.Run(ctx, config, handler) })
 }
 
@@ -241,18 +249,18 @@ func (w *world) awaitIntake() {
 	w.awaitCommitted(w.group("error-handling-service"), w.errorTopic)
 }
 
-// inbox is a handler that notes its messages and fails as its verdict says.
+// inbox is a handler that records its messages, and returns what its result function does.
 type inbox struct {
 	mu      sync.Mutex
 	records []errorstate.Record
-	verdict func(r errorstate.Record, call int) error
+	result  func(r errorstate.Record, call int) error
 }
 
 func (in *inbox) handle(_ context.Context, m *sarama.ConsumerMessage) error {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.records = append(in.records, kafka.Record(m))
-	return in.verdict(kafka.Record(m), len(in.records))
+	return in.result(kafka.Record(m), len(in.records))
 }
 
 func (in *inbox) all() []errorstate.Record {
@@ -261,9 +269,9 @@ func (in *inbox) all() []errorstate.Record {
 	return append([]errorstate.Record(nil), in.records...)
 }
 
-// failing returns an inbox whose first n calls fail for the time being.
+// failing returns an inbox whose first n calls fail temporarily.
 func failing(n int) *inbox {
-	return &inbox{verdict: func(_ errorstate.Record, call int) error {
+	return &inbox{result: func(_ errorstate.Record, call int) error {
 		if call > n {
 			return nil
 		}

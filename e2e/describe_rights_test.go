@@ -11,7 +11,7 @@ import (
 	"github.com/ehs/ehs/errorstate"
 )
 
-func TestWhatMayNotBeDescribedIsNotTakenForSafe(t *testing.T) {
+func TestWithoutDescribeRightsUnsafeResendsGoToAnOperator(t *testing.T) {
 	t.Parallel()
 	s := newSystem(t)
 	for _, topic := range []string{s.errorTopic, s.orders} {
@@ -22,7 +22,8 @@ func TestWhatMayNotBeDescribedIsNotTakenForSafe(t *testing.T) {
 	s.kcat("a:old\nb:same\na:new\n", "-P", "-t", s.orders, "-p", "0", "-K", ":")
 	s.serve(sasl("SCRAM-SHA-512", servers.Limited, "EHS_KAFKA_PASSWORD="+servers.Password)...)
 	report := func(record string, offset int, service string) {
-		s.kcat(record, "-P", "-t", s.errorTopic, "-K", ":", "-H", "ehs-topic="+s.orders, "-H", "ehs-temporality=temporary", "-H", "ehs-partition=0",
+		s.kcat(record, "-P", "-t", s.errorTopic, "-K", ":", "-H", "ehs-topic="+s.orders, "-H", "ehs-temporality=temporary", "-H",
+			"ehs-partition=0",
 			"-H", fmt.Sprint("ehs-offset=", offset), "-H", "ehs-service="+service, "-H", "ehs-group="+s.name+"-billing")
 	}
 	report("a:old", 0, "billing")

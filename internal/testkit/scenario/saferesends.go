@@ -12,31 +12,31 @@ import (
 	p "github.com/ehs/ehs/persistence"
 )
 
-// doubtScenarios show that an automatic resend goes out only if it is known to do no harm.
-var doubtScenarios = []func(*world){unsafeOverwritesGoToAnOperator, otherGroupsMustBeKnownToSkip}
+// safeResendScenarios show that an automatic resend goes out only if it is known to do no harm.
+var safeResendScenarios = []func(*world){unsafeOverwritesGoToAnOperator, otherGroupsMustBeKnownToSkip}
 
-// verdicts lets n pending errors fall due, and returns by value why each went to an operator, or "sent".
-func (w *world) verdicts(n int) map[string]string {
+// resendResults makes n pending errors due. It maps each message's value to "sent", or to why it went to an operator.
+func (w *world) resendResults(n int) map[string]string {
 	w.Helper()
 	pending := w.awaitState(n, es.TemporaryRetryPending)
 	w.advance(time.Hour)
 	w.await("the resends", func() bool { return w.count(p.Is(p.State, es.TemporaryRetryPending)) == 0 })
-	verdicts := map[string]string{}
+	resendResults := map[string]string{}
 	for _, before := range pending {
 		e := w.errors(p.Is(p.ID, before.ID))[0]
-		verdicts[string(e.Event.Value)] = e.Escalation
+		resendResults[string(e.Event.Value)] = e.Escalation
 		if e.State == es.TemporaryRetried {
-			verdicts[string(e.Event.Value)] = "sent"
+			resendResults[string(e.Event.Value)] = "sent"
 		}
 	}
-	return verdicts
+	return resendResults
 }
 
-func (w *world) wantVerdicts(want map[string]string) {
+func (w *world) wantResendResults(want map[string]string) {
 	w.Helper()
-	got := w.verdicts(len(want))
-	for value, verdict := range want {
-		w.contains(value, got[value], verdict)
+	got := w.resendResults(len(want))
+	for value, result := range want {
+		w.contains(value, got[value], result)
 	}
 }
 
@@ -64,9 +64,10 @@ func unsafeOverwritesGoToAnOperator(w *world) {
 		keyed(accounts, "quiet", "quiet", 2), keyed(accounts, "aborted", "aborted", 3),
 		// As from an earlier topic of this name: the key's present value lies before the position.
 		keyed(accounts, "quiet", "of an earlier topic", 3), keyed(accounts, "quiet", "past the end", 900))
-	w.wantVerdicts(map[string]string{
+	w.wantResendResults(map[string]string{
 		"changing": "transaction that is still open", "behind": "transaction that is still open", "quiet": "sent", "aborted": "sent",
-		"placeless": "names no partition and offset", "of an earlier topic": "no longer at its position", "past the end": "no longer at its position",
+		"placeless": "names no partition and offset", "of an earlier topic": "no longer at its position",
+		"past the end": "no longer at its position",
 	})
 }
 
@@ -86,7 +87,8 @@ func otherGroupsMustBeKnownToSkip(w *world) {
 	} {
 		w.commit(w.group(other), topics[other], 1, metadata)
 	}
-	reader, err := kgo.NewClient(kgo.SeedBrokers(w.brokers...), kgo.ConsumerGroup(w.group("uncommitted")), kgo.ConsumeTopics(topics["uncommitted"]), kgo.DisableAutoCommit())
+	reader, err := kgo.NewClient(kgo.SeedBrokers(w.brokers...), kgo.ConsumerGroup(w.group("uncommitted")),
+		kgo.ConsumeTopics(topics["uncommitted"]), kgo.DisableAutoCommit())
 	w.ok(err)
 	defer reader.Close()
 	w.ok(reader.PollFetches(w.Context()).Err())
@@ -96,7 +98,7 @@ func otherGroupsMustBeKnownToSkip(w *world) {
 	written.Partition = 0
 	w.produce(w.errorTopic, append(reports, written)...)
 	w.awaitIntake()
-	w.wantVerdicts(map[string]string{
+	w.wantResendResults(map[string]string{
 		"plain": w.group("plain") + "), which are not known to skip", "uncommitted": w.group("uncommitted"), "twin": w.group("twin"),
 		"unaddressed": "would be processed", "run": "sent", "released": "sent", "declared": "sent", "reporter": "sent",
 	})

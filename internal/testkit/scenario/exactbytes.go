@@ -19,10 +19,10 @@ import (
 	"github.com/ehs/ehs/resend"
 )
 
-// fidelityScenarios show that what is sent or shown is the message's own bytes.
-var fidelityScenarios = []func(*world){
-	emptyContentIsNoTombstone, springsBase64ComesOff, copiesOfTheFirstReleaseAreAmended, originalIsRecognisedWithoutClocks,
-	recordWrittenAfterTheOriginalWasGoneIsNotResent, editGetsItsOwnPreflight,
+// exactBytesScenarios show that what is sent or shown is the message's own bytes.
+var exactBytesScenarios = []func(*world){
+	emptyContentIsNoTombstone, springsBase64IsDecoded, copiesOfTheFirstReleaseAreAmended, originalIsRecognisedWithoutClocks,
+	laterRecordAtTheOriginalsOffsetIsNotResent, editGetsItsOwnPreflight,
 }
 
 // resends returns the content of the resends on a topic, ordered by their keys.
@@ -36,8 +36,8 @@ func (w *world) resends(topic string) (resends []es.Record) {
 	return resends
 }
 
-// doubts returns how many of a resend of all errors are copies, incomplete and unconfirmed.
-func (a api) doubts() (counts [3]int) {
+// preflightCounts returns how many of all errors the preflight finds to be copies, incomplete and unconfirmed.
+func (a api) preflightCounts() (counts [3]int) {
 	for _, d := range ask[operator.Preflight](a, "GET /operations/"+a.draft("", "resend").ID.String()+"/preflight", "").Destinations {
 		counts = [3]int{counts[0] + d.Copies, counts[1] + d.Incomplete, counts[2] + d.Unconfirmed}
 	}
@@ -58,7 +58,7 @@ func emptyContentIsNoTombstone(w *world) {
 	w.produce(w.errorTopic, event(0, nil), event(1, tombstone.Key), event(99, []byte("gone")))
 	w.awaitState(2, es.TemporaryRetryPending)
 	gone := w.awaitState(1, es.Permanent)[0]
-	w.equal("copies, incomplete and unconfirmed", a.doubts(), [3]int{0, 1, 1})
+	w.equal("copies, incomplete and unconfirmed", a.preflightCounts(), [3]int{0, 1, 1})
 
 	w.advance(time.Hour)
 	w.awaitState(1, es.TemporaryRetried)
@@ -69,7 +69,7 @@ func emptyContentIsNoTombstone(w *world) {
 	w.equal("all resends", w.resends(orders), []es.Record{text, tombstone})
 }
 
-func springsBase64ComesOff(w *world) {
+func springsBase64IsDecoded(w *world) {
 	orders := w.topic("orders", 1)
 	gone := func(key, value string, offset int64, more ...string) es.Record {
 		letter := springLetter(&kgo.Record{Topic: orders, Key: []byte(key), Offset: offset, Timestamp: time.Now()}, value, "Broken")
@@ -81,7 +81,7 @@ func springsBase64ComesOff(w *world) {
 		gone("b", `{"n":1}`, 8, "__TypeId__=Order"))
 	errs := w.awaitState(2, es.Permanent)
 	w.equal("downloaded", a.expect(http.StatusOK, "GET "+at(errs[0], "/payload"), ""), "{\xff\x00")
-	w.equal("copies, incomplete and unconfirmed", a.doubts(), [3]int{2, 0, 0})
+	w.equal("copies, incomplete and unconfirmed", a.preflightCounts(), [3]int{2, 0, 0})
 	w.equal("one error's copies", ask[operator.Preflight](a, "GET "+at(errs[1], "/preflight"), "").Destinations[0].Copies, 1)
 	a.act(errs[0], "resend", http.StatusNoContent)
 	w.equal("the resend", w.resends(orders), []es.Record{{Key: []byte("a"), Value: []byte("{\xff\x00"), Headers: headers("h=1")}})
@@ -107,12 +107,13 @@ func copiesOfTheFirstReleaseAreAmended(w *world) {
 		stored("jeap", es.Record{Key: text.Key}, copied+": another lies at that offset now. "+fewHeaders),
 		stored("jeap", es.Record{Key: []byte("b"), Offset: 99}, "It was imported from jEAP. "+fewHeaders),
 		stored("jeap", es.Record{Key: []byte("c"), Offset: 98}), // a tombstone that intake read from its topic
-		stored("spring-kafka", es.Record{Key: []byte("d"), Value: []byte(`"e/8A"`), Headers: headers("__TypeId__=[B"), Offset: 97}, copied+"."),
+		stored("spring-kafka",
+			es.Record{Key: []byte("d"), Value: []byte(`"e/8A"`), Headers: headers("__TypeId__=[B"), Offset: 97}, copied+"."),
 	}
 	_, err := w.store.Add(w.Context(), p.Batch{Errors: errs, Groups: []es.Group{group}})
 	w.ok(err)
 	a, _ := w.serve()
-	w.equal("copies, incomplete and unconfirmed", a.doubts(), [3]int{1, 2, 0})
+	w.equal("copies, incomplete and unconfirmed", a.preflightCounts(), [3]int{1, 2, 0})
 	w.advance(time.Hour)
 	w.awaitState(2, es.TemporaryRetried)
 	w.awaitState(2, es.Permanent)
@@ -139,7 +140,7 @@ func originalIsRecognisedWithoutClocks(w *world) {
 	a, _ := w.serve(ehs.WithClassifier(resend.Classifier{{}}.Classify))
 	w.produce(w.errorTopic, smallRye(0), shareLetter(produced[1]), shareLetter(produced[2]), smallRye(3))
 	w.awaitState(4, es.TemporaryRetryPending)
-	w.equal("copies, incomplete and unconfirmed", a.doubts(), [3]int{1, 0, 2})
+	w.equal("copies, incomplete and unconfirmed", a.preflightCounts(), [3]int{1, 0, 2})
 	w.advance(time.Hour)
 	w.awaitState(1, es.TemporaryRetried)
 	unconfirmed := w.awaitState(3, es.Permanent)
@@ -154,7 +155,7 @@ func originalIsRecognisedWithoutClocks(w *world) {
 	}
 }
 
-func recordWrittenAfterTheOriginalWasGoneIsNotResent(w *world) {
+func laterRecordAtTheOriginalsOffsetIsNotResent(w *world) {
 	orders, closed := w.topic("orders", 1), w.topic("closed", 1)
 	original := es.Record{Key: []byte("k"), Value: []byte("v"), Timestamp: time.Now().Add(30 * time.Minute)}
 	w.create(w.errorTopic, 1)
@@ -163,16 +164,16 @@ func recordWrittenAfterTheOriginalWasGoneIsNotResent(w *world) {
 	w.awaitState(2, es.Permanent)
 	stop()
 	w.produce(orders, es.Record{Value: []byte("another"), Timestamp: time.Now().Add(-30 * time.Minute)})
-	w.contains("a resend", fmt.Sprint(w.desk().Resend(w.Context(), w.errors(p.Is(p.Topic, orders))[0].ID)), "another record lies")
+	w.contains("a resend", fmt.Sprint(w.operator().Resend(w.Context(), w.errors(p.Is(p.Topic, orders))[0].ID)), "another record lies")
 	// One that intake was not allowed to read is found, though its producer's clock is fast.
-	w.ok(w.desk().Resend(w.Context(), w.errors(p.Is(p.Topic, closed))[0].ID))
+	w.ok(w.operator().Resend(w.Context(), w.errors(p.Is(p.Topic, closed))[0].ID))
 	w.equal("the resends", [][]es.Record{w.resends(orders), w.resends(closed)}, [][]es.Record{nil, {content(original)}})
 }
 
 func editGetsItsOwnPreflight(w *world) {
 	small := w.topic("small", 1, "max.message.bytes=2000")
 	a, _ := w.serve()
-	w.produce(w.errorTopic, report(small, "short", permanent), report(small, fmt.Sprintf("%x", noise(3000)), permanent))
+	w.produce(w.errorTopic, report(small, "short", permanent), report(small, fmt.Sprintf("%x", randomBytes(3000)), permanent))
 	errs := w.awaitState(2, es.Permanent)
 	tooLarge := func(e es.Error, value []byte) int {
 		return ask[operator.Preflight](a, "POST "+at(e, "/preflight"), fmt.Sprintf(`{"value": %q}`, value)).Destinations[0].TooLarge

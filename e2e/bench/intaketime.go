@@ -12,12 +12,14 @@ import (
 	"github.com/ehs/ehs/persistence"
 )
 
-// absorb has a new instance take a storm in, and returns the rate. After the clock has stopped,
-// and before the instance does, it calls then, if there is one.
+// timeIntake has a new instance store a storm's reports, and returns the rate. If then is not nil,
+// it is called after the measurement, while the instance still runs.
 //
 // The clock starts when the consumer group has handed out the partitions, just before the first fetch.
 // It stops when the last batch is committed to the database, as the offsets only follow on a timer.
-func (r *rig) absorb(ctx context.Context, label string, db *database, s *storm, then func(*instance) error) (perSecond float64, err error) {
+func (r *rig) timeIntake(
+	ctx context.Context, label string, db *database, s *storm, then func(*instance) error,
+) (perSecond float64, err error) {
 	// The reports are new failures although they are older than the instance, and none is resent meanwhile.
 	settings := slices.Concat([]string{"EHS_BACKLOG_UNTIL=2000-01-01", "EHS_RESEND_DELAY=1h"}, s.settings)
 	var group string
@@ -67,7 +69,8 @@ func (r *rig) checkCommits(ctx context.Context, group string, want int) error {
 func (db *database) checkStored(ctx context.Context, w workload) error {
 	tallies, err := db.store.Count(ctx, persistence.CountQuery{
 		// The size is in no summary, so this counts the rows themselves.
-		Filter: persistence.Filter{persistence.Is(persistence.Topic, w.topic), persistence.From(persistence.Size, w.payload)}, By: []persistence.Field{persistence.GroupID, persistence.State},
+		Filter: persistence.Filter{persistence.Is(persistence.Topic, w.topic), persistence.From(persistence.Size, w.payload)},
+		By:     []persistence.Field{persistence.GroupID, persistence.State},
 	})
 	type summary struct{ Errors, Temporary, Groups int }
 	got, groups := summary{}, map[string]bool{}

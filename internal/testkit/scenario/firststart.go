@@ -30,12 +30,15 @@ func aged(r es.Record, age time.Duration) es.Record {
 	return r
 }
 
-func firstContactIsSafe(w *world) {
+func backlogAtFirstStartIsNotResent(w *world) {
 	orders, manager := w.topic("orders", 1), &taskCounter{}
 	w.create(w.errorTopic, 2)
 	old := aged(report(orders, "old"), 48*time.Hour)
-	w.produce(w.errorTopic, aged(report(orders, "too old"), 100*time.Hour), old, aged(report(orders, "permanent", "ehs-temporality=permanent"), time.Second))
-	options := []ehs.Option{ehs.WithBacklogUntil(time.Time{}), ehs.WithStartTime(time.Now().Add(-72 * time.Hour)), ehs.WithTaskManager(manager)}
+	w.produce(w.errorTopic, aged(report(orders, "too old"), 100*time.Hour), old,
+		aged(report(orders, "permanent", "ehs-temporality=permanent"), time.Second))
+	options := []ehs.Option{
+		ehs.WithBacklogUntil(time.Time{}), ehs.WithStartTime(time.Now().Add(-72 * time.Hour)), ehs.WithTaskManager(manager),
+	}
 	handler, stop := w.stoppableInstance(options...)
 	backlog := w.awaitState(2, es.Permanent)
 	w.equal("the failure's time", backlog[0].Failure.FailedAt.UnixMilli(), old.Timestamp.UnixMilli())
@@ -53,7 +56,7 @@ func firstContactIsSafe(w *world) {
 	w.equal("errors, calls for tasks and resends", []any{w.count(), manager.calls.Load(), w.ends(orders)}, []any{4, int32(0), []int64{1}})
 }
 
-func firstContactTrustsNoClock(w *world) {
+func backlogBoundaryIgnoresTimestamps(w *world) {
 	w.produce(w.topic("old-dlt", 1), aged(report("orders", "backlog, by a clock that is ahead"), -30*time.Minute))
 	w.instance(withFirstContact, ehs.WithErrorTopics(w.system+"-*-dlt"))
 	w.awaitState(1, es.Permanent)
@@ -66,18 +69,20 @@ func recreatedErrorTopicHasNoBacklog(w *world) {
 	w.create(w.errorTopic, 1)
 	w.produce(w.errorTopic, aged(report("orders", "passed over"), 3*time.Hour), aged(report("orders", "backlog"), time.Hour))
 	start := ehs.WithStartTime(time.Now().Add(-2 * time.Hour))
-	w.takeIn(1, withFirstContact, start)
+	w.runIntake(1, withFirstContact, start)
 	w.recreate(w.errorTopic)
 	w.producer.PurgeTopicsFromClient(w.errorTopic)
 	w.produce(w.errorTopic, aged(report("orders", "a"), 3*time.Hour), aged(report("orders", "b"), time.Hour))
-	w.takeIn(3, withFirstContact, start)
+	w.runIntake(3, withFirstContact, start)
 	w.equal("retried", w.valuesIn(es.TemporaryRetryPending), []string{"a", "b"})
 }
 
-func predecessorsBacklogIsLive(w *world) {
+func reportsAfterAPredecessorsCommitAreRetried(w *world) {
 	w.create(w.errorTopic, 1)
 	w.produce(w.errorTopic, report("orders", "the predecessor's"))
-	config := consumer.Config{Kafka: w.kafka(), Group: w.group("error-handling-service"), Topics: []string{w.errorTopic}, ErrorTopic: "unused", Logger: w.log}
+	config := consumer.Config{
+		Kafka: w.kafka(), Group: w.group("error-handling-service"), Topics: []string{w.errorTopic}, ErrorTopic: "unused", Logger: w.log,
+	}
 	stop := w.background(func(ctx context.Context) error { return consumer.Run(ctx, config, failing(0).handle) })
 	w.awaitIntake()
 	stop()
@@ -86,13 +91,14 @@ func predecessorsBacklogIsLive(w *world) {
 	w.equal("the error", string(w.awaitState(1, es.TemporaryRetryPending)[0].Event.Value), "during the cut-over")
 }
 
-func observerSendsNothing(w *world) {
+func observeOnlySendsNothing(w *world) {
 	orders, manager := w.topic("orders", 1), &taskCounter{}
 	w.create(w.errorTopic, 1)
 	w.create(w.deadLetterTopic, 1)
 	handler, stop := w.stoppableInstance(ehs.WithObserveOnly(), ehs.WithTaskManager(manager))
 	observer := w.api(handler)
-	w.produce(w.errorTopic, report(orders, "temporary"), report(orders, "permanent", "ehs-temporality=permanent"), es.Record{Value: []byte("junk")})
+	w.produce(w.errorTopic, report(orders, "temporary"), report(orders, "permanent", "ehs-temporality=permanent"),
+		es.Record{Value: []byte("junk")})
 	errs := w.awaitState(3, es.Permanent)
 	w.equal("the record that is no report", []string{errs[2].Failure.Code, string(errs[2].Event.Value)}, []string{"UNREADABLE", "junk"})
 	w.contains("the refusal", observer.expect(http.StatusConflict, "POST "+at(errs[0], "/resend"), ""), "EHS_OBSERVE_ONLY")
@@ -101,11 +107,12 @@ func observerSendsNothing(w *world) {
 	w.awaitIntake()
 	stop()
 
-	// Nor is anything let loose when the mode ends.
+	// When the mode ends, the stored errors are still not resent automatically.
 	w.advance(24 * time.Hour)
 	w.api(w.instance(ehs.WithTaskManager(manager))).act(errs[1], "resend", http.StatusNoContent)
 	w.awaitState(1, es.PermanentRetried)
-	w.equal("calls for tasks, resends and dead letters", []any{manager.calls.Load(), w.ends(orders), w.ends(w.deadLetterTopic)}, []any{int32(0), []int64{1}, []int64{0}})
+	w.equal("calls for tasks, resends and dead letters", []any{manager.calls.Load(), w.ends(orders), w.ends(w.deadLetterTopic)},
+		[]any{int32(0), []int64{1}, []int64{0}})
 }
 
 func patternPicksUpNewTopics(w *world) {
@@ -119,16 +126,18 @@ func patternPicksUpNewTopics(w *world) {
 		w.produce(w.topic(name+"-dead", 1), es.Record{Key: []byte("k"), Value: []byte("no headers")})
 		w.await("its error", func() bool { return w.count() > i })
 		e := w.errors()[i]
-		w.equal("the error", []string{e.Format, e.Event.Topic, e.Failure.Service, e.Escalation}, []string{"stated", origin, name + "-service", "The service did not say that it is temporary."})
+		w.equal("the error", []string{e.Format, e.Event.Topic, e.Failure.Service, e.Escalation},
+			[]string{"stated", origin, name + "-service", "The service did not say that it is temporary."})
 		instance.act(e, "resend", http.StatusNoContent)
 		resent, mark := identity.RemoveResendMark(w.read(origin)[0])
-		w.equal("the resend", []any{content(resent), mark.TargetService}, []any{es.Record{Key: []byte("k"), Value: []byte("no headers")}, name + "-service"})
+		w.equal("the resend", []any{content(resent), mark.TargetService},
+			[]any{es.Record{Key: []byte("k"), Value: []byte("no headers")}, name + "-service"})
 	}
 	w.equal("the errors", w.count(), 2)
 }
 
 // The second cluster is always in-process.
-func eachClusterGetsItsOwn(w *world) {
+func resendGoesToTheClusterOfItsTopic(w *world) {
 	second, err := kfake.NewCluster(kfake.NumBrokers(1))
 	w.ok(err)
 	w.Cleanup(second.Close)

@@ -17,8 +17,8 @@ import (
 	"github.com/ehs/ehs/tasks"
 )
 
-// secrecyScenarios show that nothing reaches those who may not see it.
-var secrecyScenarios = []func(*world){allFreeTextIsMasked, masksAreNeverStored}
+// maskingScenarios show that masked text reaches no user who may not see it, and that masks are never stored.
+var maskingScenarios = []func(*world){allFreeTextIsMasked, masksAreNeverStored}
 
 const iban = "CH9300762011623852957"
 
@@ -37,7 +37,8 @@ func allFreeTextIsMasked(w *world) {
 	errs := w.awaitState(3, es.Permanent)
 	group := "/groups/" + errs[0].GroupID.String()
 	resent := es.Error{
-		ID: uuid.New(), State: es.PermanentRetried, GroupID: errs[0].GroupID, CreatedAt: w.now(), ResolvedAt: w.now(), Failure: errs[0].Failure,
+		ID: uuid.New(), State: es.PermanentRetried, GroupID: errs[0].GroupID,
+		CreatedAt: w.now(), ResolvedAt: w.now(), Failure: errs[0].Failure,
 		Escalation: words, Warnings: []string{words}, Setback: es.Setback{Count: 1, Reason: words},
 		Resend: es.Resend{SentAt: w.now(), Outcome: es.OutcomeUnknown, Note: words},
 	}

@@ -8,22 +8,22 @@ import (
 	"github.com/ehs/ehs/internal/jobs"
 )
 
-// distant dials connections on which each request arrives late.
-type distant struct{ delay time.Duration }
+// delayedDialer dials connections on which each request arrives late.
+type delayedDialer struct{ delay time.Duration }
 
-func (d distant) Dial(network, address string) (net.Conn, error) {
+func (d delayedDialer) Dial(network, address string) (net.Conn, error) {
 	conn, err := new(net.Dialer).DialContext(context.Background(), network, address)
 	if err != nil {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	c := &distantConn{conn, d.delay, make(chan packet, 64), ctx.Done(), stop}
+	c := &delayedConn{conn, d.delay, make(chan packet, 64), ctx.Done(), stop}
 	go c.deliver(ctx)
 	return c, nil
 }
 
-// distantConn lets requests travel side by side, as a network does.
-type distantConn struct {
+// delayedConn lets requests travel side by side, as a network does.
+type delayedConn struct {
 	net.Conn
 	delay    time.Duration
 	underWay chan packet
@@ -36,7 +36,7 @@ type packet struct {
 	due   time.Time
 }
 
-func (c *distantConn) Write(b []byte) (int, error) {
+func (c *delayedConn) Write(b []byte) (int, error) {
 	select {
 	case c.underWay <- packet{append([]byte(nil), b...), time.Now().Add(c.delay)}:
 		return len(b), nil
@@ -45,7 +45,7 @@ func (c *distantConn) Write(b []byte) (int, error) {
 	}
 }
 
-func (c *distantConn) deliver(ctx context.Context) {
+func (c *delayedConn) deliver(ctx context.Context) {
 	defer c.stop()
 	for {
 		select {
@@ -60,7 +60,7 @@ func (c *distantConn) deliver(ctx context.Context) {
 	}
 }
 
-func (c *distantConn) Close() error {
+func (c *delayedConn) Close() error {
 	c.stop()
 	return c.Conn.Close()
 }
