@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jellydator/ttlcache/v3"
 	"github.com/twmb/avro"
 
 	"github.com/ehs/ehs/errorstate"
@@ -40,8 +41,8 @@ type Decoder struct {
 	// an event is read if one of the versions known today fits it exactly.
 	Registry registry.Registry
 
-	mu      sync.Mutex
-	writers map[writerKey]*avro.Schema
+	once    sync.Once
+	writers *ttlcache.Cache[writerKey, *avro.Schema]
 }
 
 // Decode implements failure.Decoder.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/jellydator/ttlcache/v3"
 	"github.com/twmb/avro"
 
 	"github.com/ehs/ehs/failure"
@@ -31,11 +32,12 @@ func eventSubject(topic string) string { return topic + "-" + namespace + "." + 
 
 // writer returns the event's schema with this id, or nil if the registry has none that can be used.
 func (d *Decoder) writer(ctx context.Context, key writerKey) (*avro.Schema, error) {
-	d.mu.Lock()
-	schema, known := d.writers[key]
-	d.mu.Unlock()
-	if known || d.Registry == nil {
-		return schema, nil
+	if d.Registry == nil {
+		return nil, nil
+	}
+	d.once.Do(func() { d.writers = ttlcache.New(ttlcache.WithCapacity[writerKey, *avro.Schema](maxWriters)) })
+	if known := d.writers.Get(key); known != nil {
+		return known.Value(), nil
 	}
 	registered, err := d.Registry.Schema(registry.WithSubject(ctx, eventSubject(key.topic)), key.id)
 	if errors.Is(err, registry.ErrNotFound) {
@@ -43,13 +45,8 @@ func (d *Decoder) writer(ctx context.Context, key writerKey) (*avro.Schema, erro
 	} else if err != nil {
 		return nil, fmt.Errorf("%w: the registry did not give schema %s: %w", failure.ErrUnavailable, key.id, err)
 	}
-	schema = usable(registered)
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.writers == nil || len(d.writers) >= maxWriters {
-		d.writers = map[writerKey]*avro.Schema{}
-	}
-	d.writers[key] = schema
+	schema := usable(registered)
+	d.writers.Set(key, schema, ttlcache.NoTTL)
 	return schema, nil
 }
 

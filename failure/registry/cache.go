@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/jellydator/ttlcache/v3"
 	"golang.org/x/sync/singleflight"
-
-	"github.com/ehs/ehs/internal/lru"
 )
 
 const (
@@ -18,33 +17,40 @@ const (
 	missTime = 10 * time.Second
 	// entrySize is what a cache entry costs beside its text.
 	entrySize = 1 << 10
+	// cacheSize bounds each of the three caches.
+	cacheSize = 32 << 20
 )
 
 // Cached remembers up to 32 MiB of a registry's schemas, the ids that Register
 // returned, and ErrNotFound for 10 seconds. Callers that ask for one id at the
 // same time share a lookup, which may take 30 seconds. The bundled registries are cached already.
 func Cached(registry Registry) Registry {
-	return &cached{registry: registry}
+	schemaCost := func(item ttlcache.CostItem[query, Schema]) uint64 { return uint64(entrySize + item.Value.Size()) }
+	idCost := func(item ttlcache.CostItem[registration, ID]) uint64 { return uint64(entrySize + len(item.Key.text)) }
+	return &cached{
+		registry: registry,
+		schemas:  ttlcache.New(ttlcache.WithMaxCost(cacheSize, schemaCost)),
+		ids:      ttlcache.New(ttlcache.WithMaxCost(cacheSize, idCost)),
+		misses: ttlcache.New(
+			ttlcache.WithCapacity[query, error](cacheSize/entrySize),
+			ttlcache.WithDisableTouchOnHit[query, error](), // or a miss that is often asked for would never expire
+		),
+	}
 }
 
 type cached struct {
 	registry Registry
 	lookups  singleflight.Group
-	schemas  lru.Cache[query, Schema]
+	schemas  *ttlcache.Cache[query, Schema]
 	// Misses are apart, so that bytes which only look like ids push out no schema.
-	misses lru.Cache[query, miss]
-	ids    lru.Cache[registration, ID]
+	misses *ttlcache.Cache[query, error]
+	ids    *ttlcache.Cache[registration, ID]
 }
 
 // query is an id, with its subject if it is a number. The other ids are unique across contexts.
 type query struct {
 	id      ID
 	subject string
-}
-
-type miss struct {
-	err error
-	at  time.Time
 }
 
 type registration struct{ subject, text string }
@@ -54,11 +60,11 @@ func (c *cached) Schema(ctx context.Context, id ID) (Schema, error) {
 	if id.Framing == ConfluentNumber {
 		q.subject = Subject(ctx)
 	}
-	if schema, found := c.schemas.Get(q); found {
-		return schema, nil
+	if schema := c.schemas.Get(q); schema != nil {
+		return schema.Value(), nil
 	}
-	if miss, found := c.misses.Get(q); found && time.Since(miss.at) < missTime {
-		return Schema{}, miss.err
+	if miss := c.misses.Get(q); miss != nil {
+		return Schema{}, miss.Value()
 	}
 	// The lookup outlives a caller that gives up: others wait for it, and the next one finds it done.
 	lookup := func() (any, error) { return c.lookUp(context.WithoutCancel(ctx), q) }
@@ -78,25 +84,26 @@ func (c *cached) lookUp(ctx context.Context, q query) (schema Schema, err error)
 			err = fmt.Errorf("the schema registry's client panicked with a %T", cause)
 		}
 	}()
-	switch schema, err = c.registry.Schema(ctx, q.id); {
+	schema, err = c.registry.Schema(ctx, q.id)
+	switch {
 	case err == nil:
-		c.schemas.Put(q, schema, entrySize+schema.Size())
+		c.schemas.Set(q, schema, ttlcache.NoTTL)
 	case errors.Is(err, ErrNotFound):
-		c.misses.Put(q, miss{err, time.Now()}, entrySize)
+		c.misses.Set(q, err, missTime-time.Nanosecond) // ttlcache still serves an entry at the instant it expires
 	}
 	return schema, err
 }
 
 func (c *cached) Register(ctx context.Context, subject string, schema Schema) (ID, error) {
 	key := registration{subject, schema.Text}
-	if id, found := c.ids.Get(key); found {
-		return id, nil
+	if id := c.ids.Get(key); id != nil {
+		return id.Value(), nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookupTime)
 	defer cancel()
 	id, err := c.registry.Register(ctx, subject, schema)
 	if err == nil {
-		c.ids.Put(key, id, entrySize+len(schema.Text))
+		c.ids.Set(key, id, ttlcache.NoTTL)
 	}
 	return id, err
 }

@@ -183,13 +183,15 @@ func TestTheCache(t *testing.T) {
 
 		_, _ = look(t.Context(), 500), look(t.Context(), 500)
 		want(2, "a failure is not kept")
-		if _ = look(t.Context(), 404); !errors.Is(look(t.Context(), 404), registry.ErrNotFound) {
+		_ = look(t.Context(), 404)
+		time.Sleep(5 * time.Second)
+		if !errors.Is(look(t.Context(), 404), registry.ErrNotFound) {
 			t.Error("the kept miss is no ErrNotFound")
 		}
 		want(1, "a miss is kept")
-		time.Sleep(10 * time.Second)
+		time.Sleep(5 * time.Second)
 		_ = look(t.Context(), 404)
-		want(1, "but not for long")
+		want(1, "but only for 10 seconds, however often it is asked for")
 
 		for n := range uint32(40) {
 			_, _ = look(t.Context(), 2+n), look(t.Context(), 1)

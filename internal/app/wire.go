@@ -53,7 +53,7 @@ func (e *Engine) assemble(store persistence.Store, clusters broker.Clusters) *pa
 	registries := map[string]registry.Registry{}
 	desk := &operator.Backend{
 		Store: store, Sender: sender, Cluster: clusters[""], Masker: payload.Masker{Redactor: e.Redactor, Log: log},
-		Payloads: &payload.Renderer{Registries: registries}, DeadLetterTopic: e.DeadLetterTopic,
+		Payloads: payload.NewRenderer(registries), DeadLetterTopic: e.DeadLetterTopic,
 		LogURL: e.LogURL, TicketURL: e.TicketURL, SearchTime: e.SearchTime, OverdueTime: e.OverdueTime,
 		IntakeLag: monitor.Lag, IntakeObstacles: e.obstacles.All, Now: e.Now, Log: log,
 	}

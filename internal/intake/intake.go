@@ -20,7 +20,6 @@ import (
 	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/internal/deletion"
 	"github.com/ehs/ehs/internal/jobs"
-	"github.com/ehs/ehs/internal/lru"
 	"github.com/ehs/ehs/internal/metrics"
 	"github.com/ehs/ehs/persistence"
 )
@@ -52,9 +51,9 @@ type Intake struct {
 	// Writers bounds the batches that are stored at once, and so leaves the UI some connections. It may be nil.
 	Writers *semaphore.Weighted
 
-	firstGroups lru.Cache[string, string] // by service
-	avoided     sync.Map                  // of source to avoidance
-	patience    time.Duration             // in place of originalsPatience, if set
+	firstGroups firstGroupCache
+	avoided     sync.Map      // of source to avoidance
+	patience    time.Duration // in place of originalsPatience, if set
 }
 
 // arrival is a record of an error topic, with what it reports.

@@ -2,7 +2,6 @@
 package payload
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,7 +50,10 @@ type Session struct {
 
 // Session starts one. A nil Renderer has no registry.
 func (r *Renderer) Session() *Session {
-	return &Session{cmp.Or(r, new(Renderer)), map[schemaKey]error{}, map[string]bool{}}
+	if r == nil {
+		r = NewRenderer(nil)
+	}
+	return &Session{r, map[schemaKey]error{}, map[string]bool{}}
 }
 
 // Decode returns nil for a key or a value that names no schema.
@@ -117,8 +119,8 @@ func (s *Session) decode(ctx context.Context, key schemaKey, f frame, style Styl
 }
 
 func (s *Session) schema(ctx context.Context, key schemaKey) (*compiled, error) {
-	if schema, found := s.renderer.schemas.Get(key); found {
-		return schema, nil
+	if schema := s.renderer.schemas.Get(key); schema != nil {
+		return schema.Value(), nil
 	}
 	if s.slow[key.cluster] {
 		return nil, errSlow

@@ -34,7 +34,7 @@ func (lookup) Register(context.Context, string, registry.Schema) (registry.ID, e
 }
 
 func using(l lookup) *Renderer {
-	return &Renderer{Registries: map[string]registry.Registry{"main": l}}
+	return NewRenderer(map[string]registry.Registry{"main": l})
 }
 
 // holding returns a Renderer whose registry has the schema under every id.
@@ -134,7 +134,7 @@ func TestBytesThatOnlyStartLikeAnIDPassQuietly(t *testing.T) {
 		}
 	}
 	framed := event(byNumber.Frame([]byte("some body")))
-	wantProblem(t, new(Renderer).value(framed), "schema 7, but no schema registry is set up")
+	wantProblem(t, NewRenderer(nil).value(framed), "schema 7, but no schema registry is set up")
 	wantProblem(t, unknown.value(framed), "schema 7, but the registry does not have")
 }
 
@@ -146,8 +146,8 @@ func TestEachClusterUsesItsOwnRegistry(t *testing.T) {
 		return r.value(e)
 	}
 	wantJSON(t, on("its old name"), "1")
-	r.Registries["other"] = holding(registry.Schema{Text: `{"type":"enum","name":"E","symbols":["A","B"]}`}).Registries["main"]
-	r.Registries["plain"] = nil
+	r.registries["other"] = holding(registry.Schema{Text: `{"type":"enum","name":"E","symbols":["A","B"]}`}).registries["main"]
+	r.registries["plain"] = nil
 	wantJSON(t, on("main"), "1")
 	wantJSON(t, on("other"), `"B"`)
 	wantProblem(t, on("plain"), "no schema registry")

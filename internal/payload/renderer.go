@@ -10,16 +10,17 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/jellydator/ttlcache/v3"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/ehs/ehs/failure/registry"
-	"github.com/ehs/ehs/internal/lru"
 	"github.com/ehs/ehs/internal/text"
 )
 
 const (
 	maxSchema = 1 << 20
 	maxBody   = 8 << 20
+	cacheSize = 32 << 20
 	// loadTime bounds a lookup that nobody waits for any more.
 	loadTime = 30 * time.Second
 )
@@ -31,11 +32,15 @@ var (
 
 // Renderer decodes payloads.
 type Renderer struct {
-	// Registries holds each cluster's registry, by the cluster's name. A cluster may have none.
-	Registries map[string]registry.Registry
+	registries map[string]registry.Registry
+	loads      singleflight.Group
+	schemas    *ttlcache.Cache[schemaKey, *compiled]
+}
 
-	loads   singleflight.Group
-	schemas lru.Cache[schemaKey, *compiled]
+// NewRenderer takes each cluster's registry, by the cluster's name. A cluster may have none.
+func NewRenderer(registries map[string]registry.Registry) *Renderer {
+	cost := func(item ttlcache.CostItem[schemaKey, *compiled]) uint64 { return uint64(item.Value.size) }
+	return &Renderer{registries: registries, schemas: ttlcache.New(ttlcache.WithMaxCost(cacheSize, cost))}
 }
 
 type schemaKey struct {
@@ -44,9 +49,9 @@ type schemaKey struct {
 }
 
 func (r *Renderer) registryOf(cluster string) registry.Registry {
-	schemas, known := r.Registries[cluster]
-	if !known && len(r.Registries) == 1 { // the only cluster has been renamed
-		for _, schemas = range r.Registries {
+	schemas, known := r.registries[cluster]
+	if !known && len(r.registries) == 1 { // the only cluster has been renamed
+		for _, schemas = range r.registries {
 			break
 		}
 	}
@@ -67,10 +72,10 @@ func (r *Renderer) load(ctx context.Context, key schemaKey) (*compiled, error) {
 		if err != nil {
 			return nil, err
 		}
-		c := &compiled{language: cmp.Or(schema.Type, registry.Avro)}
-		c.flaw = c.compile(ctx, schema)
 		const growth = 8 // from a schema's text to its compiled form, roughly
-		r.schemas.Put(key, c, growth*(1<<10+min(schema.Size(), maxSchema)))
+		c := &compiled{language: cmp.Or(schema.Type, registry.Avro), size: growth * (1<<10 + min(schema.Size(), maxSchema))}
+		c.flaw = c.compile(ctx, schema)
+		r.schemas.Set(key, c, ttlcache.NoTTL)
 		return c, nil
 	}
 	select {
@@ -92,6 +97,7 @@ func survive(err *error) {
 // compiled is a schema that is ready for use, unless it has a flaw.
 type compiled struct {
 	language registry.Type
+	size     int // in memory, estimated
 	flaw     error
 	// write writes the frame's body, and returns the name of its type.
 	write func(*writer, frame) (name string)

@@ -8,9 +8,9 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/jellydator/ttlcache/v3"
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/ehs/ehs/httpapi/access"
@@ -28,7 +28,7 @@ type Basic struct {
 
 // NewBasic connects to nothing.
 func NewBasic(config access.Basic, mapping Mapping, public *url.URL, store persistence.Documents, now func() time.Time) *Basic {
-	return &Basic{config: config, mapping: mapping, cookies: &cookies{store: store, public: public, now: now}}
+	return &Basic{config: config, mapping: mapping, passwords: newPasswords(), cookies: &cookies{store: store, public: public, now: now}}
 }
 
 // browser is a cookie that shows an earlier sign-in. It lets nobody in, and only earns a budget of guesses of its own.
@@ -40,9 +40,13 @@ const (
 )
 
 type passwords struct {
-	guesses
+	*guesses
 	// verified spares each request the time that bcrypt takes on purpose.
-	verified sync.Map
+	verified *ttlcache.Cache[digest, struct{}]
+}
+
+func newPasswords() passwords {
+	return passwords{newGuesses(), ttlcache.New(ttlcache.WithCapacity[digest, struct{}](remembered))}
 }
 
 // Authenticate implements access.Authenticator.
@@ -89,13 +93,13 @@ func (p *passwords) matches(stored, password string) bool {
 		return subtle.ConstantTimeCompare(want[:], got[:]) == 1
 	}
 	pair := sha256.Sum256([]byte(stored + password))
-	if _, seen := p.verified.Load(pair); seen {
+	if p.verified.Get(pair) != nil {
 		return true
 	}
 	if bcrypt.CompareHashAndPassword([]byte(stored), []byte(password)) != nil {
 		return false
 	}
-	p.verified.Store(pair, true)
+	p.verified.Set(pair, struct{}{}, ttlcache.NoTTL)
 	return true
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 func TestAFloodOfNamesIsForgottenButAUsersGuessesAreNot(t *testing.T) {
-	var g guesses
+	g := newGuesses()
 	guess := func(user string) error {
 		return g.try(attempt{user: user, exists: user == "anna"}, time.Unix(1, 0), func() bool { return false })
 	}

@@ -9,8 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jellydator/ttlcache/v3"
+
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/lru"
 )
 
 const (
@@ -59,7 +60,15 @@ type guesses struct {
 	mu    sync.Mutex
 	users map[string]*budget
 	// strangers are names of no user. They are limited alike, or a 429 would tell which names exist.
-	strangers, clients budgets
+	strangers, clients *ttlcache.Cache[digest, *budget]
+}
+
+// digest is a cache key of a fixed size, however long a text the request has sent.
+type digest = [sha256.Size]byte
+
+func newGuesses() *guesses {
+	capacity := ttlcache.WithCapacity[digest, *budget](remembered)
+	return &guesses{users: map[string]*budget{}, strangers: ttlcache.New(capacity), clients: ttlcache.New(capacity)}
 }
 
 // attempt is one request's try at a password.
@@ -91,32 +100,17 @@ func (g *guesses) try(a attempt, now time.Time, right func() bool) error {
 func (g *guesses) budgetOf(a attempt) *budget {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if own := g.clients.get(a.user+":"+a.client, a.proven); own != nil {
-		return own
+	client := sha256.Sum256([]byte(a.user + ":" + a.client))
+	if a.proven || g.clients.Has(client) {
+		own, _ := g.clients.GetOrSet(client, &budget{})
+		return own.Value()
 	}
 	if !a.exists {
-		return g.strangers.get(a.user, true)
-	}
-	if g.users == nil {
-		g.users = map[string]*budget{}
+		shared, _ := g.strangers.GetOrSet(sha256.Sum256([]byte(a.user)), &budget{})
+		return shared.Value()
 	}
 	if g.users[a.user] == nil {
 		g.users[a.user] = &budget{}
 	}
 	return g.users[a.user]
-}
-
-// budgets forgets those that were used longest ago.
-type budgets struct {
-	cache lru.Cache[[sha256.Size]byte, *budget]
-}
-
-func (all *budgets) get(name string, create bool) *budget {
-	key := sha256.Sum256([]byte(name))
-	b, found := all.cache.Get(key)
-	if !found && create {
-		b, all.cache.Limit = &budget{}, remembered
-		all.cache.Put(key, b, 1)
-	}
-	return b
 }

@@ -29,7 +29,7 @@ func OnlyScraper(scraper access.Scraper, now func() time.Time, log *zap.Logger, 
 	if scraper.Password+scraper.PasswordFile == "" {
 		return metrics
 	}
-	var known passwords
+	known := newPasswords()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		stored, err := ScraperPassword(scraper)
 		if err != nil {
