@@ -28,7 +28,7 @@ func export(c call) error {
 	format := strings.ToLower(cmp.Or(strings.TrimSpace(web.Take(c.query, "format")), "ndjson"))
 	media, known := map[string]string{"ndjson": ndjsonType, "csv": csvType + "; charset=utf-8"}[format]
 	if !known {
-		return operator.Refuse(http.StatusBadRequest, "%q is no format. Use ndjson or csv.", text.Name(format))
+		return operator.Refuse(operator.Invalid, "%q is no format. Use ndjson or csv.", text.Name(format))
 	}
 	lines, table := json.NewEncoder(c.Response()), csv.NewWriter(c.Response())
 	// The answer begins with the first error, so that a bad filter still gets its problem.

@@ -81,9 +81,9 @@ func (r route) query(c echo.Context) (url.Values, error) {
 		i := slices.IndexFunc(r.parameters, func(p operator.Parameter) bool { return p.Name == name })
 		switch {
 		case i < 0:
-			return nil, operator.Refuse(http.StatusBadRequest, "%q is no parameter of this route; openapi.json lists them.", text.Name(name))
+			return nil, operator.Refuse(operator.Invalid, "%q is no parameter of this route; openapi.json lists them.", text.Name(name))
 		case len(query[name]) > 1 && !slices.Contains(operator.Parameters, r.parameters[i]):
-			return nil, operator.Refuse(http.StatusBadRequest, "The parameter %s takes one value.", name)
+			return nil, operator.Refuse(operator.Invalid, "The parameter %s takes one value.", name)
 		}
 	}
 	return query, err
@@ -158,7 +158,7 @@ func decode(body io.Reader, into any) error {
 	default:
 		return nil
 	}
-	return operator.Refuse(http.StatusBadRequest, "The body is not the JSON that this route takes: %s.", text.Name(err.Error()))
+	return operator.Refuse(operator.Invalid, "The body is not the JSON that this route takes: %s.", text.Name(err.Error()))
 }
 
 func (r route) needs(permissions ...access.Permission) route {

@@ -3,7 +3,6 @@ package ui
 import (
 	"bytes"
 	"encoding/base64"
-	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -80,7 +79,7 @@ func (d draft) edit(original operator.Record) (edit operator.Edit, _ error) {
 		}
 	}
 	if edit.Value == nil && edit.Headers == nil {
-		return edit, operator.Refuse(http.StatusBadRequest, "Nothing is changed yet.")
+		return edit, operator.Refuse(operator.Invalid, "Nothing is changed yet.")
 	}
 	return edit, nil
 }
@@ -92,14 +91,14 @@ func (row headerRow) header() (h operator.Header, err error) {
 	}
 	switch {
 	case row.Key == "":
-		return h, operator.Refuse(http.StatusBadRequest, "A header has a value but no name. Name it, or clear its value too.")
+		return h, operator.Refuse(operator.Invalid, "A header has a value but no name. Name it, or clear its value too.")
 	case row.Encoding == "null" && row.Value != "":
-		return h, operator.Refuse(http.StatusBadRequest, "The header %q has a value, but is set to null. Choose text, or clear it.", row.Key)
+		return h, operator.Refuse(operator.Invalid, "The header %q has a value, but is set to null. Choose text, or clear it.", row.Key)
 	case row.Encoding == "null":
 		h.Value = nil
 	case row.Encoding == "base64":
 		if h.Value, err = base64.StdEncoding.DecodeString(strings.TrimSpace(row.Value)); err != nil {
-			return h, operator.Refuse(http.StatusBadRequest, "The header %q is not base64.", row.Key)
+			return h, operator.Refuse(operator.Invalid, "The header %q is not base64.", row.Key)
 		}
 	}
 	return h, nil

@@ -23,8 +23,8 @@ func (v *visit) edit() error {
 	if v.c.Request().Method == http.MethodPost {
 		posted = postedDraft(v.form, posted)
 		sent, err := v.reviewOrSend(original, posted, d)
-		if problem, ok := errors.AsType[*operator.Problem](err); ok {
-			d["Problem"], status = problem.Detail, problem.Status
+		if refusal, ok := errors.AsType[*operator.Refusal](err); ok {
+			d["Problem"], status = refusal.Detail, web.Status(refusal)
 		} else if err != nil {
 			return err
 		} else if sent {

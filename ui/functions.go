@@ -28,7 +28,7 @@ func (p *pages) functions() template.FuncMap {
 		"changed":  changed,
 		"list":     func(items ...any) []any { return items },
 		"sum":      func(a, b int) int { return a + b },
-		"kind":     operator.Kind,
+		"kind":     operator.StateKind,
 		"set":      func(id uuid.UUID) bool { return id != uuid.Nil },
 		"above":    func(limit int64, n *int64) bool { return n == nil || *n > limit }, // unknown is a worry too
 		"title":    text.Title,

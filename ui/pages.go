@@ -62,9 +62,9 @@ func (v *visit) list(d data, fixed url.Values) (status int, err error) {
 	}
 	d["Filter"] = filter
 	page, err := v.Operator.Errors(v.ctx(), filter, sort, paging)
-	if problem, ok := errors.AsType[*operator.Problem](err); ok && problem.Status == http.StatusBadRequest {
-		d["Problem"] = problem.Detail
-		return problem.Status, nil
+	if refusal, ok := errors.AsType[*operator.Refusal](err); ok && refusal.Kind == operator.Invalid {
+		d["Problem"] = refusal.Detail
+		return http.StatusBadRequest, nil
 	}
 	if d["Page"] = page; page.Unsearched > 0 {
 		d["Problem"] = "The schema registry fails, so " + plural(page.Unsearched, "message") + " could not be decoded for this search. Matches may be missing."
@@ -141,7 +141,7 @@ func (v *visit) prepare() error {
 	filter, action := v.Query, errorstate.Action(v.form.Get("action"))
 	if v.form.Get("all") == "" {
 		if filter = (url.Values{"id": v.form["id"]}); strings.TrimSpace(strings.Join(v.form["id"], "")) == "" {
-			return operator.Refuse(http.StatusBadRequest, "Select some errors first.")
+			return operator.Refuse(operator.Invalid, "Select some errors first.")
 		}
 	} else if action == errorstate.ActionErase {
 		filter.Del("state")
@@ -174,7 +174,7 @@ func (v *visit) control() error {
 		terms.Guarded = new(!v.form.Has("unguarded"))
 		rate, err := input.Count(cmp.Or(strings.TrimSpace(v.form.Get("rate")), "0"))
 		if err != nil {
-			return operator.Refuse(http.StatusBadRequest, "The rate: %s.", text.Name(err.Error()))
+			return operator.Refuse(operator.Invalid, "The rate: %s.", text.Name(err.Error()))
 		}
 		terms.Rate = &rate
 	}

@@ -130,7 +130,7 @@ func (p *pages) visit(c echo.Context, permissions []access.Permission) (v *visit
 	}
 	err = c.Request().ParseForm()
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); err != nil && !tooLarge {
-		err = operator.Refuse(http.StatusBadRequest, "The form cannot be read.")
+		err = operator.Refuse(operator.Invalid, "The form cannot be read.")
 	}
 	v.form = c.Request().PostForm
 	return v, err

@@ -59,7 +59,7 @@ func (e *Engine) assemble(store persistence.Store, clusters broker.Clusters) *pa
 	}
 	for _, cluster := range e.Clusters() {
 		inlet := e.inlet(cluster)
-		desk.Inlets, p.intakes = append(desk.Inlets, inlet), append(p.intakes, e.intake(store, clusters, cluster, inlet.Decoder))
+		desk.Intakes, p.intakes = append(desk.Intakes, inlet), append(p.intakes, e.intake(store, clusters, cluster, inlet.Decoder))
 		errorTopics[inlet.Cluster], registries[inlet.Cluster] = inlet.ErrorTopics, cluster.Registry
 	}
 	keeper := deletion.Housekeeper{Store: store, Retention: e.Retention, Now: e.Now, Log: log}

@@ -18,8 +18,8 @@ import (
 // writers is how many of a cluster's partitions store a batch at once.
 const writers = 3
 
-func (e *Engine) inlet(cluster *Cluster) operator.Inlet {
-	return operator.Inlet{
+func (e *Engine) inlet(cluster *Cluster) operator.ClusterIntake {
+	return operator.ClusterIntake{
 		Cluster: cluster.ClusterName, ErrorTopics: broker.Selection{Patterns: cluster.ErrorTopics, Except: e.DeadLetterTopic},
 		Decoder: intake.Decoder{Decoders: e.Decoders, JEAP: &jeap.Decoder{Registry: cluster.Registry}, Sources: e.Sources, Log: e.Logger},
 	}

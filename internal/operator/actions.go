@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -23,7 +22,7 @@ type action struct {
 	permission  access.Permission
 	applies     func(es.State) bool
 	needsReason bool
-	// apply returns nil or a Problem for each error that it settled. One that someone else is busy with has no entry.
+	// apply returns nil or a Refusal for each error that it settled. One that someone else is busy with has no entry.
 	// Erasing has none, since it goes beyond the errors that it is given.
 	apply func(o Operator, ctx context.Context, errs []es.Error, reason string) (results, error)
 }
@@ -34,7 +33,7 @@ func actionOf(name es.Action) (action, error) {
 	a, known := map[es.Action]action{
 		es.ActionResend: {access.Resend, es.State.Unresolved, false, Operator.resend},
 		es.ActionClose:  {access.Close, es.State.Unresolved, true, Operator.close},
-		es.ActionReopen: {access.Close, func(s es.State) bool { return Kind(s) == "closed" }, false, Operator.reopen},
+		es.ActionReopen: {access.Close, func(s es.State) bool { return StateKind(s) == "closed" }, false, Operator.reopen},
 		es.ActionErase:  {access.Erase, func(es.State) bool { return true }, true, nil},
 	}[name]
 	if !known {
@@ -55,7 +54,7 @@ func (a action) check(e es.Error) error {
 		return conflict("This error has been erased.")
 	}
 	if !a.applies(e.State) {
-		return conflict("This error is already %s, so nothing was done.", Kind(e.State))
+		return conflict("This error is already %s, so nothing was done.", StateKind(e.State))
 	}
 	return nil
 }
@@ -147,7 +146,7 @@ func (o Operator) send(ctx context.Context, errs []es.Error, name es.Action, rea
 		case resending.Refused(outcome.Err):
 			done[id] = conflict("The resend was refused: %v", outcome.Err)
 		default:
-			err = cmp.Or(err, Refuse(http.StatusServiceUnavailable, "Kafka did not confirm the resend: %v", outcome.Err))
+			err = cmp.Or(err, Refuse(Unavailable, "Kafka did not confirm the resend: %v", outcome.Err))
 		}
 	}
 	return done, err

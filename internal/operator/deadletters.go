@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
@@ -45,7 +44,7 @@ type DeadLetterDetail struct {
 // everywhere fails unless the operator has the permission for all services, as for what belongs to none.
 func (o Operator) everywhere(permission access.Permission) error {
 	if _, all := o.Scope(permission); !all {
-		return cmp.Or(o.Require(permission), Refuse(http.StatusForbidden, "This belongs to no service, so it needs the permission %q for all services.", permission))
+		return cmp.Or(o.Require(permission), Refuse(Forbidden, "This belongs to no service, so it needs the permission %q for all services.", permission))
 	}
 	return nil
 }
@@ -54,7 +53,7 @@ func kafkaProblem(err error) error {
 	if errors.Is(err, broker.ErrGone) {
 		return notFound("dead letter")
 	}
-	return Refuse(http.StatusServiceUnavailable, "Kafka failed: %v", err)
+	return Refuse(Unavailable, "Kafka failed: %v", err)
 }
 
 func parseLetterID(id string) (partition int32, offset int64, ok bool) {

@@ -2,7 +2,6 @@ package operator
 
 import (
 	"context"
-	"net/http"
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/payload"
@@ -59,6 +58,6 @@ func (r *reading) matches(ctx context.Context, f filter, stored, shown es.Error)
 	if r.unsearched++; r.lenient {
 		return false, nil
 	}
-	return false, Refuse(http.StatusServiceUnavailable,
+	return false, Refuse(Unavailable,
 		"The schema registry fails, so the payload of error %s cannot be searched. An operation waits for the registry, unless you cancel it.", stored.ID)
 }

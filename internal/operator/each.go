@@ -25,8 +25,8 @@ func (o Operator) ResendEach(ctx context.Context, ids []uuid.UUID) error {
 	}
 	for i, id := range ids {
 		if err := o.Act(ctx, es.ActionResend, id, ""); err != nil {
-			if problem, ok := errors.AsType[*Problem](err); ok {
-				return Refuse(problem.Status, "Resent the first %d of %d, and stopped at %s: %v", i, len(ids), id, problem)
+			if refusal, ok := errors.AsType[*Refusal](err); ok {
+				return Refuse(refusal.Kind, "Resent the first %d of %d, and stopped at %s: %v", i, len(ids), id, refusal)
 			}
 			return err
 		}
@@ -35,7 +35,7 @@ func (o Operator) ResendEach(ctx context.Context, ids []uuid.UUID) error {
 }
 
 // CloseEach closes what it can, and returns for each id nil or the refusal. As in jEAP, it needs no reason.
-func (o Operator) CloseEach(ctx context.Context, ids []uuid.UUID, reason string) ([]*Problem, error) {
+func (o Operator) CloseEach(ctx context.Context, ids []uuid.UUID, reason string) ([]*Refusal, error) {
 	a, _ := actionOf(es.ActionClose)
 	a.needsReason = false
 	reason, err := a.reason(reason)
@@ -50,7 +50,7 @@ func (o Operator) CloseEach(ctx context.Context, ids []uuid.UUID, reason string)
 		done, err := o.insist(ctx, a, []es.Error{e}, reason)
 		return o.outcome(ctx, []es.Error{e}, done, err)
 	}
-	refusals := make([]*Problem, len(ids))
+	refusals := make([]*Refusal, len(ids))
 	for i, id := range ids {
 		if err := closeOne(id); err != nil && !errors.As(err, &refusals[i]) {
 			return nil, err

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net/http"
 	"strings"
 
 	"github.com/google/uuid"
@@ -41,7 +40,7 @@ func (o Operator) editable(ctx context.Context, id uuid.UUID, also ...access.Per
 	case err != nil:
 		return e, err
 	case o.masked(e.Failure.Service):
-		return e, Refuse(http.StatusForbidden, "Editing needs the permission %q as well, or the masks would be sent.", access.Unmask)
+		return e, Refuse(Forbidden, "Editing needs the permission %q as well, or the masks would be sent.", access.Unmask)
 	case e.Event.Incomplete:
 		return e, conflict("This error holds no message to edit.")
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -58,7 +57,7 @@ func (o Operator) entryQuery(page Numbered) (query p.Query, err error) {
 	case order != "asc" && order != "desc":
 		err = invalid("The sortOrder %q is neither asc nor desc.", text.Name(page.SortOrder))
 	case slices.Contains([]p.Field{p.Message, p.Description, p.MessageID, p.ClosingReason, p.Ticket}, field) && o.seesMasks():
-		err = Refuse(http.StatusForbidden, "This order would give masked text away, so it needs the permission %q.", access.Unmask)
+		err = Refuse(Forbidden, "This order would give masked text away, so it needs the permission %q.", access.Unmask)
 	}
 	return query, err
 }
@@ -116,7 +115,7 @@ func (o Operator) sift(ctx context.Context, s search, page p.Query) (ids []uuid.
 			}
 		}
 		if ctx.Err() != nil {
-			return nil, 0, Refuse(http.StatusUnprocessableEntity,
+			return nil, 0, Refuse(TooSlow,
 				"The search did not end within %s (EHS_SEARCH_TIME). Narrow it by date, state or source, or use /api/v1/errors, which goes on where it stopped.", o.SearchTime)
 		}
 		if query.Offset += len(errs); err != nil || len(errs) == 0 {

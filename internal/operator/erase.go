@@ -14,8 +14,8 @@ import (
 	"github.com/ehs/ehs/internal/intake"
 )
 
-func (d *Backend) eraser() deletion.Eraser {
-	return deletion.Eraser{Store: d.Store, Name: d.Sender.Name, Now: d.Now}
+func (b *Backend) eraser() deletion.Eraser {
+	return deletion.Eraser{Store: b.Store, Name: b.Sender.Name, Now: b.Now}
 }
 
 // Erased is what an operator must know after erasing.
@@ -58,22 +58,22 @@ func (o Operator) erase(ctx context.Context, errs []es.Error, services []string,
 }
 
 // isErased reports whether a dead letter holds an erased message, also as a report of it.
-func (d *Backend) isErased(ctx context.Context, record es.Record) (bool, error) {
+func (b *Backend) isErased(ctx context.Context, record es.Record) (bool, error) {
 	letter := intake.ReadDeadLetter(record)
 	held := deletion.Letter{Record: letter.Record}
-	if inlet, found := d.inletOf(letter); found {
+	if origin, found := b.intakeOf(letter); found {
 		var event failure.MessageProcessingFailedEvent
-		report, err := inlet.Decoder.JEAP.Unwrap(ctx, letter.Record, inlet.ErrorTopics.Has)
+		report, err := origin.Decoder.JEAP.Unwrap(ctx, letter.Record, origin.ErrorTopics.Has)
 		if err == nil {
 			held.Record = report
-			event, err = inlet.Decoder.Read(ctx, report)
+			event, err = origin.Decoder.Read(ctx, report)
 		}
 		if errors.Is(err, failure.ErrUnavailable) {
 			return false, unreadableLetter(letterID(record), err)
 		}
 		held.Original = event.Original
-		held.Original.Cluster = cmp.Or(held.Original.Cluster, inlet.Cluster)
+		held.Original.Cluster = cmp.Or(held.Original.Cluster, origin.Cluster)
 	}
-	erased, err := d.eraser().Erased(ctx, held)
+	erased, err := b.eraser().Erased(ctx, held)
 	return erased[0], err
 }

@@ -3,7 +3,6 @@ package operator
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"net/url"
 	"reflect"
 	"slices"
@@ -141,7 +140,7 @@ type Message struct {
 func (o Operator) Message(ctx context.Context, id uuid.UUID) (Message, error) {
 	e, err := o.load(ctx, id, true, access.View)
 	if err == nil && e.Event.Incomplete {
-		err = Refuse(http.StatusNotFound, "This error holds no message: it was erased, or its original could not be read.")
+		err = Refuse(NotFound, "This error holds no message: it was erased, or its original could not be read.")
 	}
 	if err == nil {
 		err = o.note(ctx, es.ActionViewMessage, e, "")

@@ -1,7 +1,6 @@
 package operator
 
 import (
-	"net/http"
 	"testing"
 
 	es "github.com/ehs/ehs/errorstate"
@@ -46,7 +45,7 @@ func TestAStoredEmptyContentIsNotShownAsATombstone(t *testing.T) {
 		f.equal("incomplete, shown and exported", []bool{detail.Incomplete, f.export()[i].Incomplete}, []bool{incomplete, incomplete})
 		_, err = f.admin.Message(t.Context(), e.ID)
 		if incomplete {
-			f.refused("the message", err, http.StatusNotFound)
+			f.refused("the message", err, NotFound)
 		} else {
 			f.ok(err)
 		}

@@ -42,8 +42,8 @@ var Parameters = []Parameter{
 	{"payload", "Part of the key, the value or a header."},
 }
 
-// Kind sums a state up in one word.
-func Kind(s es.State) string {
+// StateKind sums a state up in one word.
+func StateKind(s es.State) string {
 	switch {
 	case s.Open():
 		return "open"
@@ -69,8 +69,8 @@ type filter struct {
 }
 
 // parseFilter refuses a name that it does not know, since a mistyped one would widen a bulk action.
-func (d *Backend) parseFilter(values url.Values, now time.Time) (f filter, err error) {
-	f.conditions, f.overdue = p.Filter{p.Is(p.Erased, false)}, d.overdueBy(now)
+func (b *Backend) parseFilter(values url.Values, now time.Time) (f filter, err error) {
+	f.conditions, f.overdue = p.Filter{p.Is(p.Erased, false)}, b.overdueBy(now)
 	// Two spellings of a name are one filter. Otherwise one of the two searches would not be checked against the masks.
 	byName := url.Values{}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
@@ -197,7 +197,7 @@ func identifiedBy(value string) p.Condition {
 
 func parseStates(names []string) ([]es.State, error) {
 	is := func(name string, s es.State) bool {
-		return slices.Contains([]string{"all", Kind(s), strings.ToLower(string(s))}, name) || name == "unresolved" && s.Unresolved()
+		return slices.Contains([]string{"all", StateKind(s), strings.ToLower(string(s))}, name) || name == "unresolved" && s.Unresolved()
 	}
 	names = mapped(names, func(name string) string { return strings.ReplaceAll(strings.ToLower(name), "-", "_") })
 	for _, name := range names {

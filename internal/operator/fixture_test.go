@@ -109,9 +109,9 @@ func (f *fixture) equal(what string, got, want any) {
 	}
 }
 
-func (f *fixture) refused(what string, err error, want int) {
+func (f *fixture) refused(what string, err error, want Kind) {
 	f.Helper()
-	if refusal, ok := errors.AsType[*Problem](err); !ok || refusal.Status != want {
+	if refusal, ok := errors.AsType[*Refusal](err); !ok || refusal.Kind != want {
 		f.Errorf("%s: got %v, want a refusal as %v", what, err, want)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"reflect"
 	"slices"
@@ -21,7 +20,7 @@ import (
 // checkRefusal wants bad input to be answered as such, briefly and in clean text.
 func checkRefusal(t *testing.T, err error) {
 	t.Helper()
-	if problem, ok := errors.AsType[*Problem](err); !ok || problem.Status != http.StatusBadRequest || len(problem.Detail) > 16<<10 || problem.Detail != text.Clean(problem.Detail) {
+	if refusal, ok := errors.AsType[*Refusal](err); !ok || refusal.Kind != Invalid || len(refusal.Detail) > 16<<10 || refusal.Detail != text.Clean(refusal.Detail) {
 		t.Errorf("refused with %q", err)
 	}
 }

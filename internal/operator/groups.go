@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -202,7 +201,7 @@ func (o Operator) EditGroup(ctx context.Context, id uuid.UUID, edit GroupEdit) e
 			return nil
 		}
 		if holdsMask(*value, shown, *field) {
-			return Refuse(http.StatusForbidden,
+			return Refuse(Forbidden,
 				"Saving the %s would store masks in place of what they hide. Take the masks out, or get the permission %q.", name, access.Unmask)
 		}
 		*field, changes = clean(*value), append(changes, name)

@@ -25,11 +25,11 @@ const (
 )
 
 // guard returns how many of the next items the operation may resend now. If none, it has halted the operation or noted what that waits for.
-func (d *Backend) guard(ctx context.Context, op *es.Operation, next []es.Item) (room int, err error) {
+func (b *Backend) guard(ctx context.Context, op *es.Operation, next []es.Item) (room int, err error) {
 	own := p.Is(p.OperationID, op.ID)
-	tallies, errCounts := d.Store.Count(ctx, p.CountQuery{Filter: p.Filter{own}, By: []p.Field{p.Service, p.Outcome}})
-	waiting, errWaiting := d.Store.Count(ctx, p.CountQuery{Filter: p.Filter{own, p.Is(p.Outcome, es.OutcomeWaiting)}, By: resending.ConsumerFields})
-	watch, err := resending.LoadWatchState(ctx, d.Store)
+	tallies, errCounts := b.Store.Count(ctx, p.CountQuery{Filter: p.Filter{own}, By: []p.Field{p.Service, p.Outcome}})
+	waiting, errWaiting := b.Store.Count(ctx, p.CountQuery{Filter: p.Filter{own, p.Is(p.Outcome, es.OutcomeWaiting)}, By: resending.ConsumerFields})
+	watch, err := resending.LoadWatchState(ctx, b.Store)
 	if err = cmp.Or(err, errCounts, errWaiting); err != nil {
 		return 0, err
 	}
@@ -43,7 +43,7 @@ func (d *Backend) guard(ctx context.Context, op *es.Operation, next []es.Item) (
 	room, halt := bulk.NextInWave(&op.Guard, counts.Sent(), counts.Waiting, counts.FailedAgain)
 	if room > 0 && bulk.WavesWidened(op.Guard) {
 		// What has worked for one service says nothing of another, so the waves begin anew for it.
-		if room, err = d.beforeUntried(ctx, next[:min(room, len(next))], tried); err != nil {
+		if room, err = b.beforeUntried(ctx, next[:min(room, len(next))], tried); err != nil {
 			return 0, err
 		}
 		if room == 0 && counts.Waiting == 0 {
@@ -59,14 +59,14 @@ func (d *Backend) guard(ctx context.Context, op *es.Operation, next []es.Item) (
 	change := p.OperationChange{}
 	if halt {
 		op.State, op.Obstacle = es.OperationHalted, fmt.Sprintf("It halted when %d of the last %d resends had failed again.", counts.FailedAgain-op.Guard.FailedBefore, counts.Sent()-op.Guard.SentBefore)
-		change.Audit = append(change.Audit, Operator{Backend: d, operation: op.ID}.entry(es.ActionHaltOperation, es.Error{}, op.Obstacle))
-		change.Audit[0].User = d.Sender.Name
+		change.Audit = append(change.Audit, Operator{Backend: b, operation: op.ID}.entry(es.ActionHaltOperation, es.Error{}, op.Obstacle))
+		change.Audit[0].User = b.Sender.Name
 	}
 	if op.Guard == before.Guard && op.Obstacle == before.Obstacle && !halt {
 		return room, nil
 	}
 	change.Operation = *op
-	saved, err := d.save(ctx, change)
+	saved, err := b.save(ctx, change)
 	if op.Version++; !saved {
 		room = 0
 	}
@@ -74,8 +74,8 @@ func (d *Backend) guard(ctx context.Context, op *es.Operation, next []es.Item) (
 }
 
 // beforeUntried counts the items before the first of a service that has had no resend.
-func (d *Backend) beforeUntried(ctx context.Context, items []es.Item, tried map[string]bool) (int, error) {
-	errs, err := d.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, mapped(items, func(i es.Item) uuid.UUID { return i.ErrorID })...)}})
+func (b *Backend) beforeUntried(ctx context.Context, items []es.Item, tried map[string]bool) (int, error) {
+	errs, err := b.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, mapped(items, func(i es.Item) uuid.UUID { return i.ErrorID })...)}})
 	untried := map[uuid.UUID]bool{}
 	for _, e := range errs {
 		untried[e.ID] = !tried[e.Failure.Service] && e.State.Unresolved()
@@ -87,21 +87,21 @@ func (d *Backend) beforeUntried(ctx context.Context, items []es.Item, tried map[
 }
 
 // secondChances returns items for the errors that the operation's own resends have led to, and that are unresolved.
-func (d *Backend) secondChances(ctx context.Context, op es.Operation) (items []es.Item, _ error) {
+func (b *Backend) secondChances(ctx context.Context, op es.Operation) (items []es.Item, _ error) {
 	query := p.Query{Filter: p.Filter{p.Is(p.OperationID, op.ID), p.Is(p.Outcome, es.OutcomeFailedAgain)}, Limit: batchSize}
 	for {
-		failed, err := d.Store.Find(ctx, query)
+		failed, err := b.Store.Find(ctx, query)
 		if err != nil || len(failed) == 0 {
 			return items, err
 		}
 		query.After.ID = failed[len(failed)-1].ID
-		next, err := d.Store.Find(ctx, p.Query{Filter: p.Filter{
+		next, err := b.Store.Find(ctx, p.Query{Filter: p.Filter{
 			p.Is(p.FirstID, mapped(failed, func(e es.Error) uuid.UUID { return e.FirstID })...), p.Is(p.State, es.StatesWhere(es.State.Unresolved)...),
 		}})
 		ids := mapped(failed, idOf)
 		next = slices.DeleteFunc(next, func(e es.Error) bool { return !slices.Contains(ids, e.PreviousID) })
 		if err == nil {
-			next, err = d.withoutItems(ctx, op, next)
+			next, err = b.withoutItems(ctx, op, next)
 		}
 		if err != nil {
 			return nil, err

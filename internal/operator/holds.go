@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -156,7 +155,7 @@ func (o Operator) pausedService(ctx context.Context, pause Pause) (string, error
 
 func (o Operator) mayPause(pause Pause) error {
 	if _, all := o.Scope(access.Resend); !all && (pause.Service == "" || !o.May(access.Resend, pause.Service)) {
-		return Refuse(http.StatusForbidden, "This needs the permission %q for %s.", access.Resend, cmp.Or(pause.Service, "all services"))
+		return Refuse(Forbidden, "This needs the permission %q for %s.", access.Resend, cmp.Or(pause.Service, "all services"))
 	}
 	return nil
 }

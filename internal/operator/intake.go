@@ -35,8 +35,8 @@ func (s IntakeStatus) OpenLosses() (n int) {
 	return n
 }
 
-func (d *Backend) ledger() intake.SharedState {
-	return intake.SharedState{Store: d.Store, Group: d.Sender.Name, Now: d.Now}
+func (b *Backend) ledger() intake.SharedState {
+	return intake.SharedState{Store: b.Store, Group: b.Sender.Name, Now: b.Now}
 }
 
 // IntakeStatus returns what stands still, and what intake never got. It does not wait for Kafka.
@@ -47,11 +47,11 @@ func (o Operator) IntakeStatus(ctx context.Context) (IntakeStatus, error) {
 	return o.intakeStatus(ctx)
 }
 
-func (d *Backend) intakeStatus(ctx context.Context) (IntakeStatus, error) {
-	obstacles := d.IntakeObstacles()
-	stalls, errStalls := d.ledger().Stalls(ctx)
-	losses, errLosses := d.ledger().Losses(ctx)
-	return IntakeStatus{len(obstacles)+len(stalls) == 0, obstacles, d.IntakeLag(), stalls, losses}, cmp.Or(errStalls, errLosses)
+func (b *Backend) intakeStatus(ctx context.Context) (IntakeStatus, error) {
+	obstacles := b.IntakeObstacles()
+	stalls, errStalls := b.ledger().Stalls(ctx)
+	losses, errLosses := b.ledger().Losses(ctx)
+	return IntakeStatus{len(obstacles)+len(stalls) == 0, obstacles, b.IntakeLag(), stalls, losses}, cmp.Or(errStalls, errLosses)
 }
 
 // AcknowledgeLoss ends the warning about a loss. It stays on the list until it ages out.

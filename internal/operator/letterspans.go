@@ -26,29 +26,29 @@ func (s spans) count() (n int64) {
 
 // settledLetters names the document with the dead letters that were reactivated or dismissed.
 // A topic that is made anew starts its offsets again, and so gets another.
-func (d *Backend) settledLetters(ctx context.Context) (string, error) {
-	id, err := d.Cluster.TopicID(ctx, d.DeadLetterTopic)
+func (b *Backend) settledLetters(ctx context.Context) (string, error) {
+	id, err := b.Cluster.TopicID(ctx, b.DeadLetterTopic)
 	if err != nil {
 		return "", kafkaProblem(err)
 	}
-	return "dead-letters " + d.DeadLetterTopic + " " + id, nil
+	return "dead-letters " + b.DeadLetterTopic + " " + id, nil
 }
 
-func (d *Backend) waitingLetters(ctx context.Context) (waiting spans, err error) {
-	bounds, err := d.Cluster.Bounds(ctx, d.DeadLetterTopic)
+func (b *Backend) waitingLetters(ctx context.Context) (waiting spans, err error) {
+	bounds, err := b.Cluster.Bounds(ctx, b.DeadLetterTopic)
 	if err != nil {
 		return nil, kafkaProblem(err)
 	}
-	name, err := d.settledLetters(ctx)
+	name, err := b.settledLetters(ctx)
 	if err != nil {
 		return nil, err
 	}
-	settled, err := database.LoadDocument[spans](ctx, d.Store, name)
+	settled, err := database.LoadDocument[spans](ctx, b.Store, name)
 	if err != nil {
 		return nil, err
 	}
-	for i, b := range bounds {
-		rest := span{int32(i), b.Oldest, b.End}
+	for i, partition := range bounds {
+		rest := span{int32(i), partition.Oldest, partition.End}
 		for _, gap := range settled {
 			// A run past the end stems from before the topic was made anew, on a Kafka too old for topic ids.
 			if gap.Partition == rest.Partition && gap.To > rest.From && gap.To <= rest.To {
@@ -60,12 +60,12 @@ func (d *Backend) waitingLetters(ctx context.Context) (waiting spans, err error)
 	return waiting, nil
 }
 
-func (d *Backend) markLetters(ctx context.Context, letters ...es.Record) error {
-	name, err := d.settledLetters(ctx)
+func (b *Backend) markLetters(ctx context.Context, letters ...es.Record) error {
+	name, err := b.settledLetters(ctx)
 	if err != nil {
 		return err
 	}
-	_, err = database.ChangeDocument(ctx, d.Store, name, func(settled *spans) (bool, error) {
+	_, err = database.ChangeDocument(ctx, b.Store, name, func(settled *spans) (bool, error) {
 		all := slices.Concat(*settled, mapped(letters, func(r es.Record) span { return span{r.Partition, r.Offset, r.Offset + 1} }))
 		slices.SortFunc(all, func(a, b span) int { return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.From, b.From)) })
 		var merged spans

@@ -49,12 +49,12 @@ func (o Operator) maskGroup(g es.Group) es.Group {
 	return g
 }
 
-// Explain returns the Problem's text as the operator sees it.
-func (o Operator) Explain(problem *Problem) string {
-	if problem.quotes {
-		return o.maskText(problem.Detail)
+// Explain returns the Refusal's text as the operator sees it.
+func (o Operator) Explain(refusal *Refusal) string {
+	if refusal.quotesError {
+		return o.maskText(refusal.Detail)
 	}
-	return problem.Detail
+	return refusal.Detail
 }
 
 // notByMaskedTicket keeps a search for the tickets from finding one that is masked.

@@ -3,7 +3,6 @@ package operator
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -74,7 +73,7 @@ func (o Operator) OpenGroups(ctx context.Context, criteria Criteria, page Number
 func (o Operator) OpenGroup(ctx context.Context, id uuid.UUID) (OpenGroup, error) {
 	g, err := o.openGroup(ctx, id, access.ViewGroups)
 	if err == nil && g.Open == 0 {
-		return OpenGroup{}, Refuse(http.StatusNotFound, "This group has no open errors.")
+		return OpenGroup{}, Refuse(NotFound, "This group has no open errors.")
 	}
 	return g, err
 }

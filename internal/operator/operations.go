@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -128,7 +127,7 @@ func (o Operator) Prepare(ctx context.Context, name es.Action, filter url.Values
 	acted, _ := o.Scope(a.permission)
 	op.Services = slices.DeleteFunc(append(viewed, acted...), func(service string) bool { return !o.May(access.View, service) || !o.May(a.permission, service) })
 	if len(viewed)+len(acted) > 0 && len(op.Services) == 0 {
-		return Operation{}, Refuse(http.StatusForbidden, "There is no service for which you have both %q and %q.", access.View, a.permission)
+		return Operation{}, Refuse(Forbidden, "There is no service for which you have both %q and %q.", access.View, a.permission)
 	}
 	if name == es.ActionResend {
 		if o.Sender.ObserveOnly {
@@ -169,13 +168,13 @@ func (o Operator) showOperation(op es.Operation) Operation {
 	return operationOf(op)
 }
 
-func (d *Backend) save(ctx context.Context, change p.OperationChange) (bool, error) {
-	change.Operation.UpdatedAt = d.Now()
-	return d.Store.SaveOperation(ctx, change)
+func (b *Backend) save(ctx context.Context, change p.OperationChange) (bool, error) {
+	change.Operation.UpdatedAt = b.Now()
+	return b.Store.SaveOperation(ctx, change)
 }
 
-func (d *Backend) loadOperation(ctx context.Context, id uuid.UUID) (es.Operation, error) {
-	ops, err := d.Store.FindOperations(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, id)}})
+func (b *Backend) loadOperation(ctx context.Context, id uuid.UUID) (es.Operation, error) {
+	ops, err := b.Store.FindOperations(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, id)}})
 	return one(ops, err, "operation")
 }
 

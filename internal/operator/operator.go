@@ -4,9 +4,6 @@ package operator
 
 import (
 	"context"
-	"fmt"
-	"net/http"
-	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -19,7 +16,6 @@ import (
 	"github.com/ehs/ehs/internal/intake"
 	"github.com/ehs/ehs/internal/payload"
 	"github.com/ehs/ehs/internal/resending"
-	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
 )
 
@@ -41,8 +37,8 @@ type Backend struct {
 	Payloads *payload.Renderer
 	Tickets  Tickets
 
-	// Inlets are the clusters' error topics, the main cluster's first.
-	Inlets          []Inlet
+	// Intakes are the clusters' error topics, the main cluster's first.
+	Intakes         []ClusterIntake
 	DeadLetterTopic string
 	// LogURL and TicketURL are templates with {traceId} and {ticket}.
 	LogURL, TicketURL string
@@ -65,38 +61,15 @@ type Operator struct {
 }
 
 // As returns the desk as the principal may use it.
-func (d *Backend) As(principal access.Principal) Operator {
-	return Operator{Backend: d, Principal: principal}
-}
-
-// Problem is a refusal whose text is safe to show. Any other error is the service's own fault.
-type Problem struct {
-	Status int
-	Detail string
-	// quotes means that Detail holds another error's text, which can quote content.
-	quotes bool
-}
-
-func (p *Problem) Error() string { return p.Detail }
-
-// Refuse returns a Problem. If an error is among the args, Operator.Explain masks it.
-func Refuse(status int, format string, args ...any) error {
-	quotes := slices.ContainsFunc(args, func(arg any) bool { _, isError := arg.(error); return isError })
-	return &Problem{status, text.Clean(fmt.Sprintf(format, args...)), quotes}
-}
-
-func invalid(format string, args ...any) error  { return Refuse(http.StatusBadRequest, format, args...) }
-func conflict(format string, args ...any) error { return Refuse(http.StatusConflict, format, args...) }
-
-func notFound(what string) error {
-	return Refuse(http.StatusNotFound, "There is no such %s. It may have expired, or belong to a service that you may not see.", what)
+func (b *Backend) As(principal access.Principal) Operator {
+	return Operator{Backend: b, Principal: principal}
 }
 
 // Require fails unless the operator has each permission for some service.
 func (o Operator) Require(permissions ...access.Permission) error {
 	for _, permission := range permissions {
 		if !o.Has(permission) {
-			return Refuse(http.StatusForbidden, "This needs the permission %q, which %s lacks.", permission, o.Name)
+			return Refuse(Forbidden, "This needs the permission %q, which %s lacks.", permission, o.Name)
 		}
 	}
 	return nil
@@ -123,8 +96,8 @@ func (o Operator) load(ctx context.Context, id uuid.UUID, content bool, permissi
 }
 
 // find is how errors are read for an operator. It corrects the copies that v0.1.0 stored, as a resend does.
-func (d *Backend) find(ctx context.Context, query p.Query) ([]es.Error, error) {
-	errs, err := d.Store.Find(ctx, query)
+func (b *Backend) find(ctx context.Context, query p.Query) ([]es.Error, error) {
+	errs, err := b.Store.Find(ctx, query)
 	if query.Content {
 		errs = mapped(errs, identity.CorrectStoredCopy)
 	}

@@ -30,8 +30,8 @@ func (c *Outcomes) add(result string, n int64) {
 	}
 }
 
-func (d *Backend) outcomes(ctx context.Context, of ...p.Condition) (counts Outcomes, _ error) {
-	tallies, err := d.Store.Count(ctx, p.CountQuery{Filter: of, By: []p.Field{p.Outcome}})
+func (b *Backend) outcomes(ctx context.Context, of ...p.Condition) (counts Outcomes, _ error) {
+	tallies, err := b.Store.Count(ctx, p.CountQuery{Filter: of, By: []p.Field{p.Outcome}})
 	for _, tally := range tallies {
 		counts.add(tally.Values[0], tally.Count)
 	}
@@ -39,8 +39,8 @@ func (d *Backend) outcomes(ctx context.Context, of ...p.Condition) (counts Outco
 }
 
 // overdueBy is the time up to which a resend that still waits is overdue. A Store can count whole seconds faster.
-func (d *Backend) overdueBy(now time.Time) time.Time {
-	return now.Add(-d.OverdueTime).Truncate(time.Second)
+func (b *Backend) overdueBy(now time.Time) time.Time {
+	return now.Add(-b.OverdueTime).Truncate(time.Second)
 }
 
 // describeOperations adds the outcomes of the operations' resends.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -21,20 +20,20 @@ import (
 	"github.com/ehs/ehs/internal/text"
 )
 
-// Inlet is where one cluster's reports come in.
-type Inlet struct {
+// ClusterIntake is where one cluster's reports come in.
+type ClusterIntake struct {
 	Cluster     string
 	ErrorTopics broker.Selection
 	Decoder     intake.Decoder
 }
 
-func (d *Backend) inletOf(letter intake.DeadLetter) (Inlet, bool) {
-	for _, inlet := range d.Inlets {
-		if letter.Cluster == "" || inlet.Cluster == letter.Cluster {
-			return inlet, true
+func (b *Backend) intakeOf(letter intake.DeadLetter) (ClusterIntake, bool) {
+	for _, origin := range b.Intakes {
+		if letter.Cluster == "" || origin.Cluster == letter.Cluster {
+			return origin, true
 		}
 	}
-	return Inlet{}, false
+	return ClusterIntake{}, false
 }
 
 // Reactivate puts dead letters back on their error topic, in order. It stops at the first that cannot go.
@@ -44,34 +43,34 @@ func (o Operator) Reactivate(ctx context.Context, s LetterSelection) error {
 	})
 }
 
-func (d *Backend) reactivate(ctx context.Context, id string, record es.Record, s LetterSelection) error {
-	if d.Sender.ObserveOnly {
+func (b *Backend) reactivate(ctx context.Context, id string, record es.Record, s LetterSelection) error {
+	if b.Sender.ObserveOnly {
 		return errObserving
 	}
-	erased, err := d.isErased(ctx, record)
+	erased, err := b.isErased(ctx, record)
 	if err != nil {
 		return err
 	} else if erased {
 		return conflict("The message of dead letter %s has been erased. Dismiss it.", id)
 	}
 	letter := intake.ReadDeadLetter(record)
-	inlet, found := d.inletOf(letter)
+	origin, found := b.intakeOf(letter)
 	if !found {
 		return conflict("Dead letter %s came from the cluster %q, which is not in the settings.", id, text.Name(letter.Cluster))
 	}
-	cluster := d.Sender.Clusters[inlet.Cluster]
+	cluster := b.Sender.Clusters[origin.Cluster]
 	if letter.ReferenceOnly {
 		if letter.Record, err = broker.ReadOriginal(ctx, cluster, letter.Record); err != nil {
 			return conflict("Dead letter %s is only a reference, and its record cannot be read: %v.", id, err)
 		}
 	}
-	report, err := inlet.Decoder.JEAP.Unwrap(ctx, letter.Record, inlet.ErrorTopics.Has)
+	report, err := origin.Decoder.JEAP.Unwrap(ctx, letter.Record, origin.ErrorTopics.Has)
 	if err != nil {
 		return unreadableLetter(id, err)
 	}
-	stray := !inlet.ErrorTopics.Has(report.Topic)
+	stray := !origin.ErrorTopics.Has(report.Topic)
 	if stray {
-		all, err := cluster.Topics(ctx, inlet.ErrorTopics)
+		all, err := cluster.Topics(ctx, origin.ErrorTopics)
 		if len(all) == 0 {
 			return kafkaProblem(cmp.Or(err, errors.New("there is no error topic")))
 		}
@@ -82,17 +81,17 @@ func (d *Backend) reactivate(ctx context.Context, id string, record es.Record, s
 			report.Headers = append(slices.Clip(report.Headers), es.Header{Key: key, Value: []byte(value)})
 		}
 	}
-	event, err := inlet.Decoder.Read(ctx, report)
+	event, err := origin.Decoder.Read(ctx, report)
 	if noReport := err != nil && !errors.Is(err, failure.ErrUnavailable) || event.Format == failure.FormatStated; noReport && strings.TrimSpace(s.Topic) != "" {
 		add("ehs-topic", s.Topic)
 		add("ehs-service", s.Service)
-		event, err = inlet.Decoder.Read(ctx, report)
+		event, err = origin.Decoder.Read(ctx, report)
 	}
 	if err != nil {
 		return unreadableLetter(id, err)
 	}
 	if stray {
-		if err := checkStray(ctx, id, inlet.Decoder, report, event); err != nil {
+		if err := checkStray(ctx, id, origin.Decoder, report, event); err != nil {
 			return err
 		}
 	}
@@ -122,7 +121,7 @@ func checkStray(ctx context.Context, id string, reader intake.Decoder, report es
 
 func unreadableLetter(id string, err error) error {
 	if errors.Is(err, failure.ErrUnavailable) {
-		return Refuse(http.StatusServiceUnavailable, "Dead letter %s cannot be read just now: %v.", id, err)
+		return Refuse(Unavailable, "Dead letter %s cannot be read just now: %v.", id, err)
 	}
 	return invalid("Dead letter %s is no report and would come straight back. Name the topic that its message belongs on.", id)
 }
@@ -160,21 +159,21 @@ func (o Operator) ReactivateOldest(ctx context.Context, limit int) error {
 }
 
 // RunReactivation carries out what ReactivateOldest asked for.
-func (d *Backend) RunReactivation(ctx context.Context) (err error) {
+func (b *Backend) RunReactivation(ctx context.Context) (err error) {
 	for more := true; more && err == nil; {
-		_, err = database.ChangeDocument(ctx, d.Store, reactivationDocument, func(r *reactivation) (bool, error) {
+		_, err = database.ChangeDocument(ctx, b.Store, reactivationDocument, func(r *reactivation) (bool, error) {
 			if more = r.Left > 0 && len(r.Spans) > 0; !more {
 				return false, nil
 			}
-			return true, d.reactivatePage(ctx, r)
+			return true, b.reactivatePage(ctx, r)
 		})
 	}
 	return err
 }
 
-func (d *Backend) reactivatePage(ctx context.Context, r *reactivation) error {
+func (b *Backend) reactivatePage(ctx context.Context, r *reactivation) error {
 	span := &r.Spans[0]
-	records, next, err := d.Cluster.ReadFrom(ctx, d.DeadLetterTopic, span.Partition, span.From)
+	records, next, err := b.Cluster.ReadFrom(ctx, b.DeadLetterTopic, span.Partition, span.From)
 	if err != nil {
 		return err
 	}
@@ -184,9 +183,9 @@ func (d *Backend) reactivatePage(ctx context.Context, r *reactivation) error {
 			break
 		}
 		id := letterID(record)
-		err := d.reactivate(ctx, id, record, LetterSelection{})
-		if problem, refused := errors.AsType[*Problem](err); refused && problem.Status < http.StatusInternalServerError {
-			d.Log.Warn("a dead letter cannot be reactivated as it is, and stays on the list", zap.String("id", id))
+		err := b.reactivate(ctx, id, record, LetterSelection{})
+		if refusal, refused := errors.AsType[*Refusal](err); refused && refusal.Kind != Unavailable {
+			b.Log.Warn("a dead letter cannot be reactivated as it is, and stays on the list", zap.String("id", id))
 		} else if err != nil {
 			return err // the page is repeated, and intake drops what it has already
 		} else {
@@ -196,5 +195,5 @@ func (d *Backend) reactivatePage(ctx context.Context, r *reactivation) error {
 	if r.Left, span.From = r.Left-len(done), max(next, span.From+1); span.From >= span.To {
 		r.Spans = r.Spans[1:]
 	}
-	return d.markLetters(ctx, done...)
+	return b.markLetters(ctx, done...)
 }

@@ -21,28 +21,28 @@ const batchSize = 500
 
 // RunOperations works on every operation that is under way, side by side, until none is left.
 // All progress is in the Store, so any instance can go on where another stopped.
-func (d *Backend) RunOperations(ctx context.Context) error {
+func (b *Backend) RunOperations(ctx context.Context) error {
 	return jobs.Drain(ctx, func() ([]uuid.UUID, error) {
-		ops, err := d.Store.FindOperations(ctx, p.Query{Filter: p.Filter{p.Is(p.State, es.OperationCollecting, es.OperationRunning)}})
+		ops, err := b.Store.FindOperations(ctx, p.Query{Filter: p.Filter{p.Is(p.State, es.OperationCollecting, es.OperationRunning)}})
 		return mapped(ops, func(op es.Operation) uuid.UUID { return op.ID }), err
 	}, func(id uuid.UUID) {
-		if err := d.run(ctx, id); err != nil && ctx.Err() == nil {
-			d.Log.Warn("an operation cannot go on yet", zap.Stringer("operation", id), zap.Error(err))
+		if err := b.run(ctx, id); err != nil && ctx.Err() == nil {
+			b.Log.Warn("an operation cannot go on yet", zap.Stringer("operation", id), zap.Error(err))
 		}
 	})
 }
 
-func (d *Backend) run(ctx context.Context, id uuid.UUID) error {
+func (b *Backend) run(ctx context.Context, id uuid.UUID) error {
 	for ctx.Err() == nil {
-		op, err := d.loadOperation(ctx, id)
+		op, err := b.loadOperation(ctx, id)
 		switch {
 		case err != nil:
 		case op.State == es.OperationCollecting:
-			err = d.collect(ctx, op)
+			err = b.collect(ctx, op)
 		case op.State == es.OperationRunning:
 			start := time.Now()
 			var pause time.Duration
-			if pause, err = d.step(ctx, op); err == nil {
+			if pause, err = b.step(ctx, op); err == nil {
 				jobs.Sleep(ctx, pause-time.Since(start))
 			}
 		default:
@@ -56,13 +56,13 @@ func (d *Backend) run(ctx context.Context, id uuid.UUID) error {
 }
 
 // collect adds the next matches to the operation. If another instance does so first, ours are dropped.
-func (d *Backend) collect(ctx context.Context, op es.Operation) error {
+func (b *Backend) collect(ctx context.Context, op es.Operation) error {
 	var c collection
 	a, err := actionOf(op.Action)
 	if err = cmp.Or(err, json.Unmarshal(op.Collection, &c)); err != nil {
 		return err
 	}
-	o := d.As(c.Principal)
+	o := b.As(c.Principal)
 	f, err := o.filter(c.Filter, op.CreatedAt, a.permission, access.View)
 	if err != nil {
 		return err
@@ -74,8 +74,8 @@ func (d *Backend) collect(ctx context.Context, op es.Operation) error {
 		return len(errs) < 4*batchSize
 	})
 	if err == nil && op.Action == es.ActionErase {
-		if errs, err = d.eraser().Copies(ctx, mapped(errs, idOf), op.Services); err == nil {
-			errs, err = d.withoutItems(ctx, op, errs)
+		if errs, err = b.eraser().Copies(ctx, mapped(errs, idOf), op.Services); err == nil {
+			errs, err = b.withoutItems(ctx, op, errs)
 		}
 	}
 	if err != nil {
@@ -90,7 +90,7 @@ func (d *Backend) collect(ctx context.Context, op es.Operation) error {
 			op.State = es.OperationRunning
 		}
 	}
-	_, err = d.save(ctx, p.OperationChange{Operation: op, Items: itemsOf(op, errs)})
+	_, err = b.save(ctx, p.OperationChange{Operation: op, Items: itemsOf(op, errs)})
 	return err
 }
 
@@ -101,10 +101,10 @@ func itemsOf(op es.Operation, errs []es.Error) []es.Item {
 }
 
 // withoutItems drops the errors that the operation has already.
-func (d *Backend) withoutItems(ctx context.Context, op es.Operation, errs []es.Error) (_ []es.Error, err error) {
+func (b *Backend) withoutItems(ctx context.Context, op es.Operation, errs []es.Error) (_ []es.Error, err error) {
 	known := map[uuid.UUID]bool{}
 	for chunk := range slices.Chunk(errs, batchSize) {
-		items, problem := d.Store.FindItems(ctx, p.Query{Filter: p.Filter{p.Is(p.OperationID, op.ID), p.Is(p.ID, mapped(chunk, idOf)...)}})
+		items, problem := b.Store.FindItems(ctx, p.Query{Filter: p.Filter{p.Is(p.OperationID, op.ID), p.Is(p.ID, mapped(chunk, idOf)...)}})
 		err = cmp.Or(err, problem)
 		for _, item := range items {
 			known[item.ErrorID] = true
@@ -114,24 +114,24 @@ func (d *Backend) withoutItems(ctx context.Context, op es.Operation, errs []es.E
 }
 
 // step carries out the next batch, and returns how long that should take at the operation's rate.
-func (d *Backend) step(ctx context.Context, op es.Operation) (time.Duration, error) {
+func (b *Backend) step(ctx context.Context, op es.Operation) (time.Duration, error) {
 	limit := batchSize
 	if op.Rate > 0 {
 		limit = min(limit, max(op.Rate/4, 1))
 	}
-	items, err := d.Store.FindItems(ctx, p.Query{Filter: p.Filter{p.Is(p.OperationID, op.ID), p.Is(p.State, es.ItemPending)}, OrderBy: p.Position, Limit: limit})
+	items, err := b.Store.FindItems(ctx, p.Query{Filter: p.Filter{p.Is(p.OperationID, op.ID), p.Is(p.State, es.ItemPending)}, OrderBy: p.Position, Limit: limit})
 	if err != nil {
 		return 0, err
 	}
 	if op.Guard.Tolerance > 0 && len(items) > 0 {
-		room, err := d.guard(ctx, &op, items)
+		room, err := b.guard(ctx, &op, items)
 		if items = items[:min(room, len(items))]; len(items) == 0 || err != nil {
 			return guardPoll, err
 		}
 	}
 	ctx, cancel := jobs.WithGrace(ctx, 10*time.Second)
 	defer cancel()
-	settled, obstacle := Operator{Backend: d, Principal: access.Principal{Name: op.User}, operation: op.ID}.settle(ctx, &op, items)
+	settled, obstacle := Operator{Backend: b, Principal: access.Principal{Name: op.User}, operation: op.ID}.settle(ctx, &op, items)
 	if len(settled) == 0 && len(items) > 0 {
 		obstacle = cmp.Or(obstacle, conflict("Another sender holds the next errors."))
 	}
@@ -141,7 +141,7 @@ func (d *Backend) step(ctx context.Context, op es.Operation) (time.Duration, err
 	} else if op.Rate > 0 {
 		pause = time.Duration(len(settled)) * time.Second / time.Duration(op.Rate)
 	}
-	return pause, d.recordProgress(ctx, op, settled, obstacle)
+	return pause, b.recordProgress(ctx, op, settled, obstacle)
 }
 
 // settle returns the items that got a result. The others keep their turn. It adds to the operation's CopiesLeft.
@@ -189,13 +189,13 @@ func (o Operator) settle(ctx context.Context, op *es.Operation, items []es.Item)
 	return settled, err
 }
 
-func (d *Backend) recordProgress(ctx context.Context, op es.Operation, settled []es.Item, obstacle error) (err error) {
+func (b *Backend) recordProgress(ctx context.Context, op es.Operation, settled []es.Item, obstacle error) (err error) {
 	before, copiesLeft, waitingFor := operationOf(op).Settled(), op.CopiesLeft, ""
-	if problem, safe := errors.AsType[*Problem](obstacle); safe {
-		waitingFor = problem.Detail
+	if refusal, safe := errors.AsType[*Refusal](obstacle); safe {
+		waitingFor = refusal.Detail
 	} else if obstacle != nil {
 		waitingFor = "The database failed; the log says why."
-		d.Log.Warn("an operation waits for the database", zap.Stringer("operation", op.ID), zap.Error(obstacle))
+		b.Log.Warn("an operation waits for the database", zap.Stringer("operation", op.ID), zap.Error(obstacle))
 	}
 	// An operator may pause or cancel meanwhile. If the counts moved, another instance has taken over.
 	for err == nil && operationOf(op).Settled() == before {
@@ -206,10 +206,10 @@ func (d *Backend) recordProgress(ctx context.Context, op es.Operation, settled [
 		if operationOf(op).Settled() >= op.Total {
 			op.State = es.OperationFinished
 		}
-		if saved, err := d.save(ctx, p.OperationChange{Operation: op, Items: settled}); saved || err != nil {
+		if saved, err := b.save(ctx, p.OperationChange{Operation: op, Items: settled}); saved || err != nil {
 			return err
 		}
-		op, err = d.loadOperation(ctx, op.ID)
+		op, err = b.loadOperation(ctx, op.ID)
 	}
 	return err
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net/http"
 	"strings"
 	"time"
 
@@ -63,10 +62,10 @@ func (o Operator) CreateTicket(ctx context.Context, id uuid.UUID) error {
 		o.Log.Warn("the tracker failed", zap.Stringer("group", g.ID), zap.Error(err))
 		reason := strings.TrimSuffix(text.Cut(o.maskText(err.Error(), g.Service), 1000), ".")
 		if _, refused := errors.AsType[*tasks.Refusal](err); !refused {
-			return Refuse(http.StatusBadGateway, "The ticket was not confirmed: %s. Try again in two minutes; if it exists by then, it is linked.", reason)
+			return Refuse(TrackerFailed, "The ticket was not confirmed: %s. Try again in two minutes; if it exists by then, it is linked.", reason)
 		}
 		o.release(ctx, claim)
-		return Refuse(http.StatusBadGateway, "No ticket was created: %s.", reason)
+		return Refuse(TrackerFailed, "No ticket was created: %s.", reason)
 	}
 	kept, err := o.recordTicket(ctx, g, number)
 	if err != nil {
@@ -91,7 +90,7 @@ func (o Operator) claimTicket(ctx context.Context, id uuid.UUID) (g es.Group, cl
 	switch {
 	case err != nil:
 	case o.Tickets.Tracker == nil:
-		err = Refuse(http.StatusNotImplemented, "No tracker is set up. Set EHS_JIRA_URL, or enter a ticket's number by hand.")
+		err = Refuse(NotConfigured, "No tracker is set up. Set EHS_JIRA_URL, or enter a ticket's number by hand.")
 	case g.Ticket != "":
 		err = conflict("This group has the ticket %s already.", o.maskGroup(g).Ticket)
 	case claim.Until.After(o.Now()):

@@ -2,6 +2,7 @@
 package web
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -26,7 +27,7 @@ const principalKey = "principal"
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
-// Site is the service as HTTP sees it.
+// Site is what the API and the UI share.
 type Site struct {
 	Backend       *operator.Backend
 	Authenticator access.Authenticator
@@ -38,7 +39,7 @@ type Site struct {
 	Log    *zap.Logger
 }
 
-// Echo returns a router that protects its routes and answers each failure through fail.
+// Echo returns a router that sets security headers, refuses cross-site requests, and answers each failure through fail.
 func (s *Site) Echo(fail func(c echo.Context, status int, detail string) error) *echo.Echo {
 	e := echo.New()
 	origins := http.NewCrossOriginProtection()
@@ -51,7 +52,7 @@ func (s *Site) Echo(fail func(c echo.Context, status int, detail string) error) 
 			header.Set("Referrer-Policy", "same-origin")
 			header.Set("Cache-Control", "no-store")
 			if origins.Check(r) != nil {
-				return operator.Refuse(http.StatusForbidden, "This request came from another site, and was refused.")
+				return operator.Refuse(operator.Forbidden, "This request came from another site, and was refused.")
 			}
 			r.Body = http.MaxBytesReader(c.Response(), r.Body, MaxBody)
 			if panicked := jobs.Guard(s.Log, "request", func() { err = next(c) }); panicked != nil {
@@ -73,11 +74,24 @@ func (s *Site) Echo(fail func(c echo.Context, status int, detail string) error) 
 	return e
 }
 
+// Status returns the HTTP status that answers a refusal.
+func Status(refusal *operator.Refusal) int {
+	return cmp.Or(map[operator.Kind]int{
+		operator.Invalid:       http.StatusBadRequest,
+		operator.Forbidden:     http.StatusForbidden,
+		operator.NotFound:      http.StatusNotFound,
+		operator.Conflict:      http.StatusConflict,
+		operator.TooSlow:       http.StatusUnprocessableEntity,
+		operator.NotConfigured: http.StatusNotImplemented,
+		operator.TrackerFailed: http.StatusBadGateway,
+	}[refusal.Kind], http.StatusServiceUnavailable)
+}
+
 func (s *Site) explain(c echo.Context, err error) (status int, detail string) {
 	r := c.Request()
-	if problem, ok := errors.AsType[*operator.Problem](err); ok {
+	if refusal, ok := errors.AsType[*operator.Refusal](err); ok {
 		principal, _ := c.Get(principalKey).(access.Principal)
-		return problem.Status, s.Backend.As(principal).Explain(problem)
+		return Status(refusal), s.Backend.As(principal).Explain(refusal)
 	}
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return http.StatusRequestEntityTooLarge, fmt.Sprintf("The request's body is larger than the limit of %d MiB.", MaxBody>>20)
@@ -112,7 +126,7 @@ func (s *Site) Operator(c echo.Context, permissions ...access.Permission) (opera
 	return o, o.Require(permissions...)
 }
 
-// ID returns the id in the path, or one that names nothing.
+// ID returns the id in the path, or, if that is malformed, one that nothing has.
 func ID(c echo.Context) uuid.UUID {
 	id, err := uuid.Parse(c.Param("id"))
 	if err != nil {
@@ -121,11 +135,11 @@ func ID(c echo.Context) uuid.UUID {
 	return id
 }
 
-// Query returns the URL's parameters. A filter that was dropped as unreadable would widen the result.
+// Query returns the URL's parameters. It refuses a malformed query, because dropping a filter would widen the result.
 func Query(c echo.Context) (url.Values, error) {
 	query, err := url.ParseQuery(c.Request().URL.RawQuery)
 	if err != nil {
-		return nil, operator.Refuse(http.StatusBadRequest, "The URL's query cannot be read: %v. Percent-encode its values.", err)
+		return nil, operator.Refuse(operator.Invalid, "The URL's query cannot be read: %v. Percent-encode its values.", err)
 	}
 	return query, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/operator"
+	"github.com/ehs/ehs/internal/web"
 	"github.com/ehs/ehs/persistence"
 )
 
@@ -122,7 +123,7 @@ func (c call) deleteEach() error {
 	failures := []echo.Map{}
 	for i, refusal := range refusals {
 		if refusal != nil {
-			failures = append(failures, echo.Map{"id": ids[i], "status": refusal.Status, "message": refusal.Detail})
+			failures = append(failures, echo.Map{"id": ids[i], "status": web.Status(refusal), "message": refusal.Detail})
 		}
 	}
 	result := echo.Map{"totalItems": len(ids), "totalErrors": len(failures)}

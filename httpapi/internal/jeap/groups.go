@@ -37,7 +37,7 @@ func (c call) group(id uuid.UUID) error { return c.showGroup(c.operator.OpenGrou
 
 func (c call) showGroup(g operator.OpenGroup, err error) error {
 	if err != nil {
-		return asBadRequest(err, http.StatusNotFound)
+		return asBadRequest(err, operator.NotFound)
 	}
 	return c.JSON(http.StatusOK, groupOf(g))
 }
@@ -45,15 +45,15 @@ func (c call) showGroup(g operator.OpenGroup, err error) error {
 // showEdited answers a change to a group.
 func (c call) showEdited(id uuid.UUID, err error) error {
 	if err != nil {
-		return asBadRequest(err, http.StatusNotFound)
+		return asBadRequest(err, operator.NotFound)
 	}
 	return c.showGroup(c.operator.EditedGroup(c.ctx, id))
 }
 
 // asBadRequest is for the refusals that jEAP answers with 400 on purpose.
-func asBadRequest(err error, status int) error {
-	if problem, ok := errors.AsType[*operator.Problem](err); ok && problem.Status == status {
-		return invalid("%s", problem.Detail)
+func asBadRequest(err error, kind operator.Kind) error {
+	if refusal, ok := errors.AsType[*operator.Refusal](err); ok && refusal.Kind == kind {
+		return invalid("%s", refusal.Detail)
 	}
 	return err
 }
@@ -89,5 +89,5 @@ func (c call) setNotes() error {
 }
 
 func (c call) createTicket(id uuid.UUID) error {
-	return c.showEdited(id, asBadRequest(c.operator.CreateTicket(c.ctx, id), http.StatusConflict))
+	return c.showEdited(id, asBadRequest(c.operator.CreateTicket(c.ctx, id), operator.Conflict))
 }

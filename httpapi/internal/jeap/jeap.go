@@ -105,7 +105,7 @@ type call struct {
 }
 
 func invalid(format string, args ...any) error {
-	return operator.Refuse(http.StatusBadRequest, format, args...)
+	return operator.Refuse(operator.Invalid, format, args...)
 }
 
 func parseID(name, value string) (uuid.UUID, error) {

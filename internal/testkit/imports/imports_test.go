@@ -108,3 +108,11 @@ func TestInternalHasAtMost18Folders(t *testing.T) {
 		t.Errorf("there are %d: put a helper into the package that uses it", len(folders))
 	}
 }
+
+func TestUseCasesDoNotImportHTTP(t *testing.T) {
+	for _, p := range list(t) {
+		if (p.name == "internal/operator" || p.name == "internal/bulk") && slices.Contains(p.imports, "net/http") {
+			t.Errorf("%s imports net/http: return an operator.Kind, which internal/web maps to a status", p.name)
+		}
+	}
+}

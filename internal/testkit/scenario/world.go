@@ -193,8 +193,8 @@ func (d directOperator) Close(ctx context.Context, id uuid.UUID, reason string) 
 }
 
 func isConflict(err error) bool {
-	problem, ok := errors.AsType[*operator.Problem](err)
-	return ok && problem.Status == http.StatusConflict
+	problem, ok := errors.AsType[*operator.Refusal](err)
+	return ok && problem.Kind == operator.Conflict
 }
 
 func (w *world) operator() directOperator {
