@@ -142,3 +142,22 @@ func TestEachTopicIsDecodedInItsOwnContext(t *testing.T) {
 		}
 	}
 }
+
+func TestAMessageThatFitsSeveralContextsIsNotDecoded(t *testing.T) {
+	t.Parallel()
+	fake := srfake.New()
+	t.Cleanup(fake.Close)
+	for subject, field := range map[string]string{"shop.Refund": "refunded", ":.dc1:orders-value": "ordered"} {
+		fake.SeedSchema(subject, 1, 1, sr.Schema{Schema: `{"type":"record","name":"R","fields":[{"name":"` + field + `","type":"int"}]}`})
+	}
+	w := start(t, ehs.WithSchemaRegistry(must(registry.NewConfluent(registry.ConfluentConfig{URL: fake.URL()}))))
+	for topic, want := range map[string]string{"orders": `{"ordered":10}`, "dc1.orders": "", "orders-retry": ""} {
+		headers := []errorstate.Header{{Key: "ehs-topic", Value: []byte(topic)}}
+		w.Produce(errorstate.Record{Topic: ehstest.ErrorTopic, Value: registry.ID{Number: 1}.Frame([]byte{20}), Headers: headers})
+		errs := w.Errors()
+		got := read[operator.Message](w, "GET /errors/"+errs[len(errs)-1].ID.String()+"/message", "").DecodedValue
+		if ambiguous := strings.Contains(got.Problem, "several contexts"); got.JSON != want || ambiguous != (want == "") {
+			t.Errorf("%s: got %+v, want %q", topic, got, want)
+		}
+	}
+}

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/sr"
 )
 
-// ErrAmbiguous means that several contexts have a schema with the id, and no subject tells which is meant. It wraps ErrNotFound.
+// ErrAmbiguous means that several contexts have different schemas with the id, and no subject tells which is meant.
+// It wraps ErrNotFound.
 var ErrAmbiguous = fmt.Errorf("%w for this topic, and several contexts use its id", ErrNotFound)
 
 type subjectKey struct{}
@@ -39,92 +39,109 @@ func splitSubject(subject string) (qualifier, name string) {
 	return "", subject
 }
 
-// byNumber asks under the message's subject, which the registry looks for in every context. Where no context
-// has the id under that subject, the registry answers with the default context's schema, which may be another.
-func (c confluent) byNumber(ctx context.Context, number int) (sr.SubjectSchema, error) {
-	get := func(subject string) (found sr.SubjectSchema, err error) {
-		err = c.client.Do(sr.WithParams(ctx, sr.Subject(subject)), http.MethodGet, fmt.Sprint("/schemas/ids/", number), nil, &found)
-		return found, err
+// byNumber returns the schemas that the number can stand for: one, or one for each context that fits the message equally well.
+//
+// It first asks under the message's subject, which the registry looks for in every context. If no context has the
+// number under that subject, the registry answers with the default context's schema, which may be the wrong one.
+func (c confluent) byNumber(ctx context.Context, number int) ([]sr.SubjectSchema, error) {
+	get := func(subject string) ([]sr.SubjectSchema, error) {
+		var found sr.SubjectSchema
+		err := c.client.Do(sr.WithParams(ctx, sr.Subject(subject)), http.MethodGet, fmt.Sprint("/schemas/ids/", number), nil, &found)
+		return []sr.SubjectSchema{found}, err
 	}
 	subject := Subject(ctx)
 	if subject == "" || c.oneContext {
 		return get("")
 	}
-	found, err := get(subject)
-	if _, name := splitSubject(found.Subject); name == subject || err != nil && !declined(err) {
-		return found, err
+	answer, err := get(subject)
+	if _, name := splitSubject(answer[0].Subject); name == subject || err != nil && !declined(err) {
+		return answer, err
 	}
-	qualifier, errSearch := c.searchContexts(ctx, number, subject)
+	qualifiers, searchErr := c.bestContexts(ctx, number, subject)
 	switch {
-	case errSearch != nil:
-		return found, errSearch
-	case qualifier != "":
-		found, err = get(qualifier)
-		found.Subject = qualifier
-	case err != nil: // some registries want the subject to match
+	case searchErr != nil:
+		return nil, searchErr
+	case len(qualifiers) == 0 && err != nil: // some registries want the subject to match
 		return get("")
+	case len(qualifiers) == 0:
+		return answer, nil
 	}
-	return found, err
+	var candidates []sr.SubjectSchema
+	for _, qualifier := range qualifiers {
+		answer, err := get(qualifier)
+		if len(qualifiers) > 1 && declined(err) {
+			return nil, ErrAmbiguous
+		}
+		if err != nil {
+			return nil, err
+		}
+		answer[0].Subject = qualifier
+		candidates = append(candidates, answer[0])
+		if candidates[0].Schema.Schema != answer[0].Schema.Schema {
+			return nil, ErrAmbiguous
+		}
+	}
+	return candidates, nil
 }
 
-// searchContexts returns the qualifier of the context whose subjects for the id suit the message best.
-// It returns "" if the registry shows only one context, or none with the id.
-func (c confluent) searchContexts(ctx context.Context, number int, subject string) (string, error) {
+// bestContexts returns the qualifiers of the contexts whose subjects for the number fit the message best.
+// It returns none if the registry shows only one context.
+func (c confluent) bestContexts(ctx context.Context, number int, subject string) ([]string, error) {
 	contexts, err := c.client.Contexts(ctx)
 	if err != nil && !declined(err) {
-		return "", err
+		return nil, err
 	}
 	if len(contexts) < 2 {
-		return "", nil
+		return nil, nil
 	}
-	byFit := map[fit][]string{}
+	best, byFit := unrelated, map[fit][]string{}
 	for _, name := range contexts {
 		qualifier := ":" + name + ":"
 		subjects, err := c.client.SubjectsByID(sr.WithParams(ctx, sr.Subject(qualifier), sr.ShowDeleted), number)
 		if err != nil && !declined(err) {
-			return "", err
+			return nil, err
 		}
-		var fits []fit
+		if len(subjects) == 0 {
+			continue
+		}
+		own := unrelated
 		for _, registered := range subjects {
-			fits = append(fits, fitOf(registered, subject))
+			own = max(own, fitOf(registered, subject))
 		}
-		if len(fits) > 0 {
-			byFit[slices.Max(fits)] = append(byFit[slices.Max(fits)], qualifier)
-		}
+		best, byFit[own] = max(best, own), append(byFit[own], qualifier)
 	}
-	for f := sameSubject; f >= otherTopic; f-- {
-		switch qualifiers := byFit[f]; {
-		case len(qualifiers) > 1:
-			return "", ErrAmbiguous
-		case len(qualifiers) == 1:
-			return qualifiers[0], nil
-		}
-	}
-	return "", nil
+	return byFit[best], nil
 }
 
-// fit says how well a registered subject suits a message. Subjects are named after a topic, a record, or both.
+// fit says what ties a registered subject to a message. A greater one is better.
 type fit int
 
 const (
-	otherTopic fit = iota
-	anyTopic
+	unrelated fit = iota
 	sameTopic
+	sameRecord
 	sameSubject
 )
 
+// fitOf compares two subjects. Each is <topic>-key, <topic>-value, <topic>-<record> or <record>.
 func fitOf(registered, wanted string) fit {
-	topicOf := func(subject string) string { return subject[:max(strings.LastIndexByte(subject, '-'), 0)] }
+	split := func(subject string) (topic, suffix string) {
+		dash := strings.LastIndexByte(subject, '-')
+		return subject[:max(dash, 0)], subject[dash+1:]
+	}
 	_, name := splitSubject(registered)
+	topic, suffix := split(name)
+	wantedTopic, wantedSuffix := split(wanted)
+	otherPart := suffix == "key" || suffix == "value" && wantedSuffix == "key"
 	switch {
 	case name == wanted:
 		return sameSubject
-	case topicOf(name) == "":
-		return anyTopic
-	case topicOf(name) != topicOf(wanted), strings.HasSuffix(name, "-key"), strings.HasSuffix(name, "-value"):
-		return otherTopic
+	case suffix == wantedSuffix && suffix != "key" && suffix != "value":
+		return sameRecord
+	case topic != "" && topic == wantedTopic && !otherPart:
+		return sameTopic
 	}
-	return sameTopic
+	return unrelated
 }
 
 // declined reports whether the registry has no answer to such a request, as opposed to being in trouble.

@@ -29,6 +29,18 @@ func TestANumberIsLookedUpInTheMessagesContext(t *testing.T) {
 	seed("payments-value", 3, "Payment")
 	seed(":.shop:shop.Cart", 3, "Cart")
 	seed(":.shop:stock-value", 4, "Stock")
+	seed("shop.Refund", 6, "Refund")
+	seed(":.dc1:deliveries-value", 6, "Delivery")
+	seed("invoices-value", 7, "Invoice")
+	seed(":.dc1:invoices-value", 7, "Invoice")
+	seed("prices-value", 8, "Price", money)
+	seed(":.shop:prices-value", 8, "Price", money)
+	seed("errors-shop.Other", 9, "Other")
+	seed(":.dc1:failures-shop.Failed", 9, "Failed")
+	seed("shop.Failed", 10, "Failed")
+	seed(":.dc1:errors-value", 10, "Other")
+	seed("shop.Other", 11, "Other")
+	seed(":.dc2:errors-value", 11, "Failed")
 
 	look := func(r registry.Registry, subject string, id uint32, want string) {
 		t.Helper()
@@ -50,9 +62,21 @@ func TestANumberIsLookedUpInTheMessagesContext(t *testing.T) {
 		look(r, "orders-value", 1, "OrderFrancs")
 		look(r, "orders-key", 1, "OrderKey")
 		look(r, "order-events-value", 1, "Placed")
-		look(r, "carts-value", 3, "Cart")
+		look(r, "carts-value", 3, "ambiguous")
 		look(r, "mirror.stock-value", 4, "Stock")
 		look(r, "orders-value", 5, "missing")
+		// A subject that is named after no topic says nothing about the message.
+		look(r, "deliveries-value", 6, "Delivery")
+		look(r, "dc1.deliveries-value", 6, "ambiguous")
+		look(r, "deliveries-retry-value", 6, "ambiguous")
+		look(r, "deliveries-key", 6, "ambiguous")
+		// Contexts that agree leave no doubt, but they must agree on the references too.
+		look(r, "dc1.invoices-value", 7, "Invoice")
+		look(r, "dc1.prices-value", 8, "ambiguous")
+		// The caller knows the record's name.
+		look(r, "errors-shop.Failed", 9, "Failed")
+		look(r, "errors-shop.Failed", 10, "Failed")
+		look(r, "errors-shop.Failed", 11, "Failed")
 	}
 	look(connect(t, registry.ConfluentConfig{URL: fake.URL() + "/contexts/.shop"}), "elsewhere-value", 1, "OrderFrancs")
 	look(connect(t, registry.ConfluentConfig{URL: fake.URL() + "/contexts/:.:"}), "elsewhere-value", 1, "RefundCents")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"reflect"
 
 	"github.com/twmb/franz-go/pkg/sr"
 
@@ -22,19 +23,27 @@ const (
 var errNoRegistry = errors.New("the answer is not a schema registry's: check the registry's URL")
 
 func (c confluent) Schema(ctx context.Context, id ID) (Schema, error) {
-	found, err := c.fetch(ctx, id)
+	candidates, err := c.fetch(ctx, id)
 	if err != nil {
 		return Schema{}, fmt.Errorf("schema %s: %w", id, explain(err))
 	}
-	r := resolver{client: c.client, known: map[version]*Schema{}}
-	schema, err := r.resolve(ctx, found)
-	if err != nil {
-		return Schema{}, fmt.Errorf("schema %s: %w", id, err)
+	var schema Schema
+	for i, candidate := range candidates {
+		r := resolver{client: c.client, known: map[version]*Schema{}}
+		resolved, err := r.resolve(ctx, candidate)
+		if err == nil && i > 0 && !reflect.DeepEqual(resolved, schema) { // one text can refer to other schemas in each context
+			err = ErrAmbiguous
+		}
+		if err != nil {
+			return Schema{}, fmt.Errorf("schema %s: %w", id, err)
+		}
+		schema = resolved
 	}
 	return schema, nil
 }
 
-func (c confluent) fetch(ctx context.Context, id ID) (sr.SubjectSchema, error) {
+// fetch returns the schemas that the id can stand for, without their references.
+func (c confluent) fetch(ctx context.Context, id ID) ([]sr.SubjectSchema, error) {
 	switch {
 	case id.Framing == ConfluentGUID:
 		found, err := c.client.SchemaByGUID(ctx, id.String())
@@ -44,11 +53,11 @@ func (c confluent) fetch(ctx context.Context, id ID) (sr.SubjectSchema, error) {
 				err = fmt.Errorf("%w: it knows no GUIDs", ErrNotFound)
 			}
 		}
-		return found, err
+		return []sr.SubjectSchema{found}, err
 	case id.Framing == Glue:
-		return sr.SubjectSchema{}, fmt.Errorf("%w: the id is AWS Glue's, and the registry is Confluent's", ErrNotFound)
+		return nil, fmt.Errorf("%w: the id is AWS Glue's, and the registry is Confluent's", ErrNotFound)
 	case id.Number > math.MaxInt32: // no registry gives out such an id
-		return sr.SubjectSchema{}, ErrNotFound
+		return nil, ErrNotFound
 	}
 	return c.byNumber(ctx, int(id.Number))
 }
