@@ -15,7 +15,7 @@ import (
 // member is the kafka.Handler of Run.
 type member struct{ *GroupHandler }
 
-func (m member) Claim(context.Context, broker.Claim) (kafka.Take, string, error) {
+func (m member) Claim(context.Context, broker.Claim) (kafka.HandleBatch, string, error) {
 	return func(ctx context.Context, messages []*sarama.ConsumerMessage, settled func(int64)) error {
 		if !m.settle(ctx, slices.Values(messages), settled) {
 			return context.Canceled

@@ -45,7 +45,8 @@ func (s Sampler) Sample(ctx context.Context) error {
 	if err := s.count(ctx, &next); err != nil {
 		return err
 	}
-	if document.Value, err = json.Marshal(next); err != nil {
+	document.Value, err = json.Marshal(next)
+	if err != nil {
 		return err
 	}
 	_, err = s.Store.SaveDocument(ctx, document)
@@ -78,15 +79,20 @@ func (s Sampler) count(ctx context.Context, next *metrics.Sample) error {
 			next.OldestDue = earlier(next.OldestDue, tally.Earliest)
 		}
 	}
-	groups, errGroups := s.Store.Count(ctx, persistence.CountQuery{Filter: where(errorstate.State.Open), By: []persistence.Field{persistence.GroupID}})
+	groups, errGroups := s.Store.Count(ctx, persistence.CountQuery{
+		Filter: where(errorstate.State.Open), By: []persistence.Field{persistence.GroupID},
+	})
 	next.OpenGroups = len(groups)
-	open, errOpen := s.Store.Count(ctx, persistence.CountQuery{Filter: where(errorstate.State.Open), By: []persistence.Field{persistence.State}, Span: persistence.FailedAt})
+	open, errOpen := s.Store.Count(ctx, persistence.CountQuery{
+		Filter: where(errorstate.State.Open), By: []persistence.Field{persistence.State}, Span: persistence.FailedAt,
+	})
 	for _, tally := range open {
 		next.OldestOpen = earlier(next.OldestOpen, tally.Earliest)
 	}
 	waiting := persistence.Is(persistence.Outcome, errorstate.OutcomeWaiting)
 	for count, filter := range map[*int64]persistence.Filter{
-		&next.Waiting: {waiting}, &next.Overdue: {waiting, persistence.Until(persistence.ResentAt, next.At.Add(-s.OverdueTime).Truncate(time.Second))},
+		&next.Waiting: {waiting}, &next.Overdue: {waiting,
+			persistence.Until(persistence.ResentAt, next.At.Add(-s.OverdueTime).Truncate(time.Second))},
 	} {
 		tallies, err := s.Store.Count(ctx, persistence.CountQuery{Filter: filter})
 		if err != nil {

@@ -38,17 +38,21 @@ func (e *Engine) assemble(store persistence.Store, clusters broker.Clusters) *pa
 	router := resending.Router{Services: e.Services, SettleTime: e.SettleTime, Destination: e.Destination, Log: log}
 	errorTopics := map[string]broker.Selection{}
 	monitor := &intake.Monitor{
-		SharedState: e.ledger(store), Clusters: clusters, Topics: errorTopics, StallTime: e.StallTime, Obstacles: e.obstacles, Log: log,
+		SharedState: e.intakeState(store), Clusters: clusters, Topics: errorTopics, StallTime: e.StallTime,
+		Obstacles: e.obstacles, Log: log,
 	}
 	p.sampler = Sampler{
 		Metrics: e.metrics, Store: store, Intake: monitor, OverdueTime: e.OverdueTime, Held: gate.Held, Now: e.Now,
 	}
 	watcher := &resending.Watcher{
-		Store: store, Clusters: clusters, Router: router, Intake: e.ledger(store), ErrorTopics: errorTopics, Now: e.Now, Metrics: e.metrics,
+		Store: store, Clusters: clusters, Router: router, Intake: e.intakeState(store), ErrorTopics: errorTopics,
+		Now: e.Now, Metrics: e.metrics,
 	}
 	sender := &resending.Sender{
-		Store: store, Clusters: clusters, ObserveOnly: e.ObserveOnly, Name: e.ServiceName, Topics: e.TopicPolicy(), Router: router, Gate: gate,
-		Preflight: &resending.Preflight{Clusters: clusters, Store: store}, Grace: e.ShutdownTimeout, Now: e.Now, Metrics: e.metrics, Log: log,
+		Store: store, Clusters: clusters, ObserveOnly: e.ObserveOnly, Name: e.ServiceName, Topics: e.TopicPolicy(),
+		Router: router, Gate: gate,
+		Preflight: resending.NewPreflight(clusters, store, router),
+		Grace:     e.ShutdownTimeout, Now: e.Now, Metrics: e.metrics, Log: log,
 	}
 	registries := map[string]registry.Registry{}
 	desk := &operator.Backend{
@@ -78,7 +82,8 @@ func (e *Engine) assemble(store persistence.Store, clusters broker.Clusters) *pa
 	if !e.ObserveOnly {
 		p.jobs = append(p.jobs,
 			needingKafka("resend", e.Schedules.Resend, sender.SendDue), needingKafka("holds", e.Schedules.Outcomes, sender.Probe),
-			needingKafka("reactivation", e.Schedules.Operations, desk.RunReactivation), job("tasks", e.Schedules.Tasks, e.connectTasks(store, desk).Run))
+			needingKafka("reactivation", e.Schedules.Operations, desk.RunReactivation),
+			job("tasks", e.Schedules.Tasks, e.connectTasks(store, desk).Run))
 	}
 	p.site = e.site(desk)
 	return p

@@ -26,13 +26,14 @@ func (e *Engine) inlet(cluster *Cluster) operator.ClusterIntake {
 }
 
 // intake returns the consumer of one cluster's error topics.
-func (e *Engine) intake(store persistence.Store, clusters broker.Clusters, cluster *Cluster, reader intake.Decoder) func(context.Context) error {
+func (e *Engine) intake(store persistence.Store, clusters broker.Clusters, cluster *Cluster,
+	reader intake.Decoder) func(context.Context) error {
 	log := e.Logger.With(zap.String("cluster", cluster.ClusterName))
 	home := func(topic string) string { return e.Home(topic, cluster.ClusterName) }
 	_, inbox := e.TaskManager.(tasks.Inbox)
 	handler := &intake.Intake{
 		Store: intake.Tracked{Store: store}, Decoder: reader, Clusters: clusters, Home: home, DeadLetterTopic: e.DeadLetterTopic,
-		Shared: e.ledger(store), Metrics: e.metrics, Log: log, Writers: semaphore.NewWeighted(writers),
+		Shared: e.intakeState(store), Metrics: e.metrics, Log: log, Writers: semaphore.NewWeighted(writers),
 		Obstacles: e.obstacles,
 		Triage: intake.Triage{
 			Cluster: cluster.ClusterName, ObserveOnly: e.ObserveOnly, Taskless: inbox, Topics: e.TopicPolicy(), Strategy: e.Strategy,
@@ -43,7 +44,7 @@ func (e *Engine) intake(store persistence.Store, clusters broker.Clusters, clust
 		Cluster: cluster.ClusterName,
 		Group: kafka.Group{
 			Config: cluster.Kafka, ID: e.ServiceName, Topics: cluster.ErrorTopics, Except: e.DeadLetterTopic,
-			Batch: intake.BatchRecords, Frugal: true, Strategy: e.PollErrors, Grace: e.ShutdownTimeout, Log: log,
+			Batch: intake.BatchRecords, LowMemory: true, Strategy: e.PollErrors, Grace: e.ShutdownTimeout, Log: log,
 		},
 		Progress: intake.Progress{
 			Intake: handler, Errors: store,
@@ -53,6 +54,6 @@ func (e *Engine) intake(store persistence.Store, clusters broker.Clusters, clust
 	return func(ctx context.Context) error { return source.Run(ctx, handler.Take) }
 }
 
-func (e *Engine) ledger(store persistence.Store) intake.SharedState {
+func (e *Engine) intakeState(store persistence.Store) intake.SharedState {
 	return intake.SharedState{Store: store, Group: e.ServiceName, Now: e.Now}
 }

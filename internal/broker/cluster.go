@@ -27,7 +27,7 @@ type Reader interface {
 	// Next is greater than the offset unless the partition's end is reached, even if there are no records.
 	ReadFrom(ctx context.Context, topic string, partition int32, offset int64) (_ []errorstate.Record, next int64, _ error)
 	// ScanAll is Scan, but does not stop at an open transaction. The records from its start on are not committed yet.
-	ScanAll(ctx context.Context, topic string, partition int32, from, until int64, visit func(r errorstate.Record, committed bool) bool) error
+	ScanAll(ctx context.Context, topic string, partition int32, from, until int64, visit ScanVisitor) error
 	// Bounds returns the topic's bounds, indexed by partition.
 	Bounds(ctx context.Context, topic string) ([]Bounds, error)
 	// TopicID returns what tells a topic from an earlier one of its name, or "".
@@ -109,3 +109,6 @@ func Scan(ctx context.Context, r Reader, topic string, partition int32, from, un
 	}
 	return nil
 }
+
+// ScanVisitor gets a record, and whether it is committed. It returns false to end the scan.
+type ScanVisitor func(r errorstate.Record, committed bool) bool

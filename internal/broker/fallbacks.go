@@ -29,7 +29,7 @@ func (Fallbacks) ReadFrom(context.Context, string, int32, int64) ([]errorstate.R
 }
 
 // ScanAll implements Reader.
-func (Fallbacks) ScanAll(context.Context, string, int32, int64, int64, func(errorstate.Record, bool) bool) error {
+func (Fallbacks) ScanAll(context.Context, string, int32, int64, int64, ScanVisitor) error {
 	return errNoPositions
 }
 

@@ -7,7 +7,10 @@ import (
 )
 
 func FuzzPatterns(f *testing.F) {
-	for _, seed := range [][2]string{{"*.DLT", "a.DLT.DLT"}, {"a*b*", "abab"}, {"*", "__consumer_offsets"}, {"*", "a/b"}, {"a", "a"}, {"a*", "a*"}, {"[", "["}, {"*", ".."}} {
+	for _, seed := range [][2]string{
+		{"*.DLT", "a.DLT.DLT"}, {"a*b*", "abab"}, {"*", "__consumer_offsets"}, {"*", "a/b"}, {"a", "a"},
+		{"a*", "a*"}, {"[", "["}, {"*", ".."},
+	} {
 		f.Add(seed[0], seed[1])
 	}
 	f.Fuzz(func(t *testing.T, pattern, topic string) {

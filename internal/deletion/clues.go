@@ -103,7 +103,7 @@ func cluesOf(e es.Error) []clue {
 		}
 	}
 	hasBytes := !e.Event.Incomplete
-	lyingAt := func(r es.Record) {
+	addPosition := func(r es.Record) {
 		if !r.HasPosition() {
 			return
 		}
@@ -117,13 +117,15 @@ func cluesOf(e es.Error) []clue {
 		clues = append(clues, c)
 	}
 	own := e.Event.Record
-	lyingAt(own)
+	addPosition(own)
 	if e.FirstOffset != own.Offset {
-		lyingAt(es.Record{Topic: own.Topic, Partition: own.Partition, Offset: e.FirstOffset, Key: own.Key, Value: own.Value})
+		addPosition(es.Record{Topic: own.Topic, Partition: own.Partition, Offset: e.FirstOffset, Key: own.Key, Value: own.Value})
 	}
 	if r := e.Resend; !r.SentAt.IsZero() && r.Topic != "" {
 		sent := cmp.Or(e.Edited, &own)
-		lyingAt(es.Record{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp, Key: own.Key, Value: sent.Value})
+		addPosition(es.Record{
+			Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp, Key: own.Key, Value: sent.Value,
+		})
 	}
 	if e.Event.ID != "" && hasBytes { // without the key, which Watermill loses
 		digest := identity.MessageID(e.Event.Cluster, own.Topic, e.Event.ID)
@@ -136,7 +138,7 @@ func cluesOf(e es.Error) []clue {
 func cluesToKeep(e es.Error) []clue {
 	clues := cluesOf(e)
 	mayStillFail := e.Resend.Outcome == es.OutcomeWaiting || e.Resend.Outcome == es.OutcomeUnknown
-	if mayStillFail && isNameless(e) {
+	if mayStillFail && onlyBytesIdentify(e) {
 		clues = append(clues, clue{digest: e.Keys.Content, Kind: byResend})
 	}
 	clues = append(clues, cluesOfBytes(e.Event.Record)...)
@@ -154,14 +156,14 @@ func cluesOfReport(e es.Error, resendID uuid.UUID) []clue {
 	clues := cluesOf(e)
 	if resendID != uuid.Nil {
 		clues = append(clues, clue{digest: resendID, Kind: byID})
-	} else if e.PreviousID == uuid.Nil && isNameless(e) {
+	} else if e.PreviousID == uuid.Nil && onlyBytesIdentify(e) {
 		clues = append(clues, clue{digest: e.Keys.Content, Kind: byResend})
 	}
 	return clues
 }
 
-// isNameless reports whether only its bytes tell the error's message from another.
-func isNameless(e es.Error) bool {
+// onlyBytesIdentify reports whether only its bytes tell the error's message from another.
+func onlyBytesIdentify(e es.Error) bool {
 	return !e.Event.HasPosition() && e.Event.ID == "" && e.Keys.Content != uuid.Nil
 }
 

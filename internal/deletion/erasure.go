@@ -17,8 +17,8 @@ import (
 	p "github.com/ehs/ehs/persistence"
 )
 
-// patience is how long erasing waits for an error that is being sent.
-const patience = 5 * time.Second
+// busyTimeout is how long erasing waits for an error that is being sent.
+const busyTimeout = 5 * time.Second
 
 const copyLeft = "A copy remains with another service's error, which whoever erased this one may not erase."
 
@@ -82,7 +82,7 @@ func (er Eraser) Erase(ctx context.Context, request EraseRequest) (EraseResult, 
 
 // erase searches once more after its last change. Add looks for erasures after it has stored, so one of the two sees the other.
 func (er Eraser) erase(ctx context.Context, copies *search, request EraseRequest) (result EraseResult, _ error) {
-	for deadline := time.Now().Add(patience); ; {
+	for deadline := time.Now().Add(busyTimeout); ; {
 		found, err := copies.run(ctx)
 		if err != nil {
 			return result, err
@@ -123,11 +123,11 @@ func (er Eraser) erase(ctx context.Context, copies *search, request EraseRequest
 // replace stores the errors without their message. It returns those that had not changed since they were read.
 func (er Eraser) replace(ctx context.Context, errs []stored, left index, request EraseRequest) (erased []es.Error, _ error) {
 	for chunk := range slices.Chunk(errs, pageSize) {
-		trail, err := er.eraseTexts(ctx, chunk)
+		audit, err := er.eraseTexts(ctx, chunk)
 		if err != nil {
 			return erased, err
 		}
-		batch := p.Batch{Replace: true, Audit: trail}
+		batch := p.Batch{Replace: true, Audit: audit}
 		for _, e := range chunk {
 			for _, c := range e.clues {
 				c.Services = request.Services

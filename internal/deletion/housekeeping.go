@@ -27,14 +27,17 @@ type Housekeeper struct {
 func (k Housekeeper) Run(ctx context.Context) error {
 	expiry := k.Now().Add(-k.Retention)
 	operations := func(before time.Time, states ...errorstate.OperationState) error {
-		return k.purge(ctx, "operations", k.Store.PurgeOperations, p.Query{Limit: 1, Filter: p.Filter{p.Is(p.State, states...), p.Until(p.UpdatedAt, before)}})
+		expired := p.Filter{p.Is(p.State, states...), p.Until(p.UpdatedAt, before)}
+		return k.purge(ctx, "operations", k.Store.PurgeOperations, p.Query{Limit: 1, Filter: expired})
 	}
 	return errors.Join(
 		k.purge(ctx, "errors", k.Store.Purge, p.Query{OrderBy: p.ResolvedAt, Limit: batchSize, Filter: p.Filter{
 			p.Is(p.State, errorstate.StatesWhere(errorstate.State.Final)...), p.Until(p.ResolvedAt, expiry),
 			{Field: p.Outcome, Comparison: p.OtherThan, Values: []any{errorstate.OutcomeWaiting}},
 		}}),
-		k.purge(ctx, "audit entries", k.Store.PurgeAudit, p.Query{Limit: batchSize, Filter: p.Filter{p.Is(p.ErrorID, uuid.Nil), p.Until(p.CreatedAt, expiry)}}),
+		k.purge(ctx, "audit entries", k.Store.PurgeAudit, p.Query{Limit: batchSize, Filter: p.Filter{
+			p.Is(p.ErrorID, uuid.Nil), p.Until(p.CreatedAt, expiry),
+		}}),
 		operations(expiry, errorstate.OperationFinished, errorstate.OperationCancelled),
 		operations(k.Now().Add(-time.Hour), errorstate.OperationUnconfirmed),
 	)
@@ -43,7 +46,8 @@ func (k Housekeeper) Run(ctx context.Context) error {
 func (k Housekeeper) purge(ctx context.Context, what string, purge func(context.Context, p.Query) (int, error), expired p.Query) error {
 	for total := 0; ; {
 		n, err := purge(ctx, expired)
-		if total += n; err != nil || n < expired.Limit {
+		total += n
+		if err != nil || n < expired.Limit {
 			if total > 0 {
 				k.Log.Info("deleted expired "+what, zap.Int("count", total))
 			}

@@ -19,7 +19,7 @@ func (er Eraser) Add(ctx context.Context, batch p.Batch, resendIDs map[uuid.UUID
 	for i, e := range batch.Errors {
 		clues[i] = cluesOfReport(e, resendIDs[e.ID])
 	}
-	erased, err := er.catchUp(ctx, batch.Errors, clues)
+	erased, err := er.eraseLateCopies(ctx, batch.Errors, clues)
 	if err != nil {
 		return nil, err
 	}
@@ -27,7 +27,7 @@ func (er Eraser) Add(ctx context.Context, batch p.Batch, resendIDs map[uuid.UUID
 	if err != nil {
 		return nil, err
 	}
-	_, err = er.catchUp(ctx, batch.Errors, clues) // an operator may have been erasing meanwhile
+	_, err = er.eraseLateCopies(ctx, batch.Errors, clues) // an operator may have been erasing meanwhile
 	return added, err
 }
 
@@ -50,24 +50,38 @@ func without(batch p.Batch, erased map[uuid.UUID]bool) p.Batch {
 	return kept
 }
 
-// catchUp returns the ids of the errors whose message has been erased. It erases what is stored of them,
-// which may also stem from an instance that died before it had looked again.
-func (er Eraser) catchUp(ctx context.Context, errs []es.Error, clues [][]clue) (map[uuid.UUID]bool, error) {
+// matchErasures returns the ids of the errors whose clues match an erasure that covers their service.
+func (er Eraser) matchErasures(ctx context.Context, errs []es.Error, clues [][]clue) (map[uuid.UUID]bool, error) {
 	erasures, err := er.erasures(ctx, clues)
 	if err != nil || len(erasures) == 0 {
 		return nil, err
 	}
-	erased, searches := map[uuid.UUID]bool{}, map[string]*search{}
+	erased := map[uuid.UUID]bool{}
 	for i, e := range errs {
-		service := e.Failure.Service
-		if !erasures.match(clues[i], func(c clue) bool { return covers(c.Services, service) }) {
+		if erasures.match(clues[i], func(c clue) bool { return covers(c.Services, e.Failure.Service) }) {
+			erased[e.ID] = true
+		}
+	}
+	return erased, nil
+}
+
+// eraseLateCopies returns the ids of the errors whose message has been erased. It erases what is stored of them,
+// which may also stem from an instance that died before it had looked again.
+func (er Eraser) eraseLateCopies(ctx context.Context, errs []es.Error, clues [][]clue) (map[uuid.UUID]bool, error) {
+	erased, err := er.matchErasures(ctx, errs, clues)
+	if len(erased) == 0 {
+		return nil, err
+	}
+	searches := map[string]*search{}
+	for _, e := range errs {
+		if !erased[e.ID] {
 			continue
 		}
-		erased[e.ID] = true
+		service := e.Failure.Service
 		if searches[service] == nil {
 			searches[service] = newSearch(er.Store, nil)
 		}
-		searches[service].learn(withoutContent(e))
+		searches[service].addWanted(withoutContent(e))
 	}
 	for service, copies := range searches {
 		if _, err := er.erase(ctx, copies, EraseRequest{Services: []string{service}, Audit: er.auditOfLateReport}); err != nil {
@@ -129,4 +143,13 @@ func (er Eraser) Erased(ctx context.Context, letters ...Letter) ([]bool, error) 
 		erased[i] = erasures.match(clues[i], anyClue)
 	}
 	return erased, err
+}
+
+// AlreadyErased returns the ids of the stored errors whose message has been erased for their service. They need their content.
+func (er Eraser) AlreadyErased(ctx context.Context, errs []es.Error) (map[uuid.UUID]bool, error) {
+	clues := make([][]clue, len(errs))
+	for i, e := range errs {
+		clues[i] = cluesOf(e)
+	}
+	return er.matchErasures(ctx, errs, clues)
 }

@@ -26,11 +26,11 @@ type search struct {
 	store p.Finder
 	known index
 	seen  map[uuid.UUID]bool
-	// leads are values of indexed fields. They select more errors than the clues then accept.
-	leads map[lead]bool
+	// lookups are values of indexed fields. They select more errors than the clues then accept.
+	lookups map[lookup]bool
 }
 
-type lead struct {
+type lookup struct {
 	field p.Field
 	value any
 	// topic is set for a field that means nothing without it.
@@ -38,47 +38,48 @@ type lead struct {
 }
 
 func newSearch(store p.Finder, ids []uuid.UUID) *search {
-	s := &search{store: store, known: index{}, seen: map[uuid.UUID]bool{}, leads: map[lead]bool{}}
+	s := &search{store: store, known: index{}, seen: map[uuid.UUID]bool{}, lookups: map[lookup]bool{}}
 	for _, id := range ids {
-		s.known[id], s.leads[lead{field: p.ID, value: id}] = []clue{{Kind: byID}}, true
+		s.known[id], s.lookups[lookup{field: p.ID, value: id}] = []clue{{Kind: byID}}, true
 	}
 	return s
 }
 
-// learn adds an error to those whose copies are wanted, and reports whether it is new among them.
-func (s *search) learn(e stored) bool {
+// addWanted adds an error to those whose copies are wanted, and reports whether it is new among them.
+func (s *search) addWanted(e stored) bool {
 	if s.seen[e.ID] {
 		return false
 	}
 	s.seen[e.ID] = true
 	s.known.add(e.clues)
 	if e.FirstID != uuid.Nil {
-		s.leads[lead{field: p.FirstID, value: e.FirstID}] = true
+		s.lookups[lookup{field: p.FirstID, value: e.FirstID}] = true
 	}
 	if e.FirstID == e.ID && e.PreviousID != uuid.Nil { // it was reopened under another service's name
-		s.leads[lead{field: p.ID, value: e.PreviousID}] = true
+		s.lookups[lookup{field: p.ID, value: e.PreviousID}] = true
 	}
-	for _, at := range []es.Record{{Topic: e.Event.Topic, Offset: e.FirstOffset}, e.Event.Record, {Topic: e.Resend.Topic, Offset: e.Resend.Offset}} {
+	first, resend := es.Record{Topic: e.Event.Topic, Offset: e.FirstOffset}, es.Record{Topic: e.Resend.Topic, Offset: e.Resend.Offset}
+	for _, at := range []es.Record{first, e.Event.Record, resend} {
 		if at.Topic != "" && at.Offset >= 0 {
-			s.leads[lead{p.FirstOffset, at.Offset, at.Topic}] = true
+			s.lookups[lookup{p.FirstOffset, at.Offset, at.Topic}] = true
 		}
 	}
 	if e.Event.ID != "" {
-		s.leads[lead{p.MessageID, e.Event.ID, e.Event.Topic}] = true
+		s.lookups[lookup{p.MessageID, e.Event.ID, e.Event.Topic}] = true
 	}
 	return true
 }
 
 // run returns the errors that hold one of the messages now. Each that it finds can lead to more.
-// It follows each lead once, or it would never catch up with a message that is being retried.
+// It makes each lookup once, or it would never catch up with a message that is being retried.
 func (s *search) run(ctx context.Context) ([]stored, error) {
-	followed, candidates := map[lead]bool{}, map[uuid.UUID]stored{}
+	done, candidates := map[lookup]bool{}, map[uuid.UUID]stored{}
 	for {
-		values := map[lead][]any{}
-		for l := range s.leads {
-			if !followed[l] {
-				kind := lead{field: l.field, topic: l.topic}
-				followed[l], values[kind] = true, append(values[kind], l.value)
+		values := map[lookup][]any{}
+		for l := range s.lookups {
+			if !done[l] {
+				kind := lookup{field: l.field, topic: l.topic}
+				done[l], values[kind] = true, append(values[kind], l.value)
 			}
 		}
 		for kind, all := range values {
@@ -93,13 +94,13 @@ func (s *search) run(ctx context.Context) ([]stored, error) {
 			}
 		}
 		var found []stored
-		learned := false
+		added := false
 		for _, e := range candidates {
 			if s.known.match(e.clues, anyClue) {
-				found, learned = append(found, e), s.learn(e) || learned
+				found, added = append(found, e), s.addWanted(e) || added
 			}
 		}
-		if !learned {
+		if !added {
 			return slices.SortedFunc(slices.Values(found), func(a, b stored) int { return slices.Compare(a.ID[:], b.ID[:]) }), nil
 		}
 	}

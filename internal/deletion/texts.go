@@ -20,25 +20,25 @@ func (er Eraser) eraseTexts(ctx context.Context, errs []stored) ([]es.AuditEntry
 	for _, e := range errs {
 		ids, groups[e.GroupID] = append(ids, e.ID), true
 	}
-	trail, err := er.Store.FindAudit(ctx, p.Query{Filter: p.Filter{p.Is(p.ErrorID, ids...)}})
+	audit, err := er.Store.FindAudit(ctx, p.Query{Filter: p.Filter{p.Is(p.ErrorID, ids...)}})
 	operations := map[uuid.UUID]bool{}
-	for i, entry := range trail {
+	for i, entry := range audit {
 		if entry.OperationID != uuid.Nil && entry.Detail != "" && entry.Action != es.ActionErase {
 			operations[entry.OperationID] = true
 		}
-		trail[i].Detail = ""
+		audit[i].Detail = ""
 	}
 	for id := range groups {
-		err = cmp.Or(err, er.retitle(ctx, id, ids))
+		err = cmp.Or(err, er.replaceTitle(ctx, id, ids))
 	}
 	for id := range operations {
 		err = cmp.Or(err, er.eraseReason(ctx, id))
 	}
-	return trail, err
+	return audit, err
 }
 
-// retitle takes a group's title from an error that stays.
-func (er Eraser) retitle(ctx context.Context, group uuid.UUID, erased []uuid.UUID) error {
+// replaceTitle takes a group's title from an error that stays.
+func (er Eraser) replaceTitle(ctx context.Context, group uuid.UUID, erased []uuid.UUID) error {
 	for {
 		groups, errGroups := er.Store.FindGroups(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, group)}})
 		others, err := er.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.GroupID, group)}, Limit: len(erased) + 1})

@@ -36,6 +36,11 @@ func WasGone(e errorstate.Error) bool {
 	return warns(e, "the record is not there") && !warns(e, "another lies") || warns(e, "does not exist")
 }
 
+// MayLackKey reports whether v0.1.0 may have taken the error's original for another record, only because jEAP reports no String key.
+func MayLackKey(e errorstate.Error) bool {
+	return IsCopy(e) && e.Format == "jeap" && e.Event.Key == nil && warns(e, "another lies")
+}
+
 // CorrectStoredCopy corrects the copies that v0.1.0 stored: it kept Spring's base64, and took each EmptyContent for a tombstone.
 // The error must have been read with its content.
 func CorrectStoredCopy(e errorstate.Error) errorstate.Error {

@@ -15,8 +15,8 @@ var starting = Obstacle{Cause: Starting, Advice: "Intake is connecting to Kafka 
 
 var notInVariables = regexp.MustCompile(`[^A-Z0-9]`)
 
-// Explain makes an obstacle of an error from Kafka. The topic may be empty.
-func Explain(clusters broker.Clusters, cluster, topic string, err error) Obstacle {
+// explainFault makes an obstacle of an error from Kafka. The topic may be empty.
+func explainFault(clusters broker.Clusters, cluster, topic string, err error) Obstacle {
 	diagnosis := clusters[cluster].Diagnose(err)
 	o := Obstacle{Cause: diagnosis.Cause, Advice: diagnosis.Advice}
 	if clusters[cluster] != clusters[""] {
@@ -33,8 +33,8 @@ const (
 	theDeadLetterTopic = "the dead letter topic"
 )
 
-// Waiting makes an obstacle of a fault in something that intake needs, such as "the database".
-func Waiting(cluster, what string, err error) Obstacle {
+// waitingFor makes an obstacle of a fault in something that intake needs, such as "the database".
+func waitingFor(cluster, what string, err error) Obstacle {
 	o := Obstacle{Cluster: cluster, Cause: "waiting", Advice: "Intake waits for " + what + ".", Detail: detail(err)}
 	if what == theDeadLetterTopic {
 		o.Cause = "dead-letter-topic"

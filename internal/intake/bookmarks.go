@@ -10,40 +10,40 @@ import (
 
 const ownerName = "intake-owner"
 
-// owned returns the Ledger of the group that first took records into this database.
+// ofFirstGroup returns the state of the group that first took records into this database.
 // The bookmarks and losses stay under that name, since they describe the database, whatever the service is called later.
-func (l SharedState) owned(ctx context.Context) (SharedState, error) {
-	owner, err := database.LoadDocument[string](ctx, l.Store, ownerName)
-	l.Group = cmp.Or(owner, l.Group)
-	return l, err
+func (s SharedState) ofFirstGroup(ctx context.Context) (SharedState, error) {
+	owner, err := database.LoadDocument[string](ctx, s.Store, ownerName)
+	s.Group = cmp.Or(owner, s.Group)
+	return s, err
 }
 
-// Own makes the group the database's first, unless it has one.
-func (l SharedState) Own(ctx context.Context) error {
-	_, err := database.ChangeDocument(ctx, l.Store, ownerName, func(owner *string) (bool, error) {
+// RecordOwner makes the group the database's first, unless it has one.
+func (s SharedState) RecordOwner(ctx context.Context) error {
+	_, err := database.ChangeDocument(ctx, s.Store, ownerName, func(owner *string) (bool, error) {
 		vacant := *owner == ""
-		*owner = cmp.Or(*owner, l.Group)
+		*owner = cmp.Or(*owner, s.Group)
 		return vacant, nil
 	})
 	return err
 }
 
 // Bookmark returns how far the database holds a partition's records, or nil if it holds none.
-func (l SharedState) Bookmark(ctx context.Context, p TopicPartition) (*broker.Bookmark, error) {
-	l, err := l.owned(ctx)
+func (s SharedState) Bookmark(ctx context.Context, p TopicPartition) (*broker.Bookmark, error) {
+	s, err := s.ofFirstGroup(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return database.LoadDocument[*broker.Bookmark](ctx, l.Store, l.name("bookmark", p))
+	return database.LoadDocument[*broker.Bookmark](ctx, s.Store, s.name("bookmark", p))
 }
 
 // ChangeBookmark saves what change returns, unless that is nil.
-func (l SharedState) ChangeBookmark(ctx context.Context, p TopicPartition, change func(stored *broker.Bookmark) *broker.Bookmark) error {
-	l, err := l.owned(ctx)
+func (s SharedState) ChangeBookmark(ctx context.Context, p TopicPartition, change func(stored *broker.Bookmark) *broker.Bookmark) error {
+	s, err := s.ofFirstGroup(ctx)
 	if err != nil {
 		return err
 	}
-	_, err = database.ChangeDocument(ctx, l.Store, l.name("bookmark", p), func(stored **broker.Bookmark) (bool, error) {
+	_, err = database.ChangeDocument(ctx, s.Store, s.name("bookmark", p), func(stored **broker.Bookmark) (bool, error) {
 		*stored = change(*stored)
 		return *stored != nil, nil
 	})

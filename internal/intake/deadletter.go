@@ -17,8 +17,8 @@ type rejection struct {
 	reason error
 }
 
-// bury writes the records to the dead letter topic. It fails only if ctx ends first.
-func (in *Intake) bury(ctx context.Context, letters []rejection) error {
+// sendToDeadLetterTopic writes the records to the dead letter topic. It fails only if ctx ends first.
+func (in *Intake) sendToDeadLetterTopic(ctx context.Context, letters []rejection) error {
 	if len(letters) == 0 {
 		return nil
 	}
@@ -63,8 +63,10 @@ func (in *Intake) sendDeadLetters(ctx context.Context, letters []rejection) (uns
 			continue
 		}
 		in.Metrics.DeadLetter(letter.kind)
-		in.Log.Warn("sent a record to the dead letter topic", zap.String("reason", letter.kind), zap.Bool("referenceOnly", result.Err != nil),
-			zap.String("topic", letter.record.Topic), zap.Int32("partition", letter.record.Partition), zap.Int64("offset", letter.record.Offset))
+		in.Log.Warn("sent a record to the dead letter topic", zap.String("reason", letter.kind),
+			zap.Bool("referenceOnly", result.Err != nil),
+			zap.String("topic", letter.record.Topic), zap.Int32("partition", letter.record.Partition),
+			zap.Int64("offset", letter.record.Offset))
 	}
 	return unsent, problem
 }

@@ -21,11 +21,13 @@ func FuzzRoundTrip(f *testing.F) {
 			Value: value, Headers: []errorstate.Header{{Key: key, Value: value}, {Key: key}},
 		}
 		whole := ReadDeadLetter(NewDeadLetter(record, "east", reason))
-		if !reflect.DeepEqual(whole.Record, record) || whole.ReferenceOnly || whole.Cluster != "east" || len(whole.Reason) > 500 || !utf8.ValidString(whole.Reason) {
+		if !reflect.DeepEqual(whole.Record, record) || whole.ReferenceOnly || whole.Cluster != "east" ||
+			len(whole.Reason) > 500 || !utf8.ValidString(whole.Reason) {
 			t.Errorf("%+v came back as %+v", record, whole)
 		}
 		sent := NewDeadLetterReference(record, "east", reason)
-		if r := ReadDeadLetter(sent); !r.ReferenceOnly || r.Size() > 0 || len(r.Headers) > 0 || sent.Size() > 1024 || r.Partition != record.Partition || r.Offset != record.Offset {
+		if r := ReadDeadLetter(sent); !r.ReferenceOnly || r.Size() > 0 || len(r.Headers) > 0 || sent.Size() > 1024 ||
+			r.Partition != record.Partition || r.Offset != record.Offset {
 			t.Errorf("a reference to %+v came back as %+v", record, r)
 		}
 	})
@@ -36,7 +38,9 @@ func FuzzSomeoneElsesRecord(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, number []byte) {
-		letter := ReadDeadLetter(errorstate.Record{Headers: []errorstate.Header{{Key: headerPartition, Value: number}, {Key: headerOffset, Value: number}}})
+		letter := ReadDeadLetter(errorstate.Record{
+			Headers: []errorstate.Header{{Key: headerPartition, Value: number}, {Key: headerOffset, Value: number}},
+		})
 		if letter.Partition < -1 || letter.Offset < -1 || letter.Partition >= 0 && int64(letter.Partition) != letter.Offset {
 			t.Errorf("%q is partition %d and offset %d", number, letter.Partition, letter.Offset)
 		}

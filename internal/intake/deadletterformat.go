@@ -35,7 +35,7 @@ func NewDeadLetter(record errorstate.Record, cluster, reason string) errorstate.
 	return errorstate.Record{Partition: -1, Key: record.Key, Value: record.Value, Headers: headers}
 }
 
-// NewDeadLetterReference is Whole without the record's content, for one that is too large.
+// NewDeadLetterReference is NewDeadLetter without the record's content, for one that is too large.
 func NewDeadLetterReference(record errorstate.Record, cluster, reason string) errorstate.Record {
 	record.Key, record.Value, record.Headers = nil, nil, []errorstate.Header{{Key: headerReferenceOnly, Value: []byte("true")}}
 	return NewDeadLetter(record, cluster, reason)
@@ -50,7 +50,7 @@ type DeadLetter struct {
 	ReferenceOnly bool
 }
 
-// ReadDeadLetter undoes Whole and Reference. A record that someone else wrote has no reason and no position.
+// ReadDeadLetter undoes NewDeadLetter and NewDeadLetterReference. A record that someone else wrote has no reason and no position.
 func ReadDeadLetter(record errorstate.Record) DeadLetter {
 	headers := slices.Clone(record.Headers)
 	// Only the last of a name is ours: the record may have been a dead letter before.
@@ -70,7 +70,8 @@ func ReadDeadLetter(record errorstate.Record) DeadLetter {
 		return -1
 	}
 	letter := DeadLetter{Cluster: take(headerCluster), Reason: take(headerReason), Record: errorstate.Record{
-		Topic: take(headerTopic), Partition: int32(number(headerPartition, 32)), Offset: number(headerOffset, 64), //nolint:gosec // parsed as 32 bits
+		Partition: int32(number(headerPartition, 32)), //nolint:gosec // parsed as 32 bits
+		Topic:     take(headerTopic), Offset: number(headerOffset, 64),
 		Timestamp: time.UnixMilli(number(headerTimestamp, 64)), Key: record.Key, Value: record.Value,
 	}}
 	letter.ReferenceOnly = record.Key == nil && record.Value == nil && len(headers) == 1 && take(headerReferenceOnly) != ""

@@ -71,7 +71,8 @@ func (r Decoder) decode(ctx context.Context, record errorstate.Record) (event fa
 	if noHeaders == nil {
 		return event, nil
 	}
-	if event, err = r.JEAP.Decode(ctx, record); errors.Is(err, failure.ErrNoReport) {
+	event, err = r.JEAP.Decode(ctx, record)
+	if errors.Is(err, failure.ErrNoReport) {
 		err = fmt.Errorf("%w, or state that topic in EHS_SOURCES", noHeaders)
 	}
 	return event, err
@@ -92,9 +93,11 @@ func (r Decoder) source(errorTopic string) failure.Source {
 
 func stated(record errorstate.Record) failure.MessageProcessingFailedEvent {
 	return failure.MessageProcessingFailedEvent{
-		Format:   failure.FormatStated,
-		Original: errorstate.CausingEvent{Record: errorstate.Record{Partition: -1, Offset: -1, Key: record.Key, Value: record.Value, Headers: record.Headers}},
-		Failure:  errorstate.Failure{Temporality: errorstate.TemporalityUnknown, Message: "A dead letter that does not say why it failed."},
-		Copy:     failure.Copy{Caveat: "Whoever wrote it may have changed or dropped its key and headers.", ExactValue: true},
+		Format: failure.FormatStated,
+		Original: errorstate.CausingEvent{
+			Record: errorstate.Record{Partition: -1, Offset: -1, Key: record.Key, Value: record.Value, Headers: record.Headers},
+		},
+		Failure: errorstate.Failure{Temporality: errorstate.TemporalityUnknown, Message: "A dead letter that does not say why it failed."},
+		Copy:    failure.Copy{Caveat: "Whoever wrote it may have changed or dropped its key and headers.", ExactValue: true},
 	}
 }

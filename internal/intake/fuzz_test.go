@@ -15,7 +15,10 @@ import (
 
 func FuzzTraceID(f *testing.F) {
 	id := strings.Repeat("4B", 16)
-	for _, seed := range [][2]string{{"TraceParent", " 00-" + id + "-00f067aa0ba902b7-01"}, {"b3", id[:16] + "-1"}, {"b3", "0"}, {"X-B3-TraceId", id + "\n"}, {"other", id}} {
+	for _, seed := range [][2]string{
+		{"TraceParent", " 00-" + id + "-00f067aa0ba902b7-01"}, {"b3", id[:16] + "-1"}, {"b3", "0"},
+		{"X-B3-TraceId", id + "\n"}, {"other", id},
+	} {
 		f.Add(seed[0], seed[1])
 	}
 	wellFormed := regexp.MustCompile(`^([0-9a-f]{16}){0,2}$`)
@@ -25,7 +28,8 @@ func FuzzTraceID(f *testing.F) {
 		if !wellFormed.MatchString(got) || !strings.Contains(strings.ToLower(value), got) {
 			t.Errorf("%s: %q gives %q", key, value, got)
 		}
-		if after := traceID(errorstate.Record{Headers: []errorstate.Header{{Key: "x-b3-traceid", Value: []byte(id)}, header}}); after == "" || got != "" && after != got {
+		if after := traceID(errorstate.Record{Headers: []errorstate.Header{{Key: "x-b3-traceid", Value: []byte(id)},
+			header}}); after == "" || got != "" && after != got {
 			t.Errorf("%s: %q after a good header gives %q", key, value, after)
 		}
 	})
@@ -34,13 +38,16 @@ func FuzzTraceID(f *testing.F) {
 // Whatever a header says, PostgreSQL can store the error's texts, and its bytes stay.
 func FuzzPrepare(f *testing.F) {
 	for _, seed := range [][2]string{
-		{"ehs-service", "a\x00\xff"}, {"ehs-message", "\xc3"}, {"ehs-code", strings.Repeat("é", 200)}, {"ehs-failed-at", "9999-12-31T23:59:59-01:00"},
+		{"ehs-service", "a\x00\xff"}, {"ehs-message", "\xc3"}, {"ehs-code", strings.Repeat("é", 200)},
+		{"ehs-failed-at", "9999-12-31T23:59:59-01:00"},
 		{"ehs-partition", "\x00"}, {"ehs-stack-trace", "\tat a\x00"}, {"kafka_dlt-original-topic", "\x00"}, {"ehs-resend-id", "x"},
 	} {
 		f.Add(seed[0], []byte(seed[1]))
 	}
 	f.Fuzz(func(t *testing.T, key string, value []byte) {
-		record := errorstate.Record{Value: bytes.Clone(value), Headers: []errorstate.Header{{Key: "ehs-topic", Value: []byte("orders")}, {Key: key, Value: value}}}
+		record := errorstate.Record{
+			Value: bytes.Clone(value), Headers: []errorstate.Header{{Key: "ehs-topic", Value: []byte("orders")}, {Key: key, Value: value}},
+		}
 		event, err := failure.Decode(record)
 		if err != nil {
 			return

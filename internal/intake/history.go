@@ -15,7 +15,7 @@ import (
 // history holds the resent errors that a batch's reports may answer, by id and by key.
 type history map[uuid.UUID]errorstate.Error
 
-// findHistory asks by resend id first, which settles most reports that answer a resend.
+// findHistory asks by resend id first, which finds the resend for most reports that answer a resend.
 func findHistory(ctx context.Context, store persistence.Adder, reports []report) (history, error) {
 	h := history{}
 	var byID, byKey persistence.ResentKeys
@@ -47,7 +47,9 @@ func (h history) load(ctx context.Context, store persistence.Adder, keys persist
 	for _, e := range resent {
 		for _, key := range []uuid.UUID{e.ID, e.Keys.Message, e.Keys.Landing, e.Keys.Content} {
 			// Imported errors have random ids, so the time comes first.
-			if latest := h[key]; key != uuid.Nil && cmp.Or(e.CreatedAt.Compare(latest.CreatedAt), bytes.Compare(e.ID[:], latest.ID[:])) > 0 {
+			latest := h[key]
+			newer := cmp.Or(e.CreatedAt.Compare(latest.CreatedAt), bytes.Compare(e.ID[:], latest.ID[:])) > 0
+			if newer && key != uuid.Nil {
 				h[key] = e
 			}
 		}
@@ -61,12 +63,13 @@ func (h history) link(r report) (e, answered errorstate.Error) {
 	e = r.Error
 	e.FirstID, e.FirstOffset, e.Attempt = e.ID, e.Event.Offset, 1
 	resent, found := h[r.resendID]
-	if !found && !r.notTheResend {
+	if !found && !r.otherTopicLife {
 		resent, found = h[r.position]
 	}
 	switch {
 	case !found:
-		if answered, found = h.lookalike(r); found {
+		answered, found = h.findByContent(r)
+		if found {
 			follow(&e, answered)
 		}
 		// The failure that the resend was made for, delivered or reported again, says nothing of the resend.
@@ -104,8 +107,8 @@ func inherit(e *errorstate.Error, resent errorstate.Error) {
 	}
 }
 
-// lookalike finds the consumer's resend with the same message id, or else the same bytes.
-func (h history) lookalike(r report) (errorstate.Error, bool) {
+// findByContent finds the consumer's resend with the same message id, or else the same bytes.
+func (h history) findByContent(r report) (errorstate.Error, bool) {
 	for _, key := range []uuid.UUID{r.Keys.Message, r.Keys.Content} {
 		if e, found := h[key]; found && sameConsumer(r, e) && !otherRecord(r, e) {
 			return e, true
@@ -116,15 +119,15 @@ func (h history) lookalike(r report) (errorstate.Error, bool) {
 
 // sameConsumer reports whether the resend was made for the one that has failed. Two groups can share a service's name.
 func sameConsumer(r report, resent errorstate.Error) bool {
-	group := r.Failure.ConsumerGroup
-	sameGroup := group == "" || resent.Failure.ConsumerGroup == "" || group == resent.Failure.ConsumerGroup || group == resent.Resend.ConsumerGroup
+	group, earlier := r.Failure.ConsumerGroup, resent.Failure.ConsumerGroup
+	sameGroup := group == "" || earlier == "" || group == earlier || group == resent.Resend.ConsumerGroup
 	return sameGroup && identity.Consumer(r.Error) == identity.Consumer(resent)
 }
 
 // otherRecord spots a new message that merely has the same id or bytes as one that was resent.
-// In doubt it is the resend: escalating early does less harm than a loop without end.
+// If that is uncertain, it counts as the resend: escalating early does less harm than a loop without end.
 func otherRecord(r report, resent errorstate.Error) bool {
-	atLanding := r.position == resent.Keys.Landing && !r.notTheResend
+	atLanding := r.position == resent.Keys.Landing && !r.otherTopicLife
 	return r.position != uuid.Nil && resent.Keys.Landing != uuid.Nil && !atLanding && !atOrigin(r, resent)
 }
 

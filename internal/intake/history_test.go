@@ -14,7 +14,8 @@ import (
 
 func reportedTwice(t *testing.T, copied failure.Copy) (arrivals []*arrival, triage Triage) {
 	in := Intake{Home: func(string) string { return "" }, Triage: Triage{Now: time.Now}}
-	in.Decoder.Decoders = []failure.Decoder{failure.DecoderFunc(func(context.Context, errorstate.Record) (e failure.MessageProcessingFailedEvent, _ error) {
+	in.Decoder.Decoders = []failure.Decoder{failure.DecoderFunc(func(context.Context,
+		errorstate.Record) (e failure.MessageProcessingFailedEvent, _ error) {
 		e.ID, e.Copy, e.Original.Record = uuid.NewString(), copied, errorstate.Record{Topic: "orders", Offset: 7, Value: []byte("v")}
 		return e, nil
 	})}
@@ -38,7 +39,8 @@ func TestTwoReportsMatchIfOnlyOneGotItsOriginal(t *testing.T) {
 	original := arrivals[0].Original.Record
 	original.Timestamp = time.Now()
 	arrivals[0].Restore(original)
-	if restored, copied := triage.prepare(*arrivals[0]).Keys.Original, triage.prepare(*arrivals[1]).Keys.Original; restored != copied || copied == uuid.Nil {
+	if restored, copied := triage.prepare(*arrivals[0]).Keys.Original, triage.prepare(*arrivals[1]).Keys.Original; restored != copied ||
+		copied == uuid.Nil {
 		t.Errorf("their keys are %s and %s", restored, copied)
 	}
 }

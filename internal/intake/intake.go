@@ -52,8 +52,8 @@ type Intake struct {
 	Writers *semaphore.Weighted
 
 	firstGroups firstGroupCache
-	avoided     sync.Map      // of source to avoidance
-	patience    time.Duration // in place of originalsPatience, if set
+	skipped     sync.Map      // of source to avoidance
+	timeout     time.Duration // in place of originalsTimeout, if set
 }
 
 // arrival is a record of an error topic, with what it reports.
@@ -67,53 +67,57 @@ type arrival struct {
 
 // Take is a broker.Sink. It returns nil once each record is stored, or lies on the dead letter topic.
 func (in *Intake) Take(ctx context.Context, batch []broker.Delivery) error {
-	arrivals, dead, unread, err := in.read(ctx, batch)
-	// Those in doubt come later, since their originals may keep them waiting.
+	arrivals, rejected, unread, err := in.read(ctx, batch)
+	// Reports that need their original are stored in later rounds, so that a slow topic delays no other report.
 	for err == nil && len(arrivals) > 0 {
 		reports := make([]report, 0, len(arrivals))
 		arrivals = slices.DeleteFunc(arrivals, func(a *arrival) bool {
-			if a.inDoubt() {
+			if a.needsOriginal() {
 				return false
 			}
 			if excess := checkOriginal(a.Original.Record); excess != nil {
-				dead = append(dead, rejection{a.record, "rejected", excess})
+				rejected = append(rejected, rejection{a.record, "rejected", excess})
 			} else {
 				reports = append(reports, in.Triage.prepare(*a))
 			}
 			return true
 		})
-		var rejected []rejection
-		if rejected, err = in.store(ctx, reports); err == nil {
-			dead = append(dead, rejected...)
-			in.restoreSome(ctx, arrivals)
-			err = ctx.Err()
+		refused, errStore := in.store(ctx, reports)
+		if errStore != nil {
+			return errStore
 		}
+		rejected = append(rejected, refused...)
+		in.readOriginals(ctx, arrivals)
+		err = ctx.Err()
 	}
 	if err != nil {
 		return err
 	}
-	if err := in.bury(ctx, dead); err != nil || len(unread) == 0 {
+	if err := in.sendToDeadLetterTopic(ctx, rejected); err != nil || len(unread) == 0 {
 		return err
 	}
 	return in.Take(ctx, unread)
 }
 
 // read stops once it holds enough, since a compressed report can be far larger than its record.
-func (in *Intake) read(ctx context.Context, batch []broker.Delivery) (arrivals []*arrival, dead []rejection, unread []broker.Delivery, _ error) {
+func (in *Intake) read(ctx context.Context, batch []broker.Delivery) (
+	arrivals []*arrival, rejected []rejection, unread []broker.Delivery, _ error,
+) {
 	size := 0
 	for i, delivery := range batch {
 		if size >= originalsBytes {
-			return arrivals, dead, batch[i:], nil
+			return arrivals, rejected, batch[i:], nil
 		}
 		record := delivery.Record
 		if excess := checkHeaders("the record", record); excess != nil {
-			dead = append(dead, rejection{record, "rejected", excess})
+			rejected = append(rejected, rejection{record, "rejected", excess})
 			continue
 		}
 		a := &arrival{record: record, backlog: delivery.Backlog}
 		var unreadable error
 		if err := in.retry(ctx, "a schema registry or a decoder", func() error {
-			if a.MessageProcessingFailedEvent, unreadable = in.Decoder.Read(ctx, record); errors.Is(unreadable, failure.ErrUnavailable) {
+			a.MessageProcessingFailedEvent, unreadable = in.Decoder.Read(ctx, record)
+			if errors.Is(unreadable, failure.ErrUnavailable) {
 				return unreadable
 			}
 			return ctx.Err()
@@ -121,7 +125,7 @@ func (in *Intake) read(ctx context.Context, batch []broker.Delivery) (arrivals [
 			return nil, nil, nil, err
 		}
 		if unreadable != nil {
-			dead = append(dead, rejection{record, "no_report", unreadable})
+			rejected = append(rejected, rejection{record, "no_report", unreadable})
 			continue
 		}
 		a.Original.Cluster = cmp.Or(a.Original.Cluster, in.Home(a.Original.Topic), in.Triage.Cluster)
@@ -130,10 +134,10 @@ func (in *Intake) read(ctx context.Context, batch []broker.Delivery) (arrivals [
 		}
 		arrivals, size = append(arrivals, a), size+a.size()
 	}
-	return arrivals, dead, nil, nil
+	return arrivals, rejected, nil, nil
 }
 
-// store adds the reports in one transaction. If the Store rejects that, it halves them until the cause stands alone.
+// store adds the reports in one transaction. If the Store rejects that, it halves them until the cause is alone.
 func (in *Intake) store(ctx context.Context, reports []report) ([]rejection, error) {
 	if len(reports) == 0 {
 		return nil, nil
@@ -169,7 +173,7 @@ func (in *Intake) add(ctx context.Context, reports []report) error {
 	}
 	history, err := findHistory(ctx, in.Store, reports)
 	if err == nil {
-		err = in.checkLandings(ctx, history, reports)
+		err = in.checkResendPositions(ctx, history, reports)
 	}
 	if err != nil {
 		return err
@@ -188,7 +192,8 @@ func (in *Intake) add(ctx context.Context, reports []report) error {
 		if answered.Erased {
 			continue
 		}
-		if e.Keys.Original, err = in.originalKey(ctx, e); err != nil {
+		e.Keys.Original, err = in.originalKey(ctx, e)
+		if err != nil {
 			return err
 		}
 		if r.resendID != uuid.Nil {
@@ -214,7 +219,8 @@ func (in *Intake) importedGroups(ctx context.Context, reports []report) (map[uui
 	for _, r := range reports {
 		ids[r.GroupID] = true
 	}
-	groups, err := in.Store.FindGroups(ctx, persistence.Query{Filter: persistence.Filter{persistence.Is(persistence.Alias, slices.Collect(maps.Keys(ids))...)}})
+	aliased := persistence.Is(persistence.Alias, slices.Collect(maps.Keys(ids))...)
+	groups, err := in.Store.FindGroups(ctx, persistence.Query{Filter: persistence.Filter{aliased}})
 	imported := map[uuid.UUID]errorstate.Group{}
 	for _, g := range groups {
 		imported[g.Alias] = g
@@ -228,7 +234,7 @@ func (in *Intake) retry(ctx context.Context, what string, try func() error) erro
 	defer func() { done() }()
 	return jobs.Retry(ctx, try, func(err error) {
 		done()
-		uncount, unlist := in.Metrics.IntakeWaits(), in.Obstacles.Wait(Waiting(in.Triage.Cluster, what, err))
+		uncount, unlist := in.Metrics.IntakeWaits(), in.Obstacles.Wait(waitingFor(in.Triage.Cluster, what, err))
 		done = func() {
 			unlist()
 			uncount()

@@ -11,7 +11,7 @@ import (
 const (
 	maxOriginal = 32 << 20
 	maxHeaders  = 10_000
-	maxProse    = 256 << 10
+	maxText     = 256 << 10
 	maxTrace    = 1 << 20
 	maxWarning  = 4 << 10
 )
@@ -49,11 +49,13 @@ type limitedText struct {
 func texts(e *errorstate.Error) [15]limitedText {
 	f := &e.Failure
 	return [...]limitedText{
-		{"message", &f.Message, maxProse}, {"description", &f.Description, maxProse}, {"stack trace", &f.StackTrace, maxTrace},
+		{"message", &f.Message, maxText}, {"description", &f.Description, maxText}, {"stack trace", &f.StackTrace, maxTrace},
 		{"service", &f.Service, text.MaxName}, {"consumer group", &f.ConsumerGroup, text.MaxName}, {"code", &f.Code, text.MaxName},
-		{"stack hash", &f.StackHash, text.MaxName}, {"trace id", &f.TraceID, text.MaxName}, {"temporality", (*string)(&f.Temporality), text.MaxName},
+		{"stack hash", &f.StackHash, text.MaxName}, {"trace id", &f.TraceID, text.MaxName},
+		{"temporality", (*string)(&f.Temporality), text.MaxName},
 		{"format", &e.Format, text.MaxName}, {"cluster", &e.Event.Cluster, text.MaxName}, {"topic", &e.Event.Topic, text.MaxName},
-		{"message type", &e.Event.Type, text.MaxName}, {"message id", &e.Event.ID, text.MaxName}, {"publisher", &e.Event.Publisher, text.MaxName},
+		{"message type", &e.Event.Type, text.MaxName}, {"message id", &e.Event.ID, text.MaxName},
+		{"publisher", &e.Event.Publisher, text.MaxName},
 	}
 }
 
@@ -65,7 +67,8 @@ func clean(e *errorstate.Error) {
 	}
 	for _, t := range texts(e) {
 		if len(*t.text) > t.limit {
-			warnings = append(warnings, fmt.Sprintf("The report's %s was cut: it has %d bytes, and the limit is %d.", t.what, len(*t.text), t.limit))
+			warnings = append(warnings, fmt.Sprintf("The report's %s was cut: it has %d bytes, and the limit is %d.",
+				t.what, len(*t.text), t.limit))
 		}
 		if t.limit == text.MaxName {
 			*t.text = text.Name(*t.text)

@@ -20,19 +20,22 @@ func TestATextIsKeptUpToItsLimitAndThenCutWithAWarning(t *testing.T) {
 		text  *string
 		limit int
 	}{
-		"message": {&e.Failure.Message, 256 << 10}, "description": {&e.Failure.Description, 256 << 10}, "stack trace": {&e.Failure.StackTrace, 1 << 20},
-		"service": {&e.Failure.Service, 255},
+		"message": {&e.Failure.Message, 256 << 10}, "description": {&e.Failure.Description, 256 << 10},
+		"stack trace": {&e.Failure.StackTrace, 1 << 20},
+		"service":     {&e.Failure.Service, 255},
 	} {
 		e = errorstate.Error{}
 		whole := "first" + strings.Repeat("é", (c.limit-9)/2)
 		whole += strings.Repeat(" ", c.limit-4-len(whole)) + "last"
 		*c.text = whole
-		if clean(&e); *c.text != whole || len(e.Warnings) > 0 {
+		clean(&e)
+		if *c.text != whole || len(e.Warnings) > 0 {
 			t.Errorf("a %s at the limit: %d bytes and %q", what, len(*c.text), e.Warnings)
 		}
 		*c.text += "!"
 		clean(&e)
-		if got := *c.text; len(got) > c.limit || !utf8.ValidString(got) || !strings.HasPrefix(got, "first") || what != "service" && !strings.HasSuffix(got, "last!") {
+		if got := *c.text; len(got) > c.limit || !utf8.ValidString(got) || !strings.HasPrefix(got, "first") ||
+			what != "service" && !strings.HasSuffix(got, "last!") {
 			t.Errorf("a %s past the limit: %d bytes, %.20q", what, len(got), got)
 		}
 		if len(e.Warnings) != 1 || !strings.Contains(e.Warnings[0], what+" was cut") {
@@ -69,7 +72,8 @@ func TestARecordIsRefusedOnlyPastALimit(t *testing.T) {
 		{errorstate.Record{}, errorstate.Record{Headers: headers}, "the original has 10001 headers, and the limit is 10000"},
 		{errorstate.Record{}, errorstate.Record{Value: value}, "the original has 33554433 bytes, and the limit is 32 MiB"},
 	} {
-		if e := observe(t, []errorstate.Record{c.record}, c.original)[0][0]; e.Failure.Message != c.reason || e.Event.Incomplete != (c.reason != "") {
+		if e := observe(t, []errorstate.Record{c.record}, c.original)[0][0]; e.Failure.Message != c.reason ||
+			e.Event.Incomplete != (c.reason != "") {
 			t.Errorf("got %q, want %q", e.Failure.Message, c.reason)
 		}
 	}

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	lossLife   = 30 * 24 * time.Hour
-	mostLosses = 200
+	lossRetention = 30 * 24 * time.Hour
+	maxLosses     = 200
 )
 
 // Loss is a gap on an error topic.
@@ -41,39 +41,42 @@ func (l Loss) String() string {
 	if l.Cause == broker.Recreated {
 		return fmt.Sprintf("topic %s on %s was made anew", l.Topic, l.Cluster)
 	}
-	return fmt.Sprintf("%s offsets %d to %d of topic %s, partition %d, on %s", l.Cause, l.FirstOffset, l.LastOffset, l.Topic, l.Partition, l.Cluster)
+	return fmt.Sprintf("%s offsets %d to %d of topic %s, partition %d, on %s", l.Cause, l.FirstOffset,
+		l.LastOffset, l.Topic, l.Partition, l.Cluster)
 }
 
-// changeLosses is document.Change on the list.
-func (l SharedState) changeLosses(ctx context.Context, change func(*[]Loss) (bool, error)) ([]Loss, error) {
-	l, err := l.owned(ctx)
+// changeLosses is database.ChangeDocument on the list.
+func (s SharedState) changeLosses(ctx context.Context, change func(*[]Loss) (bool, error)) ([]Loss, error) {
+	s, err := s.ofFirstGroup(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return database.ChangeDocument(ctx, l.Store, "losses "+l.Group, change)
+	return database.ChangeDocument(ctx, s.Store, "losses "+s.Group, change)
 }
 
-func (l SharedState) expired(loss Loss) bool { return l.Now().Sub(loss.At) > lossLife }
+func (s SharedState) expired(loss Loss) bool { return s.Now().Sub(loss.At) > lossRetention }
 
 // Losses returns those of the last 30 days, newest first.
-func (l SharedState) Losses(ctx context.Context) ([]Loss, error) {
-	all, err := l.changeLosses(ctx, func(*[]Loss) (bool, error) { return false, nil })
-	return slices.DeleteFunc(append([]Loss{}, all...), l.expired), err
+func (s SharedState) Losses(ctx context.Context) ([]Loss, error) {
+	all, err := s.changeLosses(ctx, func(*[]Loss) (bool, error) { return false, nil })
+	return slices.DeleteFunc(append([]Loss{}, all...), s.expired), err
 }
 
-// Record notes a gap once, however often it is met. One that continues an open loss extends that.
-func (l SharedState) Record(ctx context.Context, cluster string, gap broker.Gap) error {
-	_, err := l.changeLosses(ctx, func(all *[]Loss) (bool, error) {
+// Record notes a gap once, however often it is reported. One that continues an open loss extends that.
+func (s SharedState) Record(ctx context.Context, cluster string, gap broker.Gap) error {
+	_, err := s.changeLosses(ctx, func(all *[]Loss) (bool, error) {
 		loss := Loss{
-			ID: uuid.Must(uuid.NewV7()), Cause: gap.Cause, TopicPartition: TopicPartition{cluster, gap.Topic, gap.Partition}, TopicID: gap.TopicID,
-			FirstOffset: gap.From, LastOffset: gap.To - 1, At: l.Now(),
+			ID: uuid.Must(uuid.NewV7()), Cause: gap.Cause, TopicPartition: TopicPartition{cluster, gap.Topic, gap.Partition},
+			TopicID:     gap.TopicID,
+			FirstOffset: gap.From, LastOffset: gap.To - 1, At: s.Now(),
 		}
 		if gap.Cause == broker.Recreated {
 			loss.Partition, loss.LastOffset = -1, 0
 		}
-		*all = slices.DeleteFunc(*all, l.expired)
+		*all = slices.DeleteFunc(*all, s.expired)
 		for i, known := range *all {
-			if known.Cause != loss.Cause || known.TopicPartition != loss.TopicPartition || known.TopicID != gap.TopicID || loss.FirstOffset < known.FirstOffset {
+			sameKind := known.Cause == loss.Cause && known.TopicPartition == loss.TopicPartition && known.TopicID == gap.TopicID
+			if !sameKind || loss.FirstOffset < known.FirstOffset {
 				continue
 			}
 			if loss.LastOffset <= known.LastOffset {
@@ -95,7 +98,7 @@ func (l SharedState) Record(ctx context.Context, cluster string, gap broker.Gap)
 
 // trim makes room by dropping the oldest acknowledged loss, or else the oldest.
 func trim(all []Loss) []Loss {
-	if len(all) <= mostLosses {
+	if len(all) <= maxLosses {
 		return all
 	}
 	for i, loss := range slices.Backward(all) {
@@ -103,15 +106,15 @@ func trim(all []Loss) []Loss {
 			return slices.Delete(all, i, i+1)
 		}
 	}
-	return all[:mostLosses]
+	return all[:maxLosses]
 }
 
 // Acknowledge closes a loss, unless that was done before.
-func (l SharedState) Acknowledge(ctx context.Context, id uuid.UUID, user string) error {
-	_, err := l.changeLosses(ctx, func(all *[]Loss) (bool, error) {
+func (s SharedState) Acknowledge(ctx context.Context, id uuid.UUID, user string) error {
+	_, err := s.changeLosses(ctx, func(all *[]Loss) (bool, error) {
 		i := slices.IndexFunc(*all, func(loss Loss) bool { return loss.ID == id && loss.Open() })
 		if i >= 0 {
-			(*all)[i].AcknowledgedBy, (*all)[i].AcknowledgedAt = user, l.Now()
+			(*all)[i].AcknowledgedBy, (*all)[i].AcknowledgedAt = user, s.Now()
 		}
 		return i >= 0, nil
 	})

@@ -23,18 +23,19 @@ func (d documents) SaveDocument(_ context.Context, document persistence.Document
 }
 
 func TestALossIsListedOnceAndGrowsOnlyWhileOpen(t *testing.T) {
-	ledger := SharedState{Store: documents{}, Now: time.Now}
+	shared := SharedState{Store: documents{}, Now: time.Now}
 	record := func(topicID string, from, to int64) []Loss {
-		if err := ledger.Record(t.Context(), "default", broker.Gap{TopicID: topicID, Cause: broker.Removed, Topic: "failed", From: from, To: to}); err != nil {
+		if err := shared.Record(t.Context(), "default",
+			broker.Gap{TopicID: topicID, Cause: broker.Removed, Topic: "failed", From: from, To: to}); err != nil {
 			t.Fatal(err)
 		}
-		losses, _ := ledger.Losses(t.Context())
+		losses, _ := shared.Losses(t.Context())
 		return losses
 	}
 	record("a", 2, 5)
 	record("a", 2, 5)
 	acknowledged := record("a", 5, 8)[0]
-	if err := ledger.Acknowledge(t.Context(), acknowledged.ID, "anna"); err != nil {
+	if err := shared.Acknowledge(t.Context(), acknowledged.ID, "anna"); err != nil {
 		t.Fatal(err)
 	}
 	record("a", 5, 8)
@@ -48,10 +49,10 @@ func TestALossIsListedOnceAndGrowsOnlyWhileOpen(t *testing.T) {
 	}
 
 	var losses []Loss
-	for i := range int64(mostLosses - 2) {
+	for i := range int64(maxLosses - 2) {
 		losses = record("a", 100+2*i, 101+2*i)
 	}
-	if oldest := losses[len(losses)-1]; len(losses) != mostLosses || oldest.FirstOffset != 8 {
+	if oldest := losses[len(losses)-1]; len(losses) != maxLosses || oldest.FirstOffset != 8 {
 		t.Errorf("%d losses, of which the oldest is %v", len(losses), oldest)
 	}
 }

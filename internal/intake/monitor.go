@@ -16,8 +16,8 @@ import (
 	"github.com/ehs/ehs/internal/metrics"
 )
 
-// storePatience keeps a database that hangs from holding up a measurement.
-const storePatience = time.Second
+// storeTimeout keeps a database that hangs from holding up a measurement.
+const storeTimeout = time.Second
 
 // Monitor watches intake's committed offsets from outside, and so sees a stall whatever its cause.
 // Instances share what they see through the Store, and go on alone while that is down.
@@ -31,9 +31,9 @@ type Monitor struct {
 	Log       *zap.Logger
 
 	behind []backlog
-	// unshared means that the Store has something older than behind.
-	unshared bool
-	lag      atomic.Pointer[int64]
+	// saveFailed means that the Store has something older than behind.
+	saveFailed bool
+	lag        atomic.Pointer[int64]
 }
 
 // Stall is a partition that has unread records and does not move.
@@ -54,15 +54,15 @@ type backlog struct {
 	Stalled   bool  `json:"stalled"`
 }
 
-func (l SharedState) backlogsName() string { return "backlogs " + l.Group }
+func (s SharedState) backlogsName() string { return "backlogs " + s.Group }
 
 // Stalls returns the partitions that stood still at the last measurement.
-func (l SharedState) Stalls(ctx context.Context) ([]Stall, error) {
-	behind, err := database.LoadDocument[[]backlog](ctx, l.Store, l.backlogsName())
+func (s SharedState) Stalls(ctx context.Context) ([]Stall, error) {
+	behind, err := database.LoadDocument[[]backlog](ctx, s.Store, s.backlogsName())
 	stalls := []Stall{}
 	for _, b := range behind {
 		if b.Stalled {
-			b.Reason = cmp.Or(b.Reason, l.recentFault(ctx, b.TopicPartition),
+			b.Reason = cmp.Or(b.Reason, s.recentFault(ctx, b.TopicPartition),
 				"No fetch has failed. If no obstacle is listed above, look for an instance that hangs.")
 			stalls = append(stalls, b.Stall)
 		}
@@ -77,19 +77,21 @@ func (m *Monitor) Lag() *int64 { return m.lag.Load() }
 func (m *Monitor) Measure(ctx context.Context) (measured []metrics.TopicLag, problems error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	before, total := m.recall(ctx), new(int64)
+	before, total := m.loadBacklogs(ctx), new(int64)
 	m.behind = nil
 	for _, cluster := range slices.Sorted(maps.Keys(m.Topics)) {
 		selected, errTopics := m.Clusters[cluster].Topics(ctx, m.Topics[cluster])
 		positions, err := m.Clusters[cluster].Positions(ctx, m.Group, selected...)
-		if problems = errors.Join(problems, errTopics, err); err != nil && !errors.Is(err, broker.ErrNoLeader) {
+		problems = errors.Join(problems, errTopics, err)
+		if err != nil && !errors.Is(err, broker.ErrNoLeader) {
 			// A fault of Kafka ends no stall.
 			m.behind = append(m.behind, slices.DeleteFunc(slices.Clone(before), func(b backlog) bool { return b.Cluster != cluster })...)
 			continue
 		}
 		for _, name := range slices.Sorted(maps.Keys(positions)) {
 			position := positions[name]
-			if problems = errors.Join(problems, position.Err); position.Err == nil {
+			problems = errors.Join(problems, position.Err)
+			if position.Err == nil {
 				measured = append(measured, m.measureTopic(before, cluster, name, position))
 				*total += position.Lag()
 			}
@@ -99,7 +101,7 @@ func (m *Monitor) Measure(ctx context.Context) (measured []metrics.TopicLag, pro
 		total = nil
 	}
 	m.lag.Store(total)
-	m.share(ctx)
+	m.saveBacklogs(ctx)
 	return measured, problems
 }
 
@@ -107,7 +109,11 @@ func (m *Monitor) measureTopic(before []backlog, cluster, name string, position 
 	topic := metrics.TopicLag{Cluster: cluster, Topic: name, Lag: position.Lag()}
 	for _, partition := range slices.Concat(slices.Sorted(maps.Keys(position.Ends)), position.Leaderless) {
 		offset := position.Next(partition)
-		b := backlog{Stall: Stall{TopicPartition: TopicPartition{cluster, name, partition}, Offset: offset, Unread: position.Ends[partition] - offset, Since: m.Now()}, Committed: position.Committed[partition]}
+		at := TopicPartition{cluster, name, partition}
+		b := backlog{
+			Stall:     Stall{TopicPartition: at, Offset: offset, Unread: position.Ends[partition] - offset, Since: m.Now()},
+			Committed: position.Committed[partition],
+		}
 		switch {
 		case slices.Contains(position.Leaderless, partition):
 			b.Reason = "It has no leader that answers, so its offsets are unknown."
@@ -116,10 +122,14 @@ func (m *Monitor) measureTopic(before []backlog, cluster, name string, position 
 		case position.Stable[partition] <= offset:
 			b.Reason = "A producer's transaction is still open, and nothing after its start can be read."
 		}
-		if i := slices.IndexFunc(before, func(old backlog) bool { return old.TopicPartition == b.TopicPartition && old.Committed == b.Committed }); i >= 0 {
+		if i := slices.IndexFunc(before, func(old backlog) bool {
+			return old.TopicPartition == at &&
+				old.Committed == b.Committed
+		}); i >= 0 {
 			b.Since = before[i].Since
 		}
-		if b.Stalled = m.Now().Sub(b.Since) >= m.StallTime; b.Stalled {
+		b.Stalled = m.Now().Sub(b.Since) >= m.StallTime
+		if b.Stalled {
 			topic.Stalled++
 		}
 		m.behind = append(m.behind, b)
@@ -127,22 +137,22 @@ func (m *Monitor) measureTopic(before []backlog, cluster, name string, position 
 	return topic
 }
 
-func (m *Monitor) recall(ctx context.Context) []backlog {
-	ctx, cancel := context.WithTimeout(ctx, storePatience)
+func (m *Monitor) loadBacklogs(ctx context.Context) []backlog {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	if shared, err := database.LoadDocument[[]backlog](ctx, m.Store, m.backlogsName()); err == nil && !m.unshared {
+	if shared, err := database.LoadDocument[[]backlog](ctx, m.Store, m.backlogsName()); err == nil && !m.saveFailed {
 		return shared
 	}
 	return m.behind
 }
 
-func (m *Monitor) share(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, storePatience)
+func (m *Monitor) saveBacklogs(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	_, err := database.ChangeDocument(ctx, m.Store, m.backlogsName(), func(shared *[]backlog) (bool, error) {
 		changed := len(*shared)+len(m.behind) > 0
 		*shared = m.behind
 		return changed, nil
 	})
-	m.unshared = err != nil
+	m.saveFailed = err != nil
 }

@@ -27,14 +27,17 @@ func TestAPartitionWithoutALeaderStallsAndHidesNoOther(t *testing.T) {
 	if err := cluster.Send(t.Context(), "failed", []errorstate.Record{{}})[0].Err; err != nil {
 		t.Fatal(err)
 	}
-	server.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.ListOffsets}, Topic: "failed", Partitions: []int32{1}, Err: kerr.LeaderNotAvailable, Count: -1})
+	server.Fault(kfake.Fault{
+		Keys: []kmsg.Key{kmsg.ListOffsets}, Topic: "failed", Partitions: []int32{1}, Err: kerr.LeaderNotAvailable, Count: -1,
+	})
 	m := Monitor{
 		SharedState: SharedState{Store: documents{}, Group: "ehs", Now: time.Now}, Clusters: broker.Clusters{"home": cluster},
 		Topics: map[string]broker.Selection{"home": {Patterns: []string{"failed"}}},
 	}
 	measured, err := m.Measure(t.Context())
 	stalls, _ := m.Stalls(t.Context())
-	if !errors.Is(err, broker.ErrNoLeader) || len(measured) != 1 || len(stalls) != 2 || stalls[0].Unread != 1 || !strings.Contains(stalls[1].Reason, "no leader") {
+	if !errors.Is(err, broker.ErrNoLeader) || len(measured) != 1 || len(stalls) != 2 || stalls[0].Unread != 1 ||
+		!strings.Contains(stalls[1].Reason, "no leader") {
 		t.Errorf("got %+v, %+v and %v", measured, stalls, err)
 	}
 }

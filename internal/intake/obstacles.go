@@ -22,8 +22,8 @@ type Obstacle struct {
 // Obstacles are those that one instance knows of. The zero value has not been seen to read yet.
 type Obstacles struct {
 	mu sync.Mutex
-	// surveyed are what the Monitor has found, by cluster.
-	surveyed map[string][]Obstacle
+	// topicFaults are what the Monitor has found, by cluster.
+	topicFaults map[string][]Obstacle
 	// polls are the poll errors that persist. Partition is -1 for the client as a whole.
 	polls map[TopicPartition]Obstacle
 	waits map[*Obstacle]bool
@@ -71,8 +71,8 @@ func (o *Obstacles) Wait(obstacle Obstacle) (done func()) {
 	return func() { o.locked(func() { delete(o.waits, &obstacle) }) }
 }
 
-// holding returns the obstacles on this instance's partitions, which no other instance can see for itself.
-func (o *Obstacles) holding() (found []Obstacle) {
+// ownPartitions returns the obstacles on this instance's partitions, which no other instance can see for itself.
+func (o *Obstacles) ownPartitions() (found []Obstacle) {
 	o.locked(func() {
 		for p, obstacle := range o.polls {
 			if p.Topic != "" {
@@ -88,11 +88,12 @@ func (o *Obstacles) holding() (found []Obstacle) {
 
 // All is empty only while intake is known to read every error topic.
 func (o *Obstacles) All() []Obstacle {
-	found := o.holding()
+	found := o.ownPartitions()
 	o.locked(func() {
-		found = slices.Concat(slices.Concat(slices.Collect(maps.Values(o.surveyed))...), found, o.elsewhere)
+		found = slices.Concat(slices.Concat(slices.Collect(maps.Values(o.topicFaults))...), found, o.elsewhere)
 		for p, obstacle := range o.polls {
-			explained := slices.ContainsFunc(o.surveyed[p.Cluster], func(s Obstacle) bool { return s.Topic == "" || s.Cause == obstacle.Cause })
+			explained := slices.ContainsFunc(o.topicFaults[p.Cluster],
+				func(s Obstacle) bool { return s.Topic == "" || s.Cause == obstacle.Cause })
 			if p.Topic == "" && !explained {
 				found = append(found, obstacle)
 			}

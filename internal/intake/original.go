@@ -16,10 +16,10 @@ import (
 )
 
 const (
-	// originalsPatience is how long a batch waits for an answer from a source partition.
-	originalsPatience = 10 * time.Second
-	// avoidTime is how long that partition is then left alone, so that it does not hold up every batch.
-	avoidTime = time.Minute
+	// originalsTimeout is how long a batch waits for an answer from a source partition.
+	originalsTimeout = 10 * time.Second
+	// skipTime is how long that partition is then left alone, so that it does not hold up every batch.
+	skipTime = time.Minute
 	// originalsBytes bounds what is restored at once, since a small report can stand for a large record.
 	originalsBytes = 8 << 20
 	// nearby is the distance within which one large read beats two small ones.
@@ -32,8 +32,8 @@ type source struct {
 	partition      int32
 }
 
-// avoidance says until when, and why, a source is left alone.
-type avoidance struct {
+// skippedSource says until when, and why, a source is left alone.
+type skippedSource struct {
 	until time.Time
 	cause error
 }
@@ -43,10 +43,10 @@ var (
 	errDiffers     = errors.New("the record at its position differs from the copy")
 )
 
-func (a *arrival) inDoubt() bool { return a.ReferenceOnly || a.Copy.Caveat != "" }
+func (a *arrival) needsOriginal() bool { return a.ReferenceOnly || a.Copy.Caveat != "" }
 
-// restoreSome takes the doubt from as many arrivals as fit the memory, and at least from one.
-func (in *Intake) restoreSome(ctx context.Context, arrivals []*arrival) {
+// readOriginals reads the originals of reports that hold only a copy, up to the memory limit, and at least one.
+func (in *Intake) readOriginals(ctx context.Context, arrivals []*arrival) {
 	bySource := map[source][]*arrival{}
 	for _, a := range arrivals {
 		from := source{a.Original.Cluster, a.Original.Topic, a.Original.Partition}
@@ -62,12 +62,12 @@ func (in *Intake) restoreSome(ctx context.Context, arrivals []*arrival) {
 	var reads sync.WaitGroup
 	var size atomic.Int64
 	for from, wanted := range bySource {
-		reads.Go(func() { in.restoreFrom(ctx, from, wanted, &size) })
+		reads.Go(func() { in.readOriginalsFrom(ctx, from, wanted, &size) })
 	}
 	reads.Wait()
 }
 
-func (in *Intake) restoreFrom(ctx context.Context, from source, wanted []*arrival, size *atomic.Int64) {
+func (in *Intake) readOriginalsFrom(ctx context.Context, from source, wanted []*arrival, size *atomic.Int64) {
 	slices.SortStableFunc(wanted, func(a, b *arrival) int { return cmp.Compare(a.Original.Offset, b.Original.Offset) })
 	for len(wanted) > 0 && size.Load() < originalsBytes {
 		first := wanted[0].Original.Offset
@@ -81,7 +81,7 @@ func (in *Intake) restoreFrom(ctx context.Context, from source, wanted []*arriva
 				return cmp.Compare(r.Offset, offset)
 			})
 			if found {
-				a.restoreIfRecognised(records[i])
+				a.useIfSameRecord(records[i])
 				size.Add(int64(a.Original.Size()))
 			} else {
 				a.keepCopy(cmp.Or(err, broker.ErrGone))
@@ -90,32 +90,33 @@ func (in *Intake) restoreFrom(ctx context.Context, from source, wanted []*arriva
 	}
 }
 
-// fetch waits out a short fault.
+// fetch retries for a short time, and then skips the source for a while.
 func (in *Intake) fetch(ctx context.Context, from source, offset int64, many bool) (records []errorstate.Record, next int64, err error) {
-	if avoided, found := in.avoided.Load(from); found && time.Now().Before(avoided.(avoidance).until) {
-		return nil, 0, avoided.(avoidance).cause
+	if skipped, found := in.skipped.Load(from); found && time.Now().Before(skipped.(skippedSource).until) {
+		return nil, 0, skipped.(skippedSource).cause
 	}
-	in.avoided.Delete(from)
+	in.skipped.Delete(from)
 	cluster, err := in.Clusters.Named(from.cluster)
 	if err != nil {
 		return nil, 0, err
 	}
-	patient, cancel := context.WithTimeout(ctx, cmp.Or(in.patience, originalsPatience))
+	limited, cancel := context.WithTimeout(ctx, cmp.Or(in.timeout, originalsTimeout))
 	defer cancel()
-	gaveUp := in.retry(patient, "the original's topic", func() error {
-		if records, next, err = cluster.ReadAt(patient, from.topic, from.partition, offset, many); errors.Is(err, broker.ErrGone) || broker.Refused(err) {
+	gaveUp := in.retry(limited, "the original's topic", func() error {
+		records, next, err = cluster.ReadAt(limited, from.topic, from.partition, offset, many)
+		if errors.Is(err, broker.ErrGone) || broker.Refused(err) {
 			return nil
 		}
 		return err
 	})
 	if gaveUp != nil && ctx.Err() == nil {
-		in.avoided.Store(from, avoidance{time.Now().Add(avoidTime), err})
+		in.skipped.Store(from, skippedSource{time.Now().Add(skipTime), err})
 	}
 	return records, next, err
 }
 
-// restoreIfRecognised takes the record that lies at the reported position, unless it is another.
-func (a *arrival) restoreIfRecognised(record errorstate.Record) {
+// useIfSameRecord takes the record that lies at the reported position, unless it is another.
+func (a *arrival) useIfSameRecord(record errorstate.Record) {
 	reported := identity.Reported{Record: a.Original.Record, ExactKey: a.Copy.ExactKey, ExactValue: a.Copy.ExactValue}
 	if a.ReferenceOnly {
 		reported.Value = nil
@@ -134,7 +135,7 @@ func (a *arrival) restoreIfRecognised(record errorstate.Record) {
 	}
 }
 
-// keepCopy settles for what the report holds, and says so.
+// keepCopy uses what the report holds, and adds a warning.
 func (a *arrival) keepCopy(cause error) {
 	warning := fmt.Sprintf("%s: %v. %s", identity.CopyWarning, cause, a.Copy.Caveat)
 	// A null that may only stand for a value that was not copied would delete the key's data.

@@ -50,7 +50,9 @@ func TestAnUnreadableOriginal(t *testing.T) {
 	server.ControlKey(int16(kmsg.Fetch), func(r kmsg.Request) (kmsg.Response, error, bool) {
 		server.KeepControl()
 		response := r.ResponseKind().(*kmsg.FetchResponse)
-		response.Topics = []kmsg.FetchResponseTopic{{Topic: "bad", Partitions: []kmsg.FetchResponseTopicPartition{{ErrorCode: kerr.KafkaStorageError.Code}}}}
+		response.Topics = []kmsg.FetchResponseTopic{
+			{Topic: "bad", Partitions: []kmsg.FetchResponseTopicPartition{{ErrorCode: kerr.KafkaStorageError.Code}}},
+		}
 		return response, nil, r.(*kmsg.FetchRequest).Topics[0].Topic == "bad"
 	})
 	cluster := kafka.NewCluster(kafkaconfig.Config{Brokers: server.ListenAddrs()})
@@ -67,9 +69,12 @@ func TestAnUnreadableOriginal(t *testing.T) {
 		}
 		records = append(records, record)
 	}
-	in := Intake{Clusters: broker.Clusters{"": cluster}, Home: func(string) string { return "" }, Triage: Triage{Now: time.Now}, Obstacles: &Obstacles{}, Metrics: metrics.New(), Log: zap.NewNop()}
-	take := func(ctx context.Context, patience time.Duration, afterAdd func()) (stored []errorstate.Error, settled bool) {
-		in.patience, in.Store = patience, adder{add: func(errs []errorstate.Error) {
+	in := Intake{
+		Clusters: broker.Clusters{"": cluster}, Home: func(string) string { return "" }, Triage: Triage{Now: time.Now},
+		Obstacles: &Obstacles{}, Metrics: metrics.New(), Log: zap.NewNop(),
+	}
+	take := func(ctx context.Context, timeout time.Duration, afterAdd func()) (stored []errorstate.Error, joinedRounds bool) {
+		in.timeout, in.Store = timeout, adder{add: func(errs []errorstate.Error) {
 			stored = append(stored, errs...)
 			afterAdd()
 		}}
@@ -80,14 +85,14 @@ func TestAnUnreadableOriginal(t *testing.T) {
 	t.Run("holds up no whole report, and is not given up at a shutdown", func(t *testing.T) {
 		ctx, shutDown := context.WithTimeout(t.Context(), time.Minute)
 		defer shutDown()
-		if stored, settled := take(ctx, time.Hour, shutDown); settled || len(stored) != 1 || stored[0].Event.Topic != "whole" {
-			t.Errorf("settled: %t, stored: %+v", settled, stored)
+		if stored, joinedRounds := take(ctx, time.Hour, shutDown); joinedRounds || len(stored) != 1 || stored[0].Event.Topic != "whole" {
+			t.Errorf("settled: %t, stored: %+v", joinedRounds, stored)
 		}
 	})
 	t.Run("is given up alone", func(t *testing.T) {
-		stored, settled := take(t.Context(), 2*time.Second, func() {})
-		if !settled || len(stored) != 3 {
-			t.Fatalf("settled: %t, stored: %+v", settled, stored)
+		stored, joinedRounds := take(t.Context(), 2*time.Second, func() {})
+		if !joinedRounds || len(stored) != 3 {
+			t.Fatalf("settled: %t, stored: %+v", joinedRounds, stored)
 		}
 		if bad, good := stored[1], stored[2]; !bad.Event.Incomplete || len(bad.Warnings) != 1 || string(good.Event.Value) != "v" {
 			t.Errorf("got %+v and %+v", bad, good)
@@ -96,8 +101,8 @@ func TestAnUnreadableOriginal(t *testing.T) {
 	t.Run("is not waited for again", func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
-		if stored, settled := take(ctx, time.Hour, func() {}); !settled || len(stored) != 3 {
-			t.Errorf("settled: %t, stored: %+v", settled, stored)
+		if stored, joinedRounds := take(ctx, time.Hour, func() {}); !joinedRounds || len(stored) != 3 {
+			t.Errorf("settled: %t, stored: %+v", joinedRounds, stored)
 		}
 	})
 }
@@ -131,10 +136,14 @@ func TestOriginalsThatAreGoneCostOneRequestForAll(t *testing.T) {
 		}})
 	}
 	stored := 0
-	in := Intake{Clusters: broker.Clusters{"": cluster}, Home: func(string) string { return "" }, Triage: Triage{Now: time.Now}, Obstacles: &Obstacles{}, Metrics: metrics.New(), Log: zap.NewNop()}
+	in := Intake{
+		Clusters: broker.Clusters{"": cluster}, Home: func(string) string { return "" }, Triage: Triage{Now: time.Now},
+		Obstacles: &Obstacles{}, Metrics: metrics.New(), Log: zap.NewNop(),
+	}
 	in.Store = adder{add: func(errs []errorstate.Error) {
 		for _, e := range errs {
-			if stored++; e.Event.Incomplete == (e.Event.Offset >= 100 && e.Event.Offset < 200) {
+			stored++
+			if e.Event.Incomplete == (e.Event.Offset >= 100 && e.Event.Offset < 200) {
 				t.Errorf("offset %d: incomplete is %t", e.Event.Offset, e.Event.Incomplete)
 			}
 		}

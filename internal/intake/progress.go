@@ -36,7 +36,8 @@ func (p Progress) Claim(ctx context.Context, claim broker.Claim) (broker.Admit, 
 		return err
 	})
 	return func(record errorstate.Record) (broker.Delivery, bool) {
-		return broker.Delivery{Record: record, Backlog: p.FirstContact.isBacklog(boundary, record)}, !p.FirstContact.passesOver(boundary, record)
+		delivery := broker.Delivery{Record: record, Backlog: p.FirstContact.isBacklog(boundary, record)}
+		return delivery, !p.FirstContact.beforeStartTime(boundary, record)
 	}, boundary.note(), err
 }
 
@@ -44,7 +45,7 @@ func (p Progress) Claim(ctx context.Context, claim broker.Claim) (broker.Admit, 
 func (p Progress) FetchFailed(ctx context.Context, topic string, partition int32, unreadable bool, err error) {
 	at := p.place(topic, partition)
 	p.Metrics.PollFailed(unreadable)
-	p.Obstacles.Failed(at, Explain(p.Clusters, at.Cluster, topic, err))
+	p.Obstacles.Failed(at, explainFault(p.Clusters, at.Cluster, topic, err))
 	if topic != "" {
 		ctx, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
@@ -79,7 +80,7 @@ func (p Progress) Load(ctx context.Context, topic string, partition int32) (book
 	err = p.retry(ctx, theDatabase, func() error {
 		// An observer writes no dead letters, so a service of another name does not go on from where that stopped.
 		if !p.Triage.ObserveOnly {
-			if err := p.Shared.Own(ctx); err != nil {
+			if err := p.Shared.RecordOwner(ctx); err != nil {
 				return err
 			}
 		}

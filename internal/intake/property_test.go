@@ -53,7 +53,10 @@ func anyRecord(random *rand.Rand) errorstate.Record {
 	}
 	record := errorstate.Record{Key: anyBytes(), Value: anyBytes()}
 	for range random.IntN(8) {
-		names := []string{"", "a", "a", "A", "traceparent", "jeap-sign", "ehs-own", "kafka_dlt-original-topic", "__connect.errors.topic", string(anyBytes())}
+		names := []string{
+			"", "a", "a", "A", "traceparent", "jeap-sign", "ehs-own", "kafka_dlt-original-topic", "__connect.errors.topic",
+			string(anyBytes()),
+		}
 		record.Headers = append(record.Headers, errorstate.Header{Key: names[random.IntN(len(names))], Value: anyBytes()})
 	}
 	return record
@@ -89,7 +92,8 @@ func roundTrips(t *testing.T, encode func(failure.MessageProcessingFailedEvent) 
 	defer func() { _ = store.Close() }()
 	must(0, store.Migrate(ctx))
 	in := Intake{
-		Store: store, Decoder: Decoder{JEAP: &jeap.Decoder{}}, Clusters: broker.Clusters{"": cluster}, Home: func(string) string { return "" },
+		Store: store, Decoder: Decoder{JEAP: &jeap.Decoder{}}, Clusters: broker.Clusters{"": cluster},
+		Home:   func(string) string { return "" },
 		Triage: Triage{Now: time.Now}, Obstacles: &Obstacles{}, Metrics: metrics.New(), Log: zap.NewNop(),
 	}
 	through := func(topic string, records []errorstate.Record) (read []errorstate.Record) {
@@ -113,26 +117,32 @@ func roundTrips(t *testing.T, encode func(failure.MessageProcessingFailedEvent) 
 		var reports, resends []errorstate.Record
 		for i, record := range delivered {
 			forms := encode(failure.MessageProcessingFailedEvent{
-				Original: errorstate.CausingEvent{Record: record, ID: fmt.Sprint(i)}, Failure: errorstate.Failure{Service: "billing", Code: fmt.Sprint(attempt)},
+				Original: errorstate.CausingEvent{Record: record, ID: fmt.Sprint(i)},
+				Failure:  errorstate.Failure{Service: "billing", Code: fmt.Sprint(attempt)},
 			})
 			reports = append(reports, forms[random.IntN(len(forms))]) // the last is a reference
 		}
 		must(0, in.Take(ctx, deliveries(through("failed", reports))))
 		stored := map[string]errorstate.Error{}
-		for _, e := range must(store.Find(ctx, persistence.Query{Filter: persistence.Filter{persistence.Is(persistence.Code, fmt.Sprint(attempt))}, Content: true, Limit: 500})) {
+		for _, e := range must(store.Find(ctx,
+			persistence.Query{Filter: persistence.Filter{persistence.Is(persistence.Code, fmt.Sprint(attempt))},
+				Content: true, Limit: 500})) {
 			stored[e.Event.ID] = e
 		}
 		for i, original := range originals {
 			e := stored[fmt.Sprint(i)]
 			if content(e.Event.Record) != content(original) || len(e.Warnings) > 0 {
-				t.Fatalf("attempt %d, record %d, with warnings %q:\n got %.600s\nwant %.600s", attempt, i, e.Warnings, content(e.Event.Record), content(original))
+				t.Fatalf("attempt %d, record %d, with warnings %q:\n got %.600s\nwant %.600s", attempt,
+					i, e.Warnings, content(e.Event.Record), content(original))
 			}
 			resends = append(resends, identity.ResendMark{ID: e.ID.String(), TargetService: "billing", Sender: "ehs"}.Add(e.Event.Record))
 		}
 		delivered = through("orders", resends)
 		for i, resend := range delivered {
-			if seen, mark := identity.RemoveResendMark(resend); content(seen) != content(originals[i]) || mark.ID != stored[fmt.Sprint(i)].ID.String() {
-				t.Fatalf("attempt %d, record %d, marked %+v:\n got %.600s\nwant %.600s", attempt, i, mark, content(seen), content(originals[i]))
+			if seen, mark := identity.RemoveResendMark(resend); content(seen) != content(originals[i]) ||
+				mark.ID != stored[fmt.Sprint(i)].ID.String() {
+				t.Fatalf("attempt %d, record %d, marked %+v:\n got %.600s\nwant %.600s", attempt, i,
+					mark, content(seen), content(originals[i]))
 			}
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/ehs/ehs/persistence"
 )
 
-// SharedState is what the instances of one consumer group note for each other.
+// SharedState is what the instances of one consumer group keep in the database: bookmarks, losses, stalls and faults.
 type SharedState struct {
 	Store persistence.Documents
 	Group string
@@ -23,8 +23,8 @@ type TopicPartition struct {
 	Partition int32  `json:"partition"`
 }
 
-func (l SharedState) name(kind string, p TopicPartition) string {
-	return fmt.Sprint(kind, " ", l.Group, " ", p.Cluster, " ", p.Topic, " ", p.Partition)
+func (s SharedState) name(kind string, p TopicPartition) string {
+	return fmt.Sprint(kind, " ", s.Group, " ", p.Cluster, " ", p.Topic, " ", p.Partition)
 }
 
 // put saves a value unless it is there already.
@@ -40,18 +40,18 @@ func put[T comparable](ctx context.Context, store persistence.Documents, name st
 // fault is a partition's latest poll error.
 type fault struct {
 	Text string `json:"text"`
-	// Minute is when it was last met, in Unix minutes, so that a retry seldom writes.
+	// Minute is when it last occurred, in Unix minutes, so that a retry seldom writes.
 	Minute int64 `json:"minute"`
 }
 
 // NoteFault keeps a poll error, to explain a stall with.
-func (l SharedState) NoteFault(ctx context.Context, at TopicPartition, err error) error {
-	return put(ctx, l.Store, l.name("poll-error", at), fault{detail(err), l.Now().Unix() / 60})
+func (s SharedState) NoteFault(ctx context.Context, at TopicPartition, err error) error {
+	return put(ctx, s.Store, s.name("poll-error", at), fault{detail(err), s.Now().Unix() / 60})
 }
 
-// recentFault returns the partition's poll error if that is still being met.
-func (l SharedState) recentFault(ctx context.Context, p TopicPartition) string {
-	if f, err := database.LoadDocument[fault](ctx, l.Store, l.name("poll-error", p)); err == nil && l.Now().Unix()/60-f.Minute <= 2 {
+// recentFault returns the partition's poll error if that still occurs.
+func (s SharedState) recentFault(ctx context.Context, p TopicPartition) string {
+	if f, err := database.LoadDocument[fault](ctx, s.Store, s.name("poll-error", p)); err == nil && s.Now().Unix()/60-f.Minute <= 2 {
 		return "Fetching fails: " + f.Text
 	}
 	return ""

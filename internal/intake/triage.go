@@ -44,8 +44,8 @@ type report struct {
 	backlog bool
 	// resendID and position are the keys of the resend that the failed record may be.
 	resendID, position uuid.UUID
-	// notTheResend means that a resend landed on that position, but in another topic of the same name.
-	notTheResend bool
+	// otherTopicLife means that a resend landed on that position, but in another topic of the same name.
+	otherTopicLife bool
 }
 
 func (t Triage) prepare(a arrival) report {
@@ -105,21 +105,23 @@ func traceID(record errorstate.Record) (id string) {
 func (t Triage) group(e errorstate.Error) errorstate.Group {
 	var fingerprint string
 	if t.Fingerprint != nil {
-		_ = jobs.Guard(t.Log, "fingerprint hook", func() { fingerprint = text.Name(t.Fingerprint(isolated(e))) })
+		_ = jobs.Guard(t.Log, "fingerprint hook", func() { fingerprint = text.Name(t.Fingerprint(withOwnBytes(e))) })
 	}
-	if fingerprint = cmp.Or(fingerprint, e.Failure.StackHash); fingerprint == "" {
+	fingerprint = cmp.Or(fingerprint, e.Failure.StackHash)
+	if fingerprint == "" {
 		fingerprint = text.Fingerprint(e.Failure.Message, e.Failure.StackTrace)
 	}
 	g := errorstate.Group{
 		Service: e.Failure.Service, MessageType: e.Event.Type, Code: e.Failure.Code, Fingerprint: fingerprint,
-		Title: cmp.Or(text.Title(e.Failure.Message), text.Title(e.Failure.StackTrace), text.Title(e.Failure.Description)), CreatedAt: e.CreatedAt,
+		Title:     cmp.Or(text.Title(e.Failure.Message), text.Title(e.Failure.StackTrace), text.Title(e.Failure.Description)),
+		CreatedAt: e.CreatedAt,
 	}
 	g.ID = identity.Group(g)
 	return g
 }
 
-// isolated gives a hook bytes of its own, so that nothing it does can change what is stored.
-func isolated(e errorstate.Error) errorstate.Error {
+// withOwnBytes gives a hook bytes of its own, so that nothing it does can change what is stored.
+func withOwnBytes(e errorstate.Error) errorstate.Error {
 	e.Event.Record = e.Event.Clone()
 	return e
 }
@@ -127,9 +129,11 @@ func isolated(e errorstate.Error) errorstate.Error {
 // decide gives the error its first state.
 func (t Triage) decide(ctx context.Context, e *errorstate.Error, backlog bool) {
 	if t.ObserveOnly {
-		e.State, e.Escalation = errorstate.Permanent, "It came in while the service was only observing, so it gets no automatic resend and no task."
+		e.State = errorstate.Permanent
+		e.Escalation = "It came in while the service was only observing, so it gets no automatic resend and no task."
 	} else if backlog {
-		e.State, e.Escalation = errorstate.Permanent, "It lay on its topic before the service first read that, so it gets no automatic resend and no task."
+		e.State = errorstate.Permanent
+		e.Escalation = "It lay on its topic before the service first read that, so it gets no automatic resend and no task."
 	} else if delay, escalation := t.resendDelay(ctx, *e); escalation == "" {
 		e.State, e.DueAt = errorstate.TemporaryRetryPending, e.CreatedAt.Add(delay)
 	} else if t.Taskless {
@@ -142,7 +146,7 @@ func (t Triage) decide(ctx context.Context, e *errorstate.Error, backlog bool) {
 // resendDelay returns when to resend or else, as a sentence, why an operator is needed.
 func (t Triage) resendDelay(ctx context.Context, e errorstate.Error) (delay time.Duration, escalation string) {
 	var classified errorstate.Temporality
-	if t.Classify != nil && jobs.Guard(t.Log, "classify hook", func() { classified = t.Classify(isolated(e)) }) != nil {
+	if t.Classify != nil && jobs.Guard(t.Log, "classify hook", func() { classified = t.Classify(withOwnBytes(e)) }) != nil {
 		return 0, "The classify hook panicked."
 	}
 	temporality := cmp.Or(classified, t.Rules.Classify(e), e.Failure.Temporality)
@@ -163,7 +167,7 @@ func (t Triage) resendDelay(ctx context.Context, e errorstate.Error) (delay time
 	}
 	var decision resend.Decision
 	switch {
-	case jobs.Guard(t.Log, "resending strategy", func() { decision = t.Strategy.Decide(ctx, isolated(e)) }) != nil:
+	case jobs.Guard(t.Log, "resending strategy", func() { decision = t.Strategy.Decide(ctx, withOwnBytes(e)) }) != nil:
 		return 0, "The resending strategy panicked."
 	case decision.Resend:
 		return decision.Delay, ""

@@ -16,45 +16,45 @@ import (
 )
 
 const (
-	surveyEvery = 3 * time.Second
-	// surveyPatience is how long Kafka may be silent before that is an obstacle.
-	surveyPatience = 8 * time.Second
+	checkEvery = 3 * time.Second
+	// silenceTimeout is how long Kafka may be silent before that is an obstacle.
+	silenceTimeout = 8 * time.Second
 	shareEvery     = time.Second
 	// An instance's entry is dropped once it has not changed for silentRounds, which needs no common clock.
 	silentRounds = 20
-	// settleRounds after the join, a first fetch has had the time to fail, here or on another instance.
-	settleRounds = 2
+	// startupRounds after the join, a first fetch has had the time to fail, here or on another instance.
+	startupRounds = 2
 )
 
 // Watch keeps the Obstacles up to date until ctx ends.
 func (m *Monitor) Watch(ctx context.Context) error {
-	var surveys sync.WaitGroup
+	var checks sync.WaitGroup
 	for cluster := range m.Topics {
-		surveys.Go(func() {
-			for ok := true; ok; ok = jobs.Sleep(ctx, surveyEvery) {
-				m.survey(ctx, cluster)
+		checks.Go(func() {
+			for ok := true; ok; ok = jobs.Sleep(ctx, checkEvery) {
+				m.checkTopics(ctx, cluster)
 			}
 		})
 	}
-	o, board := m.Obstacles, board{SharedState: m.SharedState, instance: uuid.NewString()}
+	o, obstacleExchange := m.Obstacles, obstacleExchange{SharedState: m.SharedState, instance: uuid.NewString()}
 	var logged []Obstacle
-	for settled := 0; jobs.Sleep(ctx, shareEvery); {
-		elsewhere, err := board.exchange(ctx, o.holding())
+	for joinedRounds := 0; jobs.Sleep(ctx, shareEvery); {
+		elsewhere, err := obstacleExchange.exchange(ctx, o.ownPartitions())
 		o.locked(func() {
 			if err == nil {
 				o.elsewhere = elsewhere
 			}
-			if len(o.joined) == len(m.Topics) && len(o.surveyed) == len(m.Topics) {
-				settled++
+			if len(o.joined) == len(m.Topics) && len(o.topicFaults) == len(m.Topics) {
+				joinedRounds++
 			}
-			o.started = settled >= settleRounds
+			o.started = joinedRounds >= startupRounds
 		})
 		logged = m.logNew(logged, o.All())
 	}
-	surveys.Wait()
-	o.locked(func() { o.started, o.joined, o.surveyed, o.polls, o.elsewhere = false, nil, nil, nil, nil })
-	if board.posted {
-		_, _ = board.exchange(context.WithoutCancel(ctx), nil) // if this fails, the others drop the entry
+	checks.Wait()
+	o.locked(func() { o.started, o.joined, o.topicFaults, o.polls, o.elsewhere = false, nil, nil, nil, nil })
+	if obstacleExchange.posted {
+		_, _ = obstacleExchange.exchange(context.WithoutCancel(ctx), nil) // if this fails, the others drop the entry
 	}
 	return nil
 }
@@ -63,19 +63,20 @@ func (m *Monitor) logNew(before, now []Obstacle) []Obstacle {
 	for _, o := range now {
 		known := slices.ContainsFunc(before, func(old Obstacle) bool { return old.Advice == o.Advice && old.Topic == o.Topic })
 		if !known && o.Cause != Starting {
-			m.Log.Warn("intake is not reading. "+o.Advice, zap.String("cluster", o.Cluster), zap.String("topic", o.Topic), zap.String("error", o.Detail))
+			m.Log.Warn("intake is not reading. "+o.Advice, zap.String("cluster", o.Cluster), zap.String("topic", o.Topic),
+				zap.String("error", o.Detail))
 		}
 	}
 	return now
 }
 
-// survey looks for what the group passes over in silence, or would take minutes to give up on.
-func (m *Monitor) survey(ctx context.Context, cluster string) {
-	note := func(found ...Obstacle) { m.Obstacles.locked(func() { set(&m.Obstacles.surveyed, cluster, found) }) }
+// checkTopics looks for what the group passes over in silence, or would take minutes to give up on.
+func (m *Monitor) checkTopics(ctx context.Context, cluster string) {
+	note := func(found ...Obstacle) { m.Obstacles.locked(func() { set(&m.Obstacles.topicFaults, cluster, found) }) }
 	noted := make(chan struct{})
-	silence := time.AfterFunc(surveyPatience, func() {
+	silence := time.AfterFunc(silenceTimeout, func() {
 		defer close(noted)
-		note(Explain(m.Clusters, cluster, "", broker.ErrSilent))
+		note(explainFault(m.Clusters, cluster, "", broker.ErrSilent))
 	})
 	faults, err := m.Clusters[cluster].CheckTopics(ctx, m.Topics[cluster])
 	if !silence.Stop() {
@@ -83,42 +84,43 @@ func (m *Monitor) survey(ctx context.Context, cluster string) {
 	}
 	var found []Obstacle
 	if err != nil {
-		found = append(found, Explain(m.Clusters, cluster, "", err))
+		found = append(found, explainFault(m.Clusters, cluster, "", err))
 	}
 	for topic, fault := range faults {
-		found = append(found, Explain(m.Clusters, cluster, topic, fault))
+		found = append(found, explainFault(m.Clusters, cluster, topic, fault))
 	}
 	note(found...)
 }
 
-// board is where instances tell each other what holds up their partitions.
-type board struct {
+// obstacleExchange lets instances tell each other what holds up their partitions.
+type obstacleExchange struct {
 	SharedState
 	instance string
 	posted   bool
-	// heard is each other instance's last beat, and for how many rounds it has stood.
-	heard map[string]heard
+	// lastHeartbeat has each other instance's latest, and for how many rounds that has not changed.
+	lastHeartbeat map[string]lastHeartbeat
 }
 
-type heard struct{ beat, rounds int }
+type lastHeartbeat struct{ heartbeat, rounds int }
 
 type entry struct {
-	Beat      int        `json:"beat"`
+	Heartbeat int        `json:"beat"`
 	Obstacles []Obstacle `json:"obstacles"`
 }
 
 // exchange posts this instance's obstacles, and returns the others'. It writes nothing while there are none.
-func (b *board) exchange(ctx context.Context, own []Obstacle) (others []Obstacle, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, storePatience)
+func (b *obstacleExchange) exchange(ctx context.Context, own []Obstacle) (others []Obstacle, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	b.posted = b.posted || len(own) > 0
 	entries, err := database.ChangeDocument(ctx, b.Store, "obstacles "+b.Group, func(entries *map[string]entry) (bool, error) {
-		before, beat := len(*entries), (*entries)[b.instance].Beat
+		before, heartbeat := len(*entries), (*entries)[b.instance].Heartbeat
 		maps.DeleteFunc(*entries, func(instance string, e entry) bool {
-			return instance == b.instance || b.heard[instance].beat == e.Beat && b.heard[instance].rounds >= silentRounds
+			return instance == b.instance || b.lastHeartbeat[instance].heartbeat == e.Heartbeat &&
+				b.lastHeartbeat[instance].rounds >= silentRounds
 		})
 		if len(own) > 0 {
-			set(entries, b.instance, entry{beat + 1, own})
+			set(entries, b.instance, entry{heartbeat + 1, own})
 		}
 		return len(own) > 0 || len(*entries) != before, nil
 	})
@@ -126,14 +128,14 @@ func (b *board) exchange(ctx context.Context, own []Obstacle) (others []Obstacle
 		return nil, err
 	}
 	delete(entries, b.instance)
-	now := map[string]heard{}
+	now := map[string]lastHeartbeat{}
 	for instance, e := range entries {
-		now[instance] = heard{beat: e.Beat}
-		if last := b.heard[instance]; last.beat == e.Beat {
-			now[instance] = heard{e.Beat, last.rounds + 1}
+		now[instance] = lastHeartbeat{heartbeat: e.Heartbeat}
+		if last := b.lastHeartbeat[instance]; last.heartbeat == e.Heartbeat {
+			now[instance] = lastHeartbeat{e.Heartbeat, last.rounds + 1}
 		}
 		others = append(others, e.Obstacles...)
 	}
-	b.heard, b.posted = now, len(own) > 0
+	b.lastHeartbeat, b.posted = now, len(own) > 0
 	return others, nil
 }

@@ -49,7 +49,8 @@ func (g *gauges) Collect(out chan<- prometheus.Metric) {
 	gauge("eh_temporary_retry_pending", "Errors that wait for an automatic resend.", count(errorstate.TemporaryRetryPending))
 	gauge("eh_permanent_open", "Errors that wait for an operator.", count(errorstate.SendToManualTask)+count(errorstate.Permanent))
 	gauge("eh_permanent_pending_manualtask_create", "Errors whose task is still to be created.", count(errorstate.SendToManualTask))
-	gauge("eh_permanent_pending_manualtask_resolve", "Resent errors whose task is still to be closed.", count(errorstate.ResolveOnManualTask))
+	gauge("eh_permanent_pending_manualtask_resolve", "Resent errors whose task is still to be closed.",
+		count(errorstate.ResolveOnManualTask))
 	gauge("eh_permanent_pending_manualtask_delete", "Closed errors whose task is still to be closed.", count(errorstate.DeleteOnManualTask))
 	gauge("eh_error_groups_with_open_errors", "Groups with an error that waits for an operator.", float64(s.OpenGroups))
 	gauge("eh_oldest_open_error_age_seconds", "Time since the earliest failure that waits for an operator.", age(s.OldestOpen))

@@ -38,22 +38,27 @@ func New() *Metrics {
 	}
 	counter := func(name, help string) prometheus.Counter { return counters(name, help).WithLabelValues() }
 	m := &Metrics{
-		registry:       registry,
-		gauges:         &gauges{},
-		temporary:      counter("eh_created_temporary_errors_total", "Errors scheduled for a resend."),
-		permanent:      counters("eh_created_permanent_errors_total", "Errors handed to an operator, by failing service.", "causing_service"),
+		registry:  registry,
+		gauges:    &gauges{},
+		temporary: counter("eh_created_temporary_errors_total", "Errors scheduled for a resend."),
+		permanent: counters("eh_created_permanent_errors_total", "Errors handed to an operator, by failing service.",
+			"causing_service"),
 		duplicates:     counter("eh_duplicate_reports_total", "Reports that were stored already."),
 		deadLetters:    counters("eh_dead_letters_total", "Records sent to the dead letter topic.", "reason"),
 		resends:        counter("eh_resends_total", "Messages sent again."),
 		resendFailures: counters("eh_resend_failures_total", "Tries to resend that did not work.", "reason"),
-		outcomes:       counters("eh_resend_outcomes_total", "Resends by their outcome. One that fails after it counted as consumed is counted twice.", "outcome"),
-		taskFailures:   counter("eh_task_failures_total", "Calls to the task manager that failed."),
-		intakeWaiting:  auto.NewGauge(prometheus.GaugeOpts{Name: "eh_intake_waiting", Help: "Partitions on which intake waits out a fault."}),
-		intakeLag:      levels("eh_intake_lag", "Offsets of an error topic that are not committed yet.", "cluster", "topic"),
-		intakeStalled:  levels("eh_intake_stalled_partitions", "Partitions of an error topic that have unread records and do not move.", "cluster", "topic"),
-		intakeLosses:   levels("eh_intake_open_losses", "Losses on the error topics that no operator has acknowledged.", "cause"),
-		pollErrors:     counters("eh_intake_poll_errors_total", "Fetches from the error topics that failed.", "kind"),
-		skipped:        counters("eh_intake_skipped_offsets_total", "Offsets of the error topics that were never taken in.", "cause"),
+		outcomes: counters("eh_resend_outcomes_total",
+			"Resends by their outcome. One that fails after it counted as consumed is counted twice.", "outcome"),
+		taskFailures: counter("eh_task_failures_total", "Calls to the task manager that failed."),
+		intakeWaiting: auto.NewGauge(prometheus.GaugeOpts{
+			Name: "eh_intake_waiting", Help: "Partitions on which intake waits out a fault.",
+		}),
+		intakeLag: levels("eh_intake_lag", "Offsets of an error topic that are not committed yet.", "cluster", "topic"),
+		intakeStalled: levels("eh_intake_stalled_partitions", "Partitions of an error topic that have unread records and do not move.",
+			"cluster", "topic"),
+		intakeLosses: levels("eh_intake_open_losses", "Losses on the error topics that no operator has acknowledged.", "cause"),
+		pollErrors:   counters("eh_intake_poll_errors_total", "Fetches from the error topics that failed.", "kind"),
+		skipped:      counters("eh_intake_skipped_offsets_total", "Offsets of the error topics that were never taken in.", "cause"),
 	}
 	// A series that starts at its first event would hide that event from increase().
 	m.deadLetters.WithLabelValues("no_report")

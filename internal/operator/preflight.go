@@ -8,10 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure/jeap"
@@ -96,94 +96,89 @@ func (o Operator) OperationPreflight(ctx context.Context, id uuid.UUID) (Preflig
 }
 
 // preflight checks the errors' own messages, or the edited one in their place.
-func (d *Backend) preflight(ctx context.Context, which p.Condition, edited *es.Record) (Preflight, error) {
+func (b *Backend) preflight(ctx context.Context, which p.Condition, edited *es.Record) (Preflight, error) {
 	filter := p.Filter{which, p.Is(p.State, es.StatesWhere(es.State.Unresolved)...)}
 	by := []p.Field{p.Cluster, p.Topic, p.Service, p.ConsumerGroup, p.Format}
-	tallies, err := d.Store.Count(ctx, p.CountQuery{Filter: filter, By: by})
+	tallies, err := b.Store.Count(ctx, p.CountQuery{Filter: filter, By: by})
 	slices.SortFunc(tallies, func(a, b p.Tally) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), slices.Compare(a.Values, b.Values))
 	})
-	result, problems := Preflight{Destinations: make([]Destination, len(tallies))}, make([]error, len(tallies))
+	result := Preflight{Destinations: make([]Destination, len(tallies))}
 	asking, cancel := context.WithTimeout(ctx, preflightTime)
 	defer cancel()
-	var checks sync.WaitGroup
-	inspector, turns := &resending.Preflight{Clusters: d.Sender.Clusters}, make(chan struct{}, 4)
+	var summaries errgroup.Group
+	summaries.SetLimit(4)
 	for i, tally := range tallies {
 		result.Messages += int(tally.Count)
-		c := check{Backend: d, kafka: inspector, Destination: &result.Destinations[i], filter: slices.Clone(filter), edited: edited}
+		result.Destinations[i] = Destination{
+			Cluster: tally.Values[0], Topic: tally.Values[1], Service: tally.Values[2], Messages: int(tally.Count),
+			GroupState: "unknown", OtherGroups: []string{}, Unknown: []string{},
+		}
+		s := preflightSummary{&result.Destinations[i], b.Sender, slices.Clone(filter), edited}
 		for j, field := range by {
-			c.filter = append(c.filter, p.Is(field, tally.Values[j]))
+			s.filter = append(s.filter, p.Is(field, tally.Values[j]))
 		}
-		*c.Destination = Destination{
-			Cluster: tally.Values[0], Topic: tally.Values[1], Service: tally.Values[2], Messages: int(tally.Count), GroupState: "unknown", OtherGroups: []string{}, Unknown: []string{},
-		}
-		turns <- struct{}{}
-		checks.Go(func() {
-			problems[i] = c.run(ctx, asking)
-			<-turns
-		})
+		summaries.Go(func() error { return s.fill(ctx, asking) })
 	}
-	checks.Wait()
-	return result, cmp.Or(err, errors.Join(problems...))
+	return result, cmp.Or(summaries.Wait(), err)
 }
 
-// check fills in one Destination.
-type check struct {
-	Backend *Backend
-	kafka   *resending.Preflight
+// preflightSummary sums up, in one Destination, the findings for the errors that match the filter.
+// Its methods read the Store under ctx, and ask the broker under asking.
+type preflightSummary struct {
 	*Destination
+	sender *resending.Sender
 	filter p.Filter
 	edited *es.Record
 }
 
-func (c check) unknown(what string, cause error) bool {
+// unknown notes the cause, and reports whether there is one.
+func (s preflightSummary) unknown(what string, cause error) bool {
 	if cause != nil {
-		c.Unknown = append(c.Unknown, text.Clean(fmt.Sprintf("It is unknown %s: %v.", what, cause)))
+		s.Unknown = append(s.Unknown, text.Clean(fmt.Sprintf("It is unknown %s: %v.", what, cause)))
 	}
 	return cause != nil
 }
 
-// run reads the Store under ctx, and asks Kafka under asking.
-func (c check) run(ctx, asking context.Context) error {
-	sample, err := c.Backend.Store.Find(ctx, p.Query{Filter: c.filter, Limit: 1, Content: true})
+func (s preflightSummary) fill(ctx, asking context.Context) error {
+	sample, err := s.sender.Store.Find(ctx, p.Query{Filter: s.filter, Limit: 1, Content: true})
 	if err != nil || len(sample) == 0 {
 		return err
 	}
-	e, sender := sample[0], c.Backend.Sender
-	topic, errHook := sender.Router.Topic(e)
-	cluster, errCluster := c.kafka.Clusters.Named(c.Cluster)
-	c.Topic, c.Group, c.Targeted = topic, sender.Router.Group(e), e.Targeted && c.Service != ""
-	if err := cmp.Or(errHook, errCluster, sender.Topics.Check(topic)); err != nil {
-		c.Refusal = fmt.Sprintf("They cannot be sent: %v.", err)
+	e := sample[0]
+	s.Group, s.Targeted = s.sender.Router.Group(e), e.Targeted && s.Service != ""
+	s.Topic, err = s.sender.Destination(e)
+	if err != nil {
+		s.Refusal = fmt.Sprintf("They cannot be sent: %v.", err)
 		return nil
 	}
-	if err := c.countCopies(ctx, asking, e.Format); err != nil {
+	if err := s.countCopies(ctx, asking, e.Format); err != nil {
 		return err
 	}
-	if err := cluster.CheckTopic(asking, topic); errors.Is(err, broker.ErrNoTopic) {
-		c.Refusal = fmt.Sprintf("Topic %s is missing.", topic)
+	if err := s.sender.Clusters[s.Cluster].CheckTopic(asking, s.Topic); errors.Is(err, broker.ErrNoTopic) {
+		s.Refusal = fmt.Sprintf("Topic %s is missing.", s.Topic)
 		return nil
-	} else if c.unknown("whether the topic is there", err) {
+	} else if s.unknown("whether the topic is there", err) {
 		return nil
 	}
-	if why := sender.Router.Unwatchable(e); why != "" {
-		c.Unknown = append(c.Unknown, "The outcomes will be unknown. "+why)
+	if why := s.sender.Router.Unwatchable(e); why != "" {
+		s.Unknown = append(s.Unknown, "The outcomes will be unknown. "+why)
 	}
-	c.checkGroups(asking, e)
-	return cmp.Or(c.checkSizes(ctx, asking), c.checkKeys(ctx, asking, topic == e.Event.Topic))
+	s.addGroupState(asking)
+	return cmp.Or(s.countTooLarge(ctx, asking), s.addFindings(ctx, asking, e))
 }
 
-// countCopies reads on past the limits of each, but leaves the other checks half of the time.
-func (c check) countCopies(ctx, asking context.Context, format string) error {
+// countCopies reads on past the limits of messages, but leaves the other checks half of the time.
+func (s preflightSummary) countCopies(ctx, asking context.Context, format string) error {
 	deadline, _ := asking.Deadline()
 	// Only its value tells whether a jEAP copy holds a message.
-	query := p.Query{Filter: c.filter, Content: format == jeap.Format, Limit: 2000, MaxBytes: 8 << 20}
-	for n := 0; n < c.Messages; {
+	query := p.Query{Filter: s.filter, Content: format == jeap.Format, Limit: 2000, MaxBytes: 8 << 20}
+	for n := 0; n < s.Messages; {
 		if n > 0 && time.Until(deadline) < preflightTime/2 {
-			c.unknown("how many are copies or hold no message", fmt.Errorf("only %d were looked at", n))
+			s.unknown("how many are copies or hold no message", fmt.Errorf("only %d were looked at", n))
 			break
 		}
-		errs, err := c.Backend.Store.Find(ctx, query)
+		errs, err := s.sender.Store.Find(ctx, query)
 		if err != nil || len(errs) == 0 {
 			return err
 		}
@@ -191,11 +186,11 @@ func (c check) countCopies(ctx, asking context.Context, format string) error {
 			e = identity.CorrectStoredCopy(e)
 			switch {
 			case e.Event.Incomplete:
-				c.Incomplete++
+				s.Incomplete++
 			case identity.IsCopy(e):
-				c.Copies++
+				s.Copies++
 			case identity.IsUnconfirmed(e):
-				c.Unconfirmed++
+				s.Unconfirmed++
 			}
 		}
 		n, query.After.ID = n+len(errs), errs[len(errs)-1].ID
@@ -203,70 +198,66 @@ func (c check) countCopies(ctx, asking context.Context, format string) error {
 	return nil
 }
 
-func (c check) checkGroups(ctx context.Context, e es.Error) {
-	if groups, err := c.kafka.Groups(ctx, c.Cluster); c.Group != "" && !c.unknown("whether the group is running", err) {
-		if c.GroupState = "down"; groups[c.Group].Running {
-			c.GroupState = "running"
-		} else if _, listed := groups[c.Group]; !listed {
-			// Kafka leaves out of its list what may not be described.
-			if _, err := c.kafka.Clusters[c.Cluster].Positions(ctx, c.Group, c.Topic); c.unknown("whether the group is running, and so the outcomes will be", err) {
-				c.GroupState = "unknown"
-			}
-		}
+func (s preflightSummary) addGroupState(asking context.Context) {
+	if s.Group == "" {
+		return
 	}
-	others, repeating, err := c.Backend.Sender.OtherGroups(ctx, e, c.Topic)
-	c.unknown("which other groups read the topic", err)
-	c.OtherGroups, c.RepeatingGroups = append(c.OtherGroups, others...), repeating
+	running, err := s.sender.Preflight.GroupRunning(asking, s.Cluster, s.Topic, s.Group)
+	switch {
+	case s.unknown("whether the group is running, and so the outcomes will be", err):
+	case running:
+		s.GroupState = "running"
+	default:
+		s.GroupState = "down"
+	}
 }
 
-// each shows the matching errors, with their content, until the limit or the time is reached. It returns their number.
-func (c check) each(ctx, asking context.Context, show func([]es.Error), only ...p.Condition) (n int, all bool, _ error) {
-	query := p.Query{Filter: slices.Concat(c.filter, only), Content: true, Limit: batchSize, MaxBytes: 8 << 20}
-	for size := 0; n < inspected && size < inspectedBytes && asking.Err() == nil; {
-		errs, err := c.Backend.Store.Find(ctx, query)
+// messages returns those of the matching errors as they would be sent, until a limit or the time is reached.
+func (s preflightSummary) messages(ctx, asking context.Context, only ...p.Condition) (found []resending.Message, all bool, _ error) {
+	query := p.Query{Filter: slices.Concat(s.filter, only), Content: true, Limit: 500, MaxBytes: 8 << 20}
+	for size := 0; len(found) < inspected && size < inspectedBytes && asking.Err() == nil; {
+		errs, err := s.sender.Store.Find(ctx, query)
 		if err != nil || len(errs) == 0 {
-			return n, true, err
+			return found, true, err
 		}
-		errs = mapped(errs, c.asSent)
-		show(errs)
 		for _, e := range errs {
-			size += e.Event.Size()
+			m := s.message(e)
+			found, size = append(found, m), size+m.Record.Size()
 		}
-		n, query.After.ID = n+len(errs), errs[len(errs)-1].ID
+		query.After.ID = errs[len(errs)-1].ID
 	}
-	return n, n >= c.Messages, nil
+	return found, len(found) >= s.Messages, nil
 }
 
-// asSent returns the error with the value and the headers that its resend would have.
-func (c check) asSent(e es.Error) es.Error {
+func (s preflightSummary) message(e es.Error) resending.Message {
 	e = identity.CorrectStoredCopy(e)
-	if c.edited != nil {
-		e.Event.Value, e.Event.Headers = c.edited.Value, c.edited.Headers
+	record := e.Event.Record
+	if s.edited != nil {
+		record.Value, record.Headers = s.edited.Value, s.edited.Headers
 	}
-	return e
+	e.Failure.Message, e.Failure.Description, e.Failure.StackTrace = "", "", "" // no check reads them, and they can be large
+	return resending.Message{Error: e, Record: record}
 }
 
-func (c check) checkSizes(ctx, asking context.Context) error {
+func (s preflightSummary) countTooLarge(ctx, asking context.Context) error {
 	const what = "whether all fit the topic's size limit"
-	limit, err := c.kafka.SizeLimit(asking, c.Cluster, c.Topic)
-	if c.unknown(what, err) || limit == 0 {
+	limit, err := s.sender.Clusters[s.Cluster].SizeLimit(asking, s.Topic)
+	if s.unknown(what, err) || limit == 0 {
 		return nil
 	}
-	c.SizeLimit = limit
-	var large []p.Condition
-	if c.edited == nil {
-		large = append(large, p.From(p.Size, c.SizeLimit-1024))
+	s.SizeLimit = limit
+	var onlyLarge []p.Condition
+	if s.edited == nil {
+		onlyLarge = append(onlyLarge, p.From(p.Size, limit-1024))
 	}
-	n, all, err := c.each(ctx, asking, func(errs []es.Error) {
-		for _, e := range errs {
-			marked := identity.ResendMark{ID: e.ID.String(), TargetService: c.Service, Sender: c.Backend.Sender.Name}.Add(e.Event.Record)
-			if compressedSize(marked)+batchOverhead > c.SizeLimit {
-				c.TooLarge++
-			}
+	large, all, err := s.messages(ctx, asking, onlyLarge...)
+	for _, m := range large {
+		if compressedSize(s.sender.Marked(m))+batchOverhead > limit {
+			s.TooLarge++
 		}
-	}, large...)
+	}
 	if !all {
-		c.unknown(what, fmt.Errorf("only %d of the large ones were looked at", n))
+		s.unknown(what, fmt.Errorf("only %d of the large ones were looked at", len(large)))
 	}
 	return err
 }
@@ -282,26 +273,40 @@ func compressedSize(r es.Record) int {
 	return compressed.Len()
 }
 
-func (c check) checkKeys(ctx, asking context.Context, toOrigin bool) (err error) {
-	const what = "whether a newer record with the same key would be overwritten"
-	if c.Compacted, err = c.kafka.Compacted(asking, c.Cluster, c.Topic); c.unknown(what, err) || !c.Compacted || !toOrigin {
-		return nil
-	}
-	var records []es.Record
-	n, all, err := c.each(ctx, asking, func(errs []es.Error) {
-		for _, e := range errs {
-			records = append(records, e.Event.Record)
+// addFindings shows what would stop an automatic resend. Unless keys matter, the sample stands for all the errors.
+func (s preflightSummary) addFindings(ctx, asking context.Context, sample es.Error) error {
+	plan := resending.Plan{Cluster: s.Cluster, Topic: s.Topic, Messages: []resending.Message{s.message(sample)}}
+	var groupsErr, keysErr error
+	if s.Topic == sample.Event.Topic && s.sender.Preflight.ChecksKeys(asking, s.Cluster, s.Topic) {
+		messages, all, err := s.messages(ctx, asking)
+		if err != nil {
+			return err
 		}
-	})
-	var doubt error
-	if !all {
-		doubt = fmt.Errorf("only %d were looked at", n)
-	}
-	for _, found := range c.kafka.Stale(asking, c.Cluster, records) {
-		if doubt = cmp.Or(doubt, found.Err); found.Stale {
-			c.Stale++
+		if !all {
+			keysErr = fmt.Errorf("only %d were looked at", len(messages))
+		}
+		if len(messages) > 0 {
+			plan.Messages = messages
 		}
 	}
-	c.unknown(what, doubt)
-	return err
+	for _, found := range s.sender.Preflight.Check(asking, plan) {
+		s.OtherGroups, s.RepeatingGroups = union(s.OtherGroups, found.OtherGroups), union(s.RepeatingGroups, found.RepeatingGroups)
+		s.Compacted = found.Compacted
+		if found.Stale {
+			s.Stale++
+		}
+		groupsErr, keysErr = cmp.Or(groupsErr, found.GroupsErr), cmp.Or(found.PolicyErr, keysErr, found.StaleErr)
+	}
+	s.unknown("which other groups read the topic", groupsErr)
+	s.unknown("whether a newer record with the same key would be overwritten", keysErr)
+	return nil
+}
+
+func union(names, more []string) []string {
+	for _, name := range more {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
 }

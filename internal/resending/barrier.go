@@ -18,43 +18,43 @@ type barrier struct {
 	Ends map[string]map[string]broker.Offsets `json:"ends"`
 }
 
-// crossing is how intake stands on one cluster.
-type crossing struct {
+// barrierStatus is how intake stands on one cluster.
+type barrierStatus struct {
 	ends   map[string]broker.Offsets
 	behind bool
 	err    error
 }
 
-// cross raises the barrier if there is none, and reports whether intake has reached it.
-// A cluster that does not answer is among the silent, and holds up only its own consumers.
-func (w *Watcher) cross(ctx context.Context, b *barrier) (reached bool, silent map[string]error) {
-	raising := b.At.IsZero()
-	raised, crossings := barrier{At: w.Now(), Ends: map[string]map[string]broker.Offsets{}}, map[string]*crossing{}
+// checkBarrier sets the barrier if there is none, and reports whether intake has reached it.
+// A cluster that does not answer is among the unanswered, and holds up only its own consumers.
+func (w *Watcher) checkBarrier(ctx context.Context, b *barrier) (reached bool, unanswered map[string]error) {
+	creating := b.At.IsZero()
+	created, statuses := barrier{At: w.Now(), Ends: map[string]map[string]broker.Offsets{}}, map[string]*barrierStatus{}
 	var asking sync.WaitGroup
 	for name := range w.ErrorTopics {
-		c := &crossing{ends: b.Ends[name]}
-		crossings[name] = c
-		asking.Go(func() { c.err = w.crossOn(ctx, name, c, raising) })
+		c := &barrierStatus{ends: b.Ends[name]}
+		statuses[name] = c
+		asking.Go(func() { c.err = w.checkBarrierOn(ctx, name, c, creating) })
 	}
 	asking.Wait()
-	reached, silent = true, map[string]error{}
-	for name, c := range crossings {
+	reached, unanswered = true, map[string]error{}
+	for name, c := range statuses {
 		if c.err == nil && c.ends == nil {
 			c.err = errors.New("the cluster has only just answered")
 		}
 		if c.err != nil {
-			silent[name] = c.err
+			unanswered[name] = c.err
 		} else {
-			raised.Ends[name], reached = c.ends, reached && !c.behind
+			created.Ends[name], reached = c.ends, reached && !c.behind
 		}
 	}
-	if raising {
-		*b = raised
+	if creating {
+		*b = created
 	}
-	return reached, silent
+	return reached, unanswered
 }
 
-func (w *Watcher) crossOn(ctx context.Context, name string, c *crossing, raising bool) error {
+func (w *Watcher) checkBarrierOn(ctx context.Context, name string, c *barrierStatus, creating bool) error {
 	cluster := w.Clusters[name]
 	selected, err := cluster.Topics(ctx, w.ErrorTopics[name])
 	if err != nil {
@@ -64,27 +64,28 @@ func (w *Watcher) crossOn(ctx context.Context, name string, c *crossing, raising
 	if err != nil {
 		return err
 	}
-	if raising {
+	if creating {
 		c.ends = map[string]broker.Offsets{}
 	}
 	for topic, position := range positions {
 		if broker.Forbidden(position.Err) { // unlike a missing one, it may be full of failures
 			return position.Err
 		}
-		if raising {
+		if creating {
 			c.ends[topic] = position.Stable
 		}
 		for partition, end := range c.ends[topic] {
 			if !c.behind && err == nil {
-				c.behind, err = w.unstored(ctx, intake.TopicPartition{Cluster: name, Topic: topic, Partition: partition}, position, end)
+				c.behind, err = w.hasUnstored(ctx, intake.TopicPartition{Cluster: name, Topic: topic, Partition: partition}, position, end)
 			}
 		}
 	}
 	return err
 }
 
-// unstored reports whether a record before end is still to be stored. Intake's commits cannot tell: a restore leaves them ahead.
-func (w *Watcher) unstored(ctx context.Context, at intake.TopicPartition, position broker.GroupPosition, end int64) (found bool, _ error) {
+// hasUnstored reports whether a record before end is still to be stored. Intake's commits cannot tell: a restore leaves them ahead.
+func (w *Watcher) hasUnstored(ctx context.Context, at intake.TopicPartition, position broker.GroupPosition,
+	end int64) (found bool, _ error) {
 	next, end := position.Oldest[at.Partition], min(end, position.Stable[at.Partition])
 	if next >= end {
 		return false, nil

@@ -22,7 +22,7 @@ const (
 
 // SendDue resends what is due and not held back, with a worker for each topic.
 func (s *Sender) SendDue(ctx context.Context) error {
-	var groups sync.Map // of destination to the []holds.Group that were due there
+	var groups sync.Map // of destination to the []DueGroup that were due there
 	return jobs.Drain(ctx, func() (topics []destination, err error) {
 		found, err := s.dueGroups(ctx)
 		if err = errors.Join(err, s.Gate.FollowUp(ctx)); err != nil {
@@ -54,16 +54,17 @@ func (s *Sender) dueGroups(ctx context.Context) (map[destination][]DueGroup, err
 	if err != nil || len(due) == 0 {
 		return nil, err
 	}
-	board, errBoard := LoadHolds(ctx, s.Store)
+	holds, errHolds := LoadHolds(ctx, s.Store)
 	places, err := s.Store.Count(ctx, p.CountQuery{Filter: pending, By: []p.Field{p.GroupID, p.Service, p.Cluster, p.Topic}})
 	found := map[destination][]DueGroup{}
 	for _, tally := range places {
 		id, _ := uuid.Parse(tally.Values[0])
-		if service, to := tally.Values[1], (destination{tally.Values[2], tally.Values[3]}); due[tally.Values[0]] && !board.Stops(id, service, s.Now()) {
+		service, to := tally.Values[1], destination{tally.Values[2], tally.Values[3]}
+		if due[tally.Values[0]] && !holds.Stops(id, service, s.Now()) {
 			found[to] = append(found[to], DueGroup{ID: id, Service: service, Settle: s.Router.SettleTimeOf(service)})
 		}
 	}
-	return found, errors.Join(errBoard, err)
+	return found, errors.Join(errHolds, err)
 }
 
 func (s *Sender) due() p.Filter {
@@ -81,7 +82,7 @@ func (s *Sender) drain(ctx context.Context, to destination, groups []DueGroup) e
 
 // round sends a batch of each group, and returns the room left to those that had any.
 func (s *Sender) round(ctx context.Context, to destination, room map[DueGroup]int) (map[DueGroup]int, error) {
-	board, err := LoadHolds(ctx, s.Store)
+	holds, err := LoadHolds(ctx, s.Store)
 	if err != nil {
 		return nil, err
 	}
@@ -90,15 +91,17 @@ func (s *Sender) round(ctx context.Context, to destination, room map[DueGroup]in
 	batches.SetLimit(parallelGroups)
 	next := map[DueGroup]int{}
 	for group, left := range room {
-		if left == 0 || board.Stops(group.ID, group.Service, s.Now()) {
+		if left == 0 || holds.Stops(group.ID, group.Service, s.Now()) {
 			continue
 		}
 		batches.Go(func() error {
 			if running.Err() != nil {
 				return nil
 			}
-			filter := append(s.due(), p.Is(p.Cluster, to.cluster), p.Is(p.Topic, to.topic), p.Is(p.GroupID, group.ID), p.Is(p.Service, group.Service))
-			sent, err := s.Send(ctx, Request{Query: p.Query{Filter: filter, OrderBy: p.DueAt, Limit: min(left, batchSize)}, automatic: true})
+			filter := append(s.due(), p.Is(p.Cluster, to.cluster), p.Is(p.Topic, to.topic), p.Is(p.GroupID, group.ID),
+				p.Is(p.Service, group.Service))
+			query := p.Query{Filter: filter, OrderBy: p.DueAt, Limit: min(left, batchSize)}
+			sent, err := s.Send(ctx, Request{Query: query, automatic: true})
 			mu.Lock()
 			defer mu.Unlock()
 			if len(sent) > 0 {

@@ -17,13 +17,13 @@ import (
 )
 
 const (
-	// memory is how long a resend counts as evidence about its group, after its settle time.
-	memory       = time.Hour
+	// evidenceTime is how long a resend counts as evidence about its group, after its settle time.
+	evidenceTime = time.Hour
 	followUpTime = 2 * time.Minute
 	// firstCommitTime is how long a consumer with no commit on its topic is waited for. It may never make one.
 	firstCommitTime = 5 * time.Minute
-	// A group may have firstWindow resends out that are not known to have worked, or growth times those that have.
-	firstWindow, windowAfterHold, growth = 100, 10, 4
+	// A group may have initialWindow resends out that are not known to have worked, or growth times those that have.
+	initialWindow, windowAfterHold, growth = 100, 10, 4
 	// A hold takes this many failures of this many messages, so that a few which always fail are no outage.
 	failuresToHold, messagesToHold = 10, 5
 )
@@ -31,16 +31,9 @@ const (
 // Unlimited is the room of a group that nothing holds back.
 const Unlimited = math.MaxInt
 
-// GateStore is what holds need of a persistence.Store.
-type GateStore interface {
-	p.Finder
-	p.Updater
-	p.Documents
-}
-
-// Gate decides how many of a group's due resends may go.
+// Gate decides how many of a problem's due resends may go.
 type Gate struct {
-	Store    GateStore
+	Store    Store
 	Strategy resend.ResendingStrategy
 	// Limit is how long a hold may last. Zero leaves only the operators' pauses.
 	Limit   time.Duration
@@ -48,10 +41,10 @@ type Gate struct {
 	Metrics *metrics.Metrics
 	Log     *zap.Logger
 
-	untried sync.Map // of the Groups that were given room with no resend known to have worked
+	unproven sync.Map // of the Groups that were given room with no resend known to have worked
 }
 
-// DueGroup is a group with due resends.
+// DueGroup is a problem with due resends.
 type DueGroup struct {
 	ID      uuid.UUID
 	Service string
@@ -59,8 +52,8 @@ type DueGroup struct {
 	Settle time.Duration
 }
 
-// evidence counts a group's automatic resends within the memory.
-type evidence struct {
+// outcomeCounts counts a group's automatic resends within the evidenceTime.
+type outcomeCounts struct {
 	consumed, waiting, failed, unknown int
 	// since is when the latest that was consumed had been sent.
 	since time.Time
@@ -79,9 +72,10 @@ func (g *Gate) Room(ctx context.Context, groups []DueGroup) (map[DueGroup]int, e
 // of those fail, none may be due for a long time, and Room would not see it.
 func (g *Gate) FollowUp(ctx context.Context) error {
 	var groups []DueGroup
-	g.untried.Range(func(group, until any) bool {
-		if groups = append(groups, group.(DueGroup)); time.Now().After(until.(time.Time)) {
-			g.untried.Delete(group)
+	g.unproven.Range(func(group, until any) bool {
+		groups = append(groups, group.(DueGroup))
+		if time.Now().After(until.(time.Time)) {
+			g.unproven.Delete(group)
 		}
 		return true
 	})
@@ -93,12 +87,13 @@ func (g *Gate) FollowUp(ctx context.Context) error {
 }
 
 func (g *Gate) room(ctx context.Context, groups []DueGroup, sending bool) (map[DueGroup]int, error) {
-	board, err := LoadHolds(ctx, g.Store)
+	holds, err := LoadHolds(ctx, g.Store)
 	room := map[DueGroup]int{}
 	var open []DueGroup
 	for _, group := range groups {
-		if !board.Stops(group.ID, group.Service, g.Now()) {
-			if room[group] = Unlimited; g.Limit > 0 && group.ID != uuid.Nil {
+		if !holds.Stops(group.ID, group.Service, g.Now()) {
+			room[group] = Unlimited
+			if g.Limit > 0 && group.ID != uuid.Nil {
 				open = append(open, group)
 			}
 		}
@@ -106,34 +101,35 @@ func (g *Gate) room(ctx context.Context, groups []DueGroup, sending bool) (map[D
 	if err != nil || len(open) == 0 {
 		return room, err
 	}
-	all, err := g.gather(ctx, board, open)
+	all, err := g.countOutcomes(ctx, holds, open)
 	for _, group := range open {
 		if err == nil {
-			room[group], err = g.weigh(ctx, board, group, all[group.ID])
+			room[group], err = g.allowance(ctx, holds, group, all[group.ID])
 		}
 		if e := all[group.ID]; e.consumed > 0 || room[group] == Unlimited {
-			g.untried.Delete(group)
+			g.unproven.Delete(group)
 		} else if sending {
-			g.untried.Store(group, time.Now().Add(followUpTime))
+			g.unproven.Store(group, time.Now().Add(followUpTime))
 		}
 	}
 	return room, err
 }
 
-func (g *Gate) gather(ctx context.Context, board Holds, groups []DueGroup) (map[uuid.UUID]evidence, error) {
+func (g *Gate) countOutcomes(ctx context.Context, holds Holds, groups []DueGroup) (map[uuid.UUID]outcomeCounts, error) {
 	watch, err := LoadWatchState(ctx, g.Store)
 	if err != nil {
 		return nil, err
 	}
 	bySince := map[time.Time][]uuid.UUID{}
-	now, all := g.Now(), map[uuid.UUID]evidence{}
+	now, all := g.Now(), map[uuid.UUID]outcomeCounts{}
 	for _, group := range groups {
-		since := slices.MaxFunc([]time.Time{now.Add(-memory - group.Settle), board.Releases[group.ID]}, time.Time.Compare)
-		bySince[since], all[group.ID] = append(bySince[since], group.ID), evidence{since: since}
+		since := slices.MaxFunc([]time.Time{now.Add(-evidenceTime - group.Settle), holds.Releases[group.ID]}, time.Time.Compare)
+		bySince[since], all[group.ID] = append(bySince[since], group.ID), outcomeCounts{since: since}
 	}
 	for since, ids := range bySince {
 		for chunk := range slices.Chunk(ids, 500) {
-			tallies, err := g.Store.Count(ctx, p.CountQuery{Filter: automatic(since, chunk...), By: slices.Concat(ConsumerFields, []p.Field{p.GroupID, p.Outcome}), Span: p.ResentAt})
+			by := slices.Concat(ConsumerFields, []p.Field{p.GroupID, p.Outcome})
+			tallies, err := g.Store.Count(ctx, p.CountQuery{Filter: automatic(since, chunk...), By: by, Span: p.ResentAt})
 			if err != nil {
 				return nil, err
 			}
@@ -146,15 +142,15 @@ func (g *Gate) gather(ctx context.Context, board Holds, groups []DueGroup) (map[
 	return all, nil
 }
 
-func (e evidence) add(result es.Outcome, tally p.Tally, consumer ConsumerStatus, now time.Time) evidence {
-	silent := consumer.Committed == nil && now.Sub(tally.Earliest) > firstCommitTime
+func (e outcomeCounts) add(result es.Outcome, tally p.Tally, consumer ConsumerStatus, now time.Time) outcomeCounts {
+	neverCommitted := consumer.Committed == nil && now.Sub(tally.Earliest) > firstCommitTime
 	switch n := int(tally.Count); {
 	case result == es.OutcomeConsumed:
-		// What failed in the same breath says nothing of an outage.
+		// Resends that failed within a second of one that worked show no outage.
 		e.consumed, e.since = e.consumed+n, slices.MaxFunc([]time.Time{e.since, tally.Latest.Add(time.Second)}, time.Time.Compare)
 	case result == es.OutcomeFailedAgain && consumer.Group != "":
 		e.failed += n
-	case result == es.OutcomeWaiting && !consumer.Down && !silent:
+	case result == es.OutcomeWaiting && !consumer.Down && !neverCommitted:
 		e.waiting += n
 	default: // a group that is down fails on nothing, and its resends can wait on their topic
 		e.unknown += n
@@ -162,13 +158,17 @@ func (e evidence) add(result es.Outcome, tally p.Tally, consumer ConsumerStatus,
 	return e
 }
 
-func (g *Gate) weigh(ctx context.Context, board Holds, group DueGroup, e evidence) (int, error) {
+// allowance returns how many resends may go: a window that grows with those that have worked, less those that are still out.
+// It puts the problem on hold if nearly all have failed.
+func (g *Gate) allowance(ctx context.Context, holds Holds, group DueGroup, e outcomeCounts) (int, error) {
 	if e.unknown > 0 && e.consumed+e.waiting+e.failed == 0 {
 		return Unlimited, nil
 	}
 	if e.failed >= failuresToHold {
-		messages, err := g.Store.Count(ctx, p.CountQuery{Filter: append(automatic(e.since, group.ID), p.Is(p.Outcome, es.OutcomeFailedAgain)), By: []p.Field{p.FirstID}})
-		if e.failed = 0; err != nil {
+		failed := append(automatic(e.since, group.ID), p.Is(p.Outcome, es.OutcomeFailedAgain))
+		messages, err := g.Store.Count(ctx, p.CountQuery{Filter: failed, By: []p.Field{p.FirstID}})
+		e.failed = 0
+		if err != nil {
 			return 0, err
 		}
 		for _, message := range messages {
@@ -180,8 +180,8 @@ func (g *Gate) weigh(ctx context.Context, board Holds, group DueGroup, e evidenc
 			return 0, g.hold(ctx, group, e.since)
 		}
 	}
-	window := firstWindow
-	if !board.Releases[group.ID].IsZero() {
+	window := initialWindow
+	if !holds.Releases[group.ID].IsZero() {
 		window = windowAfterHold
 	}
 	// Failures narrow the window only while an answer is to come, or nothing would ever widen it again.
@@ -190,18 +190,19 @@ func (g *Gate) weigh(ctx context.Context, board Holds, group DueGroup, e evidenc
 	}
 	var err error
 	if growth*e.consumed > window {
-		e.consumed, err = g.vouching(ctx, group, e.consumed)
+		e.consumed, err = g.recentSuccesses(ctx, group, e.consumed)
 	}
 	return max(max(window, growth*e.consumed)-e.waiting-e.failed, 0), err
 }
 
-// vouching counts the consumed resends that went out after the next message had failed. Earlier ones may predate an outage.
-func (g *Gate) vouching(ctx context.Context, group DueGroup, most int) (int, error) {
+// recentSuccesses counts the consumed resends that went out after the next message had failed. Earlier ones may predate an outage.
+func (g *Gate) recentSuccesses(ctx context.Context, group DueGroup, most int) (int, error) {
 	next, err := g.Store.Find(ctx, p.Query{Filter: pending(group.ID), OrderBy: p.DueAt, Limit: 1})
 	if err != nil || len(next) == 0 {
 		return 0, err
 	}
-	tallies, err := g.Store.Count(ctx, p.CountQuery{Filter: append(automatic(next[0].CreatedAt, group.ID), p.Is(p.Outcome, es.OutcomeConsumed)), Limit: most})
+	consumed := append(automatic(next[0].CreatedAt, group.ID), p.Is(p.Outcome, es.OutcomeConsumed))
+	tallies, err := g.Store.Count(ctx, p.CountQuery{Filter: consumed, Limit: most})
 	if err != nil {
 		return 0, err
 	}
@@ -209,7 +210,8 @@ func (g *Gate) vouching(ctx context.Context, group DueGroup, most int) (int, err
 }
 
 func (g *Gate) hold(ctx context.Context, group DueGroup, evidence time.Time) error {
-	g.Log.Warn("a group's automatic resends keep failing, so it is on hold", zap.Stringer("group", group.ID), zap.String("service", group.Service))
+	g.Log.Warn("a group's automatic resends keep failing, so it is on hold", zap.Stringer("group", group.ID),
+		zap.String("service", group.Service))
 	return ChangeHolds(ctx, g.Store, func(b *Holds) (bool, error) {
 		_, held := b.Holds[group.ID]
 		if held || b.Releases[group.ID].After(evidence) {
@@ -220,8 +222,9 @@ func (g *Gate) hold(ctx context.Context, group DueGroup, evidence time.Time) err
 	})
 }
 
-// Held suits app.Sampler.
-func (g *Gate) Held(ctx context.Context) (holds, pauses int, stops func(uuid.UUID, string) bool, err error) {
-	board, err := LoadHolds(ctx, g.Store)
-	return len(board.Holds), len(board.Pauses), func(group uuid.UUID, service string) bool { return board.Stops(group, service, g.Now()) }, err
+// Held returns the number of holds and of pauses, and a test for the problems that they stop.
+func (g *Gate) Held(ctx context.Context) (held, pauses int, stops func(uuid.UUID, string) bool, err error) {
+	holds, err := LoadHolds(ctx, g.Store)
+	stops = func(group uuid.UUID, service string) bool { return holds.Stops(group, service, g.Now()) }
+	return len(holds.Holds), len(holds.Pauses), stops, err
 }

@@ -17,7 +17,7 @@ const holdsDocument = "holds"
 type Holds struct {
 	Holds  map[uuid.UUID]Hold `json:"holds,omitempty"`
 	Pauses []Pause            `json:"pauses,omitempty"`
-	// Releases are the groups whose hold has ended within the memory, and when.
+	// Releases are the groups whose hold has ended within the evidenceTime, and when.
 	Releases map[uuid.UUID]time.Time `json:"releases,omitempty"`
 }
 
@@ -52,12 +52,12 @@ func (pause Pause) Covers(group uuid.UUID, service string) bool {
 	return (pause.GroupID == uuid.Nil || pause.GroupID == group) && (pause.Service == "" || pause.Service == service)
 }
 
-// LoadHolds returns the board.
+// LoadHolds returns the stored holds and pauses.
 func LoadHolds(ctx context.Context, store p.Documents) (Holds, error) {
 	return database.LoadDocument[Holds](ctx, store, holdsDocument)
 }
 
-// ChangeHolds saves the board if change says so, and may call it again.
+// ChangeHolds saves them if change says so, and may call it again.
 func ChangeHolds(ctx context.Context, store p.Documents, change func(*Holds) (bool, error)) error {
 	_, err := database.ChangeDocument(ctx, store, holdsDocument, func(b *Holds) (bool, error) {
 		if b.Holds == nil {

@@ -52,7 +52,8 @@ func (b *gateBench) add(n int, outcome es.Outcome) {
 	for range n {
 		id := uuid.Must(uuid.NewV7())
 		e := es.Error{ID: id, FirstID: id, GroupID: b.group.ID, State: es.TemporaryRetryPending, CreatedAt: b.now, DueAt: b.now}
-		if e.Keys.Report, e.Failure.Service, e.Failure.FailedAt = id, b.group.Service, b.now; outcome != "" {
+		e.Keys.Report, e.Failure.Service, e.Failure.FailedAt = id, b.group.Service, b.now
+		if outcome != "" {
 			b.resend(&e, outcome)
 		}
 		batch.Errors = append(batch.Errors, e)
@@ -71,15 +72,16 @@ func (b *gateBench) pass(d time.Duration) { b.now = b.now.Add(d) }
 func (b *gateBench) wantRoom(when string, want int) {
 	b.Helper()
 	room, err := b.Room(b.Context(), []DueGroup{b.group})
-	if b.ok(err); room[b.group] != want {
+	b.ok(err)
+	if room[b.group] != want {
 		b.Errorf("%s: room for %d, want %d", when, room[b.group], want)
 	}
 }
 
 func (b *gateBench) held() (Hold, bool) {
-	board, err := LoadHolds(b.Context(), b.store)
+	holds, err := LoadHolds(b.Context(), b.store)
 	b.ok(err)
-	hold, held := board.Holds[b.group.ID]
+	hold, held := holds.Holds[b.group.ID]
 	return hold, held
 }
 
@@ -121,7 +123,7 @@ func TestWhatWorkedBeforeAFailureDoesNotVouchForIt(t *testing.T) {
 	b.add(200, es.OutcomeConsumed)
 	b.pass(time.Minute)
 	b.add(1, "")
-	b.wantRoom("after a healthy hour", firstWindow)
+	b.wantRoom("after a healthy hour", initialWindow)
 	b.add(50, es.OutcomeConsumed)
 	b.wantRoom("once later ones have worked", growth*50)
 }
@@ -134,16 +136,16 @@ func TestOneUnknownOutcomeDoesNotPreventAHold(t *testing.T) {
 
 func TestTheWindowGrowsUnderALongSettleTime(t *testing.T) {
 	b := newGateBench(t)
-	b.group.Settle = 2 * memory
+	b.group.Settle = 2 * evidenceTime
 	b.add(1, "")
-	b.add(firstWindow, es.OutcomeConsumed)
-	b.pass(2 * memory)
-	b.wantRoom("once they have settled", growth*firstWindow)
+	b.add(initialWindow, es.OutcomeConsumed)
+	b.pass(2 * evidenceTime)
+	b.wantRoom("once they have settled", growth*initialWindow)
 }
 
 func TestAConsumerThatNeverCommitsGetsItsResends(t *testing.T) {
 	b := newGateBench(t)
-	b.add(firstWindow, es.OutcomeWaiting)
+	b.add(initialWindow, es.OutcomeWaiting)
 	b.wantRoom("at first", 0)
 	b.pass(10 * time.Minute)
 	b.wantRoom("later", Unlimited)
@@ -155,7 +157,8 @@ func TestProbesThatAreNotSentDoNotLengthenTheBackOff(t *testing.T) {
 	b.pass(time.Minute)
 	left := 5
 	b.reviews(20, func(e *es.Error) {
-		if left--; left >= 0 {
+		left--
+		if left >= 0 {
 			_ = e.Apply(es.Escalated, b.now) // as a stale record is
 		} else {
 			b.resend(e, es.OutcomeFailedAgain)
@@ -173,7 +176,7 @@ func TestAHoldThatRunsOutProbesOnceMore(t *testing.T) {
 			b.outage(5)
 			b.pass(2 * b.Limit) // as under a pause, or with every instance down
 			b.reviews(3, b.ending(outcome))
-			b.pass(memory)
+			b.pass(evidenceTime)
 			b.reviews(1, b.ending(outcome))
 			b.wantPending(pending)
 		})

@@ -11,17 +11,36 @@ import (
 	"github.com/ehs/ehs/internal/identity"
 )
 
-var errUnconfirmed = errors.New("nothing confirms that the record at its position is the one that failed, " +
-	"so it goes to an operator, who can resend it unless the topic was made anew")
+var (
+	errUnconfirmed = errors.New("nothing confirms that the record at its position is the one that failed, " +
+		"so it goes to an operator, who can resend it unless the topic was made anew")
+	errErased = errors.New("its message has been erased")
+)
 
-// message returns the record to send.
-func (s *Sender) message(ctx context.Context, e errorstate.Error, edited *errorstate.Record) (errorstate.Record, error) {
+// Destination returns the topic that the error's resend goes to, or why it may not be sent.
+func (s *Sender) Destination(e errorstate.Error) (string, error) {
+	_, errCluster := s.Clusters.Named(e.Event.Cluster)
+	topic, errHook := s.Router.Topic(e)
+	return topic, cmp.Or(errCluster, s.Topics.Check(e.Event.Topic), errHook, s.Topics.Check(topic))
+}
+
+// Marked returns the record with the headers that tell it from its original.
+func (s *Sender) Marked(m Message) errorstate.Record {
+	mark := identity.ResendMark{ID: m.Error.ID.String(), Sender: s.Name}
+	if m.Error.Targeted { // a wrong name would make the consumer skip the resend
+		mark.TargetService = m.Error.Failure.Service
+	}
+	return mark.Add(m.Record)
+}
+
+// record returns what is to be sent for an error.
+func (s *Sender) record(ctx context.Context, e errorstate.Error, edited *errorstate.Record) (errorstate.Record, error) {
 	e = identity.CorrectStoredCopy(e)
 	record, unconfirmed := e.Event.Record, identity.IsUnconfirmed(e)
-	cluster, err := s.Clusters.Named(e.Event.Cluster)
-	if err = cmp.Or(err, s.Topics.Check(e.Event.Topic)); e.Event.Incomplete {
+	topic, err := s.Destination(e)
+	if e.Event.Incomplete {
 		if err == nil { // what kept intake from reading it may have passed
-			record, unconfirmed, err = readOriginal(ctx, cluster, e)
+			record, unconfirmed, err = readMissing(ctx, s.Clusters[e.Event.Cluster], e)
 		}
 		if err != nil {
 			err = fmt.Errorf("the original message is missing: %w", err)
@@ -30,27 +49,39 @@ func (s *Sender) message(ctx context.Context, e errorstate.Error, edited *errors
 	if err == nil && unconfirmed && e.State == errorstate.TemporaryRetryPending {
 		err = errUnconfirmed
 	}
-	if err == nil {
-		record.Topic, err = s.Router.Topic(e)
-		err = cmp.Or(err, s.Topics.Check(record.Topic))
-	}
 	if err != nil {
 		return record, fmt.Errorf("%w: %w", ErrNotAllowed, err)
 	}
+	if identity.MayLackKey(e) {
+		record, err = readKeyed(ctx, s.Clusters[e.Event.Cluster], record)
+	}
+	record.Topic = topic
 	if edited != nil {
 		record.Value, record.Headers = edited.Value, edited.Headers
 	}
-	return record, nil
+	return record, err
 }
 
-// readOriginal reads the record of an error that holds none.
-func readOriginal(ctx context.Context, cluster broker.Cluster, e errorstate.Error) (_ errorstate.Record, unconfirmed bool, _ error) {
+// readMissing reads the original of an error that holds no message.
+func readMissing(ctx context.Context, reader broker.Reader, e errorstate.Error) (_ errorstate.Record, unconfirmed bool, _ error) {
 	reported := identity.Reported{Record: e.Event.Record}
 	reported.Value = nil
-	record, err := broker.ReadOriginal(ctx, cluster, reported.Record)
+	record, err := broker.ReadOriginal(ctx, reader, reported.Record)
 	verdict := reported.Recognise(record)
 	if err == nil && (verdict == identity.OtherRecord || verdict == identity.Unsure && identity.WasGone(e)) {
 		err = errors.New("another record lies at its position now")
 	}
 	return record, verdict == identity.Unsure, err
+}
+
+// readKeyed returns the original of a copy without a key, or the copy if that is all that is left.
+func readKeyed(ctx context.Context, reader broker.Reader, copied errorstate.Record) (errorstate.Record, error) {
+	original, err := broker.ReadOriginal(ctx, reader, copied)
+	if err == nil && (identity.Reported{Record: copied}).Recognise(original) == identity.SameRecord {
+		return original, nil
+	}
+	if errors.Is(err, broker.ErrGone) || broker.Refused(err) {
+		err = nil
+	}
+	return copied, err
 }

@@ -31,18 +31,19 @@ func (g *Gate) Review(ctx context.Context, send ProbeSender) error {
 
 // reviewAll returns the probes to send.
 func (g *Gate) reviewAll(ctx context.Context) (probes []uuid.UUID, problems error) {
-	var board Holds
+	var holds Holds
 	problems = ChangeHolds(ctx, g.Store, func(b *Holds) (bool, error) {
 		before := len(b.Pauses) + len(b.Releases)
 		b.Pauses = slices.DeleteFunc(b.Pauses, func(pause Pause) bool { return !g.Now().Before(pause.Until) })
-		maps.DeleteFunc(b.Releases, func(_ uuid.UUID, at time.Time) bool { return g.Now().Sub(at) > memory })
-		board = *b
+		maps.DeleteFunc(b.Releases, func(_ uuid.UUID, at time.Time) bool { return g.Now().Sub(at) > evidenceTime })
+		holds = *b
 		return len(b.Pauses)+len(b.Releases) < before, nil
 	})
-	for group, hold := range board.Holds {
-		_, paused := board.Pause(group, hold.Service, g.Now())
+	for group, hold := range holds.Holds {
+		_, paused := holds.Pause(group, hold.Service, g.Now())
 		probe, err := g.review(ctx, group, hold, paused)
-		if problems = errors.Join(problems, err); probe != uuid.Nil {
+		problems = errors.Join(problems, err)
+		if probe != uuid.Nil {
 			probes = append(probes, probe)
 		}
 	}
@@ -56,8 +57,8 @@ func pending(group uuid.UUID) p.Filter {
 // review takes a hold one step on, and returns its probe if that is still to be sent.
 func (g *Gate) review(ctx context.Context, group uuid.UUID, hold Hold, paused bool) (send uuid.UUID, err error) {
 	// An operator's resend shows the end of an outage as well as a probe does.
-	recent := p.Filter{p.Is(p.GroupID, group), p.From(p.ResentAt, hold.Evidence)}
-	worked, errWorked := g.Store.Find(ctx, p.Query{Filter: append(recent, p.Is(p.Outcome, es.OutcomeConsumed)), OrderBy: p.ResentAt, Limit: 1})
+	consumed := p.Filter{p.Is(p.GroupID, group), p.From(p.ResentAt, hold.Evidence), p.Is(p.Outcome, es.OutcomeConsumed)}
+	worked, errWorked := g.Store.Find(ctx, p.Query{Filter: consumed, OrderBy: p.ResentAt, Limit: 1})
 	left, errLeft := g.Store.Find(ctx, p.Query{Filter: pending(group), OrderBy: p.DueAt, Limit: 1})
 	found, errProbe := g.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, hold.Probe)}})
 	var probe es.Error
@@ -66,10 +67,10 @@ func (g *Gate) review(ctx context.Context, group uuid.UUID, hold Hold, paused bo
 	}
 	now, next, result := g.Now(), hold, probe.Resend.Outcome
 	deadline := hold.Since.Add(g.Limit)
-	runOut := !now.Before(deadline)
+	expired := !now.Before(deadline)
 	// The outage may have ended since the last probe, so a hold that runs out makes one more, and gives it time.
-	lastChance := runOut && hold.Tried.Before(deadline)
-	expected := !runOut || now.Sub(hold.Tried) < memory
+	finalProbe := expired && hold.Tried.Before(deadline)
+	expected := !expired || now.Sub(hold.Tried) < evidenceTime
 	switch err = errors.Join(errWorked, errLeft, errProbe); {
 	case err != nil:
 	case len(worked) > 0 || len(left) == 0 || result == es.OutcomeUnknown || g.Limit == 0:
@@ -77,9 +78,9 @@ func (g *Gate) review(ctx context.Context, group uuid.UUID, hold Hold, paused bo
 	case paused || result == es.OutcomeWaiting && expected:
 	case probe.State == es.TemporaryRetryPending && !probe.DueAt.After(hold.Tried) && expected:
 		return hold.Probe, nil
-	case lastChance && result != es.OutcomeWaiting && !left[0].DueAt.After(now):
+	case finalProbe && result != es.OutcomeWaiting && !left[0].DueAt.After(now):
 		return g.probe(ctx, group, hold)
-	case runOut:
+	case expired:
 		if err = g.escalate(ctx, group, hold); err == nil {
 			err = g.end(ctx, group)
 		}

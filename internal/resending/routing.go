@@ -27,7 +27,8 @@ type Router struct {
 func (r Router) Service(name string) resend.Service {
 	for _, s := range r.Services {
 		if text.Matches(s.Name, name) {
-			s.Name, s.ConsumerGroup, s.RetryTopic = name, strings.ReplaceAll(s.ConsumerGroup, "*", name), strings.ReplaceAll(s.RetryTopic, "*", name)
+			s.Name = name
+			s.ConsumerGroup, s.RetryTopic = strings.ReplaceAll(s.ConsumerGroup, "*", name), strings.ReplaceAll(s.RetryTopic, "*", name)
 			return s
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/deletion"
 	"github.com/ehs/ehs/internal/identity"
 	"github.com/ehs/ehs/internal/jobs"
 	"github.com/ehs/ehs/internal/metrics"
@@ -33,11 +35,10 @@ const (
 	batchBytes   = 3 << 20
 )
 
-// Store is what sending needs of a persistence.Store.
+// Store is what resending needs of a persistence.Store.
 type Store interface {
-	persistence.Finder
+	deletion.Store
 	persistence.Leaser
-	persistence.Updater
 	persistence.Documents
 }
 
@@ -51,7 +52,7 @@ type Sender struct {
 	Name   string
 	Topics broker.TopicPolicy
 	Router Router
-	// Gate and Inspector are for automatic resends.
+	// Gate and Preflight decide whether an automatic resend may go.
 	Gate      *Gate
 	Preflight *Preflight
 	// Grace is the time to finish a batch once the context has ended.
@@ -75,7 +76,7 @@ var ErrNotAllowed = errors.New("it cannot be resent")
 // ErrObserving is returned by a service that may send nothing.
 var ErrObserving = errors.New("this service only observes, and sends nothing while EHS_OBSERVE_ONLY is set")
 
-// Refused reports whether an Result's Err would come again if the send were repeated at once.
+// Refused reports whether a Result's Err would come again if the send were repeated at once.
 func Refused(err error) bool { return errors.Is(err, ErrNotAllowed) || broker.Refused(err) }
 
 // Request says what to send.
@@ -101,7 +102,8 @@ func (s *Sender) Send(ctx context.Context, request Request) ([]Result, error) {
 	defer cancel()
 	query := request.Query
 	query.Content, query.MaxBytes = true, batchBytes
-	query.Filter = append(persistence.Filter{persistence.Is(persistence.State, errorstate.StatesWhere(errorstate.State.Unresolved)...)}, query.Filter...)
+	unresolved := persistence.Is(persistence.State, errorstate.StatesWhere(errorstate.State.Unresolved)...)
+	query.Filter = append(persistence.Filter{unresolved}, query.Filter...)
 	// A process that stalls must not start to send under a lease that has ended meanwhile.
 	sending, stop := context.WithTimeout(ctx, broker.SendTimeout)
 	defer stop()
@@ -111,98 +113,121 @@ func (s *Sender) Send(ctx context.Context, request Request) ([]Result, error) {
 	}
 	results := s.deliver(sending, leased, request)
 	batch := persistence.Batch{Replace: request.Edited != nil}
-	for _, o := range results {
-		if batch.Errors = append(batch.Errors, o.Error); request.Audit != nil && o.Err == nil {
-			batch.Audit = append(batch.Audit, request.Audit(o.Error))
+	for _, r := range results {
+		batch.Errors = append(batch.Errors, r.Error)
+		if request.Audit != nil && r.Err == nil {
+			batch.Audit = append(batch.Audit, request.Audit(r.Error))
 		}
 	}
-	return results, s.record(ctx, batch)
+	return results, s.save(ctx, batch)
 }
 
 type destination struct{ cluster, topic string }
 
 func (s *Sender) deliver(ctx context.Context, errs []errorstate.Error, request Request) []Result {
+	// Intake can store a report while its message is being erased, and erases it only a moment later.
+	erased, errLookup := deletion.Eraser{Store: s.Store}.AlreadyErased(ctx, errs)
 	results := make([]Result, len(errs))
 	byTopic := map[destination][]*Result{}
 	for i, e := range errs {
-		results[i].Error = e
-		if results[i].record, results[i].Err = s.message(ctx, e, request.Edited); results[i].Err == nil {
-			to := destination{e.Event.Cluster, results[i].record.Topic}
-			byTopic[to] = append(byTopic[to], &results[i])
+		r := &results[i]
+		r.Error, r.Err = e, errLookup
+		if erased[e.ID] {
+			r.Err = fmt.Errorf("%w: %w", ErrNotAllowed, errErased)
+		}
+		if r.Err == nil {
+			r.record, r.Err = s.record(ctx, e, request.Edited)
+		}
+		if r.Err == nil {
+			to := destination{e.Event.Cluster, r.record.Topic}
+			byTopic[to] = append(byTopic[to], r)
 		}
 	}
 	var sends sync.WaitGroup
 	for to, batch := range byTopic {
 		sends.Go(func() {
 			if request.automatic {
-				batch = s.vet(ctx, to, batch)
+				batch = s.harmless(ctx, to, batch)
 			}
 			if len(batch) > 0 {
-				s.deliverTo(ctx, s.Clusters[to.cluster], to.topic, batch)
+				s.deliverTo(ctx, to, batch)
 			}
 		})
 	}
 	sends.Wait()
 	for i := range results {
-		if o := &results[i]; o.Err != nil {
-			s.setBack(&o.Error, o.Err)
+		if r := &results[i]; r.Err != nil {
+			s.postpone(&r.Error, r.Err)
 		} else {
-			o.Error.Edited, o.Error.Resend.OperationID = request.Edited, request.Operation
+			r.Error.Edited, r.Error.Resend.OperationID = request.Edited, request.Operation
 		}
 	}
 	return results
 }
 
-func (s *Sender) deliverTo(ctx context.Context, cluster broker.Cluster, topic string, batch []*Result) {
-	records := make([]errorstate.Record, len(batch))
-	for i, o := range batch {
-		mark := identity.ResendMark{ID: o.Error.ID.String(), Sender: s.Name}
-		if o.Error.Targeted { // a wrong name would make the consumer skip the resend
-			mark.TargetService = o.Error.Failure.Service
-		}
-		records[i] = mark.Add(o.record)
+// harmless returns the resends that the Preflight has no objection to, and gives each of the others its Err.
+func (s *Sender) harmless(ctx context.Context, to destination, batch []*Result) []*Result {
+	plan := Plan{Cluster: to.cluster, Topic: to.topic, Messages: make([]Message, len(batch)), Automatic: true}
+	for i, r := range batch {
+		plan.Messages[i] = Message{r.Error, r.record}
+	}
+	for i, findings := range s.Preflight.Check(ctx, plan) {
+		batch[i].Err = findings.objection()
+	}
+	return slices.DeleteFunc(batch, func(r *Result) bool { return r.Err != nil })
+}
+
+func (s *Sender) deliverTo(ctx context.Context, to destination, batch []*Result) {
+	cluster, records := s.Clusters[to.cluster], make([]errorstate.Record, len(batch))
+	for i, r := range batch {
+		records[i] = s.Marked(Message{r.Error, r.record})
 	}
 	limit := sync.OnceValue(func() string {
-		if size, err := cluster.SizeLimit(ctx, topic); err == nil {
+		if size, err := cluster.SizeLimit(ctx, to.topic); err == nil {
 			return fmt.Sprint(" of ", size)
 		}
 		return ""
 	})
 	var failed []error
-	for i, result := range cluster.Send(ctx, topic, records) {
-		o := batch[i]
-		if o.Err = result.Err; broker.TooLarge(o.Err) {
-			o.Err = fmt.Errorf("its %d bytes do not fit the max.message.bytes%s of topic %s: %w", records[i].Size(), limit(), topic, o.Err)
+	for i, receipt := range cluster.Send(ctx, to.topic, records) {
+		r := batch[i]
+		r.Err = receipt.Err
+		if broker.TooLarge(r.Err) {
+			r.Err = fmt.Errorf("its %d bytes do not fit the max.message.bytes%s of topic %s: %w", records[i].Size(),
+				limit(), to.topic, r.Err)
 		}
-		if o.Err != nil {
-			failed = append(failed, o.Err)
-			continue
+		if r.Err != nil {
+			failed = append(failed, r.Err)
+		} else {
+			r.Err = s.markSent(&r.Error, to.topic, receipt)
 		}
-		e := &o.Error
-		e.Resend = errorstate.Resend{
-			SentAt: s.Now(), Topic: topic, Partition: result.Partition, Offset: result.Offset, TopicID: result.TopicID, Timestamp: result.Timestamp,
-			ConsumerGroup: s.Router.Group(*e), Outcome: errorstate.OutcomeWaiting,
-		}
-		if why := s.Router.Unwatchable(*e); why != "" {
-			e.Resend.ConsumerGroup, e.Resend.Outcome, e.Resend.Note = "", errorstate.OutcomeUnknown, why
-			s.Metrics.Concluded(errorstate.OutcomeUnknown, 1)
-		}
-		e.Keys.Landing = identity.Landing(e.Event.Cluster, topic, result.Partition, result.Offset)
-		o.Err = e.Apply(errorstate.Resent, e.Resend.SentAt)
-		s.Metrics.Resent()
 	}
 	if len(failed) > 0 {
-		s.Log.Warn("cannot resend", zap.String("topic", topic), zap.Int("messages", len(failed)), zap.Error(failed[0]))
+		s.Log.Warn("cannot resend", zap.String("topic", to.topic), zap.Int("messages", len(failed)), zap.Error(failed[0]))
 	}
 }
 
-// setBack schedules another try, at no cost in attempts, or gives up after an hour of refusals.
-func (s *Sender) setBack(e *errorstate.Error, cause error) {
-	if why, final := errors.AsType[handOver](cause); final {
+func (s *Sender) markSent(e *errorstate.Error, topic string, at broker.Receipt) error {
+	e.Resend = errorstate.Resend{
+		SentAt: s.Now(), Topic: topic, Partition: at.Partition, Offset: at.Offset, TopicID: at.TopicID, Timestamp: at.Timestamp,
+		ConsumerGroup: s.Router.Group(*e), Outcome: errorstate.OutcomeWaiting,
+	}
+	if why := s.Router.Unwatchable(*e); why != "" {
+		e.Resend.ConsumerGroup, e.Resend.Outcome, e.Resend.Note = "", errorstate.OutcomeUnknown, why
+		s.Metrics.Concluded(errorstate.OutcomeUnknown, 1)
+	}
+	e.Keys.Landing = identity.Landing(e.Event.Cluster, topic, at.Partition, at.Offset)
+	s.Metrics.Resent()
+	return e.Apply(errorstate.Resent, e.Resend.SentAt)
+}
+
+// postpone schedules another try, at no cost in attempts, or gives up after an hour of refusals.
+func (s *Sender) postpone(e *errorstate.Error, cause error) {
+	if why, final := errors.AsType[needsOperator](cause); final {
 		s.escalate(e, string(why))
 		return
 	}
-	forbidden := errors.Is(cause, ErrNotAllowed)
+	notAllowed := errors.Is(cause, ErrNotAllowed)
 	refused := Refused(cause)
 	s.Metrics.ResendFailed(refused)
 	if e.State != errorstate.TemporaryRetryPending {
@@ -213,7 +238,7 @@ func (s *Sender) setBack(e *errorstate.Error, cause error) {
 	if refused && e.Setback.RefusedSince.IsZero() {
 		e.Setback.RefusedSince = now
 	}
-	if forbidden || refused && now.Sub(e.Setback.RefusedSince) >= refusalLimit {
+	if notAllowed || refused && now.Sub(e.Setback.RefusedSince) >= refusalLimit {
 		s.escalate(e, "The resend was refused: "+e.Setback.Reason)
 	}
 }
@@ -224,8 +249,8 @@ func (s *Sender) escalate(e *errorstate.Error, why string) {
 	s.Metrics.Escalated(*e)
 }
 
-// record keeps trying through a database outage, because giving up means sending again.
-func (s *Sender) record(ctx context.Context, batch persistence.Batch) error {
+// save keeps trying through a database outage, because giving up means sending again.
+func (s *Sender) save(ctx context.Context, batch persistence.Batch) error {
 	var recorded []uuid.UUID
 	err := jobs.Retry(ctx, func() (err error) {
 		recorded, err = s.Store.Update(ctx, batch)

@@ -81,7 +81,8 @@ func (w *Watcher) concludePassed(ctx context.Context, c *ConsumerStatus, point c
 	for partition, offset := range point.Committed {
 		passed, skipped := c.between(partition, 0, offset), ""
 		if name := point.OtherNames[partition]; name != "" {
-			skipped = fmt.Sprintf("The resend was addressed to %s, but group %s now has the service name %s, under which it skips that.", c.Service, c.Group, name)
+			skipped = fmt.Sprintf("The resend was addressed to %s, but group %s now has the service name %s, under which it skips that.",
+				c.Service, c.Group, name)
 			if err := w.reopenUnder(ctx, passed, name, skipped); err != nil {
 				return err
 			}
@@ -131,7 +132,8 @@ func (w *Watcher) reopenUnder(ctx context.Context, resent p.Filter, service, why
 			}
 			group, known := groups[old.GroupID]
 			if !known {
-				if group, err = w.groupUnder(ctx, old.GroupID, service); err != nil {
+				group, err = w.groupUnder(ctx, old.GroupID, service)
+				if err != nil {
 					return err
 				}
 				groups[old.GroupID] = group

@@ -8,13 +8,13 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/internal/database"
-	"github.com/ehs/ehs/internal/deletion"
 	"github.com/ehs/ehs/internal/intake"
 	"github.com/ehs/ehs/internal/metrics"
 	"github.com/ehs/ehs/internal/text"
@@ -23,23 +23,17 @@ import (
 
 const (
 	outcomeBatchSize = 500
-	// watchTimeout is how long one look waits for a cluster.
+	// watchTimeout is how long one run waits for a cluster.
 	watchTimeout = 10 * time.Second
-	// askers is how many groups of a cluster are asked about at a time.
-	askers = 8
-	// checkpoints is about how many are kept for one settle time, and mostCheckpoints how many while intake is behind.
-	checkpoints, mostCheckpoints = 10, 30
+	// parallelGroupLookups is how many groups of a cluster are asked about at a time.
+	parallelGroupLookups = 8
+	// checkpoints is about how many are kept for one settle time, and maxCheckpoints how many while intake is behind.
+	checkpoints, maxCheckpoints = 10, 30
 )
 
-// WatcherStore is what watching needs of a persistence.Store.
-type WatcherStore interface {
-	deletion.Store
-	p.Documents
-}
-
-// Watcher settles the outcomes of waiting resends. A failure is intake's to note.
+// Watcher finds the outcomes of waiting resends. Intake records those that fail again.
 type Watcher struct {
-	Store    WatcherStore
+	Store    Store
 	Clusters broker.Clusters
 	Router   Router
 	// Intake knows how far the ErrorTopics, which are by cluster, are stored.
@@ -49,7 +43,7 @@ type Watcher struct {
 	Metrics     *metrics.Metrics
 }
 
-// Run takes one look at every group that a resend waits for.
+// Run checks the commits of every group that a resend waits for.
 func (w *Watcher) Run(ctx context.Context) (problems error) {
 	_, err := database.ChangeDocument(ctx, w.Store, watchDocument, func(watch *WatchState) (bool, error) {
 		waiting, err := w.Store.Count(ctx, p.CountQuery{Filter: p.Filter{p.Is(p.Outcome, errorstate.OutcomeWaiting)}, By: ConsumerFields})
@@ -60,7 +54,7 @@ func (w *Watcher) Run(ctx context.Context) (problems error) {
 		for _, tally := range waiting {
 			next.Consumers = append(next.Consumers, watch.Consumer(ConsumerKeyOf(tally)))
 		}
-		problems = errors.Join(w.look(ctx, next.Consumers), w.settle(ctx, &next))
+		problems = errors.Join(w.updateConsumers(ctx, next.Consumers), w.markConsumed(ctx, &next))
 		changed := !reflect.DeepEqual(*watch, next)
 		*watch = next
 		return changed, nil
@@ -68,8 +62,8 @@ func (w *Watcher) Run(ctx context.Context) (problems error) {
 	return errors.Join(err, problems)
 }
 
-// look updates the consumers, with one request for each group's offsets.
-func (w *Watcher) look(ctx context.Context, consumers []ConsumerStatus) error {
+// updateConsumers updates the consumers, with one request for each group's offsets.
+func (w *Watcher) updateConsumers(ctx context.Context, consumers []ConsumerStatus) error {
 	byCluster := map[string]map[string][]*ConsumerStatus{}
 	for i, c := range consumers {
 		if byCluster[c.Cluster] == nil {
@@ -77,20 +71,14 @@ func (w *Watcher) look(ctx context.Context, consumers []ConsumerStatus) error {
 		}
 		byCluster[c.Cluster][c.Group] = append(byCluster[c.Cluster][c.Group], &consumers[i])
 	}
-	var looks sync.WaitGroup
-	problems := make(chan error, len(byCluster))
+	var updates errgroup.Group
 	for name, byGroup := range byCluster {
-		looks.Go(func() { problems <- w.lookAt(ctx, name, byGroup) })
+		updates.Go(func() error { return w.updateCluster(ctx, name, byGroup) })
 	}
-	looks.Wait()
-	var all error
-	for range byCluster {
-		all = errors.Join(all, <-problems)
-	}
-	return all
+	return updates.Wait()
 }
 
-func (w *Watcher) lookAt(ctx context.Context, name string, byGroup map[string][]*ConsumerStatus) error {
+func (w *Watcher) updateCluster(ctx context.Context, name string, byGroup map[string][]*ConsumerStatus) error {
 	asking, cancel := context.WithTimeout(ctx, watchTimeout)
 	defer cancel()
 	cluster, unconfigured := w.Clusters.Named(name)
@@ -98,7 +86,7 @@ func (w *Watcher) lookAt(ctx context.Context, name string, byGroup map[string][]
 	if unconfigured == nil {
 		listed, _ = cluster.Groups(asking) // only the reasons need it
 	}
-	lookAtGroup := func(group string) (problems error) {
+	updateGroup := func(group string) (problems error) {
 		var positions map[string]broker.GroupPosition
 		err := cmp.Or(unconfigured, asking.Err())
 		if err == nil {
@@ -113,7 +101,8 @@ func (w *Watcher) lookAt(ctx context.Context, name string, byGroup map[string][]
 			case listed[group].Share:
 				problems = errors.Join(problems, w.conclude(ctx, c.waiting(), errorstate.OutcomeUnknown, ShareGroup))
 			case unconfigured != nil || broker.Forbidden(err) || broker.Refused(err):
-				problems = errors.Join(problems, w.conclude(ctx, c.waiting(), errorstate.OutcomeUnknown, text.Clean(fmt.Sprint("Its consumer cannot be watched: ", err))))
+				note := text.Clean(fmt.Sprint("Its consumer cannot be watched: ", err))
+				problems = errors.Join(problems, w.conclude(ctx, c.waiting(), errorstate.OutcomeUnknown, note))
 			case err != nil:
 				c.Trouble = text.Title(err.Error())
 			default:
@@ -123,17 +112,12 @@ func (w *Watcher) lookAt(ctx context.Context, name string, byGroup map[string][]
 		}
 		return problems
 	}
-	var looks sync.WaitGroup
-	groups, problems, turns := slices.Collect(maps.Keys(byGroup)), make([]error, len(byGroup)), make(chan struct{}, askers)
-	for i, group := range groups {
-		turns <- struct{}{}
-		looks.Go(func() {
-			problems[i] = lookAtGroup(group)
-			<-turns
-		})
+	var updates errgroup.Group
+	updates.SetLimit(parallelGroupLookups)
+	for group := range byGroup {
+		updates.Go(func() error { return updateGroup(group) })
 	}
-	looks.Wait()
-	return errors.Join(problems...)
+	return updates.Wait()
 }
 
 // update notes the group's commits, once it has dealt with the resends that those pass without having consumed them.
@@ -160,7 +144,8 @@ func (c *ConsumerStatus) note(position broker.GroupPosition, now time.Time, sett
 			c.Checkpoints = nil
 		}
 	}
-	if c.Trouble, c.Lag, c.Committed = "", position.Lag(), position.Committed; len(c.Committed) == 0 {
+	c.Trouble, c.Lag, c.Committed = "", position.Lag(), position.Committed
+	if len(c.Committed) == 0 {
 		c.Committed = nil
 		return
 	}
@@ -169,37 +154,40 @@ func (c *ConsumerStatus) note(position broker.GroupPosition, now time.Time, sett
 	case n > 0 && maps.Equal(c.Checkpoints[n-1].Committed, point.Committed):
 	case n > 0 && !maps.Equal(c.Checkpoints[n-1].OtherNames, point.OtherNames):
 		c.Checkpoints = append(slices.Clip(c.Checkpoints), point)
-	case n >= mostCheckpoints || n > 1 && c.Checkpoints[n-1].At.Sub(c.Checkpoints[n-2].At) < settle/checkpoints:
+	case n >= maxCheckpoints || n > 1 && c.Checkpoints[n-1].At.Sub(c.Checkpoints[n-2].At) < settle/checkpoints:
 		c.Checkpoints = append(slices.Clone(c.Checkpoints[:n-1]), point)
 	default:
 		c.Checkpoints = append(slices.Clip(c.Checkpoints), point)
 	}
 }
 
-// ripe counts the checkpoints whose settle time had passed by then.
-func (c *ConsumerStatus) ripe(by time.Time, settle time.Duration) (n int) {
+// expiredCheckpoints counts the checkpoints whose settle time had passed by then.
+func (c *ConsumerStatus) expiredCheckpoints(by time.Time, settle time.Duration) (n int) {
 	for n < len(c.Checkpoints) && !c.Checkpoints[n].At.Add(settle).After(by) {
 		n++
 	}
 	return n
 }
 
-// settle marks as consumed what lies behind a checkpoint that was ripe when the barrier was raised, once intake has reached that.
-func (w *Watcher) settle(ctx context.Context, watch *WatchState) error {
+// markConsumed concludes the resends before each checkpoint whose settle time had passed when the barrier was set.
+// It waits until intake has reached the barrier, since a failure may still lie on an error topic.
+func (w *Watcher) markConsumed(ctx context.Context, watch *WatchState) error {
 	for i := range watch.Consumers {
 		watch.Consumers[i].Intake = ""
 	}
-	if !slices.ContainsFunc(watch.Consumers, func(c ConsumerStatus) bool { return c.ripe(w.Now(), w.Router.SettleTimeOf(c.Service)) > 0 }) {
+	if !slices.ContainsFunc(watch.Consumers, func(c ConsumerStatus) bool {
+		return c.expiredCheckpoints(w.Now(), w.Router.SettleTimeOf(c.Service)) > 0
+	}) {
 		watch.Barrier = barrier{}
 		return nil
 	}
 	asking, cancel := context.WithTimeout(ctx, watchTimeout)
 	defer cancel()
-	reached, silent := w.cross(asking, &watch.Barrier)
+	reached, unanswered := w.checkBarrier(asking, &watch.Barrier)
 	for i := range watch.Consumers {
 		c := &watch.Consumers[i]
-		n := c.ripe(watch.Barrier.At, w.Router.SettleTimeOf(c.Service))
-		switch err := silent[c.Cluster]; {
+		n := c.expiredCheckpoints(watch.Barrier.At, w.Router.SettleTimeOf(c.Service))
+		switch err := unanswered[c.Cluster]; {
 		case n == 0:
 			continue
 		case err != nil:
@@ -222,15 +210,15 @@ func (w *Watcher) settle(ctx context.Context, watch *WatchState) error {
 	if reached {
 		watch.Barrier = barrier{}
 	}
-	return errors.Join(slices.Collect(maps.Values(silent))...)
+	return errors.Join(slices.Collect(maps.Values(unanswered))...)
 }
 
 func (w *Watcher) conclude(ctx context.Context, which p.Filter, outcome errorstate.Outcome, note string) error {
 	return w.concludeEach(ctx, which, func(errorstate.Error) (errorstate.Outcome, string) { return outcome, note })
 }
 
-// concludeEach gives the resends the outcome and the note that judge returns. One that changes meanwhile is read again.
-func (w *Watcher) concludeEach(ctx context.Context, which p.Filter, judge func(errorstate.Error) (errorstate.Outcome, string)) error {
+// concludeEach gives the resends the outcome and the note that decide returns. One that changes meanwhile is read again.
+func (w *Watcher) concludeEach(ctx context.Context, which p.Filter, decide func(errorstate.Error) (errorstate.Outcome, string)) error {
 	for query := (p.Query{Filter: which, OrderBy: p.ResendOffset, Limit: outcomeBatchSize}); ; {
 		errs, err := w.Store.Find(ctx, query)
 		if err != nil || len(errs) == 0 {
@@ -238,7 +226,7 @@ func (w *Watcher) concludeEach(ctx context.Context, which p.Filter, judge func(e
 		}
 		byOutcome := map[errorstate.Outcome][]errorstate.Error{}
 		for _, e := range errs {
-			e.Resend.Outcome, e.Resend.Note = judge(e)
+			e.Resend.Outcome, e.Resend.Note = decide(e)
 			byOutcome[e.Resend.Outcome] = append(byOutcome[e.Resend.Outcome], e)
 		}
 		delete(byOutcome, errorstate.OutcomeWaiting)

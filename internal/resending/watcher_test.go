@@ -61,7 +61,9 @@ func (b *watcherBench) cluster(name string) *kfake.Cluster {
 	server, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "orders", "errors"))
 	b.ok(err)
 	b.Cleanup(server.Close)
-	cluster := kafka.NewCluster(kafkaconfig.Config{Brokers: server.ListenAddrs(), Configure: func(c *sarama.Config) { c.Metadata.Retry.Max = 0 }})
+	cluster := kafka.NewCluster(kafkaconfig.Config{
+		Brokers: server.ListenAddrs(), Configure: func(c *sarama.Config) { c.Metadata.Retry.Max = 0 },
+	})
 	b.Cleanup(cluster.Close)
 	b.Clusters[name] = cluster
 	b.ErrorTopics[name] = broker.Selection{Patterns: []string{"errors"}}
@@ -149,9 +151,10 @@ func TestTheReasonNamesAnIntakeThatIsBehind(t *testing.T) {
 	b.want(id, es.OutcomeWaiting, "Intake")
 	b.commitAs("ehs", "errors", 1, "") // as after a restore
 	b.want(id, es.OutcomeWaiting, "Intake")
-	b.ok(b.Intake.ChangeBookmark(t.Context(), intake.TopicPartition{Cluster: "home", Topic: "errors"}, func(*broker.Bookmark) *broker.Bookmark {
-		return &broker.Bookmark{Next: 1}
-	}))
+	b.ok(b.Intake.ChangeBookmark(t.Context(), intake.TopicPartition{Cluster: "home", Topic: "errors"},
+		func(*broker.Bookmark) *broker.Bookmark {
+			return &broker.Bookmark{Next: 1}
+		}))
 	b.want(id, es.OutcomeConsumed, "")
 }
 

@@ -38,7 +38,8 @@ func ConsumerKeyOf(t p.Tally) ConsumerKey {
 
 func (k ConsumerKey) waiting() p.Filter {
 	return p.Filter{
-		p.Is(p.Outcome, errorstate.OutcomeWaiting), p.Is(p.Cluster, k.Cluster), p.Is(p.ResendGroup, k.Group), p.Is(p.ResendTopic, k.Topic), p.Is(p.Service, k.Service),
+		p.Is(p.Outcome, errorstate.OutcomeWaiting), p.Is(p.Cluster, k.Cluster), p.Is(p.ResendGroup, k.Group),
+		p.Is(p.ResendTopic, k.Topic), p.Is(p.Service, k.Service),
 	}
 }
 
@@ -47,7 +48,7 @@ type ConsumerStatus struct {
 	ConsumerKey
 	Down bool  `json:"down,omitempty"`
 	Lag  int64 `json:"lag,omitempty"`
-	// Trouble says why the last look failed.
+	// Trouble says why the last check failed.
 	Trouble   string         `json:"trouble,omitempty"`
 	Committed broker.Offsets `json:"committed,omitempty"`
 	// TopicID names the topic that all offsets here belong to, and Ends are where its partitions ended.
@@ -55,7 +56,7 @@ type ConsumerStatus struct {
 	Ends    broker.Offsets `json:"ends,omitempty"`
 	// Skipped are the first offsets of the partitions that have lost records which the group has not committed.
 	Skipped broker.Offsets `json:"skipped,omitempty"`
-	// Intake says why resends that have settled are not called consumed yet.
+	// Intake says why resends whose settle time has passed are not called consumed yet.
 	Intake string `json:"intake,omitempty"`
 	// Checkpoints are earlier commits whose settle time is running, oldest first.
 	Checkpoints []checkpoint `json:"checkpoints,omitempty"`
@@ -74,7 +75,7 @@ func LoadWatchState(ctx context.Context, store p.Documents) (WatchState, error) 
 	return database.LoadDocument[WatchState](ctx, store, watchDocument)
 }
 
-// Consumer returns what is known of one, which is nothing before the first look.
+// Consumer returns what is known of one, which is nothing before the first check.
 func (w WatchState) Consumer(key ConsumerKey) ConsumerStatus {
 	if i := slices.IndexFunc(w.Consumers, func(c ConsumerStatus) bool { return c.ConsumerKey == key }); i >= 0 {
 		return w.Consumers[i]

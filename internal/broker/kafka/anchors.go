@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	mostAnchors = 8
+	maxAnchors = 8
 	// anchorsPerBatch are taken beside a batch's last record.
 	anchorsPerBatch = 3
 )
@@ -68,7 +68,7 @@ func (all anchors) before(offset int64) anchors {
 // with adds an anchor as the newest. It keeps the oldest, and thins out the others so that they lie closer the newer they are.
 func (all anchors) with(newest anchor) anchors {
 	all = append(all.before(newest.offset), newest)
-	if len(all) <= mostAnchors {
+	if len(all) <= maxAnchors {
 		return all
 	}
 	gapWithout := func(i int) float64 {

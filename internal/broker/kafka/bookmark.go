@@ -36,7 +36,7 @@ func (r *reader) addAnchors(batch []*sarama.ConsumerMessage) {
 	r.marker.describe(r.bookmark(r.Offset))
 }
 
-// advance has the work done that settles all before next, and moves there. The bookmark moves before the commit.
+// advance does the work that handles all offsets before next, and moves there. The bookmark moves before the commit.
 func (r *reader) advance(ctx context.Context, next int64, work func(context.Context) error) error {
 	if r.Bookmarks == nil {
 		err := work(ctx)

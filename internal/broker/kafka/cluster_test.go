@@ -109,7 +109,9 @@ func TestNothingOvertakesAFailedBatch(t *testing.T) {
 	c, server := start(t, 1)
 	server.ControlKey(int16(kmsg.Produce), func(r kmsg.Request) (kmsg.Response, error, bool) {
 		response := r.ResponseKind().(*kmsg.ProduceResponse)
-		response.Topics = []kmsg.ProduceResponseTopic{{Topic: "good", Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: kerr.UnknownServerError.Code}}}}
+		response.Topics = []kmsg.ProduceResponseTopic{
+			{Topic: "good", Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: kerr.UnknownServerError.Code}}},
+		}
 		return response, nil, true
 	})
 	for i, result := range c.Send(t.Context(), "good", large(3)) {
@@ -129,7 +131,9 @@ func TestReadOriginal(t *testing.T) {
 	if err != nil || !bytes.Equal(original.Value, one[0].Value) {
 		t.Errorf("got %+v, %v", original, err)
 	}
-	for _, reference := range []errorstate.Record{{Offset: -1}, {Offset: 1}, {Offset: 9}, {Partition: 1}, {Timestamp: original.Timestamp.Add(time.Second)}} {
+	for _, reference := range []errorstate.Record{
+		{Offset: -1}, {Offset: 1}, {Offset: 9}, {Partition: 1}, {Timestamp: original.Timestamp.Add(time.Second)},
+	} {
 		reference.Topic = "good"
 		if _, err := broker.ReadOriginal(t.Context(), c, reference); !errors.Is(err, broker.ErrGone) {
 			t.Errorf("%+v: %v", reference, err)

@@ -32,11 +32,11 @@ type Group struct {
 	Topics  []string
 	Except  string
 	Handler Handler
-	// Batch is the most messages that a Take gets at once. A batch also ends at 4 MiB.
+	// Batch is the most messages that a HandleBatch gets at once. A batch also ends at 4 MiB.
 	Batch int
-	// Frugal fetches in small pieces and makes small batches, so that little is held ahead.
-	Frugal   bool
-	Strategy pollerror.Strategy
+	// LowMemory fetches in small pieces and makes small batches, so that little is held ahead.
+	LowMemory bool
+	Strategy  pollerror.Strategy
 	// Bookmarks may be nil, which leaves the commits as the only record.
 	Bookmarks broker.Bookmarks
 	// Grace is the time to finish, commit and leave once the context has ended.
@@ -49,7 +49,7 @@ type Handler interface {
 	// Joined is told of the member's partitions after each rebalance.
 	Joined(partitions map[string][]int32)
 	// Claim prepares for a partition. Its note is kept in the bookmark and the commits. It fails only if ctx ends first.
-	Claim(ctx context.Context, claim broker.Claim) (_ Take, note string, _ error)
+	Claim(ctx context.Context, claim broker.Claim) (_ HandleBatch, note string, _ error)
 	// Failed is told of each poll error, before the strategy is, and Recovered when reading there works again.
 	Failed(ctx context.Context, err *pollerror.Error)
 	Recovered(at pollerror.Position)
@@ -59,38 +59,38 @@ type Handler interface {
 	Skip(ctx context.Context, topicID string, gap pollerror.Gap) error
 }
 
-// Take settles messages, which are its own to change, and are then marked to be committed. It fails only if ctx ends first.
-// Without Bookmarks, until it returns it may call settled, one call at a time, to have all before an offset marked sooner.
-type Take func(ctx context.Context, messages []*sarama.ConsumerMessage, settled func(next int64)) error
+// HandleBatch handles messages, which are then marked to be committed. It may change them, and fails only if ctx ends first.
+// Without Bookmarks, until it returns it may call markHandled, one call at a time, to have all before an offset marked sooner.
+type HandleBatch func(ctx context.Context, messages []*sarama.ConsumerMessage, markHandled func(next int64)) error
 
 // member is a running Group.
 type member struct {
 	Group
-	// side answers questions, which would wait behind the fetches on the group's own connections.
-	side     *Cluster
-	attempts sync.Map // of place to int
-	memories sync.Map // of place to memory
-	skipped  atomic.Int64
-	// outset is nil until the topics have been listed once.
-	outset atomic.Pointer[outset]
+	// queries has its own connections, since a query would wait behind the group's fetches.
+	queries       *Cluster
+	attempts      sync.Map // of topicPartition to int
+	lastPositions sync.Map // of topicPartition to lastPosition
+	skipped       atomic.Int64
+	// topicsAtStart is nil until the topics have been listed once.
+	topicsAtStart atomic.Pointer[topicsAtStart]
 }
 
 // Run consumes until ctx ends, or until the strategy stops it with a *pollerror.Error.
 func (g Group) Run(ctx context.Context) error {
 	g.Log = g.Log.With(zap.String("group", g.ID))
-	if g.Frugal {
-		g.Config.Configure = fetchLittle(g.Config.Configure)
+	if g.LowMemory {
+		g.Config.Configure = smallFetches(g.Config.Configure)
 	}
-	m := &member{Group: g, side: NewCluster(g.Config)}
-	defer m.side.Close()
+	m := &member{Group: g, queries: NewCluster(g.Config)}
+	defer m.queries.Close()
 	for {
 		err := m.runClient(ctx)
-		v, decided := errors.AsType[*verdict](err)
+		v, decided := errors.AsType[*decidedError](err)
 		if !decided {
 			if ctx.Err() != nil {
 				return nil
 			}
-			v = m.judge(ctx, &pollerror.Error{Position: wholeClient, Err: err})
+			v = m.decide(ctx, &pollerror.Error{Position: clientPosition, Err: err})
 			m.report(ctx, v, "")
 		}
 		if v.Action == pollerror.ActionStop {
@@ -135,13 +135,13 @@ func (m *member) runClient(ctx context.Context) error {
 	background.Go(func() {
 		for err := range group.Errors() {
 			m.Log.Warn("Kafka reports a fault", zap.Error(err))
-			if lostTouch(err) {
+			if connectionLost(err) {
 				reconnect(err) // a new client reads the credentials anew
 			}
 		}
 	})
 	for ctx.Err() == nil {
-		m.noteOutset(client)
+		m.recordTopicsAtStart(client)
 		topics, err := m.readable(client)
 		if len(topics) == 0 {
 			return cmp.Or(context.Cause(ctx), err)
@@ -189,7 +189,8 @@ func (m *member) readable(client *client) (readable []string, problems error) {
 		}
 	}
 	matches, err := client.matching(selection)
-	if readable = append(readable, matches...); len(readable) == 0 && problems == nil && err == nil {
+	readable = append(readable, matches...)
+	if len(readable) == 0 && problems == nil && err == nil {
 		err = fmt.Errorf("%w %v yet", errNoMatch, m.Topics)
 	}
 	return readable, errors.Join(problems, err)

@@ -31,7 +31,7 @@ func (e events) tell(ctx context.Context, event any) error {
 	}
 }
 
-func (e events) Claim(context.Context, broker.Claim) (Take, string, error) {
+func (e events) Claim(context.Context, broker.Claim) (HandleBatch, string, error) {
 	return func(ctx context.Context, messages []*sarama.ConsumerMessage, _ func(int64)) error {
 		return e.tell(ctx, string(messages[0].Value))
 	}, "", nil
@@ -81,7 +81,8 @@ func (wideZstd) Compress(_ *bytes.Buffer, src []byte, _ ...kgo.CompressFlag) ([]
 		return string([]byte{byte(size<<3 | kind), byte(size >> 5), byte(size >> 13)})
 	}
 	head := bytes.TrimRight(src, "\x00")
-	return []byte("\x28\xb5\x2f\xfd\x00\x88" + block(len(head), 0) + string(head) + block(len(src)-len(head), lastRun) + "\x00"), kgo.CodecZstd
+	return []byte("\x28\xb5\x2f\xfd\x00\x88" + block(len(head), 0) + string(head) + block(len(src)-len(head), lastRun) + "\x00"),
+		kgo.CodecZstd
 }
 
 func TestASoundBatchWithAWindowPastTheLimitIsNotSkipped(t *testing.T) {
@@ -105,7 +106,8 @@ func TestASoundBatchWithAWindowPastTheLimitIsNotSkipped(t *testing.T) {
 	leave()
 
 	sarama.MaxDecompressedBatchSize = 128 << 20
-	if next, _ = join(t, Group{Config: c.config, Topics: []string{"good"}}); next() != string(value) {
+	next, _ = join(t, Group{Config: c.config, Topics: []string{"good"}})
+	if next() != string(value) {
 		t.Error("the record does not come once the limit is raised")
 	}
 }
@@ -116,7 +118,7 @@ type starts struct {
 	claims chan broker.Claim
 }
 
-func (s starts) Claim(ctx context.Context, claim broker.Claim) (Take, string, error) {
+func (s starts) Claim(ctx context.Context, claim broker.Claim) (HandleBatch, string, error) {
 	s.claims <- claim
 	return s.events.Claim(ctx, claim)
 }
@@ -179,7 +181,8 @@ func TestAPartitionThatEndsBeforeTheCommitIsReadFromItsStart(t *testing.T) {
 	before := committed()
 	next, leave := join(t, Group{Config: c.config, Topics: []string{"good"}})
 	event := next()
-	if leave(); before != 5 || event != "v" || committed() != 1 {
+	leave()
+	if before != 5 || event != "v" || committed() != 1 {
 		t.Errorf("got %v, and the commit went from %d to %d", event, before, committed())
 	}
 }
@@ -190,7 +193,7 @@ type lingering struct {
 	resume chan struct{}
 }
 
-func (l lingering) Claim(context.Context, broker.Claim) (Take, string, error) {
+func (l lingering) Claim(context.Context, broker.Claim) (HandleBatch, string, error) {
 	return func(ctx context.Context, messages []*sarama.ConsumerMessage, _ func(int64)) error {
 		err := l.tell(ctx, string(messages[0].Value))
 		select {

@@ -84,7 +84,12 @@ func (c *Cluster) Subscribers(ctx context.Context) (map[string][]broker.Subscrib
 // subscribers returns, by group and topic, whether all its members that subscribe run this module's client.
 // Groups of the new protocol show no members this way.
 func (s *session) subscribers(groups map[string]broker.GroupInfo) (map[string]map[string]bool, error) {
-	running := slices.DeleteFunc(slices.Collect(maps.Keys(groups)), func(name string) bool { return !groups[name].Running || groups[name].Share })
+	var running []string
+	for name, group := range groups {
+		if group.Running && !group.Share {
+			running = append(running, name)
+		}
+	}
 	admin, err := sarama.NewClusterAdminFromClient(s.Client)
 	if err != nil || len(running) == 0 {
 		return nil, err

@@ -67,7 +67,7 @@ func (r *reader) deliverPage(ctx context.Context, page page) error {
 
 // returnToRange is for a partition that no longer has the reader's offset.
 func (r *reader) returnToRange(ctx context.Context) error {
-	oldest, err := r.side.offset(ctx, r.Topic, r.Partition, sarama.OffsetOldest)
+	oldest, err := r.queries.offset(ctx, r.Topic, r.Partition, sarama.OffsetOldest)
 	if err != nil {
 		return err
 	}
@@ -84,9 +84,9 @@ func (r *reader) returnToRange(ctx context.Context) error {
 	return errStartOver // it was cut back
 }
 
-// measure returns the first offset after the unreadable data. It tries every one, since a
+// findDamageEnd returns the first offset after the unreadable data. It tries every one, since a
 // damaged batch's length cannot be trusted, and a jump could clear a healthy batch between two damaged ones.
-func (r *reader) measure(ctx context.Context) (end int64, _ error) {
+func (r *reader) findDamageEnd(ctx context.Context) (end int64, _ error) {
 	p, err := newProbe(ctx, r.Config, r.Topic, r.Partition)
 	if err != nil {
 		return 0, err

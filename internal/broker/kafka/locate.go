@@ -43,7 +43,7 @@ func (r *reader) onOtherTopic(b broker.Bookmark) bool {
 	return r.topic != "" && b.TopicID != "" && b.TopicID != r.topic
 }
 
-// locate finds the offset that a bookmark stands for in today's log. Where the evidence is in doubt, it errs towards reading again.
+// locate finds the offset that a bookmark stands for in today's log. If that is uncertain, it prefers to read again.
 func (r *reader) locate(ctx context.Context, b broker.Bookmark, committed, end int64) (next int64, _ change, _ error) {
 	all, otherTopic, short := parseAnchors(b.Anchors).before(b.Next), r.onOtherTopic(b), false
 	if b.Next > end { // a new leader can state too early an end, so only a fetch tells
@@ -79,7 +79,7 @@ func (r *reader) locate(ctx context.Context, b broker.Bookmark, committed, end i
 	if next > 0 {
 		return b.Next, unchanged, nil
 	}
-	oldest, err := r.side.offset(ctx, r.Topic, r.Partition, sarama.OffsetOldest)
+	oldest, err := r.queries.offset(ctx, r.Topic, r.Partition, sarama.OffsetOldest)
 	switch {
 	case err != nil || !otherTopic:
 		return oldest, cutBack, err
@@ -96,7 +96,8 @@ func (r *reader) search(ctx context.Context, all anchors, committed int64) (next
 	if len(all) == 0 {
 		return 0, recreated, nil
 	}
-	err := broker.Scan(ctx, r.side, r.Topic, r.Partition, max(committed-searchBehind, 0), committed+searchAhead, func(record errorstate.Record) bool {
+	from, until := max(committed-searchBehind, 0), committed+searchAhead
+	err := broker.Scan(ctx, r.queries, r.Topic, r.Partition, from, until, func(record errorstate.Record) bool {
 		i := slices.IndexFunc(all, func(a anchor) bool { return a.offset != record.Offset && a.matches(record) })
 		if i >= 0 {
 			next, all = record.Offset+1, all[i+1:]
@@ -138,7 +139,7 @@ func (r *reader) compare(ctx context.Context, a anchor, strict bool) (evidence, 
 
 // pageAt is ReadAt, but shows nothing where the data is damaged.
 func (r *reader) pageAt(ctx context.Context, offset int64) (page, error) {
-	records, next, err := r.side.ReadAt(ctx, r.Topic, r.Partition, offset, false)
+	records, next, err := r.queries.ReadAt(ctx, r.Topic, r.Partition, offset, false)
 	if err == nil || ctx.Err() != nil {
 		return page{records: records, next: next}, err
 	}

@@ -30,7 +30,9 @@ func logOf(t *testing.T, letters string) *kfake.Cluster {
 	defer producer.Close()
 	for _, letter := range letters {
 		value := []byte{byte(letter)}
-		record := &kgo.Record{Topic: "good", Key: []byte(strings.ToLower(string(value))), Value: value, Timestamp: time.Unix(int64(letter), 0)}
+		record := &kgo.Record{
+			Topic: "good", Key: []byte(strings.ToLower(string(value))), Value: value, Timestamp: time.Unix(int64(letter), 0),
+		}
 		ok(t, producer.ProduceSync(t.Context(), record).FirstErr())
 	}
 	if letters != strings.ToLower(letters) {
@@ -72,10 +74,11 @@ func TestABookmarkIsFoundInAnotherLogOnlyByEvidence(t *testing.T) {
 		"v0.1.0's commit, no anchors": {"abcdx", "new", nil, 4, 0, recreated},
 	} {
 		t.Run(name, func(t *testing.T) {
-			side := NewCluster(kafkaconfig.Config{Brokers: logOf(t, c.log).ListenAddrs()})
-			defer side.Close()
-			r := &reader{claims: &claims{member: &member{side: side}}, Position: pollerror.Position{Topic: "good"}, topic: c.id}
-			next, change, err := r.locate(t.Context(), broker.Bookmark{TopicID: "old", Next: 4, Anchors: c.anchors.String()}, c.committed, int64(len(c.log)))
+			queries := NewCluster(kafkaconfig.Config{Brokers: logOf(t, c.log).ListenAddrs()})
+			defer queries.Close()
+			r := &reader{claims: &claims{member: &member{queries: queries}}, Position: pollerror.Position{Topic: "good"}, topic: c.id}
+			next, change, err := r.locate(t.Context(), broker.Bookmark{TopicID: "old", Next: 4, Anchors: c.anchors.String()},
+				c.committed, int64(len(c.log)))
 			if err != nil || next != c.next || change != c.wantChange {
 				t.Errorf("got offset %d, change %d and %v, want %d and %d", next, change, err, c.next, c.wantChange)
 			}
@@ -109,19 +112,21 @@ func (r *route) move(to *kfake.Cluster) {
 	}
 }
 
-// shelf keeps one partition's bookmark.
-type shelf struct{ stored *broker.Bookmark }
+// fakeBookmarks keeps one partition's bookmark.
+type fakeBookmarks struct{ stored *broker.Bookmark }
 
-func (s *shelf) Load(context.Context, string, int32) (*broker.Bookmark, error) { return s.stored, nil }
+func (s *fakeBookmarks) Load(context.Context, string, int32) (*broker.Bookmark, error) {
+	return s.stored, nil
+}
 
-func (s *shelf) Change(_ context.Context, _ string, _ int32, change func(*broker.Bookmark) *broker.Bookmark) error {
+func (s *fakeBookmarks) Change(_ context.Context, _ string, _ int32, change func(*broker.Bookmark) *broker.Bookmark) error {
 	if changed := change(s.stored); changed != nil {
 		s.stored = changed
 	}
 	return nil
 }
 
-func (*shelf) Track(ctx context.Context) (context.Context, func(context.Context) (bool, error)) {
+func (*fakeBookmarks) Track(ctx context.Context) (context.Context, func(context.Context) (bool, error)) {
 	return ctx, func(context.Context) (bool, error) { return true, nil }
 }
 
@@ -134,7 +139,7 @@ func TestALogThatIsReplacedUnderARunningReader(t *testing.T) {
 	}{
 		"by a mirror": {sarama.V2_8_0_0, nil, "abcdxy", "xy"},
 		// Without topic ids, another cluster is what an unclean election leaves.
-		"by one that was cut back and has regrown": {sarama.V2_7_0_0, &shelf{}, "abvwxy", "vwxy"},
+		"by one that was cut back and has regrown": {sarama.V2_7_0_0, &fakeBookmarks{}, "abvwxy", "vwxy"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -169,7 +174,7 @@ func TestAnchorsKeepTheOldestAndTheNewest(t *testing.T) {
 	for offset := range int64(10_000) {
 		all = all.with(anchor{offset, "digest"})
 	}
-	if !slices.Equal(parseAnchors(all.String()), all) || len(all) != mostAnchors || all[0].offset != 0 || all[mostAnchors-1].offset != 9999 {
+	if !slices.Equal(parseAnchors(all.String()), all) || len(all) != maxAnchors || all[0].offset != 0 || all[maxAnchors-1].offset != 9999 {
 		t.Errorf("got %v", all)
 	}
 }

@@ -28,7 +28,7 @@ func NewMarker(session sarama.ConsumerGroupSession, claim sarama.ConsumerGroupCl
 // describe puts the bookmark into the commits from now on.
 func (m *Marker) describe(b broker.Bookmark) { m.stamp = stampWith(m.service, b) }
 
-// Mark says that all before the offset is settled.
+// Mark says that all before the offset has been handled.
 func (m *Marker) Mark(next int64) {
 	topic, partition, metadata := m.claim.Topic(), m.claim.Partition(), m.stamp+strconv.FormatInt(next, 10)
 	// sarama's marks only move forward, so without a first reset none would count while the committed offset lies past the log's end.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/IBM/sarama"
 
@@ -38,10 +37,16 @@ func (c *Cluster) Positions(ctx context.Context, group string, topics ...string)
 		stable := s.listOffsets(led, sarama.OffsetNewest, sarama.ReadCommitted)
 		ends := s.listOffsets(led, sarama.OffsetNewest, sarama.ReadUncommitted)
 		for topic, numbers := range partitions {
-			p := broker.GroupPosition{TopicID: positions[topic].TopicID, Stamps: map[int32]broker.Stamp{}, Committed: broker.Offsets{}, Oldest: broker.Offsets{}, Stable: broker.Offsets{}, Ends: broker.Offsets{}}
+			p := broker.GroupPosition{
+				TopicID: positions[topic].TopicID, Stamps: map[int32]broker.Stamp{},
+				Committed: broker.Offsets{}, Oldest: broker.Offsets{}, Stable: broker.Offsets{}, Ends: broker.Offsets{},
+			}
 			for _, n := range numbers {
-				at := place{topic, n}
-				if slices.ContainsFunc([]map[place]int64{oldest, stable, ends}, func(shown map[place]int64) bool { _, found := shown[at]; return !found }) {
+				at := topicPartition{topic, n}
+				_, hasOldest := oldest[at]
+				_, hasStable := stable[at]
+				_, hasEnd := ends[at]
+				if !hasOldest || !hasStable || !hasEnd {
 					p.Leaderless = append(p.Leaderless, n)
 					continue
 				}
@@ -53,9 +58,11 @@ func (c *Cluster) Positions(ctx context.Context, group string, topics ...string)
 					}
 				}
 			}
-			if positions[topic] = p; len(p.Leaderless) > 0 {
+			positions[topic] = p
+			if len(p.Leaderless) > 0 {
 				// A leader may only have moved, and the next call should know.
-				err = errors.Join(err, fmt.Errorf("topic %s, partitions %v: %w", topic, p.Leaderless, broker.ErrNoLeader), s.RefreshMetadata(topic))
+				err = errors.Join(err, fmt.Errorf("topic %s, partitions %v: %w", topic, p.Leaderless, broker.ErrNoLeader),
+					s.RefreshMetadata(topic))
 			}
 		}
 		return positions, err
@@ -109,12 +116,12 @@ func (s *session) committed(group string, partitions map[string][]int32) (commit
 }
 
 // listOffsets returns the offsets that the leaders show.
-func (s *session) listOffsets(partitions map[string][]int32, which int64, isolation sarama.IsolationLevel) map[place]int64 {
+func (s *session) listOffsets(partitions map[string][]int32, which int64, isolation sarama.IsolationLevel) map[topicPartition]int64 {
 	admin, err := sarama.NewClusterAdminFromClient(s.Client)
 	if err != nil {
 		return nil
 	}
-	request, shown := map[string]broker.Offsets{}, map[place]int64{}
+	request, shown := map[string]broker.Offsets{}, map[topicPartition]int64{}
 	for topic, numbers := range partitions {
 		request[topic] = broker.Offsets{}
 		for _, partition := range numbers {
@@ -125,7 +132,7 @@ func (s *session) listOffsets(partitions map[string][]int32, which int64, isolat
 	for topic, byPartition := range results {
 		for partition, result := range byPartition {
 			if result.Err == nil || errors.Is(result.Err, sarama.ErrNoError) {
-				shown[place{topic, partition}] = result.Offset
+				shown[topicPartition{topic, partition}] = result.Offset
 			}
 		}
 	}

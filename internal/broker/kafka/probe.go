@@ -26,19 +26,19 @@ func skippable(err error) bool {
 // probe fetches one partition on a connection of its own, and tells damaged data from a failed connection.
 type probe struct {
 	*client
-	place
+	topicPartition
 }
 
-const arrivalMetric = "consumer-fetch-response-size"
+const responseSizeMetric = "consumer-fetch-response-size"
 
-// arrival is the histogram that sarama gives a response's record bytes, once it has them all and
+// responseSize is the histogram that sarama gives a response's record bytes, once it has them all and
 // before it decodes them. The error would not tell: a cut connection and cut gzip data both give io.ErrUnexpectedEOF.
-type arrival struct {
+type responseSize struct {
 	metrics.NilHistogram
 	bytes int64
 }
 
-func (a *arrival) Update(bytes int64) { a.bytes = bytes }
+func (a *responseSize) Update(bytes int64) { a.bytes = bytes }
 
 func newProbe(ctx context.Context, kafka kafkaconfig.Config, topic string, partition int32) (*probe, error) {
 	config, err := kafka.Sarama()
@@ -47,7 +47,7 @@ func newProbe(ctx context.Context, kafka kafkaconfig.Config, topic string, parti
 	}
 	config.Net.ReadTimeout, config.Metadata.Full, config.MetricRegistry = readTimeout, false, metrics.NewRegistry()
 	client, err := connect(ctx, kafka.Brokers, config)
-	return &probe{client, place{topic, partition}}, err
+	return &probe{client, topicPartition{topic, partition}}, err
 }
 
 // read returns the committed records of the batch that holds the offset, and of those after it
@@ -63,9 +63,9 @@ func (p *probe) read(offset int64, maxBytes int32) (page, error) {
 		request.Version = 10 // the first that can carry zstd
 	}
 	request.AddBlock(p.topic, p.partition, offset, maxBytes, -1)
-	arrived := &arrival{}
-	p.Config().MetricRegistry.Unregister(arrivalMetric)
-	if err := p.Config().MetricRegistry.Register(arrivalMetric, arrived); err != nil {
+	arrived := &responseSize{}
+	p.Config().MetricRegistry.Unregister(responseSizeMetric)
+	if err := p.Config().MetricRegistry.Register(responseSizeMetric, arrived); err != nil {
 		return page{}, err
 	}
 	response, err := leader.Fetch(request)
@@ -93,7 +93,7 @@ func (p *probe) read(offset int64, maxBytes int32) (page, error) {
 	if i := slices.IndexFunc(block.RecordsSet, func(r *sarama.Records) bool { return r.RecordBatch == nil }); i >= 0 {
 		block.RecordsSet = block.RecordsSet[:i] // the format from before Kafka 0.11 is left to the stream
 	}
-	return pageOf(block, p.place, offset), nil
+	return pageOf(block, p.topicPartition, offset), nil
 }
 
 func partial(records *sarama.Records) bool {
@@ -104,7 +104,7 @@ func partial(records *sarama.Records) bool {
 }
 
 // pageOf returns a block's records from the offset on, without markers and aborted ones.
-func pageOf(block *sarama.FetchResponseBlock, at place, offset int64) page {
+func pageOf(block *sarama.FetchResponseBlock, at topicPartition, offset int64) page {
 	p := page{next: offset}
 	for _, records := range block.RecordsSet {
 		batch := records.RecordBatch

@@ -32,7 +32,7 @@ func (c *Cluster) Read(ctx context.Context, topic string, partition int32, offse
 }
 
 // ReadAt implements broker.Reader.
-func (c *Cluster) ReadAt(ctx context.Context, topic string, partition int32, offset int64, many bool) (records []errorstate.Record, next int64, err error) {
+func (c *Cluster) ReadAt(ctx context.Context, topic string, partition int32, offset int64, many bool) ([]errorstate.Record, int64, error) {
 	maxBytes := int32(1)
 	if many {
 		maxBytes = fetchBytes
@@ -42,7 +42,8 @@ func (c *Cluster) ReadAt(ctx context.Context, topic string, partition int32, off
 		if !errors.Is(err, errOutOfRange) {
 			return p, err
 		}
-		if p.next, err = s.GetOffset(topic, partition, sarama.OffsetOldest); p.next <= offset {
+		p.next, err = s.GetOffset(topic, partition, sarama.OffsetOldest)
+		if p.next <= offset {
 			p.next = math.MaxInt64 // it lies beyond the end
 		}
 		return p, err
@@ -73,7 +74,7 @@ func (s *session) bounds() ([]broker.Bounds, error) {
 }
 
 // ReadFrom implements broker.Reader.
-func (c *Cluster) ReadFrom(ctx context.Context, topic string, partition int32, offset int64) (records []errorstate.Record, next int64, err error) {
+func (c *Cluster) ReadFrom(ctx context.Context, topic string, partition int32, offset int64) ([]errorstate.Record, int64, error) {
 	p, err := call(ctx, c, topic, func(s *session) (page, error) {
 		p, err := s.read(partition, offset, fetchBytes, sarama.ReadCommitted)
 		if !errors.Is(err, errOutOfRange) {
@@ -98,7 +99,7 @@ func (s *session) read(partition int32, offset int64, maxBytes int32, isolation 
 	if err != nil {
 		return page{}, err
 	}
-	p := pageOf(block, place{s.topic, partition}, offset)
+	p := pageOf(block, topicPartition{s.topic, partition}, offset)
 	if offset < block.LastStableOffset || isolation == sarama.ReadUncommitted && offset < block.HighWaterMarkOffset {
 		p.next = max(p.next, offset+1) // sarama hides a batch that compaction has emptied
 	}
@@ -107,7 +108,8 @@ func (s *session) read(partition int32, offset int64, maxBytes int32, isolation 
 
 // fetch returns the batch that holds the offset, or the next, and those after it
 // that fit. A consumer would not do: where the record is gone it can wait for ever.
-func (s *session) fetch(partition int32, offset int64, maxBytes int32, isolation sarama.IsolationLevel) (*sarama.FetchResponseBlock, error) {
+func (s *session) fetch(partition int32, offset int64, maxBytes int32,
+	isolation sarama.IsolationLevel) (*sarama.FetchResponseBlock, error) {
 	topic := s.topic
 	partitions, err := s.partitions()
 	if err != nil {
@@ -140,4 +142,32 @@ func (s *session) fetch(partition int32, offset int64, maxBytes int32, isolation
 	default:
 		return block, nil
 	}
+}
+
+// ScanAll implements broker.Reader.
+func (c *Cluster) ScanAll(ctx context.Context, topic string, partition int32, from, until int64, visit broker.ScanVisitor) error {
+	for committed := true; from < until; {
+		isolation := sarama.ReadCommitted
+		if !committed {
+			isolation = sarama.ReadUncommitted
+		}
+		offset := from
+		p, err := call(ctx, c, topic, func(s *session) (page, error) { return s.read(partition, offset, fetchBytes, isolation) })
+		for _, record := range p.records {
+			if record.Offset >= until || !visit(record, committed) {
+				return nil
+			}
+		}
+		switch {
+		case err != nil:
+			return err
+		case p.next > from:
+			from = p.next
+		case committed:
+			committed = false
+		default:
+			return errOutOfRange // the partition has been cut back
+		}
+	}
+	return nil
 }

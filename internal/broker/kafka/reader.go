@@ -29,7 +29,7 @@ type claims struct {
 }
 
 func (c *claims) Setup(session sarama.ConsumerGroupSession) error {
-	c.recovered(wholeClient)
+	c.recovered(clientPosition)
 	c.Handler.Joined(session.Claims())
 	return nil
 }
@@ -53,46 +53,48 @@ func (c *claims) ConsumeClaim(session sarama.ConsumerGroupSession, claim sarama.
 type reader struct {
 	*claims
 	pollerror.Position
-	marker *Marker
-	take   Take
+	marker      *Marker
+	handleBatch HandleBatch
 	// topic is the topic's id. It and the next three go into the bookmark.
 	topic, note string
 	first       int64
 	anchors     anchors
 	// handled and firstCommit are the bookmark's offset and the commit that the reader began with.
 	handled, firstCommit int64
-	// delivered is when the last batch was settled, or zero after a fault.
+	// delivered is when the last batch was handled, or zero after a fault.
 	delivered time.Time
 }
 
 // run streams for as long as that works, and inspects the partition whenever it does not.
 // Only what an inspection confirms is a poll error, since one partition's damage fails a whole fetch.
 func (r *reader) run(ctx context.Context, claim sarama.ConsumerGroupClaim) {
-	if !r.insist(ctx, func() error { return r.start(ctx, claim) }) {
+	if !r.retryAsDecided(ctx, func() error { return r.start(ctx, claim) }) {
 		return
 	}
 	r.delivered = time.Now()
-	defer func() { r.memories.Store(place{r.Topic, r.Partition}, memory{r.bookmark(r.Offset), r.firstCommit}) }()
+	defer func() {
+		r.lastPositions.Store(topicPartition{r.Topic, r.Partition}, lastPosition{r.bookmark(r.Offset), r.firstCommit})
+	}()
 	for {
 		err := r.stream(ctx)
 		if ctx.Err() != nil || mustRejoin(err) {
 			return
 		}
 		r.delivered = time.Time{}
-		if lostTouch(err) {
+		if connectionLost(err) {
 			r.leave(err) // an inspection would pass with new credentials, and the stream keep the old
 			return
 		} else if err != nil {
 			r.Log.Warn("Kafka reports a fault", zap.String("topic", r.Topic), zap.Int32("partition", r.Partition), zap.Error(err))
 		}
-		if !r.insist(ctx, func() error { return r.inspect(ctx) }) || !jobs.Sleep(ctx, shortestDelay) {
+		if !r.retryAsDecided(ctx, func() error { return r.inspect(ctx) }) || !jobs.Sleep(ctx, shortestDelay) {
 			return
 		}
 	}
 }
 
-// insist tries as the strategy says, and reports false if the session has to end.
-func (r *reader) insist(ctx context.Context, try func() error) bool {
+// retryAsDecided repeats try as the poll-error strategy decides, and reports false if the session has to end.
+func (r *reader) retryAsDecided(ctx context.Context, try func() error) bool {
 	for {
 		err := try()
 		switch {
@@ -100,21 +102,24 @@ func (r *reader) insist(ctx context.Context, try func() error) bool {
 			return false
 		case err == nil:
 			return true
-		case isAny(err, sarama.ErrNotLeaderForPartition, sarama.ErrLeaderNotAvailable, sarama.ErrReplicaNotAvailable, sarama.ErrOffsetNotAvailable):
-			r.Log.Warn("waiting for a partition's leader", zap.String("topic", r.Topic), zap.Int32("partition", r.Partition), zap.Error(err))
+		case isAny(err, sarama.ErrNotLeaderForPartition, sarama.ErrLeaderNotAvailable, sarama.ErrReplicaNotAvailable,
+			sarama.ErrOffsetNotAvailable):
+			r.Log.Warn("waiting for a partition's leader", zap.String("topic", r.Topic), zap.Int32("partition", r.Partition),
+				zap.Error(err))
 			jobs.Sleep(ctx, r.config.Consumer.Retry.Backoff)
-		case !r.obey(ctx, err):
+		case !r.applyDecision(ctx, err):
 			return false
 		}
 	}
 }
 
-// obey does what the strategy says about an error, and reports whether to try again.
-func (r *reader) obey(ctx context.Context, err error) bool {
-	v := r.judge(ctx, &pollerror.Error{Position: r.Position, Unreadable: skippable(err), Err: err})
+// applyDecision does what the strategy says about an error, and reports whether to try again.
+func (r *reader) applyDecision(ctx context.Context, err error) bool {
+	v := r.decide(ctx, &pollerror.Error{Position: r.Position, Unreadable: skippable(err), Err: err})
 	skip := v.err.Unreadable && v.Action == pollerror.ActionSkip
 	if skip || v.err.Unreadable && v.Report {
-		if v.err.End, err = r.measure(ctx); err != nil || v.err.End == r.Offset {
+		v.err.End, err = r.findDamageEnd(ctx)
+		if err != nil || v.err.End == r.Offset {
 			skip, v.Report = false, false // the next inspection shows what has changed
 		}
 	}
@@ -135,7 +140,8 @@ func (r *reader) obey(ctx context.Context, err error) bool {
 
 // skip moves past a gap, once the handler has taken note of it.
 func (r *reader) skip(ctx context.Context, cause pollerror.Cause, to int64) error {
-	if err := r.Handler.Skip(ctx, r.topic, pollerror.Gap{Cause: cause, Topic: r.Topic, Partition: r.Partition, From: r.Offset, To: to}); err != nil {
+	gap := pollerror.Gap{Cause: cause, Topic: r.Topic, Partition: r.Partition, From: r.Offset, To: to}
+	if err := r.Handler.Skip(ctx, r.topic, gap); err != nil {
 		return err
 	}
 	// The offsets are in the message, so that a log which thins out repeats keeps every line.
@@ -164,7 +170,7 @@ func (r *reader) stream(ctx context.Context) error {
 			}
 		}
 	})
-	g := &gatherer{partition: partition, faults: faults, limit: r.Batch, maxBytes: r.takeBytes(), linger: r.config.Consumer.MaxWaitTime}
+	g := &batcher{partition: partition, faults: faults, limit: r.Batch, maxBytes: r.batchByteLimit(), linger: r.config.Consumer.MaxWaitTime}
 	background.Go(func() { stop(g.run(gathering, batches)) })
 	period := 20 * r.config.Consumer.MaxWaitTime
 	for atLastTick, tick := r.Offset, time.After(period); err == nil; {
@@ -188,7 +194,7 @@ func (r *reader) stream(ctx context.Context) error {
 
 func (r *reader) deliver(ctx context.Context, batch []*sarama.ConsumerMessage) error {
 	// What slips through between two checks is committed under the old topic's id, and so is read again.
-	if err := r.checkTopicNowAndThen(ctx); err != nil {
+	if err := r.checkTopicIfDue(ctx); err != nil {
 		return err
 	}
 	if err := cmp.Or(r.checkLogAfterPause(ctx), ctx.Err()); err != nil {
@@ -197,14 +203,14 @@ func (r *reader) deliver(ctx context.Context, batch []*sarama.ConsumerMessage) e
 	from, end := r.Offset, batch[len(batch)-1].Offset+1
 	r.addAnchors(batch)
 	reported := false
-	settled := func(next int64) {
+	markHandled := func(next int64) {
 		r.moveTo(next)
 		if next > from && !reported {
 			reported = true
 			r.recovered(r.Position)
 		}
 	}
-	if err := r.advance(ctx, end, func(ctx context.Context) error { return r.take(ctx, batch, settled) }); err != nil {
+	if err := r.advance(ctx, end, func(ctx context.Context) error { return r.handleBatch(ctx, batch, markHandled) }); err != nil {
 		return err
 	}
 	if !reported {
@@ -230,7 +236,7 @@ func (r *reader) checkLogAfterPause(ctx context.Context) error {
 // behind reports whether there is more to read. sarama says nothing when it
 // fetches a batch that overstates its count over and over, nor of transaction markers.
 func (r *reader) behind(ctx context.Context) (bool, error) {
-	if err := r.checkTopicNowAndThen(ctx); err != nil {
+	if err := r.checkTopicIfDue(ctx); err != nil {
 		return false, err
 	}
 	if r.Bookmarks != nil { // a restore must be noticed even if no record comes
@@ -238,6 +244,6 @@ func (r *reader) behind(ctx context.Context) (bool, error) {
 			return false, err
 		}
 	}
-	stable, err := r.side.offset(ctx, r.Topic, r.Partition, sarama.OffsetNewest)
+	stable, err := r.queries.offset(ctx, r.Topic, r.Partition, sarama.OffsetNewest)
 	return stable > r.Offset, err
 }

@@ -1,12 +1,8 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"iter"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -50,11 +46,12 @@ func (c *Cluster) send(ctx context.Context, topic string, records []errorstate.R
 	defer mu.Unlock()
 	results := make([]broker.Receipt, len(records))
 	for i := range results {
-		var answered bool
-		if results[i], answered = known[i]; !answered {
-			results[i].Err = err
+		receipt, answered := known[i]
+		if !answered {
+			receipt.Err = err
 		}
-		results[i].Err = classify(results[i].Err)
+		receipt.Err = classify(receipt.Err)
+		results[i] = receipt
 	}
 	return results
 }
@@ -71,8 +68,8 @@ func (c *Cluster) SendFirstFitting(ctx context.Context, records iter.Seq[errorst
 
 func (s *session) send(ctx context.Context, records []errorstate.Record, untilRefused bool, report func(int, broker.Receipt)) error {
 	// Sending to a missing topic would block for each record, and then hide the cause.
-	topic, err := s.census.enter(s.info)
-	defer s.census.leave()
+	topic, err := s.topicInfoCache.enter(s.info)
+	defer s.topicInfoCache.leave()
 	if err != nil {
 		return err
 	}
@@ -82,35 +79,40 @@ func (s *session) send(ctx context.Context, records []errorstate.Record, untilRe
 	byPartition := map[int32][]outgoing{}
 	partitioner := sync.OnceValue(func() sarama.Partitioner { return sarama.NewMurmur2Partitioner(s.topic) }) // seeding one is costly
 	for i, record := range records {
-		if record.Topic = s.topic; record.Partition < 0 || record.Partition >= topic.partitions {
-			if record.Partition, err = partitioner().Partition(producerMessage(errorstate.Record{Key: record.Key}), topic.partitions); err != nil {
+		record.Topic = s.topic
+		if record.Partition < 0 || record.Partition >= topic.partitions {
+			keyOnly := producerMessage(errorstate.Record{Key: record.Key})
+			record.Partition, err = partitioner().Partition(keyOnly, topic.partitions)
+			if err != nil {
 				return err
 			}
 		}
-		byPartition[record.Partition] = append(byPartition[record.Partition], outgoing{ctx: ctx, record: record, report: func(r broker.Receipt) {
+		o := outgoing{ctx: ctx, record: record, report: func(r broker.Receipt) {
 			r.TopicID = topic.id
 			report(i, r)
-		}})
+		}}
+		byPartition[record.Partition] = append(byPartition[record.Partition], o)
 	}
-	var lanes sync.WaitGroup
+	var queues sync.WaitGroup
 	for partition, batch := range byPartition {
-		lanes.Go(func() {
+		queues.Go(func() {
 			if untilRefused {
-				defer endAtFailure(ctx, batch)()
+				defer cancelAfterFailure(ctx, batch)()
 			}
-			s.producer.sendInTurn(partition, batch)
+			s.producer.enqueue(partition, batch)
 		})
 	}
-	lanes.Wait()
+	queues.Wait()
 	return nil
 }
 
-// endAtFailure withdraws the records that are still unsent once one has failed.
-func endAtFailure(ctx context.Context, records []outgoing) context.CancelFunc {
+// cancelAfterFailure withdraws the records that are still unsent once one has failed.
+func cancelAfterFailure(ctx context.Context, records []outgoing) context.CancelFunc {
 	ctx, withdraw := context.WithCancel(ctx)
 	for i, o := range records {
 		records[i].ctx, records[i].report = ctx, func(r broker.Receipt) {
-			if o.report(r); r.Err != nil {
+			o.report(r)
+			if r.Err != nil {
 				withdraw()
 			}
 		}
@@ -118,11 +120,11 @@ func endAtFailure(ctx context.Context, records []outgoing) context.CancelFunc {
 	return withdraw
 }
 
-// censusTime is how long sends that overlap rely on one count of their topic's partitions.
-const censusTime = time.Second
+// topicInfoTime is how long overlapping sends share one answer about their topic.
+const topicInfoTime = time.Second
 
-// census spares a busy topic a request before each send. A send that is alone always asks.
-type census struct {
+// topicInfoCache spares a busy topic a request before each send. A send that is alone always asks.
+type topicInfoCache struct {
 	sends   atomic.Int32
 	latest  atomic.Pointer[count]
 	pending singleflight.Group
@@ -133,8 +135,9 @@ type count struct {
 	at time.Time
 }
 
-func (c *census) enter(ask func() (topicInfo, error)) (topicInfo, error) {
-	if alone, latest := c.sends.Add(1) == 1, c.latest.Load(); !alone && latest != nil && time.Since(latest.at) < censusTime {
+// enter counts a send until leave is called, and returns the topic's info.
+func (c *topicInfoCache) enter(ask func() (topicInfo, error)) (topicInfo, error) {
+	if alone, latest := c.sends.Add(1) == 1, c.latest.Load(); !alone && latest != nil && time.Since(latest.at) < topicInfoTime {
 		return latest.topicInfo, nil
 	}
 	info, err, _ := c.pending.Do("", func() (any, error) {
@@ -148,7 +151,7 @@ func (c *census) enter(ask func() (topicInfo, error)) (topicInfo, error) {
 	return info.(topicInfo), err
 }
 
-func (c *census) leave() { c.sends.Add(-1) }
+func (c *topicInfoCache) leave() { c.sends.Add(-1) }
 
 type outgoing struct {
 	ctx    context.Context // its caller's
@@ -156,151 +159,4 @@ type outgoing struct {
 	report func(broker.Receipt)
 	// resequenced means that it was turned away alone for its sequence number, as the first record to a topic that was made anew can be.
 	resequenced bool
-}
-
-// topicProducer serves one topic, since within a sarama producer a stuck partition can hold up the rest.
-type topicProducer struct {
-	mu    sync.Mutex
-	inner sarama.SyncProducerContext
-	lanes sync.Map // of partition to *lane
-}
-
-func (p *topicProducer) start(s *session) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.inner == nil {
-		inner, err := sarama.NewSyncProducerFromClient(s)
-		if err != nil {
-			return fmt.Errorf("start a producer, which needs the right to write to %s: %w", s.topic, err)
-		}
-		p.inner = inner.(sarama.SyncProducerContext)
-	}
-	return nil
-}
-
-func (p *topicProducer) close() {
-	if p.inner != nil {
-		_ = p.inner.Close()
-	}
-}
-
-// lane sends one batch at a time to a partition. Kafka refuses a batch as a whole, so we must know what each holds.
-type lane struct {
-	mu sync.Mutex
-	// last is the latest convoy, which others may join while it is boarding.
-	last *convoy
-}
-
-// convoy is the records of all the callers that wait for the same turn.
-type convoy struct {
-	records  []outgoing
-	boarding bool
-	sent     chan struct{}
-}
-
-// sendInTurn lets callers share a batch, or a partition would take only one of them for each round trip.
-func (p *topicProducer) sendInTurn(partition int32, records []outgoing) {
-	found, _ := p.lanes.LoadOrStore(partition, &lane{})
-	l := found.(*lane)
-	l.mu.Lock()
-	ahead := l.last
-	if ahead != nil && ahead.boarding {
-		ahead.records = append(ahead.records, records...)
-		l.mu.Unlock()
-		<-ahead.sent
-		return
-	}
-	own := &convoy{records: records, boarding: true, sent: make(chan struct{})}
-	l.last = own
-	l.mu.Unlock()
-	defer close(own.sent)
-	if ahead != nil {
-		<-ahead.sent
-	}
-	l.mu.Lock()
-	records, own.records, own.boarding = own.records, nil, false
-	l.mu.Unlock()
-	p.sendInOrder(records)
-}
-
-// whileWanted returns a context that ends once every caller has given up.
-func whileWanted(records []outgoing) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(context.Background())
-	go func() {
-		defer cancel()
-		for _, o := range records {
-			select {
-			case <-o.ctx.Done():
-			case <-ctx.Done():
-			}
-		}
-	}()
-	return ctx, cancel
-}
-
-func (p *topicProducer) sendInOrder(all []outgoing) {
-	ctx, cancel := whileWanted(all)
-	defer cancel()
-	var fault error
-	for len(all) > 0 {
-		n, size := 1, all[0].record.Size()
-		for ; n < len(all) && size+all[n].record.Size() <= batchBytes; n++ {
-			size += all[n].record.Size()
-		}
-		fault = p.sendBatch(ctx, all[:n], fault)
-		all = all[n:]
-	}
-}
-
-// sendBatch halves a refused batch until the records to blame stand alone.
-// It returns the partition's first fault that is no refusal. After one it sends
-// nothing, as that would overtake the records that are to be tried again.
-func (p *topicProducer) sendBatch(ctx context.Context, batch []outgoing, fault error) error {
-	batch = slices.DeleteFunc(slices.Clone(batch), func(o outgoing) bool {
-		err := cmp.Or(fault, o.ctx.Err())
-		if err != nil {
-			o.report(broker.Receipt{Err: err})
-		}
-		return err != nil
-	})
-	if len(batch) == 0 {
-		return fault
-	}
-	messages := make([]*sarama.ProducerMessage, len(batch))
-	now := time.Now().Truncate(time.Millisecond) // the original's timestamp could make the record expire early
-	for i, o := range batch {
-		messages[i] = producerMessage(o.record)
-		messages[i].Timestamp = now
-	}
-	failures, _ := errors.AsType[sarama.ProducerErrors](p.inner.SendMessagesContext(ctx, messages))
-	failed := map[*sarama.ProducerMessage]error{}
-	for _, f := range failures {
-		failed[f.Msg] = f.Err
-		if _, overOwnLimit := errors.AsType[sarama.ConfigurationError](f.Err); overOwnLimit {
-			failed[f.Msg] = errors.Join(sarama.ErrMessageSizeTooLarge, f.Err)
-		}
-	}
-	var suspects []outgoing
-	for i, m := range messages {
-		switch err := failed[m]; {
-		case err == nil:
-			batch[i].report(broker.Receipt{Partition: m.Partition, Offset: m.Offset, Timestamp: m.Timestamp})
-		case len(batch) > 1 && (refusedRecord(err) || outOfSequence(err)):
-			suspects = append(suspects, batch[i])
-		case outOfSequence(err) && !batch[i].resequenced:
-			batch[i].resequenced = true
-			suspects = append(suspects, batch[i])
-		default:
-			batch[i].report(broker.Receipt{Err: err})
-			if fault == nil && !refused(err) {
-				fault = err
-			}
-		}
-	}
-	for _, half := range [][]outgoing{suspects[:len(suspects)/2], suspects[len(suspects)/2:]} {
-		if len(half) > 0 {
-			fault = p.sendBatch(ctx, half, fault)
-		}
-	}
-	return fault
 }

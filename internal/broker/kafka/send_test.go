@@ -66,18 +66,22 @@ func TestCallersThatWaitForAPartitionShareABatchButNoFate(t *testing.T) {
 				defer leave()
 				var callers sync.WaitGroup
 				for i := range results {
-					o := outgoing{ctx: t.Context(), record: errorstate.Record{Value: []byte("good")}, report: func(r broker.Receipt) { results[i] = r.Err }}
+					o := outgoing{
+						ctx: t.Context(), record: errorstate.Record{Value: []byte("good")},
+						report: func(r broker.Receipt) { results[i] = r.Err },
+					}
 					if i == 1 { // the first to wait, who sends for the rest
 						o.ctx, o.record.Value = impatient, []byte(c.value)
 					}
-					callers.Go(func() { producer.sendInTurn(0, []outgoing{o}) })
+					callers.Go(func() { producer.enqueue(0, []outgoing{o}) })
 					synctest.Wait()
 				}
 				for answers := range c.leaveAfter + 1 {
 					if answers > 0 {
 						inner.answer <- struct{}{}
 					}
-					if synctest.Wait(); answers == c.leaveAfter {
+					synctest.Wait()
+					if answers == c.leaveAfter {
 						leave()
 						synctest.Wait()
 					}
@@ -97,10 +101,14 @@ func TestCallersThatWaitForAPartitionShareABatchButNoFate(t *testing.T) {
 
 func TestOnlySendsThatOverlapShareACountOfPartitions(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var c census
+		var c topicInfoCache
 		var asked int32
 		enter := func(when string, want int32) {
-			if got, err := c.enter(func() (topicInfo, error) { asked++; return topicInfo{partitions: asked}, nil }); got.partitions != want || err != nil {
+			if got, err := c.enter(func() (topicInfo, error) {
+				asked++
+				return topicInfo{partitions: asked},
+					nil
+			}); got.partitions != want || err != nil {
 				t.Errorf("%s: got answer %d, %v", when, got.partitions, err)
 			}
 		}
@@ -108,7 +116,7 @@ func TestOnlySendsThatOverlapShareACountOfPartitions(t *testing.T) {
 		c.leave()
 		enter("alone", 2)
 		enter("beside another", 2)
-		time.Sleep(censusTime)
+		time.Sleep(topicInfoTime)
 		enter("later", 3)
 	})
 }

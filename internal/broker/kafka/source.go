@@ -33,7 +33,7 @@ type sourceHandler struct {
 	sink     broker.Sink
 }
 
-func (h sourceHandler) Claim(ctx context.Context, claim broker.Claim) (Take, string, error) {
+func (h sourceHandler) Claim(ctx context.Context, claim broker.Claim) (HandleBatch, string, error) {
 	admit, note, err := h.progress.Claim(ctx, claim)
 	return func(ctx context.Context, messages []*sarama.ConsumerMessage, _ func(int64)) error {
 		// A batch that has begun may finish, so that a rebalance repeats no dead letter.

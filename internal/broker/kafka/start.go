@@ -22,20 +22,20 @@ type history struct {
 	// committed is -1 without a commit.
 	committed int64
 	// stored is from the Bookmarks, stamped from the commit, and remembered from this member's last session on the partition.
-	stored, stamped, remembered *broker.Bookmark
+	stored, stamped, lastKnown *broker.Bookmark
 	// restored means that the Bookmarks lack a partition that was committed with them.
 	restored bool
 }
 
-// memory is what a member without Bookmarks keeps of a partition, since a commit goes with its topic.
-type memory struct {
+// lastPosition is what a member without Bookmarks keeps of a partition, since a commit goes with its topic.
+type lastPosition struct {
 	broker.Bookmark
 	// commit is the one that the session began with.
 	commit int64
 }
 
-func (r *reader) recall(ctx context.Context) (h history, _ error) {
-	commit, err := r.side.commit(ctx, r.ID, r.Topic, r.Partition)
+func (r *reader) loadHistory(ctx context.Context) (h history, _ error) {
+	commit, err := r.queries.commit(ctx, r.ID, r.Topic, r.Partition)
 	if err != nil {
 		return h, err
 	}
@@ -48,16 +48,16 @@ func (r *reader) recall(ctx context.Context) (h history, _ error) {
 	if h.stamped != nil && !r.onOtherTopic(*h.stamped) {
 		h.stamped.Next = h.committed // a tool may have moved the commit and kept its metadata
 	}
-	last, found := r.memories.Load(place{r.Topic, r.Partition})
+	last, found := r.lastPositions.Load(topicPartition{r.Topic, r.Partition})
 	if !found {
 		return h, nil
 	}
-	m := last.(memory)
+	m := last.(lastPosition)
 	if m.commit == h.committed && h.stamped == nil && m.Next < h.committed {
 		h.committed = -1 // it was found to be wrong, and has not been replaced yet
 	}
 	if h.committed < 0 || r.onOtherTopic(m.Bookmark) {
-		h.remembered = &m.Bookmark
+		h.lastKnown = &m.Bookmark
 	}
 	return h, nil
 }
@@ -69,7 +69,7 @@ func (r *reader) start(ctx context.Context, assigned sarama.ConsumerGroupClaim) 
 	if err != nil {
 		return err
 	}
-	h, err := r.recall(ctx)
+	h, err := r.loadHistory(ctx)
 	if err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func (r *reader) start(ctx context.Context, assigned sarama.ConsumerGroupClaim) 
 	if err != nil {
 		return err
 	}
-	r.take, r.note, err = r.Handler.Claim(ctx, claim)
+	r.handleBatch, r.note, err = r.Handler.Claim(ctx, claim)
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func (r *reader) start(ctx context.Context, assigned sarama.ConsumerGroupClaim) 
 	r.marker.describe(r.bookmark(claim.Start))
 	r.Offset, r.firstCommit = claim.Start, h.committed
 	// Without a commit, the next member would begin at a later end.
-	if r.Bookmarks != nil || h.committed >= 0 || h.remembered != nil || r.config.Consumer.Offsets.Initial == sarama.OffsetNewest {
+	if r.Bookmarks != nil || h.committed >= 0 || h.lastKnown != nil || r.config.Consumer.Offsets.Initial == sarama.OffsetNewest {
 		r.moveTo(claim.Start)
 	}
 	return nil
@@ -107,7 +107,7 @@ func (r *reader) start(ctx context.Context, assigned sarama.ConsumerGroupClaim) 
 
 // plan completes the claim, and returns the bookmark as it holds in today's log.
 func (r *reader) plan(ctx context.Context, h history, claim *broker.Claim) (broker.Bookmark, error) {
-	basis := cmp.Or(h.stored, h.stamped, h.remembered)
+	basis := cmp.Or(h.stored, h.stamped, h.lastKnown)
 	switch {
 	case basis == nil && h.committed < 0:
 		return r.planFirstRead(ctx, claim)
@@ -131,7 +131,8 @@ func (r *reader) plan(ctx context.Context, h history, claim *broker.Claim) (brok
 	case recreated:
 		log.Warn("a topic was deleted and made anew; reading it from its start")
 		claim.Start, claim.NewFrom = 0, 0 // if the new topic has lost its first records already, that shows as a gap
-		return broker.Bookmark{}, r.Handler.Skip(ctx, r.topic, pollerror.Gap{Cause: pollerror.Recreated, Topic: r.Topic, Partition: r.Partition})
+		gap := pollerror.Gap{Cause: pollerror.Recreated, Topic: r.Topic, Partition: r.Partition}
+		return broker.Bookmark{}, r.Handler.Skip(ctx, r.topic, gap)
 	case shifted:
 		from.First, from.Anchors, claim.NewFrom = 0, "", 0
 	case cutBack:
@@ -158,20 +159,21 @@ func (r *reader) plan(ctx context.Context, h history, claim *broker.Claim) (brok
 }
 
 func (r *reader) planFirstRead(ctx context.Context, claim *broker.Claim) (_ broker.Bookmark, err error) {
-	if r.appeared(r.Topic) {
+	if r.createdSinceStart(r.Topic) {
 		claim.NewFrom = 0
 	}
 	claim.Start = claim.End
 	if r.config.Consumer.Offsets.Initial != sarama.OffsetNewest {
-		claim.Start, err = r.side.offset(ctx, r.Topic, r.Partition, sarama.OffsetOldest)
+		claim.Start, err = r.queries.offset(ctx, r.Topic, r.Partition, sarama.OffsetOldest)
 	}
 	return broker.Bookmark{First: claim.Start, Next: claim.Start}, err
 }
 
-// anchorBefore gives evidence to a position that has none, if that is easily had. The last offset may be a transaction's marker.
+// anchorBefore returns an anchor for a position that has none, if its last record can be read.
+// The last offset may be a transaction's marker.
 func (r *reader) anchorBefore(ctx context.Context, next int64) anchors {
 	for offset := next - 1; offset >= max(next-2, 0); offset-- {
-		record, err := r.side.Read(ctx, r.Topic, r.Partition, offset)
+		record, err := r.queries.Read(ctx, r.Topic, r.Partition, offset)
 		if err == nil {
 			return anchors{{offset, digest(record)}}
 		}
@@ -203,8 +205,8 @@ func (r *reader) checkTopic(ctx context.Context) error {
 	return r.compareTopic(r.topicID(ctx))
 }
 
-// checkTopicNowAndThen relies on a recent check by any of the topic's readers.
-func (r *reader) checkTopicNowAndThen(ctx context.Context) error {
+// checkTopicIfDue relies on a recent check by any of the topic's readers.
+func (r *reader) checkTopicIfDue(ctx context.Context) error {
 	if at, found := r.checked.Load([2]string{r.Topic, r.topic}); found && time.Since(at.(time.Time)) <= 4*r.config.Consumer.MaxWaitTime {
 		return nil
 	}
@@ -236,5 +238,5 @@ func (r *reader) sharedTopicID(ctx context.Context) (string, error) {
 }
 
 func (r *reader) topicID(ctx context.Context) (string, error) {
-	return call(ctx, r.side, anyTopic, func(s *session) (string, error) { return s.topicID(r.Topic, r.Partition) })
+	return call(ctx, r.queries, anyTopic, func(s *session) (string, error) { return s.topicID(r.Topic, r.Partition) })
 }

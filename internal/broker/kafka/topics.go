@@ -91,7 +91,7 @@ func (c *client) describe(node *sarama.Broker, topic string) (topicInfo, error) 
 		return topicInfo{}, fmt.Errorf("topic %s: %w", topic, err)
 	}
 	partitions, err := c.Partitions(topic)
-	return topicInfo{int32(len(partitions)), spellTopicID(response.Topics[0].Uuid)}, err //nolint:gosec // a partition number has 32 bits
+	return topicInfo{int32(len(partitions)), formatTopicID(response.Topics[0].Uuid)}, err //nolint:gosec // a partition number has 32 bits
 }
 
 // leaderOf returns a broker that leads one of the topic's partitions, or else any.
@@ -104,7 +104,7 @@ func (c *client) leaderOf(topic string) *sarama.Broker {
 	return c.LeastLoadedBroker()
 }
 
-func spellTopicID(id sarama.Uuid) string {
+func formatTopicID(id sarama.Uuid) string {
 	if id == (sarama.Uuid{}) {
 		return ""
 	}
@@ -173,7 +173,8 @@ func (c *Cluster) topicSetting(ctx context.Context, topic, name string) (string,
 		if err != nil {
 			return "", err
 		}
-		results, err := admin.DescribeConfigs([]*sarama.ConfigResource{{Type: sarama.TopicResource, Name: topic, ConfigNames: []string{name}}}, sarama.DescribeConfigsOptions{})
+		resource := &sarama.ConfigResource{Type: sarama.TopicResource, Name: topic, ConfigNames: []string{name}}
+		results, err := admin.DescribeConfigs([]*sarama.ConfigResource{resource}, sarama.DescribeConfigsOptions{})
 		for _, result := range results {
 			if result.ErrorCode != sarama.ErrNoError {
 				err = result.ErrorCode

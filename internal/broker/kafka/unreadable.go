@@ -17,8 +17,10 @@ func UnreadableReport(id string, err *pollerror.Error) failure.MessageProcessing
 		ID: uuid.NewSHA1(uuid.NameSpaceOID, []byte(id)).String(), ReferenceOnly: true,
 		Original: errorstate.CausingEvent{Record: errorstate.Record{Topic: err.Topic, Partition: err.Partition, Offset: -1}},
 		Failure: errorstate.Failure{
-			Temporality: errorstate.TemporalityPermanent, Code: "UNREADABLE_OFFSETS", Message: err.Error(), StackHash: "unreadable " + err.Topic, FailedAt: time.Now(),
-			Description: "Kafka serves these offsets damaged. If another replica or the producer still has their messages, send them again from there.",
+			Temporality: errorstate.TemporalityPermanent, Code: "UNREADABLE_OFFSETS", Message: err.Error(),
+			StackHash: "unreadable " + err.Topic, FailedAt: time.Now(),
+			Description: "Kafka serves these offsets damaged. " +
+				"If another replica or the producer still has their messages, send them again from there.",
 		},
 	}
 }

@@ -176,7 +176,7 @@ func (b *Broker) Read(ctx context.Context, name string, partition int32, offset 
 }
 
 // ScanAll implements broker.Reader. There are no transactions.
-func (b *Broker) ScanAll(ctx context.Context, name string, partition int32, from, until int64, visit func(errorstate.Record, bool) bool) error {
+func (b *Broker) ScanAll(ctx context.Context, name string, partition int32, from, until int64, visit broker.ScanVisitor) error {
 	return broker.Scan(ctx, b, name, partition, from, until, func(r errorstate.Record) bool { return visit(r, true) })
 }
 

@@ -32,7 +32,9 @@ var layers = []string{
 }
 
 // knowKafka are the Kafka adapter, what a business service imports, the wiring and test support.
-var knowKafka = []string{"internal/broker/kafka", "consumer/...", ".", "internal/app", "cmd/ehs", "examples/...", "ehstest", "internal/testkit/..."}
+var knowKafka = []string{
+	"internal/broker/kafka", "consumer/...", ".", "internal/app", "cmd/ehs", "examples/...", "ehstest", "internal/testkit/...",
+}
 
 type pkg struct {
 	name          string
@@ -40,7 +42,8 @@ type pkg struct {
 }
 
 func list(t *testing.T) (all []pkg) {
-	out, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}}|{{join .Imports " "}}|{{join .Deps " "}}`, module+"/...").Output()
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}}|{{join .Imports " "}}|{{join .Deps " "}}`,
+		module+"/...").Output()
 	if err != nil {
 		t.Fatal(err)
 	}

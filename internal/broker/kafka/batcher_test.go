@@ -43,11 +43,13 @@ func TestWhatIsGatheredAndWhen(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				partition := fetch(c.count, c.size, c.end)
-				g, batches, start := &gatherer{partition: partition, limit: 10, maxBytes: 2 << 20, linger: time.Second}, make(chan []*sarama.ConsumerMessage), time.Now()
+				g, batches, start := &batcher{partition: partition, limit: 10, maxBytes: 2 << 20, linger: time.Second},
+					make(chan []*sarama.ConsumerMessage), time.Now()
 				go func() { _ = g.run(t.Context(), batches) }()
 				batch := len(<-batches)
 				synctest.Wait()
-				if ahead := c.count - len(partition.messages) - batch; batch != c.batch || ahead != c.ahead || time.Since(start) != c.after {
+				if ahead := c.count - len(partition.messages) - batch; batch != c.batch || ahead != c.ahead ||
+					time.Since(start) != c.after {
 					t.Errorf("got %d records after %v, and %d more were gathered", batch, time.Since(start), ahead)
 				}
 			})
@@ -58,8 +60,9 @@ func TestWhatIsGatheredAndWhen(t *testing.T) {
 func TestWhatCameBeforeAFaultIsOfferedFirst(t *testing.T) {
 	faults, batches := make(chan error, 1), make(chan []*sarama.ConsumerMessage, 25)
 	faults <- errDamaged
-	g := &gatherer{partition: fetch(25, 1, 1000), faults: faults, limit: 10, maxBytes: 2 << 20, linger: time.Hour}
-	if err := g.run(t.Context(), batches); !errors.Is(err, errDamaged) || len(batches) != 3 || len(<-batches)+len(<-batches)+len(<-batches) != 25 {
+	g := &batcher{partition: fetch(25, 1, 1000), faults: faults, limit: 10, maxBytes: 2 << 20, linger: time.Hour}
+	if err := g.run(t.Context(), batches); !errors.Is(err, errDamaged) || len(batches) != 3 ||
+		len(<-batches)+len(<-batches)+len(<-batches) != 25 {
 		t.Errorf("it ended with %v", err)
 	}
 }

@@ -14,31 +14,31 @@ import (
 // shortestDelay keeps any strategy from spinning.
 const shortestDelay = 100 * time.Millisecond
 
-var wholeClient = pollerror.Position{Partition: -1, Offset: -1}
+var clientPosition = pollerror.Position{Partition: -1, Offset: -1}
 
-// place is a topic's partition.
-type place struct {
+// topicPartition is a topic's partition.
+type topicPartition struct {
 	topic     string
 	partition int32
 }
 
-// verdict is what the strategy made of an error. As an error it is why a client was given up.
-type verdict struct {
+// decidedError is a poll error with the strategy's decision. It is also the cause with which a client is given up.
+type decidedError struct {
 	pollerror.Decision
 	err *pollerror.Error
 }
 
-func (v *verdict) Error() string { return v.err.Error() }
+func (v *decidedError) Error() string { return v.err.Error() }
 
-// judge asks the strategy.
-func (m *member) judge(ctx context.Context, err *pollerror.Error) *verdict {
-	at := place{err.Topic, err.Partition}
+// decide asks the strategy.
+func (m *member) decide(ctx context.Context, err *pollerror.Error) *decidedError {
+	at := topicPartition{err.Topic, err.Partition}
 	before, _ := m.attempts.LoadOrStore(at, 0)
 	err.Attempt = before.(int) + 1
 	m.attempts.Store(at, err.Attempt)
 	m.Log.Warn("cannot consume", zap.Strings("topics", m.Topics), zap.Int("attempt", err.Attempt), zap.Error(err))
 	m.Handler.Failed(ctx, err)
-	v := &verdict{pollerror.Retry{}.Decide(ctx, err), err}
+	v := &decidedError{pollerror.Retry{}.Decide(ctx, err), err}
 	// It gets a copy, so that nothing it does can move what is skipped.
 	_ = jobs.Guard(m.Log, "poll-error strategy", func() { v.Decision = m.Strategy.Decide(ctx, new(*err)) })
 	v.Delay = max(v.Delay, shortestDelay)
@@ -47,14 +47,14 @@ func (m *member) judge(ctx context.Context, err *pollerror.Error) *verdict {
 
 // recovered tells the handler and the strategy, if they were told of an error there.
 func (m *member) recovered(at pollerror.Position) {
-	if _, failed := m.attempts.LoadAndDelete(place{at.Topic, at.Partition}); failed {
+	if _, failed := m.attempts.LoadAndDelete(topicPartition{at.Topic, at.Partition}); failed {
 		m.Handler.Recovered(at)
 		_ = jobs.Guard(m.Log, "poll-error strategy", func() { m.Strategy.Reset(at) })
 	}
 }
 
-// report hands the error on if the verdict says so, and reports false if that failed.
-func (m *member) report(ctx context.Context, v *verdict, topicID string) bool {
+// report hands the error on if the decision says so, and reports false if that failed.
+func (m *member) report(ctx context.Context, v *decidedError, topicID string) bool {
 	var err error
 	switch e := v.err; {
 	case !v.Report:

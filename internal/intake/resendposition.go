@@ -9,8 +9,8 @@ import (
 	"github.com/ehs/ehs/internal/identity"
 )
 
-// checkLandings notes which reports only share a position with a resend, as after their topic was made anew.
-func (in *Intake) checkLandings(ctx context.Context, h history, reports []report) error {
+// checkResendPositions notes which reports only share a position with a resend, as after their topic was made anew.
+func (in *Intake) checkResendPositions(ctx context.Context, h history, reports []report) error {
 	topicIDs := map[[2]string]string{}
 	for i, r := range reports {
 		_, named := h[r.resendID]
@@ -18,7 +18,7 @@ func (in *Intake) checkLandings(ctx context.Context, h history, reports []report
 		switch {
 		case named || !landed:
 		case !r.Event.Timestamp.IsZero() && !resent.Resend.Timestamp.IsZero():
-			reports[i].notTheResend = differ(r.Event.Timestamp, resent.Resend.Timestamp)
+			reports[i].otherTopicLife = differ(r.Event.Timestamp, resent.Resend.Timestamp)
 		case !hasBytesOf(r, resent): // a framework may have serialized them again
 			topic := [2]string{r.Event.Cluster, r.Event.Topic}
 			if _, asked := topicIDs[topic]; !asked {
@@ -28,7 +28,7 @@ func (in *Intake) checkLandings(ctx context.Context, h history, reports []report
 				}
 				topicIDs[topic] = id
 			}
-			reports[i].notTheResend = topicIDs[topic] == "" || topicIDs[topic] != resent.Resend.TopicID
+			reports[i].otherTopicLife = topicIDs[topic] == "" || topicIDs[topic] != resent.Resend.TopicID
 		}
 	}
 	return nil
@@ -40,7 +40,7 @@ func (in *Intake) topicID(ctx context.Context, event errorstate.CausingEvent) (s
 	if cluster == nil {
 		return "", nil
 	}
-	asking, cancel := context.WithTimeout(ctx, originalsPatience)
+	asking, cancel := context.WithTimeout(ctx, originalsTimeout)
 	defer cancel()
 	id, err := cluster.TopicID(asking, event.Topic)
 	if broker.Refused(err) || event.Cluster != in.Triage.Cluster {

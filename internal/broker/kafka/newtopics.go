@@ -13,22 +13,22 @@ import (
 // probeName stands for a topic, or a part of its name, that does not exist.
 const probeName = "ehs-probe"
 
-// outset is which topics there were when a member first reached Kafka. Without any clock, it tells a topic that was made since.
-type outset struct {
+// topicsAtStart are the topics that there were when a member first reached Kafka. They show which are newer, without any clock.
+type topicsAtStart struct {
 	matches []string
 	// visible are the names that were missing, and the patterns under which no ACL could hide a topic.
 	visible []string
 }
 
-func (m *member) noteOutset(client *client) {
-	if m.Bookmarks == nil || m.outset.Load() != nil {
+func (m *member) recordTopicsAtStart(client *client) {
+	if m.Bookmarks == nil || m.topicsAtStart.Load() != nil {
 		return
 	}
 	matches, err := client.matching(broker.Selection{Patterns: m.Topics, Except: m.Except})
 	if err != nil {
 		return
 	}
-	found := outset{matches: matches}
+	found := topicsAtStart{matches: matches}
 	for _, pattern := range m.Topics {
 		// Kafka admits that a topic is missing only to those who may describe it.
 		_, err := client.countPartitions(client.LeastLoadedBroker(), strings.ReplaceAll(pattern, "*", probeName))
@@ -41,11 +41,11 @@ func (m *member) noteOutset(client *client) {
 			return
 		}
 	}
-	m.outset.Store(&found)
+	m.topicsAtStart.Store(&found)
 }
 
-// appeared reports whether the topic is known to have been made while the member ran.
-func (m *member) appeared(topic string) bool {
-	o := m.outset.Load()
+// createdSinceStart reports whether the topic is known to have been made while the member ran.
+func (m *member) createdSinceStart(topic string) bool {
+	o := m.topicsAtStart.Load()
 	return o != nil && !slices.Contains(o.matches, topic) && broker.MatchAnyTopic(o.visible, topic)
 }

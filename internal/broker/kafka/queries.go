@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 
@@ -30,10 +29,8 @@ func (s *session) topicID(topic string, partition int32) (string, error) {
 		return "", sarama.ErrIncompleteResponse
 	case !errors.Is(response.Topics[0].Err, sarama.ErrNoError):
 		return "", fmt.Errorf("topic %s: %w", topic, response.Topics[0].Err)
-	case response.Topics[0].Uuid == sarama.Uuid{}:
-		return "", nil
 	}
-	return base64.RawURLEncoding.EncodeToString(response.Topics[0].Uuid[:]), nil
+	return formatTopicID(response.Topics[0].Uuid), nil
 }
 
 // offset returns a partition's oldest offset, or its last stable one.

@@ -8,17 +8,17 @@ import (
 	"github.com/IBM/sarama"
 )
 
-// takeBytes returns the size that ends a Take's batch, whatever its count.
-func (g Group) takeBytes() int {
-	if g.Frugal {
+// batchByteLimit returns the size that ends a batch, whatever its count.
+func (g Group) batchByteLimit() int {
+	if g.LowMemory {
 		return 1536 << 10
 	}
 	return 4 << 20
 }
 
-// fetchLittle keeps small what sarama holds ahead of a gatherer. Its buffer counts
+// smallFetches keeps small what sarama holds ahead of a batcher. Its buffer counts
 // messages, not bytes, and it inflates all that it fetches at once.
-func fetchLittle(then func(*sarama.Config)) func(*sarama.Config) {
+func smallFetches(then func(*sarama.Config)) func(*sarama.Config) {
 	return func(c *sarama.Config) {
 		c.ChannelBufferSize = 4
 		c.Consumer.Fetch.Default = 64 << 10 // a larger batch still comes whole
@@ -30,8 +30,8 @@ func fetchLittle(then func(*sarama.Config)) func(*sarama.Config) {
 	}
 }
 
-// gatherer collects a partition's next batch while the handler works on the last.
-type gatherer struct {
+// batcher collects a partition's next batch while the handler works on the last.
+type batcher struct {
 	partition       sarama.PartitionConsumer
 	faults          <-chan error
 	limit, maxBytes int
@@ -42,8 +42,9 @@ type gatherer struct {
 	bytes int
 }
 
-// run offers batches until ctx ends or a fetch fails. What came before the fault is offered first, since it may be gone from the topic by now.
-func (g *gatherer) run(ctx context.Context, batches chan<- []*sarama.ConsumerMessage) (fault error) {
+// run offers batches until ctx ends or a fetch fails.
+// What came before the fault is offered first, since it may be gone from the topic by now.
+func (g *batcher) run(ctx context.Context, batches chan<- []*sarama.ConsumerMessage) (fault error) {
 	messages := g.partition.Messages()
 	var lingering <-chan time.Time
 	for {
@@ -80,7 +81,7 @@ func (g *gatherer) run(ctx context.Context, batches chan<- []*sarama.ConsumerMes
 	}
 }
 
-func (g *gatherer) add(m *sarama.ConsumerMessage) {
+func (g *batcher) add(m *sarama.ConsumerMessage) {
 	const perHeader = 50 // what sarama needs for one, however small
 	g.batch = append(g.batch, m)
 	g.bytes += len(m.Key) + len(m.Value)
@@ -89,9 +90,9 @@ func (g *gatherer) add(m *sarama.ConsumerMessage) {
 	}
 }
 
-func (g *gatherer) full() bool { return len(g.batch) >= max(g.limit, 1) || g.bytes >= g.maxBytes }
+func (g *batcher) full() bool { return len(g.batch) >= max(g.limit, 1) || g.bytes >= g.maxBytes }
 
 // moreToCome does not count one last offset, which may be a transaction's marker.
-func (g *gatherer) moreToCome() bool {
+func (g *batcher) moreToCome() bool {
 	return g.partition.HighWaterMarkOffset() > g.batch[len(g.batch)-1].Offset+2
 }

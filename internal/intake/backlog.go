@@ -50,7 +50,7 @@ func parseNote(note string) (c backlogBoundary, ok bool) {
 	return c, err == nil
 }
 
-func (f FirstContact) passesOver(c backlogBoundary, record errorstate.Record) bool {
+func (f FirstContact) beforeStartTime(c backlogBoundary, record errorstate.Record) bool {
 	return record.Offset < c.end && !f.StartTime.IsZero() && record.Timestamp.Before(f.StartTime)
 }
 
@@ -73,7 +73,8 @@ type topicContact struct {
 
 // loadBacklogBoundary returns the partition's first contact, which is now unless the claim's note or the database knows of an earlier one.
 func (p Progress) loadBacklogBoundary(ctx context.Context, claim broker.Claim) (backlogBoundary, error) {
-	topic, err := database.ChangeDocument(ctx, p.Store, "first-contact "+p.Triage.Cluster+" "+claim.Topic, func(t *topicContact) (bool, error) {
+	name := "first-contact " + p.Triage.Cluster + " " + claim.Topic
+	topic, err := database.ChangeDocument(ctx, p.Store, name, func(t *topicContact) (bool, error) {
 		return t.add(claim, p.FirstContact.Started), nil
 	})
 	c, known := parseNote(claim.Note)
@@ -94,7 +95,7 @@ func (p Progress) loadBacklogBoundary(ctx context.Context, claim broker.Claim) (
 
 // add reports whether the partition is new to t.
 func (t *topicContact) add(claim broker.Claim, started time.Time) bool {
-	if _, met := t.Ends[claim.Partition]; met {
+	if _, known := t.Ends[claim.Partition]; known {
 		return false
 	}
 	if t.Ends == nil {

@@ -60,9 +60,11 @@ var (
 		"Check EHS_KAFKA_USERNAME, EHS_KAFKA_PASSWORD and EHS_KAFKA_SASL_MECHANISM."}
 	groupDenied = broker.Diagnosis{Cause: "group-denied", Advice: "The Kafka user may not use the consumer group. " +
 		"Grant it READ on the group, whose name is EHS_SERVICE_NAME."}
-	topicDenied  = broker.Diagnosis{Cause: "topic-denied", Advice: "The Kafka user may not read an error topic. Grant it READ on the topic."}
-	topicMissing = broker.Diagnosis{Cause: "topic-missing", Advice: "An error topic does not exist. Create it, or correct EHS_ERROR_TOPICS."}
-	noMatch      = broker.Diagnosis{Cause: "no-match", Advice: "A pattern matches no topic that the Kafka user may describe. " +
+	topicDenied = broker.Diagnosis{Cause: "topic-denied", Advice: "The Kafka user may not read an error topic. " +
+		"Grant it READ on the topic."}
+	topicMissing = broker.Diagnosis{Cause: "topic-missing", Advice: "An error topic does not exist. " +
+		"Create it, or correct EHS_ERROR_TOPICS."}
+	noMatch = broker.Diagnosis{Cause: "no-match", Advice: "A pattern matches no topic that the Kafka user may describe. " +
 		"Correct it in EHS_ERROR_TOPICS or take it out, or grant READ on its topics."}
 	otherFault = broker.Diagnosis{Cause: "poll-error", Advice: "Fetching from Kafka fails. The log has each attempt."}
 )
@@ -87,9 +89,9 @@ func (c *Cluster) Diagnose(err error) broker.Diagnosis {
 		return untrustedBroker
 	case strings.Contains(err.Error(), "remote error: tls:"): // package tls does not export an alert's type
 		return untrustedClient
-	case errors.Is(err, sarama.ErrUnknownTopicOrPartition) && !lostTouch(err):
+	case errors.Is(err, sarama.ErrUnknownTopicOrPartition) && !connectionLost(err):
 		return topicMissing
-	case !lostTouch(err):
+	case !connectionLost(err):
 		return otherFault
 	case !notTLS && !notKafka && !isAny(err, io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET, syscall.EPIPE):
 		return unreachable

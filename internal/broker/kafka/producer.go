@@ -1,0 +1,162 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/IBM/sarama"
+
+	"github.com/ehs/ehs/internal/broker"
+)
+
+// topicProducer serves one topic, since within a sarama producer a stuck partition can hold up the rest.
+type topicProducer struct {
+	mu     sync.Mutex
+	inner  sarama.SyncProducerContext
+	queues sync.Map // of partition to *lane
+}
+
+func (p *topicProducer) start(s *session) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.inner == nil {
+		inner, err := sarama.NewSyncProducerFromClient(s)
+		if err != nil {
+			return fmt.Errorf("start a producer, which needs the right to write to %s: %w", s.topic, err)
+		}
+		p.inner = inner.(sarama.SyncProducerContext)
+	}
+	return nil
+}
+
+func (p *topicProducer) close() {
+	if p.inner != nil {
+		_ = p.inner.Close()
+	}
+}
+
+// partitionQueue sends one batch at a time to a partition. Kafka refuses a batch as a whole, so we must know what each holds.
+type partitionQueue struct {
+	mu sync.Mutex
+	// last is the latest batch, which others may add to while it is open.
+	last *sharedBatch
+}
+
+// sharedBatch holds the records of all the callers that wait for the same round trip.
+type sharedBatch struct {
+	records []outgoing
+	open    bool
+	sent    chan struct{}
+}
+
+// enqueue lets callers share a batch, or a partition would take only one of them for each round trip.
+func (p *topicProducer) enqueue(partition int32, records []outgoing) {
+	found, _ := p.queues.LoadOrStore(partition, &partitionQueue{})
+	l := found.(*partitionQueue)
+	l.mu.Lock()
+	ahead := l.last
+	if ahead != nil && ahead.open {
+		ahead.records = append(ahead.records, records...)
+		l.mu.Unlock()
+		<-ahead.sent
+		return
+	}
+	own := &sharedBatch{records: records, open: true, sent: make(chan struct{})}
+	l.last = own
+	l.mu.Unlock()
+	defer close(own.sent)
+	if ahead != nil {
+		<-ahead.sent
+	}
+	l.mu.Lock()
+	records, own.records, own.open = own.records, nil, false
+	l.mu.Unlock()
+	p.sendInOrder(records)
+}
+
+// untilAllCancel returns a context that ends once every caller has given up.
+func untilAllCancel(records []outgoing) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		defer cancel()
+		for _, o := range records {
+			select {
+			case <-o.ctx.Done():
+			case <-ctx.Done():
+			}
+		}
+	}()
+	return ctx, cancel
+}
+
+func (p *topicProducer) sendInOrder(all []outgoing) {
+	ctx, cancel := untilAllCancel(all)
+	defer cancel()
+	var fault error
+	for len(all) > 0 {
+		n, size := 1, all[0].record.Size()
+		for ; n < len(all) && size+all[n].record.Size() <= batchBytes; n++ {
+			size += all[n].record.Size()
+		}
+		fault = p.sendBatch(ctx, all[:n], fault)
+		all = all[n:]
+	}
+}
+
+// sendBatch halves a refused batch until the records that cause the refusal are alone.
+// It returns the partition's first fault that is no refusal. After one it sends
+// nothing, as that would overtake the records that are to be tried again.
+func (p *topicProducer) sendBatch(ctx context.Context, batch []outgoing, fault error) error {
+	batch = slices.DeleteFunc(slices.Clone(batch), func(o outgoing) bool {
+		err := cmp.Or(fault, o.ctx.Err())
+		if err != nil {
+			o.report(broker.Receipt{Err: err})
+		}
+		return err != nil
+	})
+	if len(batch) == 0 {
+		return fault
+	}
+	messages := make([]*sarama.ProducerMessage, len(batch))
+	now := time.Now().Truncate(time.Millisecond) // the original's timestamp could make the record expire early
+	for i, o := range batch {
+		messages[i] = producerMessage(o.record)
+		messages[i].Timestamp = now
+	}
+	failures, _ := errors.AsType[sarama.ProducerErrors](p.inner.SendMessagesContext(ctx, messages))
+	failed := map[*sarama.ProducerMessage]error{}
+	for _, f := range failures {
+		failed[f.Msg] = f.Err
+		if _, overOwnLimit := errors.AsType[sarama.ConfigurationError](f.Err); overOwnLimit {
+			failed[f.Msg] = errors.Join(sarama.ErrMessageSizeTooLarge, f.Err)
+		}
+	}
+	var retry []outgoing
+	for i, m := range messages {
+		switch err := failed[m]; {
+		case err == nil:
+			batch[i].report(broker.Receipt{Partition: m.Partition, Offset: m.Offset, Timestamp: m.Timestamp})
+		case len(batch) > 1 && (refusedRecord(err) || outOfSequence(err)):
+			retry = append(retry, batch[i])
+		case outOfSequence(err) && !batch[i].resequenced:
+			batch[i].resequenced = true
+			retry = append(retry, batch[i])
+		default:
+			batch[i].report(broker.Receipt{Err: err})
+			if fault == nil && !refused(err) {
+				fault = err
+			}
+		}
+	}
+	for _, half := range [][]outgoing{retry[:len(retry)/2], retry[len(retry)/2:]} {
+		if len(half) > 0 {
+			fault = p.sendBatch(ctx, half, fault)
+		}
+	}
+	return fault
+}
