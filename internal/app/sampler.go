@@ -90,10 +90,8 @@ func (s Sampler) count(ctx context.Context, next *metrics.Sample) error {
 		next.OldestOpen = earlier(next.OldestOpen, tally.Earliest)
 	}
 	waiting := persistence.Is(persistence.Outcome, errorstate.OutcomeWaiting)
-	for count, filter := range map[*int64]persistence.Filter{
-		&next.Waiting: {waiting}, &next.Overdue: {waiting,
-			persistence.Until(persistence.ResentAt, next.At.Add(-s.OverdueTime).Truncate(time.Second))},
-	} {
+	overdue := persistence.Until(persistence.ResentAt, next.At.Add(-s.OverdueTime).Truncate(time.Second))
+	for count, filter := range map[*int64]persistence.Filter{&next.Waiting: {waiting}, &next.Overdue: {waiting, overdue}} {
 		tallies, err := s.Store.Count(ctx, persistence.CountQuery{Filter: filter})
 		if err != nil {
 			return err

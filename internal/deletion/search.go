@@ -97,7 +97,8 @@ func (s *search) run(ctx context.Context) ([]stored, error) {
 		added := false
 		for _, e := range candidates {
 			if s.known.match(e.clues, anyClue) {
-				found, added = append(found, e), s.addWanted(e) || added
+				found = append(found, e)
+				added = s.addWanted(e) || added
 			}
 		}
 		if !added {

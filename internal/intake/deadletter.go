@@ -63,10 +63,10 @@ func (in *Intake) sendDeadLetters(ctx context.Context, letters []rejection) (uns
 			continue
 		}
 		in.Metrics.DeadLetter(letter.kind)
-		in.Log.Warn("sent a record to the dead letter topic", zap.String("reason", letter.kind),
-			zap.Bool("referenceOnly", result.Err != nil),
-			zap.String("topic", letter.record.Topic), zap.Int32("partition", letter.record.Partition),
-			zap.Int64("offset", letter.record.Offset))
+		from := letter.record
+		in.Log.Warn("sent a record to the dead letter topic",
+			zap.String("reason", letter.kind), zap.Bool("referenceOnly", result.Err != nil),
+			zap.String("topic", from.Topic), zap.Int32("partition", from.Partition), zap.Int64("offset", from.Offset))
 	}
 	return unsent, problem
 }

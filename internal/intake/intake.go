@@ -52,7 +52,7 @@ type Intake struct {
 	Writers *semaphore.Weighted
 
 	firstGroups firstGroupCache
-	skipped     sync.Map      // of source to avoidance
+	skipped     sync.Map      // of source to skippedSource
 	timeout     time.Duration // in place of originalsTimeout, if set
 }
 

@@ -41,8 +41,8 @@ func (l Loss) String() string {
 	if l.Cause == broker.Recreated {
 		return fmt.Sprintf("topic %s on %s was made anew", l.Topic, l.Cluster)
 	}
-	return fmt.Sprintf("%s offsets %d to %d of topic %s, partition %d, on %s", l.Cause, l.FirstOffset,
-		l.LastOffset, l.Topic, l.Partition, l.Cluster)
+	return fmt.Sprintf("%s offsets %d to %d of topic %s, partition %d, on %s",
+		l.Cause, l.FirstOffset, l.LastOffset, l.Topic, l.Partition, l.Cluster)
 }
 
 // changeLosses is database.ChangeDocument on the list.

@@ -44,55 +44,55 @@ type batcher struct {
 
 // run offers batches until ctx ends or a fetch fails.
 // What came before the fault is offered first, since it may be gone from the topic by now.
-func (g *batcher) run(ctx context.Context, batches chan<- []*sarama.ConsumerMessage) (fault error) {
-	messages := g.partition.Messages()
+func (b *batcher) run(ctx context.Context, batches chan<- []*sarama.ConsumerMessage) (fault error) {
+	messages := b.partition.Messages()
 	var lingering <-chan time.Time
 	for {
 		in, out := messages, batches
 		switch ended := fault != nil && len(messages) == 0; {
-		case ended && len(g.batch) == 0:
+		case ended && len(b.batch) == 0:
 			return fault
-		case ended || g.full():
+		case ended || b.full():
 			in = nil
-		case len(g.batch) == 0 || lingering != nil && g.moreToCome():
+		case len(b.batch) == 0 || lingering != nil && b.moreToCome():
 			out = nil
 		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case fault = <-g.faults:
-			g.faults = nil
+		case fault = <-b.faults:
+			b.faults = nil
 		case <-lingering:
 			lingering = nil
-		case out <- g.batch:
-			g.batch, g.bytes, lingering = make([]*sarama.ConsumerMessage, 0, len(g.batch)), 0, nil
+		case out <- b.batch:
+			b.batch, b.bytes, lingering = make([]*sarama.ConsumerMessage, 0, len(b.batch)), 0, nil
 		case message, open := <-in:
 			if !open {
 				fault = cmp.Or[error](fault, sarama.ErrOffsetOutOfRange) // or else sarama's retries ran out; an inspection tells
 				continue
 			}
-			if len(g.batch) == 0 {
-				lingering = time.After(g.linger)
+			if len(b.batch) == 0 {
+				lingering = time.After(b.linger)
 			}
-			for g.add(message); len(messages) > 0 && !g.full(); { // far cheaper than a select for each
-				g.add(<-messages)
+			for b.add(message); len(messages) > 0 && !b.full(); { // far cheaper than a select for each
+				b.add(<-messages)
 			}
 		}
 	}
 }
 
-func (g *batcher) add(m *sarama.ConsumerMessage) {
+func (b *batcher) add(m *sarama.ConsumerMessage) {
 	const perHeader = 50 // what sarama needs for one, however small
-	g.batch = append(g.batch, m)
-	g.bytes += len(m.Key) + len(m.Value)
+	b.batch = append(b.batch, m)
+	b.bytes += len(m.Key) + len(m.Value)
 	for _, h := range m.Headers {
-		g.bytes += len(h.Key) + len(h.Value) + perHeader
+		b.bytes += len(h.Key) + len(h.Value) + perHeader
 	}
 }
 
-func (g *batcher) full() bool { return len(g.batch) >= max(g.limit, 1) || g.bytes >= g.maxBytes }
+func (b *batcher) full() bool { return len(b.batch) >= max(b.limit, 1) || b.bytes >= b.maxBytes }
 
 // moreToCome does not count one last offset, which may be a transaction's marker.
-func (g *batcher) moreToCome() bool {
-	return g.partition.HighWaterMarkOffset() > g.batch[len(g.batch)-1].Offset+2
+func (b *batcher) moreToCome() bool {
+	return b.partition.HighWaterMarkOffset() > b.batch[len(b.batch)-1].Offset+2
 }

@@ -16,7 +16,6 @@ const shortestDelay = 100 * time.Millisecond
 
 var clientPosition = pollerror.Position{Partition: -1, Offset: -1}
 
-// topicPartition is a topic's partition.
 type topicPartition struct {
 	topic     string
 	partition int32
@@ -28,7 +27,7 @@ type decidedError struct {
 	err *pollerror.Error
 }
 
-func (v *decidedError) Error() string { return v.err.Error() }
+func (d *decidedError) Error() string { return d.err.Error() }
 
 // decide asks the strategy.
 func (m *member) decide(ctx context.Context, err *pollerror.Error) *decidedError {
@@ -38,11 +37,11 @@ func (m *member) decide(ctx context.Context, err *pollerror.Error) *decidedError
 	m.attempts.Store(at, err.Attempt)
 	m.Log.Warn("cannot consume", zap.Strings("topics", m.Topics), zap.Int("attempt", err.Attempt), zap.Error(err))
 	m.Handler.Failed(ctx, err)
-	v := &decidedError{pollerror.Retry{}.Decide(ctx, err), err}
+	decision := &decidedError{pollerror.Retry{}.Decide(ctx, err), err}
 	// It gets a copy, so that nothing it does can move what is skipped.
-	_ = jobs.Guard(m.Log, "poll-error strategy", func() { v.Decision = m.Strategy.Decide(ctx, new(*err)) })
-	v.Delay = max(v.Delay, shortestDelay)
-	return v
+	_ = jobs.Guard(m.Log, "poll-error strategy", func() { decision.Decision = m.Strategy.Decide(ctx, new(*err)) })
+	decision.Delay = max(decision.Delay, shortestDelay)
+	return decision
 }
 
 // recovered tells the handler and the strategy, if they were told of an error there.
@@ -54,12 +53,12 @@ func (m *member) recovered(at pollerror.Position) {
 }
 
 // report hands the error on if the decision says so, and reports false if that failed.
-func (m *member) report(ctx context.Context, v *decidedError, topicID string) bool {
+func (m *member) report(ctx context.Context, decision *decidedError, topicID string) bool {
 	var err error
-	switch e := v.err; {
-	case !v.Report:
-	case v.Handler != nil:
-		if panicked := jobs.Guard(m.Log, "poll-error handler", func() { err = v.Handler(ctx, new(*e)) }); panicked != nil {
+	switch e := decision.err; {
+	case !decision.Report:
+	case decision.Handler != nil:
+		if panicked := jobs.Guard(m.Log, "poll-error handler", func() { err = decision.Handler(ctx, new(*e)) }); panicked != nil {
 			err = panicked
 		}
 	case e.Unreadable:

@@ -85,19 +85,19 @@ func (g Group) Run(ctx context.Context) error {
 	defer m.queries.Close()
 	for {
 		err := m.runClient(ctx)
-		v, decided := errors.AsType[*decidedError](err)
+		decision, decided := errors.AsType[*decidedError](err)
 		if !decided {
 			if ctx.Err() != nil {
 				return nil
 			}
-			v = m.decide(ctx, &pollerror.Error{Position: clientPosition, Err: err})
-			m.report(ctx, v, "")
+			decision = m.decide(ctx, &pollerror.Error{Position: clientPosition, Err: err})
+			m.report(ctx, decision, "")
 		}
-		if v.Action == pollerror.ActionStop {
-			g.Log.Error("left the group, as the poll-error strategy says", zap.Error(v.err))
-			return v.err
+		if decision.Action == pollerror.ActionStop {
+			g.Log.Error("left the group, as the poll-error strategy says", zap.Error(decision.err))
+			return decision.err
 		}
-		if !jobs.Sleep(ctx, v.Delay) {
+		if !jobs.Sleep(ctx, decision.Delay) {
 			return nil
 		}
 	}

@@ -46,6 +46,6 @@ func (m *member) recordTopicsAtStart(client *client) {
 
 // createdSinceStart reports whether the topic is known to have been made while the member ran.
 func (m *member) createdSinceStart(topic string) bool {
-	o := m.topicsAtStart.Load()
-	return o != nil && !slices.Contains(o.matches, topic) && broker.MatchAnyTopic(o.visible, topic)
+	start := m.topicsAtStart.Load()
+	return start != nil && !slices.Contains(start.matches, topic) && broker.MatchAnyTopic(start.visible, topic)
 }

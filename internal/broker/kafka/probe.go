@@ -38,7 +38,7 @@ type responseSize struct {
 	bytes int64
 }
 
-func (a *responseSize) Update(bytes int64) { a.bytes = bytes }
+func (r *responseSize) Update(bytes int64) { r.bytes = bytes }
 
 func newProbe(ctx context.Context, kafka kafkaconfig.Config, topic string, partition int32) (*probe, error) {
 	config, err := kafka.Sarama()

@@ -115,27 +115,27 @@ func (r *reader) retryAsDecided(ctx context.Context, try func() error) bool {
 
 // applyDecision does what the strategy says about an error, and reports whether to try again.
 func (r *reader) applyDecision(ctx context.Context, err error) bool {
-	v := r.decide(ctx, &pollerror.Error{Position: r.Position, Unreadable: skippable(err), Err: err})
-	skip := v.err.Unreadable && v.Action == pollerror.ActionSkip
-	if skip || v.err.Unreadable && v.Report {
-		v.err.End, err = r.findDamageEnd(ctx)
-		if err != nil || v.err.End == r.Offset {
-			skip, v.Report = false, false // the next inspection shows what has changed
+	decision := r.decide(ctx, &pollerror.Error{Position: r.Position, Unreadable: skippable(err), Err: err})
+	skip := decision.err.Unreadable && decision.Action == pollerror.ActionSkip
+	if skip || decision.err.Unreadable && decision.Report {
+		decision.err.End, err = r.findDamageEnd(ctx)
+		if err != nil || decision.err.End == r.Offset {
+			skip, decision.Report = false, false // the next inspection shows what has changed
 		}
 	}
-	if r.report(ctx, v, r.topic) && skip {
-		if r.skip(ctx, pollerror.Unreadable, v.err.End) != nil {
+	if r.report(ctx, decision, r.topic) && skip {
+		if r.skip(ctx, pollerror.Unreadable, decision.err.End) != nil {
 			return false
 		}
 		r.recovered(r.Position)
 		return true
 	}
 	// A new client also reads the credentials anew.
-	if v.Action == pollerror.ActionStop || v.Action == pollerror.ActionReconnect || v.err.Authentication() {
-		r.leave(v)
+	if decision.Action == pollerror.ActionStop || decision.Action == pollerror.ActionReconnect || decision.err.Authentication() {
+		r.leave(decision)
 		return false
 	}
-	return jobs.Sleep(ctx, v.Delay)
+	return jobs.Sleep(ctx, decision.Delay)
 }
 
 // skip moves past a gap, once the handler has taken note of it.

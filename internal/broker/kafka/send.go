@@ -137,7 +137,8 @@ type count struct {
 
 // enter counts a send until leave is called, and returns the topic's info.
 func (c *topicInfoCache) enter(ask func() (topicInfo, error)) (topicInfo, error) {
-	if alone, latest := c.sends.Add(1) == 1, c.latest.Load(); !alone && latest != nil && time.Since(latest.at) < topicInfoTime {
+	alone := c.sends.Add(1) == 1
+	if latest := c.latest.Load(); !alone && latest != nil && time.Since(latest.at) < topicInfoTime {
 		return latest.topicInfo, nil
 	}
 	info, err, _ := c.pending.Do("", func() (any, error) {
