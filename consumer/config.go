@@ -28,28 +28,28 @@ type Config struct {
 	Group string
 	// Topics are the topics to consume. Run requires them.
 	Topics []string
-	// ErrorTopic takes the reports. Required.
+	// ErrorTopic receives the reports. Required.
 	ErrorTopic string
 	// Service names the service in reports, and resends are addressed to it.
 	// Keep it when you rename the group. Default: Group.
 	Service string
 
-	// Redeliveries is how often the handler is called again, in place, before
-	// a failure is reported. The partition waits meanwhile. An error that is
+	// Redeliveries is how many more times the handler is called before a
+	// failure is reported. The partition waits meanwhile. An error that is
 	// marked permanent is reported at once. Default: 0.
 	Redeliveries int
 	// RedeliveryDelay is the wait before the first redelivery. It doubles, up to a minute. Default: 100 ms.
 	RedeliveryDelay time.Duration
 
 	// PollErrors decides what Run does when fetching fails. Default: unreadable
-	// data is reported and skipped (Bridge), and all else is waited out (Retry).
+	// data is reported and skipped (Bridge), and any other error is retried (Retry).
 	PollErrors pollerror.Strategy
-	// OnGap is told of offsets that Run will never hand to the handler, for counting them. Optional.
+	// OnGap is called with offsets that Run will never hand to the handler, so that you can count them. Optional.
 	OnGap func(pollerror.Gap)
 
 	// Encoder writes the reports, as jeap.NewEncoder's does. Default: the native format.
 	Encoder failure.Encoder
-	// Identify tells a failed message's type and id, for its report. Optional.
+	// Identify returns a failed message's type and id, for its report. Optional.
 	Identify func(*sarama.ConsumerMessage) (messageType, id string)
 	// Logger never gets a payload, nor a handler's error text. Default: JSON on standard error.
 	Logger *zap.Logger

@@ -28,7 +28,7 @@ type Handler func(ctx context.Context, message *sarama.ConsumerMessage) error
 
 // Run consumes until ctx ends, then commits, leaves the group and returns nil.
 // It fails for a bad Config, and with a *pollerror.Error if Config.PollErrors
-// stops it. By default, faults of Kafka are logged and waited out.
+// stops it. By default, faults of Kafka are logged and retried.
 func Run(ctx context.Context, config Config, handler Handler) error {
 	h, err := wrap(config, handler)
 	if len(config.Topics) == 0 {
@@ -81,7 +81,7 @@ func (*GroupHandler) Cleanup(sarama.ConsumerGroupSession) error { return nil }
 
 // ConsumeClaim handles a partition's messages until the session ends.
 func (h *GroupHandler) ConsumeClaim(session sarama.ConsumerGroupSession, claim sarama.ConsumerGroupClaim) error {
-	h.settle(session.Context(), func(yield func(*sarama.ConsumerMessage) bool) {
+	h.processAll(session.Context(), func(yield func(*sarama.ConsumerMessage) bool) {
 		for message := range claim.Messages() {
 			if !yield(message) {
 				return
@@ -94,20 +94,22 @@ func (h *GroupHandler) ConsumeClaim(session sarama.ConsumerGroupSession, claim s
 // Close releases the connection that reports were sent on.
 func (h *GroupHandler) Close() { h.reporter.cluster.Close() }
 
-// settle reports whether all of a partition's messages were processed or reported before ctx ended.
-func (h *GroupHandler) settle(ctx context.Context, messages iter.Seq[*sarama.ConsumerMessage], mark func(next int64)) bool {
-	var original spare
-	out, handled := newOutbox(ctx, h.reporter, mark), true
+// processAll reports whether all of a partition's messages were processed or reported before ctx ended.
+func (h *GroupHandler) processAll(ctx context.Context, messages iter.Seq[*sarama.ConsumerMessage], mark func(next int64)) bool {
+	var original messageCopy
+	out, interrupted := newOutbox(ctx, h.reporter, mark), false
 	for message := range messages {
-		if handled = ctx.Err() == nil; !handled {
+		if ctx.Err() != nil {
+			interrupted = true
 			break
 		}
 		offset := message.Offset // the handler may change it
 		report, err := h.config.process(ctx, h.handler, message, &original)
-		if handled = err == nil; !handled {
+		if err != nil {
+			interrupted = true
 			break
 		}
 		out.add(offset, report)
 	}
-	return out.close() && handled
+	return out.close() && !interrupted
 }

@@ -26,7 +26,9 @@ func message(headers ...string) *sarama.ConsumerMessage {
 	return m
 }
 
-func deliver(t *testing.T, config consumer.Config, m *sarama.ConsumerMessage, handler consumer.Handler) []failure.MessageProcessingFailedEvent {
+func deliver(
+	t *testing.T, config consumer.Config, m *sarama.ConsumerMessage, handler consumer.Handler,
+) []failure.MessageProcessingFailedEvent {
 	t.Helper()
 	recorder := consumer.Recorder{Config: config}
 	if err := recorder.Deliver(t.Context(), handler, m); err != nil {
@@ -45,8 +47,12 @@ func explode() error { panic("boom") }
 func TestWhatIsReported(t *testing.T) {
 	down := errors.New("down")
 	for want, fail := range map[string]func() error{
-		"TEMPORARY|BANK|Wait.|charge: down|true":        func() error { return fmt.Errorf("charge: %w", consumer.Temporary(down, "BANK", "Wait.")) },
-		"PERMANENT|OUTER||down|true":                    func() error { return consumer.Permanent(consumer.Temporary(down, "INNER", ""), "OUTER", "") },
+		"TEMPORARY|BANK|Wait.|charge: down|true": func() error {
+			return fmt.Errorf("charge: %w", consumer.Temporary(down, "BANK", "Wait."))
+		},
+		"PERMANENT|OUTER||down|true": func() error {
+			return consumer.Permanent(consumer.Temporary(down, "INNER", ""), "OUTER", "")
+		},
 		"TEMPORARY|JOINED||down\ndown|true":             func() error { return errors.Join(down, consumer.Temporary(down, "JOINED", "")) },
 		"PERMANENT|BAD|No price.|BAD: No price.|true":   func() error { return consumer.Permanent(nil, "BAD", "No price.") },
 		"UNKNOWN|UNKNOWN_ERROR||down|false":             func() error { return down },
@@ -54,8 +60,10 @@ func TestWhatIsReported(t *testing.T) {
 		"UNKNOWN|UNKNOWN_ERROR||<nil>|false":            func() error { return (*brokenError)(nil) },
 		"UNKNOWN|PANIC||panic: boom|true":               explode,
 	} {
-		f := deliver(t, consumer.Config{Group: "billing"}, message(), func(context.Context, *sarama.ConsumerMessage) error { return fail() })[0].Failure
-		got := fmt.Sprintf("%s|%s|%s|%s|%t", f.Temporality, f.Code, f.Description, f.Message, strings.Contains(f.StackTrace, "consumer_test.go:"))
+		handler := func(context.Context, *sarama.ConsumerMessage) error { return fail() }
+		f := deliver(t, consumer.Config{Group: "billing"}, message(), handler)[0].Failure
+		hasStack := strings.Contains(f.StackTrace, "consumer_test.go:")
+		got := fmt.Sprintf("%s|%s|%s|%s|%t", f.Temporality, f.Code, f.Description, f.Message, hasStack)
 		if got != want || f.Service != "billing" || f.Code == "PANIC" && !strings.Contains(f.StackTrace, "explode()") {
 			t.Errorf("got %q from %+v, want %q", got, f, want)
 		}
@@ -63,16 +71,23 @@ func TestWhatIsReported(t *testing.T) {
 }
 
 func TestTheReportHoldsTheOriginalWhateverTheHandlerDoes(t *testing.T) {
-	config := consumer.Config{Service: "billing", Redeliveries: 1, Identify: func(m *sarama.ConsumerMessage) (string, string) { return "Order", string(m.Value) }}
+	identify := func(m *sarama.ConsumerMessage) (string, string) { return "Order", string(m.Value) }
+	config := consumer.Config{Service: "billing", Redeliveries: 1, Identify: identify}
 	var seen []string
-	original := deliver(t, config, message("a=1", "ehs-resend-id=e1", "jeap_eh_target_service=billing"), func(_ context.Context, m *sarama.ConsumerMessage) error {
+	resent := message("a=1", "ehs-resend-id=e1", "jeap_eh_target_service=billing")
+	original := deliver(t, config, resent, func(_ context.Context, m *sarama.ConsumerMessage) error {
 		seen = append(seen, fmt.Sprintf("%s %d", m.Value, len(m.Headers)))
 		m.Value[0], m.Headers[0].Value[0], m.Topic = 'x', 'x', "elsewhere"
 		return errors.New("no")
 	})[0].Original
-	want := errorstate.CausingEvent{Type: "Order", ID: "v", Record: consumer.Record{Topic: "orders", Partition: 1, Offset: 7, Value: []byte("v"), Headers: []consumer.Header{
-		{Key: "a", Value: []byte("1")}, {Key: "ehs-resend-id", Value: []byte("e1")}, {Key: "jeap_eh_target_service", Value: []byte("billing")},
-	}}}
+	want := errorstate.CausingEvent{Type: "Order", ID: "v", Record: consumer.Record{
+		Topic: "orders", Partition: 1, Offset: 7, Value: []byte("v"),
+		Headers: []consumer.Header{
+			{Key: "a", Value: []byte("1")},
+			{Key: "ehs-resend-id", Value: []byte("e1")},
+			{Key: "jeap_eh_target_service", Value: []byte("billing")},
+		},
+	}}
 	if !reflect.DeepEqual(original, want) || !reflect.DeepEqual(seen, []string{"v 1", "v 1"}) {
 		t.Errorf("the handler saw %q, and the report holds %+v", seen, original)
 	}
@@ -81,7 +96,8 @@ func TestTheReportHoldsTheOriginalWhateverTheHandlerDoes(t *testing.T) {
 func TestTheReportTellsNullFromEmpty(t *testing.T) {
 	for _, b := range [][]byte{nil, {}} {
 		m := &sarama.ConsumerMessage{Key: b, Value: b, Headers: []*sarama.RecordHeader{{Value: b}}}
-		got := deliver(t, consumer.Config{}, m, func(context.Context, *sarama.ConsumerMessage) error { return errors.New("no") })[0].Original.Record
+		fail := func(context.Context, *sarama.ConsumerMessage) error { return errors.New("no") }
+		got := deliver(t, consumer.Config{}, m, fail)[0].Original.Record
 		if want := (consumer.Record{Key: b, Value: b, Headers: []consumer.Header{{Value: b}}}); !reflect.DeepEqual(got, want) {
 			t.Errorf("got %#v, want %#v", got, want)
 		}
@@ -94,7 +110,8 @@ func TestOnlyAResendForAnotherServiceIsSkipped(t *testing.T) {
 		"jeap_eh_target_service=mail ehs-resend-topic=orders": false, "jeap_eh_target_service=mail ehs-resend-topic=carts": true,
 	} {
 		handled := false
-		deliver(t, consumer.Config{Service: " billing "}, message(strings.Fields(headers)...), func(context.Context, *sarama.ConsumerMessage) error {
+		m := message(strings.Fields(headers)...)
+		deliver(t, consumer.Config{Service: " billing "}, m, func(context.Context, *sarama.ConsumerMessage) error {
 			handled = true
 			return nil
 		})
@@ -109,11 +126,15 @@ func TestRedeliveries(t *testing.T) {
 		err                      error
 		failures, calls, reports int
 	}{
-		{consumer.Temporary(nil, "", ""), 3, 4, 0}, {consumer.Temporary(nil, "", ""), 9, 4, 1}, {errors.New("unmarked"), 9, 4, 1}, {consumer.Permanent(nil, "", ""), 9, 1, 1},
+		{consumer.Temporary(nil, "", ""), 3, 4, 0},
+		{consumer.Temporary(nil, "", ""), 9, 4, 1},
+		{errors.New("unmarked"), 9, 4, 1},
+		{consumer.Permanent(nil, "", ""), 9, 1, 1},
 	} {
 		calls := 0
 		reports := deliver(t, consumer.Config{Redeliveries: 3}, message(), func(context.Context, *sarama.ConsumerMessage) error {
-			if calls++; calls > c.failures {
+			calls++
+			if calls > c.failures {
 				return nil
 			}
 			return c.err
@@ -144,7 +165,8 @@ func TestRedeliveriesBackOffUntilARebalanceEndsThem(t *testing.T) {
 		start := time.Now()
 		var calls []time.Duration
 		handler, err := consumer.Wrap(consumer.Config{
-			Kafka: consumer.Kafka{Brokers: []string{"127.0.0.1:1"}}, Group: "billing", ErrorTopic: "failed", Redeliveries: 9, RedeliveryDelay: time.Second,
+			Kafka: consumer.Kafka{Brokers: []string{"127.0.0.1:1"}}, Group: "billing", ErrorTopic: "failed",
+			Redeliveries: 9, RedeliveryDelay: time.Second,
 		}, func(context.Context, *sarama.ConsumerMessage) error {
 			calls = append(calls, time.Since(start)/time.Second)
 			return errors.New("no")

@@ -49,10 +49,14 @@ func TestAServiceWritesJEAPsEventOnceTheRegistryAnswers(t *testing.T) {
 	defer running.Wait()
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
-	ok(client.ProduceSync(ctx, &kgo.Record{Topic: "orders", Value: []byte("first")}, &kgo.Record{Topic: "orders", Value: []byte("second")}).FirstErr())
+	orders := []*kgo.Record{{Topic: "orders", Value: []byte("first")}, {Topic: "orders", Value: []byte("second")}}
+	ok(client.ProduceSync(ctx, orders...).FirstErr())
 
 	schemas := &lateRegistry{}
-	config := consumer.Config{Kafka: consumer.Kafka{Brokers: broker.ListenAddrs()}, Group: "billing", Topics: []string{"orders"}, ErrorTopic: "failed", Logger: zap.NewNop()}
+	config := consumer.Config{
+		Kafka: consumer.Kafka{Brokers: broker.ListenAddrs()}, Group: "billing", Topics: []string{"orders"}, ErrorTopic: "failed",
+		Logger: zap.NewNop(),
+	}
 	config.Encoder, err = jeap.NewEncoder("shop", schemas)
 	ok(err)
 	running.Go(func() {

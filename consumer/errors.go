@@ -12,7 +12,7 @@ import (
 // Temporary marks err as a failure that may pass, so that the message is sent
 // again later. The mark is found through any wrapping, and the outermost
 // counts. The code names the kind of failure; the description tells an
-// operator what to do. With a nil err the result is a failure all the same.
+// operator what to do. The result is a failure even if err is nil.
 func Temporary(err error, code, description string) error {
 	return &marked{err, errorstate.TemporalityTemporary, code, description, stack(1)}
 }
@@ -58,7 +58,7 @@ func Protect(f func() error) (err error) {
 func describe(err error) errorstate.Failure {
 	// Sprint survives an Error method that panics, as on a nil pointer.
 	failure := errorstate.Failure{Temporality: errorstate.TemporalityUnknown, Code: codeUnknown, Message: fmt.Sprint(err)}
-	_ = Protect(func() error { // so may an Unwrap method
+	_ = Protect(func() error { // an Unwrap method can panic too
 		if m, ok := errors.AsType[*marked](err); ok {
 			failure.Temporality, failure.Code, failure.Description = m.temporality, m.code, m.description
 			failure.StackTrace = failure.Message + "\n\n" + m.stack
@@ -69,7 +69,7 @@ func describe(err error) errorstate.Failure {
 }
 
 // stack prints the frames above its caller's, in Go's style but without the
-// addresses, so that failures of one cause read alike.
+// addresses, so that failures of one cause have the same trace.
 func stack(skip int) string {
 	callers := make([]uintptr, 100)
 	frames := runtime.CallersFrames(callers[:runtime.Callers(skip+2, callers)])
@@ -78,7 +78,7 @@ func stack(skip int) string {
 		var frame runtime.Frame
 		frame, more = frames.Next()
 		if strings.HasSuffix(frame.Function, "/ehs/consumer.Protect") {
-			break // the rest is ours, and would split groups when this library changes
+			break // the remaining frames are this library's, and would change the fingerprint at an upgrade
 		}
 		fmt.Fprintf(&trace, "%s()\n\t%s:%d\n", frame.Function, frame.File, frame.Line)
 	}

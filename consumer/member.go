@@ -16,8 +16,8 @@ import (
 type member struct{ *GroupHandler }
 
 func (m member) Claim(context.Context, broker.Claim) (kafka.HandleBatch, string, error) {
-	return func(ctx context.Context, messages []*sarama.ConsumerMessage, settled func(int64)) error {
-		if !m.settle(ctx, slices.Values(messages), settled) {
+	return func(ctx context.Context, messages []*sarama.ConsumerMessage, mark func(int64)) error {
+		if !m.processAll(ctx, slices.Values(messages), mark) {
 			return context.Canceled
 		}
 		return nil
@@ -38,7 +38,7 @@ func (m member) Report(ctx context.Context, id string, err *pollerror.Error) err
 	return jobs.Retry(ctx, func() error {
 		_, err := m.reporter.send(sending, []*report{&unreadable})
 		return err
-	}, m.reporter.complain)
+	}, m.reporter.logFailure)
 }
 
 func (m member) Skip(_ context.Context, _ string, gap pollerror.Gap) error {

@@ -21,11 +21,13 @@ func TestStopReturnsAnErrorOfTheWholeClient(t *testing.T) {
 	}
 	defer broker.Close()
 	config := consumer.Config{
-		Kafka: consumer.Kafka{Brokers: broker.ListenAddrs()}, Group: "billing", Topics: []string{"missing"}, ErrorTopic: "failed", Logger: zap.NewNop(), PollErrors: pollerror.Stop{},
+		Kafka: consumer.Kafka{Brokers: broker.ListenAddrs()}, Group: "billing", Topics: []string{"missing"}, ErrorTopic: "failed",
+		Logger: zap.NewNop(), PollErrors: pollerror.Stop{},
 	}
 	handler := func(context.Context, *sarama.ConsumerMessage) error { return nil }
 	err = consumer.Run(t.Context(), config, handler)
-	if stopped, _ := errors.AsType[*pollerror.Error](err); !errors.Is(err, sarama.ErrUnknownTopicOrPartition) || stopped.Topic != "" || stopped.Attempt != 1 {
+	stopped, _ := errors.AsType[*pollerror.Error](err)
+	if !errors.Is(err, sarama.ErrUnknownTopicOrPartition) || stopped.Topic != "" || stopped.Attempt != 1 {
 		t.Errorf("Run returned %#v", err)
 	}
 	if _, err := consumer.Wrap(config, handler); err == nil || !strings.Contains(err.Error(), "Config.PollErrors") {

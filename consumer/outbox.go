@@ -14,14 +14,15 @@ const (
 	outboxBytes   = 4 << 20
 )
 
-// sendGrace lets reports that are on their way at a shutdown or a rebalance get their answer, or their messages would be reported twice.
+// sendGrace is how long reports in flight may wait for their acknowledgement after a shutdown or a rebalance.
+// Without it, their messages would be reported twice.
 const sendGrace = 5 * time.Second
 
-// outbox sends one partition's reports while its handler goes on, and marks no offset past one that is not acknowledged.
+// outbox sends one partition's reports while its handler continues. It marks no offset past an unacknowledged report.
 type outbox struct {
 	reporter reporter
 	mark     func(next int64)
-	// ctx ends the retries, and sending, a little later, what is on its way.
+	// ctx ends the retries. sending ends sendGrace later, and cancels the sends in flight.
 	ctx, sending context.Context
 	stop         context.CancelFunc
 
@@ -30,10 +31,10 @@ type outbox struct {
 	// pending are the reports that are not acknowledged, in order.
 	pending []*report
 	bytes   int
-	// next follows the last message that the handler is through with.
+	// next is the offset after the last message that the handler has finished.
 	next int64
-	// busy means that run is running, and held that its last attempt failed.
-	busy, held bool
+	// busy means that run is running. failing means that its last attempt failed.
+	busy, failing bool
 }
 
 func newOutbox(ctx context.Context, r reporter, mark func(next int64)) *outbox {
@@ -43,7 +44,8 @@ func newOutbox(ctx context.Context, r reporter, mark func(next int64)) *outbox {
 	return o
 }
 
-// add notes that the handler is through with a message, whose report may be nil. It returns when the next may be handled, or ctx has ended.
+// add records that the handler has finished a message, whose report may be nil.
+// It returns when the next message may be handled, or ctx has ended.
 func (o *outbox) add(offset int64, r *report) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -53,16 +55,16 @@ func (o *outbox) add(offset int64, r *report) {
 	}
 	if len(o.pending) == 0 {
 		o.mark(o.next)
-	} else if !o.busy && !o.held {
+	} else if !o.busy && !o.failing {
 		o.busy = true
 		go o.run()
 	}
-	for o.busy && (o.held || len(o.pending) >= outboxReports || o.bytes >= outboxBytes) {
+	for o.busy && (o.failing || len(o.pending) >= outboxReports || o.bytes >= outboxBytes) {
 		o.changed.Wait()
 	}
 }
 
-// close waits for the reports, and tells whether all were acknowledged. Nothing is marked after it.
+// close waits for the reports, and reports whether all were acknowledged. Nothing is marked after it.
 func (o *outbox) close() bool {
 	defer o.stop()
 	o.mu.Lock()
@@ -77,9 +79,9 @@ func (o *outbox) close() bool {
 func (o *outbox) run() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for len(o.pending) > 0 && !o.held {
+	for len(o.pending) > 0 && !o.failing {
 		o.mu.Unlock()
-		_ = jobs.Retry(o.ctx, o.attempt, o.reporter.complain) // a failure leaves it held
+		_ = jobs.Retry(o.ctx, o.attempt, o.reporter.logFailure) // attempt records a failure in o.failing
 		o.mu.Lock()
 	}
 	o.busy = false
@@ -96,7 +98,8 @@ func (o *outbox) attempt() error {
 
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.pending, o.bytes, o.held = append(left, o.pending[len(reports):]...), 0, err != nil
+	o.pending = append(left, o.pending[len(reports):]...)
+	o.bytes, o.failing = 0, err != nil
 	for _, r := range o.pending {
 		o.bytes += size(r)
 	}

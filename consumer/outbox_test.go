@@ -38,7 +38,8 @@ type service struct {
 
 // bothWays runs a test with Run and with Wrap.
 func bothWays(t *testing.T, test func(s *service, start func(values ...string))) {
-	for name, run := range map[string]func(context.Context, consumer.Config, consumer.Handler) error{"Run": consumer.Run, "Wrap": runWrapped} {
+	type runner = func(context.Context, consumer.Config, consumer.Handler) error
+	for name, run := range map[string]runner{"Run": consumer.Run, "Wrap": runWrapped} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newService(t)
@@ -162,7 +163,8 @@ func (s *service) onReports(f func(records []byte) *kerr.Error) {
 			return nil, nil, false
 		}
 		response := r.ResponseKind().(*kmsg.ProduceResponse)
-		response.Topics = []kmsg.ProduceResponseTopic{{Topic: topic.Topic, Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: refusal.Code}}}}
+		partitions := []kmsg.ProduceResponseTopicPartition{{ErrorCode: refusal.Code}}
+		response.Topics = []kmsg.ProduceResponseTopic{{Topic: topic.Topic, Partitions: partitions}}
 		return response, nil, true
 	})
 }
@@ -179,7 +181,7 @@ func (s *service) withholdAnswers() (answer func()) {
 	return answer
 }
 
-// wantReports reads the error topic. It spells each report as its original's offset and the start of its value.
+// wantReports reads the error topic. It formats each report as its original's offset and the start of its value.
 func (s *service) wantReports(want ...string) {
 	s.Helper()
 	var got []string
@@ -219,7 +221,8 @@ func TestAShutdownWaitsForReportsOnTheirWay(t *testing.T) {
 		s.await("all messages", func() bool { return s.handled.Load() == 4 })
 		s.cancel()
 		answer()
-		if s.stop(); s.committed() != 3 {
+		s.stop()
+		if s.committed() != 3 {
 			s.Errorf("it committed offset %d", s.committed())
 		}
 		s.wantReports("0 bad1", "2 bad2")
@@ -244,7 +247,8 @@ func TestUnansweredReportsAreBounded(t *testing.T) {
 			s.committed() // a round trip, in which a handler without a bound would run on
 			unanswered := s.handled.Load()
 			answer()
-			if s.awaitCommit(int64(c.messages)); unanswered != int64(c.bound) {
+			s.awaitCommit(int64(c.messages))
+			if unanswered != int64(c.bound) {
 				s.Errorf("%d reports were unanswered", unanswered)
 			}
 			var want []string
@@ -265,14 +269,15 @@ func TestARefusedReportHoldsThePartitionUntilItIsTaken(t *testing.T) {
 			}
 			return kerr.TopicAuthorizationFailed
 		})
-		complaints := func() int { return s.logs.FilterMessageSnippet("cannot report").Len() }
+		failuresLogged := func() int { return s.logs.FilterMessageSnippet("cannot report").Len() }
 		start("good", "bad1")
-		s.await("a complaint", func() bool { return complaints() > 0 })
+		s.await("a logged failure", func() bool { return failuresLogged() > 0 })
 		s.write("bad2", "good", "good")
-		before := complaints()
-		s.await("more attempts", func() bool { return complaints() > before+1 })
+		before := failuresLogged()
+		s.await("more attempts", func() bool { return failuresLogged() > before+1 })
 		// A handler that was waiting for a message takes one more.
-		if s.awaitCommit(1); s.handled.Load() > 3 {
+		s.awaitCommit(1)
+		if s.handled.Load() > 3 {
 			s.Errorf("it went on to %d messages", s.handled.Load())
 		}
 		allowed.Store(true)

@@ -15,8 +15,8 @@ const maxRedeliveryDelay = time.Minute
 
 // process hands a message to the handler and returns the report of its failure, if any.
 // It fails only if ctx ended first: then the message is neither processed nor failed.
-func (c *Config) process(ctx context.Context, handler Handler, m *sarama.ConsumerMessage, spare *spare) (*report, error) {
-	original := spare.keep(m)
+func (c *Config) process(ctx context.Context, handler Handler, m *sarama.ConsumerMessage, backup *messageCopy) (*report, error) {
+	original := backup.copyOf(m)
 	visible, ours := Accept(original, c.Service)
 	if !ours {
 		return nil, nil
@@ -46,7 +46,7 @@ func (c *Config) process(ctx context.Context, handler Handler, m *sarama.Consume
 
 func (c *Config) identify(event *errorstate.CausingEvent, record Record) {
 	if c.Identify != nil {
-		// It may well panic on the poison that the handler failed on.
+		// Identify may panic on the same malformed message that the handler failed on.
 		_ = Protect(func() error {
 			event.Type, event.ID = c.Identify(kafka.Message(record.Clone()))
 			return nil

@@ -25,7 +25,8 @@ type Recorder struct {
 func (r *Recorder) Deliver(ctx context.Context, handler Handler, message *sarama.ConsumerMessage) error {
 	config := r.Config.withDefaults()
 	config.RedeliveryDelay = 0
-	report, err := config.process(ctx, handler, kafka.Message(kafka.Record(message).Clone()), &spare{}) // the test may deliver its message again
+	clone := kafka.Message(kafka.Record(message).Clone()) // the test may deliver its message again
+	report, err := config.process(ctx, handler, clone, &messageCopy{})
 	if report != nil {
 		r.mu.Lock()
 		defer r.mu.Unlock()

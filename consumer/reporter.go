@@ -27,14 +27,16 @@ type reporter struct {
 
 // send makes one attempt at a partition's reports, and returns those that were not acknowledged, in order.
 func (r reporter) send(ctx context.Context, reports []*report) (left []*report, err error) {
-	if left, err = r.sendTogether(ctx, reports); broker.TooLarge(err) {
+	left, err = r.sendTogether(ctx, reports)
+	if broker.TooLarge(err) {
 		left, err = r.sendEach(ctx, left)
 	}
-	// One line for all, since a line for each would slow a storm.
+	// One log line covers the batch, since a line for each report would be slow when many fail.
 	if first := slices.IndexFunc(reports, func(sent *report) bool { return !slices.Contains(left, sent) }); first >= 0 {
 		original := reports[first].Original
 		r.log.Info("reported failures", zap.Int("count", len(reports)-len(left)), zap.String("topic", original.Topic),
-			zap.Int32("partition", original.Partition), zap.Int64("offset", original.Offset), zap.String("code", reports[first].Failure.Code))
+			zap.Int32("partition", original.Partition), zap.Int64("offset", original.Offset),
+			zap.String("code", reports[first].Failure.Code))
 	}
 	if err != nil {
 		original := left[0].Original
@@ -43,18 +45,18 @@ func (r reporter) send(ctx context.Context, reports []*report) (left []*report, 
 	return left, err
 }
 
-func (r reporter) complain(err error) {
+func (r reporter) logFailure(err error) {
 	r.log.Error("cannot report a failure; the partition waits until the error topic takes it", zap.Error(err))
 }
 
-// sendTogether sends each report's first form, as far as they can be written and share a topic.
+// sendTogether sends the first form of each report in one batch. It stops before a report that cannot be encoded or has another topic.
 func (r reporter) sendTogether(ctx context.Context, reports []*report) (left []*report, err error) {
 	records := make([]Record, 0, len(reports))
 	for _, report := range reports {
-		record, unwritten := firstForm(r.encoder.Records(ctx, r.errorTopic, *report))
-		if unwritten != nil && len(records) == 0 {
-			return slices.Clone(reports), unwritten
-		} else if unwritten != nil || len(records) > 0 && record.Topic != records[0].Topic {
+		record, encodeErr := firstForm(r.encoder.Records(ctx, r.errorTopic, *report))
+		if encodeErr != nil && len(records) == 0 {
+			return slices.Clone(reports), encodeErr
+		} else if encodeErr != nil || len(records) > 0 && record.Topic != records[0].Topic {
 			break
 		}
 		records = append(records, record)

@@ -42,7 +42,7 @@ func load(region, role string) (aws.Config, error) {
 	return c, nil
 }
 
-// explain says what to change. It does not quote AWS, whose refusal of a signature repeats the session's token.
+// explain turns an error of AWS into advice. It does not quote AWS, whose answer to a bad signature contains the session token.
 func explain(err error) error {
 	refusal, ok := errors.AsType[smithy.APIError](err)
 	if !ok {

@@ -43,12 +43,15 @@ func TestMain(m *testing.M) {
 // isolate gives the SDK made-up credentials, and a local STS as the endpoint of every service.
 func isolate(t *testing.T) {
 	sts := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.FormValue("Action") != "AssumeRole" || r.FormValue("RoleArn") != role || !strings.Contains(r.Header.Get("Authorization"), own.AccessKeyID) {
+		signed := strings.Contains(r.Header.Get("Authorization"), own.AccessKeyID)
+		if r.FormValue("Action") != "AssumeRole" || r.FormValue("RoleArn") != role || !signed {
 			http.Error(w, `<ErrorResponse><Error><Code>AccessDenied</Code></Error></ErrorResponse>`, http.StatusForbidden)
 			return
 		}
-		_, _ = fmt.Fprintf(w, `<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>%s</AccessKeyId><SecretAccessKey>%s</SecretAccessKey>
-			<SessionToken>%s</SessionToken><Expiration>2999-01-01T00:00:00Z</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>`,
+		_, _ = fmt.Fprintf(w, `<AssumeRoleResponse><AssumeRoleResult><Credentials>
+<AccessKeyId>%s</AccessKeyId><SecretAccessKey>%s</SecretAccessKey>
+			<SessionToken>%s</SessionToken><Expiration>2999-01-01T00:00:00Z</Expiration>
+</Credentials></AssumeRoleResult></AssumeRoleResponse>`,
 			assumed.AccessKeyID, assumed.SecretAccessKey, assumed.SessionToken)
 	}))
 	t.Cleanup(sts.Close)
@@ -92,7 +95,8 @@ func signedBy(credentials aws.Credentials, r *http.Request, body []byte) bool {
 }
 
 func TestOnlyImportersLinkTheSDK(t *testing.T) {
-	for packages, linked := range map[string]bool{"../.. .. ../kafkaconfig ../../ehstest ../../failure/... ../../examples/...": false, ".": true} {
+	const others = "../.. .. ../kafkaconfig ../../ehstest ../../failure/... ../../examples/..."
+	for packages, linked := range map[string]bool{others: false, ".": true} {
 		list, err := exec.Command("go", append([]string{"list", "-deps"}, strings.Fields(packages)...)...).Output()
 		if err != nil || strings.Contains(string(list), "github.com/aws/") != linked {
 			t.Errorf("go list %s: %v; the SDK is wanted: %v", packages, err, linked)

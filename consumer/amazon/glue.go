@@ -57,7 +57,8 @@ func is[T error](err error) bool {
 
 func (g glueRegistry) Schema(ctx context.Context, id registry.ID) (registry.Schema, error) {
 	if id.Framing != registry.Glue {
-		return registry.Schema{}, fmt.Errorf("schema %s: %w: the id is Confluent's, and the registry is AWS Glue's", id, registry.ErrNotFound)
+		return registry.Schema{}, fmt.Errorf("schema %s: %w: the id is Confluent's, and the registry is AWS Glue's",
+			id, registry.ErrNotFound)
 	}
 	found, err := g.client.GetSchemaVersion(ctx, &glue.GetSchemaVersionInput{SchemaVersionId: new(id.String())})
 	switch {
@@ -71,7 +72,7 @@ func (g glueRegistry) Schema(ctx context.Context, id registry.ID) (registry.Sche
 	return registry.Schema{}, fmt.Errorf("schema %s: %w", id, explain(err))
 }
 
-// version is what each of Glue's calls tells of a schema's version.
+// version is what each of Glue's calls returns about a schema's version.
 type version struct {
 	id     *string
 	status types.SchemaVersionStatus

@@ -46,7 +46,8 @@ func (g *glue) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var answer map[string]string
 	refusal := g.refusals[call]
 	delete(g.refusals, call)
-	switch g.calls = append(g.calls, call); {
+	g.calls = append(g.calls, call)
+	switch {
 	case !targeted || r.Method != http.MethodPost || r.URL.Path != "/" || r.Header.Get("Content-Type") != "application/x-amz-json-1.1":
 		refusal = "UnknownOperationException"
 	case !signedBy(g.accepts, r, body):
@@ -75,7 +76,9 @@ func (g *glue) answer(call string, body []byte) (answer map[string]string, refus
 		if !found {
 			return nil, missing
 		}
-		return map[string]string{"SchemaVersionId": in.SchemaVersionID, "SchemaDefinition": v.definition, "DataFormat": v.format, "Status": v.status}, ""
+		return map[string]string{
+			"SchemaVersionId": in.SchemaVersionID, "SchemaDefinition": v.definition, "DataFormat": v.format, "Status": v.status,
+		}, ""
 	}
 	if in.SchemaID.RegistryName+in.RegistryID.RegistryName != "shop" {
 		return nil, missing
@@ -84,7 +87,8 @@ func (g *glue) answer(call string, body []byte) (answer map[string]string, refus
 	exists := false
 	for id, v := range g.versions {
 		if v.schema == next.schema {
-			if exists, next.format = true, v.format; v.definition == next.definition && call != "CreateSchema" {
+			exists, next.format = true, v.format
+			if v.definition == next.definition && call != "CreateSchema" {
 				return map[string]string{"SchemaVersionId": id, "Status": v.status}, ""
 			}
 		}
@@ -109,7 +113,7 @@ func (g *glue) answer(call string, body []byte) (answer map[string]string, refus
 	return answer, ""
 }
 
-func (g *glue) took() string {
+func (g *glue) takeCalls() string {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	calls := strings.Join(g.calls, " ")
@@ -138,7 +142,7 @@ func TestGlueRegistersAndFindsSchemas(t *testing.T) {
 		if earlier, seen := ids[c.text]; err != nil || seen && id != earlier {
 			t.Fatalf("%s: got %v, %v", c.text, id, err)
 		}
-		if calls := g.took(); calls != c.calls {
+		if calls := g.takeCalls(); calls != c.calls {
 			t.Errorf("%s took %s, want %s", c.text, calls, c.calls)
 		}
 		ids[c.text] = id
@@ -147,7 +151,7 @@ func TestGlueRegistersAndFindsSchemas(t *testing.T) {
 				t.Errorf("%s: found %v, %v", c.text, got, err)
 			}
 		}
-		if calls := g.took(); calls != "GetSchemaVersion" {
+		if calls := g.takeCalls(); calls != "GetSchemaVersion" {
 			t.Errorf("two lookups took %s", calls)
 		}
 	}
@@ -160,7 +164,8 @@ func TestGlueRegistersAndFindsSchemas(t *testing.T) {
 
 func wantError(t *testing.T, err error, want string) {
 	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), want) || errors.Is(err, registry.ErrNotFound) || strings.Contains(err.Error(), assumed.SessionToken) {
+	if err == nil || !strings.Contains(err.Error(), want) || errors.Is(err, registry.ErrNotFound) ||
+		strings.Contains(err.Error(), assumed.SessionToken) {
 		t.Errorf("got %v, want an error with %q", err, want)
 	}
 }
@@ -189,7 +194,10 @@ func TestGlueTellsAMissingSchemaFromARefusal(t *testing.T) {
 func TestGlueSettingsAreChecked(t *testing.T) {
 	isolate(t)
 	for want, config := range map[string]registry.GlueConfig{
-		"set AWS_REGION": {}, "no AWS region": {Region: "Zurich"}, "no role's ARN": {Region: region, RoleARN: "ehs"}, "must look like": {Region: region, Endpoint: "127.0.0.1:1"},
+		"set AWS_REGION": {},
+		"no AWS region":  {Region: "Zurich"},
+		"no role's ARN":  {Region: region, RoleARN: "ehs"},
+		"must look like": {Region: region, Endpoint: "127.0.0.1:1"},
 	} {
 		_, err := amazon.NewGlue(config)
 		wantError(t, err, want)

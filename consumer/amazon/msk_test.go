@@ -25,8 +25,10 @@ import (
 func checkToken(t *testing.T, token, region string, credentials aws.Credentials) {
 	t.Helper()
 	got := must(url.Parse(string(must(base64.RawURLEncoding.DecodeString(token))))).Query()
-	request := must(http.NewRequestWithContext(t.Context(), http.MethodGet, "https://kafka."+region+".amazonaws.com/?Action=kafka-cluster%3AConnect&X-Amz-Expires=900", nil))
-	signed, _, err := v4.NewSigner().PresignHTTP(t.Context(), credentials, request, hash(nil), "kafka-cluster", region, must(time.Parse(amzDate, got.Get("X-Amz-Date"))))
+	address := "https://kafka." + region + ".amazonaws.com/?Action=kafka-cluster%3AConnect&X-Amz-Expires=900"
+	request := must(http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil))
+	signedAt := must(time.Parse(amzDate, got.Get("X-Amz-Date")))
+	signed, _, err := v4.NewSigner().PresignHTTP(t.Context(), credentials, request, hash(nil), "kafka-cluster", region, signedAt)
 	if want := must(url.Parse(must(signed, err))).Query().Get("X-Amz-Signature"); want == "" || got.Get("X-Amz-Signature") != want {
 		t.Errorf("the token %v is not signed by %s for %s", got, credentials.AccessKeyID, region)
 	}
@@ -38,7 +40,8 @@ func TestMSKSignsInOverTLS(t *testing.T) {
 	defer certified.Close()
 	ca := filepath.Join(t.TempDir(), "ca.pem")
 	must(0, os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certified.Certificate().Raw}), 0o600))
-	broker := sarama.NewMockBrokerListener(t, 1, must(tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: certified.TLS.Certificates})))
+	listener := must(tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: certified.TLS.Certificates}))
+	broker := sarama.NewMockBrokerListener(t, 1, listener)
 	defer broker.Close()
 	saslVersions := []sarama.ApiVersionsResponseKey{{ApiKey: 17, MaxVersion: 1}, {ApiKey: 36, MaxVersion: 1}}
 	broker.SetHandlerByMap(map[string]sarama.MockResponse{
@@ -70,7 +73,9 @@ func TestMSKFindsItsRegion(t *testing.T) {
 	t.Setenv("AWS_REGION", "us-west-2")
 	// Only tokens are made here: no broker is called.
 	for broker, want := range map[string]string{
-		"b-1.shop.abc.c2.kafka.eu-west-1.amazonaws.com:9098": "eu-west-1", "boot-x.c1.kafka-serverless.us-gov-east-1.amazonaws.com:9098": "us-gov-east-1", "127.0.0.1:9098": "us-west-2",
+		"b-1.shop.abc.c2.kafka.eu-west-1.amazonaws.com:9098":          "eu-west-1",
+		"boot-x.c1.kafka-serverless.us-gov-east-1.amazonaws.com:9098": "us-gov-east-1",
+		"127.0.0.1:9098": "us-west-2",
 	} {
 		config := must(must(amazon.MSK(kafkaconfig.Config{Brokers: []string{broker}})).Sarama())
 		if !config.Net.TLS.Enable {

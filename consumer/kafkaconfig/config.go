@@ -60,7 +60,7 @@ func (c Config) Sarama() (*sarama.Config, error) {
 	config.Consumer.Group.Rebalance.Retry.Backoff = 500 * time.Millisecond
 	// An original may have fitted its topic only compressed, and every client can read gzip.
 	config.Producer.Compression, config.Producer.CompressionLevel = sarama.CompressionGZIP, gzip.BestSpeed
-	// Enough to ride out a leader election.
+	// Enough to outlast a leader election.
 	config.Producer.Retry.Max, config.Producer.Retry.Backoff = 60, 250*time.Millisecond
 
 	if err := errors.Join(c.checkBrokers(), c.applyTLS(config), c.applySASL(config)); err != nil {
@@ -69,7 +69,7 @@ func (c Config) Sarama() (*sarama.Config, error) {
 	if c.Configure != nil {
 		c.Configure(config)
 	}
-	guarantee(config)
+	enforceGuarantees(config)
 	return config, config.Validate()
 }
 
@@ -90,8 +90,8 @@ func (c Config) checkBrokers() error {
 	return errors.Join(problems...)
 }
 
-// guarantee sets what keeps messages from being lost, changed or misrouted.
-func guarantee(c *sarama.Config) {
+// enforceGuarantees sets what keeps messages from being lost, changed or misrouted.
+func enforceGuarantees(c *sarama.Config) {
 	c.Metadata.AllowAutoTopicCreation = false
 
 	c.Producer.RequiredAcks = sarama.WaitForAll
@@ -111,7 +111,7 @@ func guarantee(c *sarama.Config) {
 
 	rebalance := &c.Consumer.Group.Rebalance
 	c.Net.ReadTimeout = max(c.Net.ReadTimeout, rebalance.Timeout+10*time.Second) // it also bounds a join
-	// A cooperative rebalance does not cancel the session, so it would go unnoticed while a fault is waited out.
+	// A cooperative rebalance does not cancel the session, so it would go unnoticed during retries.
 	cooperative := func(s sarama.BalanceStrategy) bool { return s != nil && strings.HasPrefix(s.Name(), "cooperative") }
 	if cooperative(rebalance.Strategy) || slices.ContainsFunc(rebalance.GroupStrategies, cooperative) {
 		rebalance.Strategy, rebalance.GroupStrategies = nil, []sarama.BalanceStrategy{sarama.NewBalanceStrategySticky()}

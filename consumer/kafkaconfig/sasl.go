@@ -24,7 +24,8 @@ func (c Config) applySASL(config *sarama.Config) error {
 		return err
 	case mechanism == "AWSMSKIAM" && c.Tokens == nil:
 		return errors.New("the Kafka SASL mechanism AWS_MSK_IAM needs package consumer/amazon: " +
-			"add ehs.WithAmazon(ehs.Amazon{NewGlue: amazon.NewGlue, MSK: amazon.MSK}), or in a consumer pass the configuration through amazon.MSK")
+			"add ehs.WithAmazon(ehs.Amazon{NewGlue: amazon.NewGlue, MSK: amazon.MSK}), " +
+			"or in a consumer pass the configuration through amazon.MSK")
 	case c.Tokens != nil && mechanism != "OAUTHBEARER" && mechanism != "AWSMSKIAM":
 		return errors.New("the Kafka token provider needs the SASL mechanism OAUTHBEARER")
 	case c.Tokens != nil:
@@ -47,9 +48,11 @@ func (c Config) applySASL(config *sarama.Config) error {
 		if u, err := url.Parse(c.TokenURL); err != nil || u.Host == "" {
 			return errors.New("the Kafka SASL mechanism OAUTHBEARER needs a token URL, such as https://login.example.org/token")
 		}
-		sasl.Mechanism, sasl.TokenProvider = sarama.SASLTypeOAuth, tokenProvider{oauth2.ReuseTokenSource(nil, clientCredentials{c}), c.Extensions}
+		tokens := oauth2.ReuseTokenSource(nil, clientCredentials{c})
+		sasl.Mechanism, sasl.TokenProvider = sarama.SASLTypeOAuth, tokenProvider{tokens, c.Extensions}
 	default:
-		return fmt.Errorf("the Kafka SASL mechanism is %q: use PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM", c.Mechanism)
+		return fmt.Errorf("the Kafka SASL mechanism is %q: use PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM",
+			c.Mechanism)
 	}
 	return nil
 }
@@ -94,11 +97,14 @@ func (c clientCredentials) Token() (*oauth2.Token, error) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
-	grant := clientcredentials.Config{ClientID: c.config.Username, ClientSecret: password, TokenURL: c.config.TokenURL, Scopes: c.config.Scopes}
+	grant := clientcredentials.Config{
+		ClientID: c.config.Username, ClientSecret: password, TokenURL: c.config.TokenURL, Scopes: c.config.Scopes,
+	}
 	token, err := grant.Token(ctx)
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		// The body of the answer could echo the secret.
-		err = fmt.Errorf("the token URL answered %s %s: check the Kafka username, password and scopes", refusal.Response.Status, refusal.ErrorCode)
+		err = fmt.Errorf("the token URL answered %s %s: check the Kafka username, password and scopes",
+			refusal.Response.Status, refusal.ErrorCode)
 	}
 	return token, input.HideSecretsIn(err, password)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/ehs/ehs/consumer/pollerror"
 )
 
-type patient struct{ pollerror.Retry } // which brings a Reset that does nothing
+type patient struct{ pollerror.Retry } // Retry provides a Reset that does nothing
 
 func (p patient) Decide(ctx context.Context, err *pollerror.Error) pollerror.Decision {
 	if err.Unreadable && err.Attempt > 100 {

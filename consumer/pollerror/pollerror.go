@@ -56,14 +56,16 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Err }
 
-// Authentication reports whether Kafka turned the SASL credentials down.
+// Authentication reports whether Kafka refused the SASL credentials.
 func (e *Error) Authentication() bool {
 	return errors.Is(e, sarama.ErrSASLAuthenticationFailed) || errors.Is(e, sarama.ErrUnsupportedSASLMechanism)
 }
 
 // Authorization reports whether an ACL is missing.
 func (e *Error) Authorization() bool {
-	return errors.Is(e, sarama.ErrTopicAuthorizationFailed) || errors.Is(e, sarama.ErrGroupAuthorizationFailed) || errors.Is(e, sarama.ErrClusterAuthorizationFailed)
+	return errors.Is(e, sarama.ErrTopicAuthorizationFailed) ||
+		errors.Is(e, sarama.ErrGroupAuthorizationFailed) ||
+		errors.Is(e, sarama.ErrClusterAuthorizationFailed)
 }
 
 // Action is a way to go on.
@@ -88,11 +90,11 @@ type Decision struct {
 	Delay time.Duration
 	// Report hands the error to Handler first. Nothing is skipped unless that succeeds.
 	Report bool
-	// Handler is by default a failure report that names the unreadable offsets, and nothing for other errors.
+	// Handler defaults to one that writes a failure report for unreadable offsets, and ignores other errors.
 	Handler Handler
 }
 
-// Handler is told of a poll error. It can be told of the same one again.
+// Handler receives a poll error. It can receive the same one more than once.
 type Handler func(ctx context.Context, err *Error) error
 
 // Cause says why there is a Gap.
@@ -104,7 +106,7 @@ const (
 	Unreadable Cause = "unreadable"
 	// Removed offsets were deleted from the topic, by retention or by hand, before they were read.
 	Removed Cause = "removed"
-	// Recreated means that the topic was deleted and made anew. Nobody can tell what was unread, so From equals To.
+	// Recreated means that the topic was deleted and created again. Nobody can tell what was unread, so From equals To.
 	Recreated Cause = "recreated"
 )
 

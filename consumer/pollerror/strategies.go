@@ -8,7 +8,7 @@ import (
 	"github.com/ehs/ehs/internal/jobs"
 )
 
-// stateless strategies go by Error.Attempt, and so have nothing to reset.
+// stateless strategies rely on Error.Attempt, and so have nothing to reset.
 type stateless struct{}
 
 // Reset does nothing.
@@ -61,14 +61,15 @@ func (Stop) Decide(context.Context, *Error) Decision { return Decision{Action: A
 // stops on authentication and authorization errors.
 type Bridge struct {
 	stateless
-	// Handler is by default a failure report that names the unreadable offsets.
+	// Handler defaults to one that writes a failure report for the unreadable offsets.
 	Handler Handler
 }
 
 // Decide implements Strategy.
 func (b Bridge) Decide(ctx context.Context, err *Error) Decision {
 	decision := Discard{}.Decide(ctx, err)
-	if decision.Report, decision.Handler = true, b.Handler; err.Authentication() || err.Authorization() {
+	decision.Report, decision.Handler = true, b.Handler
+	if err.Authentication() || err.Authorization() {
 		decision.Action = ActionStop
 	}
 	return decision

@@ -16,9 +16,12 @@ import (
 func TestWhatEachStrategyDecides(t *testing.T) {
 	errs := []*pollerror.Error{
 		{Unreadable: true, Err: io.ErrUnexpectedEOF}, {Err: io.ErrUnexpectedEOF},
-		{Err: errors.Join(sarama.ErrOutOfBrokers, sarama.ErrSASLAuthenticationFailed)}, {Err: fmt.Errorf("join: %w", sarama.ErrGroupAuthorizationFailed)},
+		{Err: errors.Join(sarama.ErrOutOfBrokers, sarama.ErrSASLAuthenticationFailed)},
+		{Err: fmt.Errorf("join: %w", sarama.ErrGroupAuthorizationFailed)},
 	}
-	names := map[pollerror.Action]string{pollerror.ActionRetry: "retry", pollerror.ActionSkip: "skip", pollerror.ActionReconnect: "reconnect", pollerror.ActionStop: "stop"}
+	names := map[pollerror.Action]string{
+		pollerror.ActionRetry: "retry", pollerror.ActionSkip: "skip", pollerror.ActionReconnect: "reconnect", pollerror.ActionStop: "stop",
+	}
 	for want, strategy := range map[string]pollerror.Strategy{
 		"[retry retry retry retry]":                         pollerror.Retry{},
 		"[skip skip skip skip]":                             pollerror.Discard{},
