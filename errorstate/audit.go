@@ -20,7 +20,7 @@ type AuditEntry struct {
 	Service string
 	Action  Action
 	User    string
-	// Identity is what the user's token said, if there was one.
+	// Identity holds the claims of the user's token, if there was one.
 	Identity Identity
 	Detail   string
 	At       time.Time

@@ -11,7 +11,7 @@ import (
 // Error is one failure of one message in one service. A message that fails
 // again after a resend is a new Error, linked by PreviousID.
 type Error struct {
-	// ID also travels with the resend, as its id. Later errors have greater ids, unless they were imported.
+	// ID is also sent in a header of the resend. Later errors have greater ids, unless they were imported.
 	ID      uuid.UUID
 	State   State
 	Failure Failure
@@ -33,7 +33,7 @@ type Error struct {
 	FirstID uuid.UUID
 	// PreviousID is the error whose resend failed as this one, or that was reopened as this one. It is zero for a first failure.
 	PreviousID uuid.UUID
-	// FirstOffset is where the message lay when it first failed, and so its place among those with its key.
+	// FirstOffset is the message's offset when it first failed. It orders the messages that have the same key.
 	FirstOffset int64
 	// Attempt counts the message's failures in this service, from 1.
 	Attempt int
@@ -48,7 +48,7 @@ type Error struct {
 
 	// Edited is what an operator sent in place of the original, if anything.
 	Edited *Record
-	// Erased means that all is gone but what closes the task and keeps the report from being stored again.
+	// Erased means that only the fields remain that are needed to close the task and to recognise a repeated report.
 	Erased bool
 
 	Resend  Resend
@@ -93,7 +93,7 @@ type Failure struct {
 type Setback struct {
 	Count  int
 	Reason string
-	// RefusedSince is when Kafka first refused the resend, as opposed to being out of reach.
+	// RefusedSince is when Kafka first refused the resend, as opposed to being unreachable.
 	RefusedSince time.Time
 }
 
@@ -103,17 +103,17 @@ type Keys struct {
 	Report uuid.UUID
 	// Original identifies the failed record and the service. No two errors that are unresolved or erased share it.
 	Original uuid.UUID
-	// Message stands for the service, the topic and the message id.
+	// Message is a digest of the service, the topic and the message id.
 	Message uuid.UUID
-	// Landing stands for the position that the resend landed on.
+	// Landing is a digest of the position that the resend was written to.
 	Landing uuid.UUID
-	// Content stands for the service, the topic, and the record's key and value.
+	// Content is a digest of the service, the topic, and the record's key and value.
 	Content uuid.UUID
-	// RecordKey stands for the record's key alone, for searching.
+	// RecordKey is a digest of the record's key alone, for searching.
 	RecordKey uuid.UUID
 }
 
-// Erase closes the error if it is unresolved, and drops all that it says about its message.
+// Erase closes the error if it is unresolved, and drops all data about its message.
 func (e *Error) Erase(now time.Time) {
 	keys := Keys{Report: e.Keys.Report}
 	if e.Apply(Closed, now) == nil {

@@ -9,7 +9,7 @@ import (
 // CausingEvent is the message that a service failed on.
 type CausingEvent struct {
 	Record
-	// Cluster names the Kafka cluster that the message lies on.
+	// Cluster names the Kafka cluster that holds the message.
 	Cluster string
 	// Type and ID say what the message is, if the report did.
 	Type string
@@ -17,7 +17,7 @@ type CausingEvent struct {
 	// Publisher is the service that wrote the message, and PublishedAt is when, if the report said so.
 	Publisher   string
 	PublishedAt time.Time
-	// Incomplete means that the key, value and headers could not be had, so
+	// Incomplete means that the key, value and headers could not be read, so
 	// there is nothing to resend. The Error's warnings say why.
 	Incomplete bool
 }

@@ -27,7 +27,7 @@ func ExampleError_Apply() {
 	// refused: state RESOLVE_ON_MANUALTASK does not allow "closed"
 }
 
-// A hook such as this one, for ehs.WithDestination, can go by the failed message's headers.
+// A hook such as this one, for ehs.WithDestination, can use the failed message's headers.
 func ExampleRecord_Header() {
 	destination := func(e errorstate.Error) string {
 		if tenant, found := e.Event.Header("tenant"); found {

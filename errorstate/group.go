@@ -19,7 +19,7 @@ type Group struct {
 
 	// Title is the first line of the first error's message.
 	Title string
-	// Ticket and Notes are the operators'. A group that has either outlives its errors.
+	// Ticket and Notes are written by operators. A group that has either is kept after its errors are deleted.
 	Ticket, Notes string
 
 	CreatedAt time.Time

@@ -19,9 +19,9 @@ type Operation struct {
 	Reason      string
 	// Rate is the most errors to act on in a second. Zero means no limit.
 	Rate int
-	// Guard is a resend's.
+	// Guard is set only for resend operations.
 	Guard Guard
-	// Collection is the state of the search for the errors, while that lasts.
+	// Collection is the progress of the search for the errors. It is set only during that search.
 	Collection []byte
 
 	Total, Done, Skipped, Failed int
@@ -35,7 +35,7 @@ type Operation struct {
 	Version int64
 }
 
-// OperationState is where an Operation stands.
+// OperationState is the state of an Operation.
 type OperationState string
 
 // The states of an Operation.
@@ -66,16 +66,16 @@ type ItemState string
 const (
 	ItemPending ItemState = "pending"
 	ItemDone    ItemState = "done"
-	// ItemSkipped had been dealt with by someone else.
+	// ItemSkipped means that someone else had already dealt with the error.
 	ItemSkipped ItemState = "skipped"
 	ItemFailed  ItemState = "failed"
 )
 
-// Guard is the progress of a bulk resend that goes out in waves, each once the last is known to have worked.
+// Guard is the progress of a bulk resend that is sent in waves. A wave starts once the previous one is known to have worked.
 type Guard struct {
 	// Tolerance is the percentage of a wave that may fail again. Zero turns the guard off.
 	Tolerance int
-	// Wave is the present wave's size. It is zero before the first, and after a halt.
+	// Wave is the current wave's size. It is zero before the first, and after a halt.
 	Wave int
 	// SentBefore and FailedBefore are the operation's counts when the wave began.
 	SentBefore, FailedBefore int

@@ -36,7 +36,8 @@ func TestAnyLifeOfAnError(t *testing.T) {
 			switch n := random.IntN(30); {
 			case n == 0:
 				e.Erase(now)
-				check(e.Event.Value == nil && e.Keys.Report == uuid.Max && !e.State.Unresolved(), "an erased error is resolved, and keeps only its keys")
+				check(e.Event.Value == nil && e.Keys.Report == uuid.Max && !e.State.Unresolved(),
+					"an erased error is resolved, and keeps only its keys")
 			case n < 6 && e.State == es.SendToManualTask:
 				e.TaskID, taskMayExist = uuid.Max, true // the call may or may not get through
 			case n < 12 && !e.DueAt.IsZero():
@@ -59,9 +60,11 @@ func TestAnyLifeOfAnError(t *testing.T) {
 				taskMayExist = taskMayExist && trigger != es.TaskClosed
 			}
 			visited[e.State], reached[e.State] = true, true
-			check(resolutions <= 1 && (e.Erased || e.State.Unresolved() == (resolutions == 0)), "it is resolved once, and only by a resend or a closing")
+			check(resolutions <= 1 && (e.Erased || e.State.Unresolved() == (resolutions == 0)),
+				"it is resolved once, and only by a resend or a closing")
 			check(e.State.Unresolved() == e.ResolvedAt.IsZero(), "a resolved error has a time to age from, and no other has")
-			check(e.DueAt.IsZero() != (e.State.AwaitsTask() || e.State == es.TemporaryRetryPending), "it is due just when a job has work on it")
+			check(e.DueAt.IsZero() != (e.State.AwaitsTask() || e.State == es.TemporaryRetryPending),
+				"it is due just when a job has work on it")
 			check(!e.State.Final() || !taskMayExist, "no task outlives its error")
 			check(!e.State.Final() || resent == (e.State != es.Deleted), "the last state says whether it was resent")
 		}

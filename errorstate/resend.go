@@ -7,14 +7,14 @@ import (
 )
 
 // Resend says when and where the message was sent again. It is zero until the
-// broker has acknowledged, but for an Outcome that came in sooner.
+// broker has acknowledged it, except for an Outcome that was known earlier.
 type Resend struct {
 	SentAt    time.Time
 	Topic     string
 	Partition int32
 	Offset    int64
-	// TopicID and Timestamp, the record's own, tell it from a record at that position
-	// of a topic that was made anew. Either can be unknown.
+	// TopicID and the record's Timestamp distinguish it from a record at the same position
+	// in a topic that was deleted and created again. Either can be unknown.
 	TopicID   string
 	Timestamp time.Time
 	// ConsumerGroup is the one that is expected to process it, if one is known.
@@ -32,11 +32,11 @@ type Outcome string
 
 // The outcomes.
 const (
-	// OutcomeWaiting lasts until the consumer has shown one of the next two.
+	// OutcomeWaiting means that the resend is not yet known to be consumed or to have failed again.
 	OutcomeWaiting Outcome = "waiting"
-	// OutcomeConsumed means that the group has committed past the resend, and no failure followed in its settle time.
+	// OutcomeConsumed means that the group has committed past the resend, and no failure followed within the service's SettleTime.
 	OutcomeConsumed Outcome = "consumed"
-	// OutcomeFailedAgain overrules every other.
+	// OutcomeFailedAgain means that the resend was reported as a failure. It replaces any other outcome.
 	OutcomeFailedAgain Outcome = "failed-again"
 	// OutcomeUnknown means that the consumer cannot be watched.
 	OutcomeUnknown Outcome = "unknown"

@@ -8,7 +8,7 @@ import (
 	"github.com/google/uuid"
 )
 
-// State is where an Error stands in its life. The names are jEAP's.
+// State is the stage of an Error's life cycle. The names are jEAP's.
 type State string
 
 // The eight states.
@@ -92,8 +92,9 @@ var transitions = map[State]map[Trigger]State{
 func (e *Error) Apply(trigger Trigger, now time.Time) error {
 	from := e.State
 	if from.Open() && trigger != TaskCreated {
-		// What counts is whether there is a task to close. A creation without an answer may have worked.
-		if from = Permanent; e.TaskID == uuid.Nil {
+		// The next state depends on whether there is a task to close. A creation that got no answer may have succeeded.
+		from = Permanent
+		if e.TaskID == uuid.Nil {
 			from = SendToManualTask
 		}
 	}
