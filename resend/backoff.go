@@ -52,7 +52,8 @@ type Rule struct {
 func (b Backoff) Decide(_ context.Context, e errorstate.Error) Decision {
 	p := b.Policy
 	for _, rule := range b.Rules {
-		if text.Matches(rule.Service, e.Failure.Service) && text.Matches(rule.Topic, e.Event.Topic) && text.Matches(rule.Code, e.Failure.Code) {
+		if text.Matches(rule.Service, e.Failure.Service) && text.Matches(rule.Topic, e.Event.Topic) &&
+			text.Matches(rule.Code, e.Failure.Code) {
 			p = rule.or(p)
 			break
 		}
@@ -65,7 +66,7 @@ func (b Backoff) Decide(_ context.Context, e errorstate.Error) Decision {
 	if grown := float64(p.Delay) * math.Pow(p.Factor, float64(e.Retries)); grown < float64(delay) {
 		delay = time.Duration(grown)
 	}
-	jitter := time.Duration(float64(delay) * max(p.Jitter, 0) * rand.Float64()) //nolint:gosec // spreads load, guards nothing
+	jitter := time.Duration(float64(delay) * max(p.Jitter, 0) * rand.Float64()) //nolint:gosec // jitter needs no secure randomness
 	return Decision{Resend: true, Delay: max(delay-jitter, 1)}
 }
 

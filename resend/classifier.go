@@ -9,7 +9,7 @@ import (
 	"github.com/ehs/ehs/internal/text"
 )
 
-// Classifier tells temporary failures from permanent ones by rules, of which the first that matches counts.
+// Classifier tells temporary failures from permanent ones. The first rule that matches decides.
 type Classifier []Classification
 
 // Classification is a rule. All its conditions must be met, in any letter case; an empty one always is.
@@ -24,22 +24,23 @@ type Classification struct {
 	Temporality errorstate.Temporality
 }
 
-// Classify suits ehs.WithClassifier. It returns "" if no rule matches.
+// Classify can be passed to ehs.WithClassifier. It returns "" if no rule matches.
 func (c Classifier) Classify(e errorstate.Error) errorstate.Temporality {
 	if len(c) == 0 {
 		return ""
 	}
 	f := e.Failure
-	causes := append(text.Causes(f.StackTrace), text.Thrown(f.Message), text.Cause{Class: f.Code, Message: f.Message + "\n" + f.Description})
+	reported := text.Cause{Class: f.Code, Message: f.Message + "\n" + f.Description}
+	causes := append(text.Causes(f.StackTrace), text.Thrown(f.Message), reported)
 	for _, rule := range c {
-		thrown := func(c text.Cause) bool {
+		hasClass := func(c text.Cause) bool {
 			return text.Matches(rule.Exception, c.Class) || text.Matches(rule.Exception, c.SimpleName())
 		}
-		says := func(c text.Cause) bool {
+		hasText := func(c text.Cause) bool {
 			return strings.Contains(strings.ToLower(c.Message), strings.ToLower(rule.Text))
 		}
 		if text.Matches(rule.Service, f.Service) && text.Matches(rule.Topic, e.Event.Topic) && text.Matches(rule.Code, f.Code) &&
-			slices.ContainsFunc(causes, thrown) && slices.ContainsFunc(causes, says) {
+			slices.ContainsFunc(causes, hasClass) && slices.ContainsFunc(causes, hasText) {
 			return cmp.Or(rule.Temporality, errorstate.TemporalityTemporary)
 		}
 	}

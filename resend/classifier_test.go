@@ -13,7 +13,8 @@ func TestClassifier(t *testing.T) {
 		StackTrace: "com.shop.BankDown: Try Later\n\tat a.B.c(B.java:1)\nCaused by: java.net.ConnectException: refused\n",
 	}}
 	for rule, matches := range map[resend.Classification]bool{
-		{Exception: "bankdown"}: true, {Exception: "java.net.*"}: true, {Code: "*ConnectException", Service: "Billing"}: true, {Text: "try later"}: true,
+		{Exception: "bankdown"}: true, {Exception: "java.net.*"}: true, {Code: "*ConnectException", Service: "Billing"}: true,
+		{Text: "try later"}: true,
 		{Exception: "Bank"}: false, {Text: "B.java"}: false, {Text: "refused", Service: "mail"}: false, {Topic: "orders"}: false,
 	} {
 		want := map[bool]errorstate.Temporality{true: errorstate.TemporalityTemporary, false: errorstate.TemporalityPermanent}[matches]
