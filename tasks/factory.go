@@ -29,7 +29,8 @@ func (f Factory) Task(e errorstate.Error) Task {
 		}
 	}
 	return Task{
-		ID: cmp.Or(e.TaskID, identity.Task(e.ID)), Scope: PerError, ErrorID: e.ID, GroupID: e.GroupID, System: f.System, Service: e.Failure.Service,
+		ID: cmp.Or(e.TaskID, identity.Task(e.ID)), Scope: PerError, ErrorID: e.ID, GroupID: e.GroupID,
+		System: f.System, Service: e.Failure.Service,
 		Title: title(e), Description: strings.Join(paragraphs, "\n\n"), URL: f.link("errors", e.ID), CreatedAt: e.CreatedAt,
 	}
 }

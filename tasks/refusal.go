@@ -5,7 +5,7 @@ import "time"
 // Refusal is the error of a call that is known to have done nothing.
 type Refusal struct {
 	Reason string
-	// RetryAfter is how long the other system asked to be left alone, if it did.
+	// RetryAfter is how long the other system asked the caller to wait, if it did.
 	RetryAfter time.Duration
 }
 

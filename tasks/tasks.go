@@ -17,7 +17,7 @@ import (
 type TaskManager interface {
 	// Create opens the task. If a task with its ID exists, Create succeeds without adding one.
 	Create(ctx context.Context, task Task) error
-	// Close ends the task. If it is closed already, or never came to exist, Close succeeds.
+	// Close ends the task. If it is closed already, or was never created, Close succeeds.
 	Close(ctx context.Context, closing Closing) error
 }
 
@@ -49,7 +49,7 @@ type Task struct {
 	System  string
 	// Service is the service that failed.
 	Service string
-	// Title and Description are plain text that holds the service's words. Escape them for any markup.
+	// Title and Description are plain text that comes from the service's report. Escape them for any markup.
 	Title       string
 	Description string
 	// URL is the error's page, or the group's.
@@ -62,9 +62,9 @@ type Closing struct {
 	TaskID uuid.UUID
 	// ErrorID is the task's error, or the last of them. The fields below describe it.
 	ErrorID uuid.UUID
-	// Title is the default one, whatever a hook made of the task's.
+	// Title is the default title, even if a hook changed the task's title.
 	Title string
-	// Resent tells a resend from a close without one.
+	// Resent is true for a resend, and false for a close without one.
 	Resent bool
 	// Reason is the operator's reason for a close without a resend.
 	Reason string

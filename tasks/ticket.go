@@ -16,13 +16,13 @@ type Tracker interface {
 	CreateTicket(ctx context.Context, ticket Ticket) (number string, err error)
 }
 
-// Linker is a Tracker that states the default for linking its tickets.
+// Linker is a Tracker that provides the default URL of its tickets.
 type Linker interface {
 	// TicketURL returns a URL that holds {ticket}, or "".
 	TicketURL() string
 }
 
-// Ticket describes a group. Its strings are plain text that holds the service's words. Escape them for any markup.
+// Ticket describes a group. Its strings are plain text that comes from the service's report. Escape them for any markup.
 type Ticket struct {
 	// ID is the same on every try. It is GroupID, unless the group has had a ticket created before.
 	ID      uuid.UUID
@@ -34,6 +34,6 @@ type Ticket struct {
 	Errors int64
 	// URL is the group's page.
 	URL string
-	// CreatedAt is the group's.
+	// CreatedAt is when the group was created.
 	CreatedAt time.Time
 }

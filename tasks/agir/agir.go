@@ -17,7 +17,7 @@ import (
 
 // Config says where Agir is and how to sign in.
 type Config struct {
-	// URL is what api/tasks is added to.
+	// URL is the base URL, to which api/tasks is appended.
 	URL string
 	// TokenURL, ClientID and ClientSecret are OAuth2 client credentials.
 	TokenURL, ClientID, ClientSecret string
@@ -27,9 +27,9 @@ type Config struct {
 
 	// System is the business system's name in Agir. Default: the service's.
 	System string
-	// Domain is the task type's. Default: "error-handling".
+	// Domain is the domain of the task type. Default: "error-handling".
 	Domain string
-	// Priority is each task's. Default: "HIGH".
+	// Priority is the priority of each task. Default: "HIGH".
 	Priority string
 	// Due is how long after its creation a task is due. Default: a day.
 	Due time.Duration
@@ -65,7 +65,8 @@ func New(c Config) (*Manager, error) {
 	if err := check.Err(); err != nil {
 		return nil, err
 	}
-	return &Manager{config: c, base: base, client: &remote.Client{Name: "Agir", Timeout: c.Timeout, Transport: c.Transport}, tokens: newTokens(c)}, nil
+	client := &remote.Client{Name: "Agir", Timeout: c.Timeout, Transport: c.Transport}
+	return &Manager{config: c, base: base, client: client, tokens: newTokens(c)}, nil
 }
 
 // Scope is one task per error, as with jEAP.
@@ -79,7 +80,8 @@ const taskType = "errorhandling"
 func (m *Manager) Create(ctx context.Context, task tasks.Task) error {
 	system := cmp.Or(m.config.System, task.System)
 	if !m.registered.Load() {
-		if err := m.put(ctx, "api/task-configs", []object{{"name": taskType, "system": system, "domain": m.config.Domain, "display": display()}}); err != nil {
+		configs := []object{{"name": taskType, "system": system, "domain": m.config.Domain, "display": display()}}
+		if err := m.put(ctx, "api/task-configs", configs); err != nil {
 			return err
 		}
 		m.registered.Store(true)
@@ -100,7 +102,7 @@ func (m *Manager) Close(ctx context.Context, closing tasks.Closing) error {
 	return err
 }
 
-// put tries a second token if the first is turned down, since it may have been revoked before its time.
+// put tries a second token if the first is rejected, since it may have been revoked before its expiry.
 func (m *Manager) put(ctx context.Context, path string, value any) error {
 	body, _ := json.Marshal(value)
 	for rejected := ""; ; {
@@ -119,12 +121,17 @@ func (m *Manager) put(ctx context.Context, path string, value any) error {
 // display has jEAP's titles and names, so that a system's old and new tasks look alike.
 func display() (all []object) {
 	for _, d := range [][4]string{
-		{"DE", "Fehlgeschlagene Nachrichten-Verarbeitung", "Nachrichten-Verarbeitungsfehler", "Ein technischer Fehler hat die Verarbeitung einer Nachricht verhindert."},
-		{"FR", "Erreur du traitement des messages", "Erreur de traitement des messages", "Une erreur technique a empêché le traitement d'un message."},
-		{"IT", "Errore durante l'elaborazione di un messaggio", "Errore durante l'elaborazione di un messaggio", "Un errore tecnico ha impedito l'elaborazione di un messaggio."},
+		{"DE", "Fehlgeschlagene Nachrichten-Verarbeitung", "Nachrichten-Verarbeitungsfehler",
+			"Ein technischer Fehler hat die Verarbeitung einer Nachricht verhindert."},
+		{"FR", "Erreur du traitement des messages", "Erreur de traitement des messages",
+			"Une erreur technique a empêché le traitement d'un message."},
+		{"IT", "Errore durante l'elaborazione di un messaggio", "Errore durante l'elaborazione di un messaggio",
+			"Un errore tecnico ha impedito l'elaborazione di un messaggio."},
 		{"EN", "Message processing failure", "Message processing error", "A technical fault kept a message from being processed."},
 	} {
-		all = append(all, object{"language": d[0], "title": d[1], "displayName": d[2], "description": d[3], "displayDomain": "Error Handling"})
+		all = append(all, object{
+			"language": d[0], "title": d[1], "displayName": d[2], "description": d[3], "displayDomain": "Error Handling",
+		})
 	}
 	return all
 }

@@ -79,7 +79,8 @@ func (s *server) put(r *http.Request) int {
 		return s.register(body)
 	case !isTask || isState && !known:
 		return http.StatusNotFound
-	case body.Decode(&task) != nil || s.registrations == 0 || task.ID != id || task.Type != "errorhandling" || task.AdditionalDetails == nil:
+	case body.Decode(&task) != nil || s.registrations == 0 ||
+		task.ID != id || task.Type != "errorhandling" || task.AdditionalDetails == nil:
 		return http.StatusBadRequest
 	}
 	s.tasks[id] = task
@@ -114,7 +115,9 @@ func start(t *testing.T) (s *server, m *agir.Manager, rotate func(secret string)
 	t.Cleanup(listening.Close)
 	rotate = func(secret string) { check(t, os.WriteFile(file, []byte(secret+"\n"), 0o600)) }
 	rotate(s.secret)
-	m, err := agir.New(agir.Config{URL: listening.URL + "/agir/", TokenURL: listening.URL + "/token", ClientID: "ehs", ClientSecretFile: file, Timeout: time.Minute})
+	m, err := agir.New(agir.Config{
+		URL: listening.URL + "/agir/", TokenURL: listening.URL + "/token", ClientID: "ehs", ClientSecretFile: file, Timeout: time.Minute,
+	})
 	check(t, err)
 	return s, m, rotate
 }
@@ -144,8 +147,9 @@ func TestATaskIsPutOnceAndClosed(t *testing.T) {
 	if err != nil || due.Before(before.Add(23*time.Hour)) || due.After(time.Now().Add(25*time.Hour)) {
 		t.Errorf("due %s: %v", got.Due, err)
 	}
-	if got := fmt.Sprintln(len(s.tasks), s.registrations, s.tokens, got.State, got.System, got.Service, got.Priority, got.References); got != "1 1 1 OPEN shop billing HIGH [{Error Service "+task.URL+"}]\n" {
-		t.Error(got)
+	summary := fmt.Sprintln(len(s.tasks), s.registrations, s.tokens, got.State, got.System, got.Service, got.Priority, got.References)
+	if summary != "1 1 1 OPEN shop billing HIGH [{Error Service "+task.URL+"}]\n" {
+		t.Error(summary)
 	}
 	check(t, errors.Join(m.Close(t.Context(), tasks.Closing{TaskID: task.ID}), m.Close(t.Context(), tasks.Closing{TaskID: uuid.New()})))
 	if state := s.tasks[task.ID.String()].State; state != "CLOSED" {
@@ -177,7 +181,8 @@ func TestEitherServerCanAskForAPause(t *testing.T) {
 		s, m, _ := start(t)
 		s.fail = map[string]int{path: http.StatusTooManyRequests}
 		for range 2 {
-			if refusal, ok := errors.AsType[*tasks.Refusal](m.Create(t.Context(), newTask())); !ok || refusal.RetryAfter <= 0 || len(s.tasks) > 0 {
+			refusal, ok := errors.AsType[*tasks.Refusal](m.Create(t.Context(), newTask()))
+			if !ok || refusal.RetryAfter <= 0 || len(s.tasks) > 0 {
 				t.Errorf("%s: %v", path, refusal)
 			}
 		}

@@ -21,8 +21,8 @@ type tokens struct {
 	config Config
 	client *http.Client
 
-	mu      sync.Mutex
-	present *oauth2.Token
+	mu     sync.Mutex
+	cached *oauth2.Token
 }
 
 func newTokens(c Config) *tokens {
@@ -31,27 +31,30 @@ func newTokens(c Config) *tokens {
 		_ = json.Unmarshal(body, &answer)
 		return answer.Error
 	}
-	return &tokens{config: c, client: &http.Client{Transport: &remote.Client{Name: "Agir's token server", Timeout: c.Timeout, Transport: c.Transport, Explain: explain}}}
+	transport := &remote.Client{Name: "Agir's token server", Timeout: c.Timeout, Transport: c.Transport, Explain: explain}
+	return &tokens{config: c, client: &http.Client{Transport: transport}}
 }
 
-// get returns a new token if the present one is the one that was rejected.
+// get returns the cached token, or a new one if that has expired or was rejected.
 func (t *tokens) get(ctx context.Context, rejected string) (string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.present.Valid() && t.present.AccessToken != rejected {
-		return t.present.AccessToken, nil
+	if t.cached.Valid() && t.cached.AccessToken != rejected {
+		return t.cached.AccessToken, nil
 	}
 	password, err := input.ReadSecret(t.config.ClientSecret, t.config.ClientSecretFile)
 	if err != nil {
 		return "", fmt.Errorf("read Agir's client secret: %w", err)
 	}
 	credentials := clientcredentials.Config{
-		ClientID: t.config.ClientID, ClientSecret: password, TokenURL: t.config.TokenURL, Scopes: t.config.Scopes, AuthStyle: oauth2.AuthStyleInHeader,
+		ClientID: t.config.ClientID, ClientSecret: password, TokenURL: t.config.TokenURL, Scopes: t.config.Scopes,
+		AuthStyle: oauth2.AuthStyleInHeader,
 	}
-	if t.present, err = credentials.Token(context.WithValue(ctx, oauth2.HTTPClient, t.client)); err == nil {
-		return t.present.AccessToken, nil
+	t.cached, err = credentials.Token(context.WithValue(ctx, oauth2.HTTPClient, t.client))
+	if err == nil {
+		return t.cached.AccessToken, nil
 	}
-	// The cause is not wrapped: this server's 404 must not pass for Agir's, which means success.
+	// The cause is not wrapped: this server's 404 must not be mistaken for Agir's, which means success.
 	if refusal, ok := errors.AsType[*tasks.Refusal](err); ok {
 		return "", refusal
 	}

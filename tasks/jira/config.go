@@ -25,12 +25,12 @@ const (
 	Cloud Deployment = "cloud"
 )
 
-// cloudGateway takes Cloud's scoped tokens, and has no pages.
+// cloudGateway is the host for Cloud's scoped tokens. It serves the API, but no ticket pages.
 const cloudGateway = "api.atlassian.com"
 
 // Config says where tickets are created. The files are read for each ticket.
 type Config struct {
-	// URL is Jira's, with its context path if it has one.
+	// URL is Jira's base URL, with its context path if it has one.
 	URL string
 	// Deployment is Cloud for a URL at atlassian.net or api.atlassian.com, and else DataCenter, unless it is set.
 	Deployment Deployment
@@ -53,8 +53,8 @@ type Config struct {
 	Transport http.RoundTripper
 }
 
-// settle fills in the defaults, and returns the URL that Jira's paths are added to.
-func (c *Config) settle(check *remote.Check) *url.URL {
+// applyDefaults also checks the fields, and returns the URL that Jira's paths are added to.
+func (c *Config) applyDefaults(check *remote.Check) *url.URL {
 	base := check.BaseURL("URL", c.URL)
 	// People paste the address of a page, or of the API.
 	base.Path = regexp.MustCompile(`/(rest/api|browse|secure|projects)(/.*)?$`).ReplaceAllString(base.Path, "")
@@ -69,10 +69,12 @@ func (c *Config) settle(check *remote.Check) *url.URL {
 	c.IssueType, c.Timeout = cmp.Or(strings.TrimSpace(c.IssueType), "Bug"), cmp.Or(c.Timeout, 20*time.Second)
 	c.Summary = cmp.Or(strings.TrimSpace(c.Summary), "Processing of '{message-type}' from '{source}' fails with '{error-code}'")
 
-	check.That(c.Deployment == Cloud || c.Deployment == DataCenter, "Deployment", "%q is no kind of Jira: write cloud or datacenter", c.Deployment)
+	check.That(c.Deployment == Cloud || c.Deployment == DataCenter, "Deployment",
+		"%q is no kind of Jira: write cloud or datacenter", c.Deployment)
 	check.That(regexp.MustCompile(`^[A-Z][A-Z0-9_]*$`).MatchString(c.Project), "Project", "write the project's key, such as OPS in OPS-12")
 	unknown := regexp.MustCompile(`\{[\w -]*\}`).FindString(summary(c.Summary, tasks.Ticket{}))
-	check.That(unknown == "", "Summary", "%s is none of {message-type}, {source}, {error-code}, {group-id}, {group-created-datetime} and {error-count}", unknown)
+	check.That(unknown == "", "Summary",
+		"%s is none of {message-type}, {source}, {error-code}, {group-id}, {group-created-datetime} and {error-count}", unknown)
 	check.That(c.Timeout > 0, "Timeout", "%s is not positive", c.Timeout)
 	return base
 }
@@ -80,10 +82,12 @@ func (c *Config) settle(check *remote.Check) *url.URL {
 func (c *Config) authorization(check *remote.Check) http.Header {
 	token, tokenRead := check.Secret("Token", c.Token, c.TokenFile)
 	password, passwordRead := check.Secret("Password", c.Password, c.PasswordFile)
-	if token = strings.TrimSpace(token); token != "" && c.Deployment != Cloud {
+	token = strings.TrimSpace(token)
+	if token != "" && c.Deployment != Cloud {
 		return http.Header{"Authorization": {"Bearer " + token}}
 	}
-	if password = cmp.Or(token, password); tokenRead && passwordRead {
+	password = cmp.Or(token, password)
+	if tokenRead && passwordRead {
 		check.That(password != "", "Token", "give a token, or a user's name and password")
 		check.That(password == "" || c.Username != "", "Username", "name the user; on Cloud that is the account's email address")
 	}

@@ -28,11 +28,14 @@ func Example() {
 	}))
 	defer standIn.Close()
 
-	tracker, err := jira.New(jira.Config{URL: standIn.URL, Project: "SHOP", Token: "example", Summary: "{source}: {error-code} ({error-count} times)"})
+	tracker, err := jira.New(jira.Config{
+		URL: standIn.URL, Project: "SHOP", Token: "example", Summary: "{source}: {error-code} ({error-count} times)",
+	})
 	if err != nil {
 		panic(err)
 	}
-	number, err := tracker.CreateTicket(context.Background(), tasks.Ticket{ID: uuid.New(), Service: "billing", Code: "CARD_EXPIRED", Errors: 12})
+	ticket := tasks.Ticket{ID: uuid.New(), Service: "billing", Code: "CARD_EXPIRED", Errors: 12}
+	number, err := tracker.CreateTicket(context.Background(), ticket)
 	if err != nil {
 		panic(err)
 	}
@@ -44,7 +47,9 @@ func Example() {
 
 // Jira Cloud is known by its URL, and takes an account's address with its API token.
 func ExampleTracker_TicketURL() {
-	tracker, err := jira.New(jira.Config{URL: "https://example.atlassian.net", Project: "SHOP", Username: "ehs@example.org", Token: "example"})
+	tracker, err := jira.New(jira.Config{
+		URL: "https://example.atlassian.net", Project: "SHOP", Username: "ehs@example.org", Token: "example",
+	})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -14,7 +14,8 @@ func FuzzTicketText(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, words string) {
 		ticket := tasks.Ticket{Service: words, Code: words, Message: words}
-		if line := summary("{source} {error-code}", ticket); len(utf16.Encode([]rune(line))) > maxSummary || strings.ContainsAny(line, "\r\n\x00") {
+		line := summary("{source} {error-code}", ticket)
+		if len(utf16.Encode([]rune(line))) > maxSummary || strings.ContainsAny(line, "\r\n\x00") {
 			t.Errorf("%q gives the summary %q", words, line)
 		}
 		if markup := wiki(ticket); len(blockTag.FindAllString(markup, -1)) != 2 || len(markup) > 32_767 {

@@ -26,7 +26,7 @@ type Tracker struct {
 // New checks the Config and calls nothing. Its error names every problem.
 func New(c Config) (*Tracker, error) {
 	var check remote.Check
-	base := c.settle(&check)
+	base := c.applyDefaults(&check)
 	c.authorization(&check)
 	if err := check.Err(); err != nil {
 		return nil, err
@@ -34,7 +34,7 @@ func New(c Config) (*Tracker, error) {
 	return &Tracker{c, base, &remote.Client{Name: "Jira", Timeout: c.Timeout, Transport: c.Transport, Explain: explain}}, nil
 }
 
-// TicketURL returns the address of a ticket's page, with {ticket} for its key. It is empty if the URL does not tell.
+// TicketURL returns the address of a ticket's page, with {ticket} for its key. It is empty for Cloud's API gateway.
 func (t *Tracker) TicketURL() string {
 	if t.base.Hostname() == cloudGateway {
 		return ""
@@ -61,7 +61,8 @@ func (t *Tracker) CreateTicket(ctx context.Context, ticket tasks.Ticket) (string
 		fields["description"] = document(ticket)
 	}
 	key, err := t.create(ctx, header, fields)
-	if failed, ok := errors.AsType[*remote.StatusError](err); ok && failed.Status == http.StatusBadRequest && readFailure(failed.Body).Errors["labels"] != "" {
+	failed, ok := errors.AsType[*remote.StatusError](err)
+	if ok && failed.Status == http.StatusBadRequest && readFailure(failed.Body).Errors["labels"] != "" {
 		delete(fields, "labels") // the project's screen has no such field
 		return t.create(ctx, header, fields)
 	}
@@ -70,7 +71,7 @@ func (t *Tracker) CreateTicket(ctx context.Context, ticket tasks.Ticket) (string
 
 type issue struct{ Key string }
 
-// find fails with a Refusal, since looking creates nothing.
+// find returns every error as a Refusal, since a search creates nothing.
 func (t *Tracker) find(ctx context.Context, header http.Header, label string) (string, error) {
 	search := t.base.JoinPath(map[Deployment]string{DataCenter: "rest/api/2/search", Cloud: "rest/api/3/search/jql"}[t.config.Deployment])
 	search.RawQuery = url.Values{"jql": {`labels = "` + label + `" ORDER BY created ASC`}, "fields": {"key"}, "maxResults": {"1"}}.Encode()
@@ -108,7 +109,7 @@ type failure struct {
 }
 
 func readFailure(body []byte) (f failure) {
-	_ = json.Unmarshal(body, &f) // what fits is kept
+	_ = json.Unmarshal(body, &f) // members of an unexpected type stay empty
 	return f
 }
 

@@ -36,9 +36,11 @@ type server struct {
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	routes, signedIn := []string{"GET /jira/rest/api/2/search", "POST /jira/rest/api/2/issue"}, r.Header.Get("Authorization") == "Bearer s3cr3t"
+	routes := []string{"GET /jira/rest/api/2/search", "POST /jira/rest/api/2/issue"}
+	signedIn := r.Header.Get("Authorization") == "Bearer s3cr3t"
 	if user, password, _ := r.BasicAuth(); s.cloud {
-		routes, signedIn = []string{"GET /jira/rest/api/3/search/jql", "POST /jira/rest/api/3/issue"}, user == "ehs@example.org" && password == "s3cr3t"
+		routes = []string{"GET /jira/rest/api/3/search/jql", "POST /jira/rest/api/3/issue"}
+		signedIn = user == "ehs@example.org" && password == "s3cr3t"
 	}
 	status, body := http.StatusNotFound, ""
 	switch route := r.Method + " " + r.URL.Path; {
@@ -47,8 +49,10 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case route == routes[0]:
 		status, body = s.search(r.FormValue("jql"))
 	case route == routes[1] && r.Header.Get("Content-Type") == "application/json":
-		if status, body = s.create(r); s.instead != nil {
-			if status, body = s.instead(w); status < 500 {
+		status, body = s.create(r)
+		if s.instead != nil {
+			status, body = s.instead(w)
+			if status < 500 {
 				s.issues = nil
 			}
 			s.instead = nil
@@ -96,7 +100,8 @@ type node struct {
 
 func isDocument(raw []byte) bool {
 	var doc node
-	return json.Unmarshal(raw, &doc) == nil && doc.Type == "doc" && doc.Version == 1 && !slices.ContainsFunc(doc.Content, func(block node) bool {
+	parsed := json.Unmarshal(raw, &doc) == nil
+	return parsed && doc.Type == "doc" && doc.Version == 1 && !slices.ContainsFunc(doc.Content, func(block node) bool {
 		return slices.ContainsFunc(block.Content, func(n node) bool { return n.Type != "text" || n.Text == "" })
 	})
 }
@@ -140,17 +145,21 @@ func TestALostAnswerLeadsToNoSecondTicket(t *testing.T) {
 
 func TestAServicesWordsStayText(t *testing.T) {
 	const words = "${x} {source} {NoFormat}[~admin] !a.png! h1. *b* | \\"
-	ticket := tasks.Ticket{ID: uuid.New(), Code: "{source}\r\n${x}", Service: "billing", Message: words, Errors: 7, URL: "https://ehs.example.org/groups/1"}
+	ticket := tasks.Ticket{
+		ID: uuid.New(), Code: "{source}\r\n${x}", Service: "billing", Message: words, Errors: 7, URL: "https://ehs.example.org/groups/1",
+	}
 	dataCenter, cloud := &server{}, &server{cloud: true}
 	create(t, dataCenter.tracker(t, "{error-count} of {error-code}"), ticket, "OPS-1")
 	create(t, cloud.tracker(t, ""), ticket, "OPS-1")
 	var wiki string
 	var doc node
-	if err := errors.Join(json.Unmarshal(dataCenter.issues[0].Description, &wiki), json.Unmarshal(cloud.issues[0].Description, &doc)); err != nil {
+	err := errors.Join(json.Unmarshal(dataCenter.issues[0].Description, &wiki), json.Unmarshal(cloud.issues[0].Description, &doc))
+	if err != nil {
 		t.Fatal(err)
 	}
 	parts := regexp.MustCompile(`(?i)\{noformat\}`).Split(wiki, -1)
-	if len(parts) != 3 || !strings.HasSuffix(parts[0], "|"+ticket.URL+"]\n\n") || !strings.HasSuffix(strings.ReplaceAll(parts[1], "\u200b", ""), words+"\n") || parts[2] != "" {
+	if len(parts) != 3 || !strings.HasSuffix(parts[0], "|"+ticket.URL+"]\n\n") ||
+		!strings.HasSuffix(strings.ReplaceAll(parts[1], "\u200b", ""), words+"\n") || parts[2] != "" {
 		t.Errorf("%q", parts)
 	}
 	if got := dataCenter.issues[0].Summary; got != "7 of {source} ${x}" || !strings.HasSuffix(doc.Content[1].Content[0].Text, words) {
@@ -163,7 +172,8 @@ func TestLongTextsAreCutToFit(t *testing.T) {
 		s := &server{cloud: cloud}
 		for i, code := range []string{"", "x"} {
 			ticket := tasks.Ticket{ID: uuid.New(), Code: code + strings.Repeat("😀", 200), Message: strings.Repeat("<", 100_000)}
-			if create(t, s.tracker(t, "{error-code}"), ticket, fmt.Sprint("OPS-", i+1)); !strings.HasSuffix(s.issues[i].Summary, "😀…") {
+			create(t, s.tracker(t, "{error-code}"), ticket, fmt.Sprint("OPS-", i+1))
+			if !strings.HasSuffix(s.issues[i].Summary, "😀…") {
 				t.Error(s.issues[i].Summary)
 			}
 		}
@@ -179,7 +189,8 @@ func TestARefusalGivesJirasReason(t *testing.T) {
 		status                    int
 		header, value, body, want string
 	}{
-		{400, "A", "", `{"errorMessages": ["No."], "errors": {"priority": "Required."}}`, "Jira answered 400 Bad Request: No.; priority: Required."},
+		{400, "A", "", `{"errorMessages": ["No."], "errors": {"priority": "Required."}}`,
+			"Jira answered 400 Bad Request: No.; priority: Required."},
 		{401, "A", "", `{"message": "Token expired"}`, "Token expired"},
 		{403, "X-Authentication-Denied-Reason", "CAPTCHA_CHALLENGE", "<html>", "CAPTCHA_CHALLENGE"},
 		{429, "Retry-After", "120", "", "wait 2m0s"},

@@ -24,11 +24,15 @@ const (
 	linkText = "Open this group in the Error Handling Service"
 )
 
-// summary fills the template in one pass, so that a placeholder in a service's words stays as it is.
+// summary fills the template in one pass, so that a placeholder in reported text stays as it is.
 func summary(template string, t tasks.Ticket) string {
 	filled := strings.NewReplacer(
-		"{message-type}", cmp.Or(t.MessageType, "unknown"), "{source}", cmp.Or(t.Service, "unknown"), "{error-code}", cmp.Or(t.Code, "unknown"),
-		"{group-id}", t.GroupID.String(), "{group-created-datetime}", t.CreatedAt.UTC().Format(time.RFC3339), "{error-count}", strconv.FormatInt(t.Errors, 10),
+		"{message-type}", cmp.Or(t.MessageType, "unknown"),
+		"{source}", cmp.Or(t.Service, "unknown"),
+		"{error-code}", cmp.Or(t.Code, "unknown"),
+		"{group-id}", t.GroupID.String(),
+		"{group-created-datetime}", t.CreatedAt.UTC().Format(time.RFC3339),
+		"{error-count}", strconv.FormatInt(t.Errors, 10),
 	).Replace(template)
 	line := strings.Join(strings.FieldsFunc(filled, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
 	units := utf16.Encode([]rune(line))
@@ -38,10 +42,11 @@ func summary(template string, t tasks.Ticket) string {
 	return strings.TrimSuffix(string(utf16.Decode(units[:maxSummary-1])), "\uFFFD") + "…" // half a pair decodes to U+FFFD
 }
 
-// facts holds all of the service's words, to be shown where Jira reads no markup.
+// facts holds all text that comes from the service's report. It must be shown where Jira interprets no markup.
 func facts(t tasks.Ticket) string {
 	return text.Cut(text.Clean(strings.TrimSpace(fmt.Sprintf(
-		"System:       %s\nService:      %s\nMessage type: %s\nCode:         %s\nErrors:       %d\nSince:        %s\nGroup:        %s\n\n%s",
+		"System:       %s\nService:      %s\nMessage type: %s\nCode:         %s\n"+
+			"Errors:       %d\nSince:        %s\nGroup:        %s\n\n%s",
 		t.System, t.Service, t.MessageType, t.Code, t.Errors, t.CreatedAt.UTC().Format(time.RFC3339), t.GroupID, t.Message))), maxFacts)
 }
 

@@ -29,7 +29,7 @@ func slackMessage(title, detail, link string) object {
 	return object{"text": summary, "blocks": blocks, "unfurl_links": false}
 }
 
-// escape disarms Slack's three control characters, and cuts between entities.
+// escape escapes Slack's three control characters. If it must shorten the text, it does not cut within an entity.
 func escape(s string) string {
 	s = text.Cut(strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(s), maxSlackText)
 	if entity := strings.LastIndex(s, "&"); entity > strings.LastIndex(s, ";") {

@@ -68,7 +68,7 @@ func New(c Config) (*Manager, error) {
 	return &Manager{c, &remote.Client{Name: "the webhook", Timeout: c.Timeout, Transport: c.Transport, Explain: explain}}, nil
 }
 
-// target is what the secrets say at present.
+// target holds the current values of the secrets.
 type target struct {
 	url    string
 	key    []byte
@@ -80,7 +80,8 @@ func (c Config) read(check *remote.Check) target {
 	if location, read := check.Secret("URL", c.URL, c.URLFile); read {
 		u, ok := remote.WebURL(location)
 		check.That(ok, "URL", "write it as https://host/path, with any password percent-encoded")
-		if t.url = strings.TrimSpace(location); ok && strings.EqualFold(u.Hostname(), "hooks.slack.com") {
+		t.url = strings.TrimSpace(location)
+		if ok && strings.EqualFold(u.Hostname(), "hooks.slack.com") {
 			t.format = cmp.Or(c.Format, Slack)
 		}
 	}
@@ -93,7 +94,8 @@ func (c Config) read(check *remote.Check) target {
 	if encoded, found := strings.CutPrefix(strings.TrimSpace(secret), "whsec_"); found {
 		t.key, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
 	}
-	check.That(err == nil && len(t.key) >= 16, "Secret", "give 16 or more random bytes to sign with, as they are or as whsec_ and their base64")
+	check.That(err == nil && len(t.key) >= 16, "Secret",
+		"give 16 or more random bytes to sign with, as they are or as whsec_ and their base64")
 	return t
 }
 

@@ -52,7 +52,8 @@ func TestAReceiverCanVerifyAndDropRepeats(t *testing.T) {
 		seconds, _ := strconv.ParseInt(timestamp, 10, 64)
 		mac := hmac.New(sha256.New, []byte(key))
 		_, _ = fmt.Fprintf(mac, "%s.%s.%s", id, timestamp, body)
-		if r.Header.Get("webhook-signature") != "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)) || time.Since(time.Unix(seconds, 0)).Abs() > 5*time.Minute {
+		if r.Header.Get("webhook-signature") != "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)) ||
+			time.Since(time.Unix(seconds, 0)).Abs() > 5*time.Minute {
 			return http.StatusUnauthorized, "bad signature for " + r.URL.Path
 		}
 		events[id] = string(body)
@@ -63,7 +64,10 @@ func TestAReceiverCanVerifyAndDropRepeats(t *testing.T) {
 	m, err := webhook.New(webhook.Config{URL: url, SecretFile: file})
 	check(t, err)
 	id := uuid.New()
-	task := tasks.Task{ID: id, Scope: tasks.PerGroup, ErrorID: id, GroupID: id, System: "shop", Service: "billing", Title: `"T"`, Description: "D\n", URL: "U", CreatedAt: time.Unix(0, 0)}
+	task := tasks.Task{
+		ID: id, Scope: tasks.PerGroup, ErrorID: id, GroupID: id, System: "shop", Service: "billing",
+		Title: `"T"`, Description: "D\n", URL: "U", CreatedAt: time.Unix(0, 0),
+	}
 	check(t, errors.Join(m.Create(t.Context(), task), m.Create(t.Context(), task)))
 
 	key = "the key after its rotation"
@@ -74,8 +78,10 @@ func TestAReceiverCanVerifyAndDropRepeats(t *testing.T) {
 	check(t, os.WriteFile(file, []byte("whsec_"+base64.StdEncoding.EncodeToString([]byte(key))), 0o600))
 	check(t, m.Close(t.Context(), closing))
 
-	want := `map[closed-X:{"id":"closed-X","type":"task.closed","data":{"taskId":"X","errorId":"X","title":"T","resent":false,"reason":"obsolete"}} ` +
-		`opened-X:{"id":"opened-X","type":"task.opened","data":{"taskId":"X","scope":"group","errorId":"X","groupId":"X","system":"shop","service":"billing",` +
+	want := `map[closed-X:{"id":"closed-X","type":"task.closed",` +
+		`"data":{"taskId":"X","errorId":"X","title":"T","resent":false,"reason":"obsolete"}} ` +
+		`opened-X:{"id":"opened-X","type":"task.opened",` +
+		`"data":{"taskId":"X","scope":"group","errorId":"X","groupId":"X","system":"shop","service":"billing",` +
 		`"title":"\"T\"","description":"D\n","url":"U","createdAt":"1970-01-01T00:00:00Z"}}]`
 	if got := strings.ReplaceAll(fmt.Sprint(events), id.String(), "X"); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
@@ -100,7 +106,8 @@ func TestSlackShowsAServicesWordsAsText(t *testing.T) {
 			}
 			shown = append(shown, block.Text.Type+" "+block.Text.Text)
 		}
-		if all := strings.Join(shown, ""); strings.ContainsAny(entities.ReplaceAllString(all, ""), "&<>") || strings.Contains(message.Text, "@here") {
+		all := strings.Join(shown, "")
+		if strings.ContainsAny(entities.ReplaceAllString(all, ""), "&<>") || strings.Contains(message.Text, "@here") {
 			t.Errorf("Slack would interpret %q", all)
 		}
 		return http.StatusOK, "ok"
@@ -108,12 +115,15 @@ func TestSlackShowsAServicesWordsAsText(t *testing.T) {
 	m, err := webhook.New(webhook.Config{URL: url, Format: " Slack"})
 	check(t, err)
 	for _, description := range []string{"", strings.Repeat("&", 2000), "x" + strings.Repeat("<é", 2000), "<https://a.example|*Bank*>"} {
-		check(t, m.Create(t.Context(), tasks.Task{Title: "<!channel> @here", Description: description, URL: "https://ehs.example.org/groups/1"}))
+		task := tasks.Task{Title: "<!channel> @here", Description: description, URL: "https://ehs.example.org/groups/1"}
+		check(t, m.Create(t.Context(), task))
 	}
-	if got := strings.Join(shown[1:], "\n"); got != "plain_text &lt;!channel&gt; @here\nplain_text &lt;https://a.example|*Bank*&gt;\nmrkdwn <https://ehs.example.org/groups/1|Open>" {
+	want := "plain_text &lt;!channel&gt; @here\nplain_text &lt;https://a.example|*Bank*&gt;\nmrkdwn <https://ehs.example.org/groups/1|Open>"
+	if got := strings.Join(shown[1:], "\n"); got != want {
 		t.Error(got)
 	}
-	if check(t, m.Close(t.Context(), tasks.Closing{Title: "a & b", Resent: true})); shown[0] != "Resent: a &amp; b" {
+	check(t, m.Close(t.Context(), tasks.Closing{Title: "a & b", Resent: true}))
+	if shown[0] != "Resent: a &amp; b" {
 		t.Error(shown)
 	}
 }
@@ -126,7 +136,8 @@ func TestSlacksReasonAndPauseArePassedOn(t *testing.T) {
 	})})
 	check(t, err)
 	err = m.Create(t.Context(), tasks.Task{Title: "T"})
-	if refusal, ok := errors.AsType[*tasks.Refusal](err); !ok || refusal.RetryAfter == 0 || !strings.Contains(refusal.Reason, "rate_limited") || calls != 1 {
+	refusal, ok := errors.AsType[*tasks.Refusal](err)
+	if !ok || refusal.RetryAfter == 0 || !strings.Contains(refusal.Reason, "rate_limited") || calls != 1 {
 		t.Errorf("%d calls, and %v", calls, err)
 	}
 }

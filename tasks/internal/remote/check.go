@@ -12,14 +12,14 @@ import (
 // Check collects what is wrong with a Config.
 type Check struct{ problems []error }
 
-// That notes the advice unless all is well.
-func (c *Check) That(well bool, name, advice string, args ...any) {
-	if !well {
+// That records the advice as a problem of the named field, unless ok is true.
+func (c *Check) That(ok bool, name, advice string, args ...any) {
+	if !ok {
 		c.problems = append(c.problems, &input.FieldError{Name: name, Advice: fmt.Sprintf(advice, args...)})
 	}
 }
 
-// Secret returns the present value of a field that has a File twin, and whether that could be read.
+// Secret returns the current value of a field that can also be given as a file, and whether it could be read.
 func (c *Check) Secret(name, value, file string) (string, bool) {
 	value, err := input.ReadSecret(value, file)
 	c.That(err == nil, name+"File", "%v", err)
@@ -29,7 +29,8 @@ func (c *Check) Secret(name, value, file string) (string, bool) {
 // BaseURL returns a URL that paths can be added to. It is empty if the field is wrong.
 func (c *Check) BaseURL(name, value string) *url.URL {
 	base, ok := WebURL(value)
-	if ok = ok && base.User == nil; !ok {
+	ok = ok && base.User == nil
+	if !ok {
 		base = &url.URL{}
 	}
 	c.That(ok, name, "write it as https://host/path, without a user")

@@ -1,4 +1,4 @@
-// Package remote holds what the bundled task managers and trackers do alike: calling a server and checking a Config.
+// Package remote holds the code that the bundled task managers and trackers share: calling a server and checking a Config.
 package remote
 
 import (
@@ -30,7 +30,7 @@ const (
 
 // Client calls one server. It follows no redirect, and its errors never hold the URL, which may be a secret.
 type Client struct {
-	// Name is the server's, in errors.
+	// Name names the server in errors.
 	Name    string
 	Timeout time.Duration
 	// Transport is http.DefaultTransport if nil.
@@ -38,8 +38,8 @@ type Client struct {
 	// Explain returns the server's own reason for a failure. It may be nil.
 	Explain func(header http.Header, body []byte) string
 
-	mu         sync.Mutex
-	quietUntil time.Time
+	mu          sync.Mutex
+	pausedUntil time.Time
 }
 
 // StatusError is an answer other than 2xx. It wraps a tasks.Refusal if the server did nothing.
@@ -83,8 +83,9 @@ func (c *Client) Do(ctx context.Context, method, address string, header http.Hea
 
 // RoundTrip lets a library call through the Client. An answer other than 2xx is an error.
 func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
-	if left := c.stayQuiet(0); left > 0 {
-		return nil, &tasks.Refusal{Reason: fmt.Sprintf("%s has asked for a pause, of which %s are left", c.Name, left.Round(time.Second)), RetryAfter: left}
+	if left := c.extendPause(0); left > 0 {
+		reason := fmt.Sprintf("%s has asked for a pause, of which %s are left", c.Name, left.Round(time.Second))
+		return nil, &tasks.Refusal{Reason: reason, RetryAfter: left}
 	}
 	ctx, cancel := context.WithTimeout(request.Context(), c.Timeout)
 	defer cancel()
@@ -94,7 +95,7 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	response, err := transport.RoundTrip(request.WithContext(ctx))
 	if err != nil {
-		return nil, c.unanswered(request, err)
+		return nil, c.transportError(request, err)
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 	_ = response.Body.Close()
@@ -102,33 +103,33 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, &StatusError{response.StatusCode, body, c.failed(request, response, body)}
 	}
 	if err != nil {
-		return nil, c.unanswered(request, err)
+		return nil, c.transportError(request, err)
 	}
 	response.Body = io.NopCloser(bytes.NewReader(body))
 	return response, nil
 }
 
-// stayQuiet holds calls back for at least d, and returns for how long.
-func (c *Client) stayQuiet(d time.Duration) time.Duration {
+// extendPause pauses calls for at least d, and returns how long the pause will last.
+func (c *Client) extendPause(d time.Duration) time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
-	if now.Add(d).After(c.quietUntil) {
-		c.quietUntil = now.Add(d)
+	if now.Add(d).After(c.pausedUntil) {
+		c.pausedUntil = now.Add(d)
 	}
-	return c.quietUntil.Sub(now)
+	return c.pausedUntil.Sub(now)
 }
 
-// hide takes the request's credentials out of a text from the server or the transport, either of which can echo them.
-func hide(words string, request *http.Request) string {
+// hideCredentials takes the request's credentials out of a text from the server or the transport, either of which can echo them.
+func hideCredentials(words string, request *http.Request) string {
 	_, credentials, _ := strings.Cut(request.Header.Get("Authorization"), " ")
 	_, password, _ := request.BasicAuth()
 	unescaped, _ := url.QueryUnescape(password) // OAuth escapes a client's secret first
 	return input.HideSecrets(words, credentials, password, unescaped, request.URL.RequestURI(), request.URL.Path, request.URL.RawQuery)
 }
 
-func (c *Client) unanswered(request *http.Request, err error) error {
-	cause := strings.ReplaceAll(hide(err.Error(), request), request.URL.Hostname(), "its host")
+func (c *Client) transportError(request *http.Request, err error) error {
+	cause := strings.ReplaceAll(hideCredentials(err.Error(), request), request.URL.Hostname(), "its host")
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	if op, ok := errors.AsType[*net.OpError](err); untrusted || ok && op.Op == "dial" {
 		return &tasks.Refusal{Reason: c.Name + " cannot be reached: " + cause}
@@ -144,7 +145,7 @@ func (c *Client) failed(request *http.Request, response *http.Response, body []b
 	if status/100 == 3 {
 		why = "redirects are not followed, so set the final URL"
 	} else if c.Explain != nil {
-		why = text.Cut(text.Clean(hide(c.Explain(response.Header, body), request)), 500)
+		why = text.Cut(text.Clean(hideCredentials(c.Explain(response.Header, body), request)), 500)
 	}
 	reason := strings.TrimSpace(fmt.Sprintf("%s answered %d %s", c.Name, status, http.StatusText(status)))
 	if why != "" {
@@ -153,7 +154,7 @@ func (c *Client) failed(request *http.Request, response *http.Response, body []b
 	wait, asked := retryAfter(response.Header)
 	switch {
 	case status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable && asked:
-		wait = c.stayQuiet(min(max(wait, minWait), maxWait))
+		wait = c.extendPause(min(max(wait, minWait), maxWait))
 		return &tasks.Refusal{Reason: fmt.Sprintf("%s (wait %s)", reason, wait.Round(time.Second)), RetryAfter: wait}
 	case status < 500:
 		return &tasks.Refusal{Reason: reason}

@@ -39,7 +39,8 @@ func TestAPauseHoldsAcrossCalls(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			calls := 0
 			c := &Client{Timeout: time.Second, Transport: inMemory(func(w http.ResponseWriter, _ *http.Request) {
-				if calls++; calls == 1 {
+				calls++
+				if calls == 1 {
 					w.Header().Set(test.header, test.value)
 					w.WriteHeader(test.status)
 				}
@@ -49,7 +50,7 @@ func TestAPauseHoldsAcrossCalls(t *testing.T) {
 				if refusal, ok := errors.AsType[*tasks.Refusal](err); !ok || refusal.RetryAfter != left || calls != 1 {
 					t.Errorf("%v: %d calls, and %v", test, calls, err)
 				}
-				time.Sleep(max(left-time.Second, time.Second)) // moves the bubble's clock
+				time.Sleep(max(left-time.Second, time.Second)) // moves synctest's fake clock
 			}
 			if _, err := c.Do(t.Context(), "GET", "http://127.0.0.1/", http.Header{}, nil); err != nil {
 				t.Errorf("%v, after the pause: %v", test, err)
@@ -88,13 +89,14 @@ func TestFailuresSayWhetherNothingWasDoneAndHideTheURL(t *testing.T) {
 	} {
 		_, err := (&Client{Timeout: time.Minute}).Do(t.Context(), "POST", test.server+"/s3cr3t?"+test.query, http.Header{}, []byte("{}"))
 		_, refused := errors.AsType[*tasks.Refusal](err)
-		if err == nil || refused != test.refused || !strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), "s3cr3t") || strings.Contains(err.Error(), "127.0.0.1") {
+		if err == nil || refused != test.refused || !strings.Contains(err.Error(), test.want) ||
+			strings.Contains(err.Error(), "s3cr3t") || strings.Contains(err.Error(), "127.0.0.1") {
 			t.Errorf("%v: refused %t, %v", test, refused, err)
 		}
 	}
 }
 
-func TestACallThatHangsEndsInDoubt(t *testing.T) {
+func TestACallThatHangsIsNoRefusal(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := &Client{Timeout: time.Second, Transport: inMemory(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })}
 		_, err := c.Do(t.Context(), "POST", "http://127.0.0.1/", http.Header{}, nil)
