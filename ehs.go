@@ -107,7 +107,7 @@ func ImportJEAP(ctx context.Context, from JEAPImport, options ...Option) error {
 }
 
 func withStore(c *app.Config, use func(Store) error) error {
-	if err := errors.Join(errors.Join(c.Problems...), c.ValidateDatabase()); err != nil {
+	if err := c.ValidateDatabase(); err != nil {
 		return invalid(err, c.Warnings)
 	}
 	store, release, err := c.OpenStore()

@@ -109,8 +109,14 @@ func TestATakenPortFailsRun(t *testing.T) {
 }
 
 func TestProbesWithAnAddressOfTheirOwnLeaveTheHandler(t *testing.T) {
-	if got := status(newService(t, "127.0.0.1:1", ehs.WithHTTP(ehs.HTTP{ProbeAddr: "127.0.0.1:0"})), "/metrics"); got == http.StatusOK {
-		t.Error("the handler serves /metrics")
+	t.Setenv("EHS_PROBE_ADDR", "127.0.0.1:0")
+	for name, options := range map[string][]ehs.Option{
+		"an option":                   {ehs.WithHTTP(ehs.HTTP{ProbeAddr: "127.0.0.1:0"})},
+		"a variable, before WithHTTP": {ehs.FromEnv(), ehs.WithHTTP(ehs.HTTP{PublicURL: "https://example.org"})},
+	} {
+		if got := status(newService(t, "127.0.0.1:1", options...), "/metrics"); got == http.StatusOK {
+			t.Errorf("%s: the handler serves /metrics", name)
+		}
 	}
 }
 

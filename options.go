@@ -3,7 +3,6 @@ package ehs
 import (
 	"cmp"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -20,42 +19,49 @@ import (
 	"github.com/ehs/ehs/tasks"
 )
 
-// Option sets up a Service. Of two options for one thing, the later counts.
-type Option struct{ apply func(*app.Config) }
+// Option sets up a Service. Options add up, in any order:
+//
+//   - Of two values for one thing, the later counts.
+//   - A field that is left at zero, or an empty list, keeps what earlier options set. Lists are replaced, never joined.
+//   - A secret and its file are one thing, so a later Password replaces an earlier PasswordFile.
+//   - A password, secret or token source is not sent to another server than the one that it was given with.
+//     If a later option replaces the address, give the secret again.
+type Option app.Option
+
+// set is for an option with one value, and merge for one with a struct or a list.
+func set(assign func(*app.Config)) Option { return Option(app.Set(assign)) }
+func merge(fill func(*app.Config)) Option { return Option(app.Merge(fill)) }
 
 func configure(options []Option) *app.Config {
-	c := &app.Config{Drivers: map[string]app.Driver{}, LogLevel: zap.NewAtomicLevel()}
-	for _, option := range options {
-		if option.apply != nil {
-			option.apply(c)
-		}
+	converted := make([]app.Option, len(options))
+	for i, option := range options {
+		converted[i] = app.Option(option)
 	}
-	c.FillDefaults()
-	return c
+	return app.NewConfig(converted...)
 }
 
 // FromEnv reads the EHS_ environment variables, which docs/settings.md lists.
-func FromEnv() Option { return Option{func(c *app.Config) { c.ReadEnv(os.Environ()) }} }
+func FromEnv() Option { return Option(app.FromEnv(os.Environ)) }
 
 // WithSystem names the business system, and so the owner of the database. Required.
-func WithSystem(name string) Option { return Option{func(c *app.Config) { c.System = name }} }
+func WithSystem(name string) Option { return set(func(c *app.Config) { c.System = name }) }
 
 // WithPreviousSystem lets a renamed system take over the database that it had under its former name.
 func WithPreviousSystem(name string) Option {
-	return Option{func(c *app.Config) { c.PreviousSystem = name }}
+	return set(func(c *app.Config) { c.PreviousSystem = name })
 }
 
 // WithServiceName names this service and its consumer group. Default: <system>-error-handling-service.
 func WithServiceName(name string) Option {
-	return Option{func(c *app.Config) { c.ServiceName = name }}
+	return set(func(c *app.Config) { c.ServiceName = name })
 }
 
 // WithKafka says how to reach the main Kafka cluster, which has the dead letter topic. Required.
-func WithKafka(kafka Kafka) Option { return Option{func(c *app.Config) { c.Kafka = kafka }} }
+func WithKafka(kafka Kafka) Option { return merge(func(c *app.Config) { c.Kafka = kafka }) }
 
 // WithClusterName names the main cluster on errors and in metrics. Default: "default".
 func WithClusterName(name string) Option {
-	return Option{func(c *app.Config) { c.ClusterName = name }}
+	return set(func(c *app.Config) { c.ClusterName = name })
 }
 
 // Cluster is a further Kafka cluster.
@@ -71,23 +77,23 @@ type Cluster struct {
 	Registry registry.Registry
 }
 
-// WithCluster adds a cluster. Its failures are taken in too, and resent there.
+// WithCluster adds a cluster, or adds to the one with this name. Its failures are taken in too, and resent there.
 func WithCluster(cluster Cluster) Option {
-	return Option{func(c *app.Config) {
-		*c.OtherCluster(cluster.Name) = app.Cluster{
-			ClusterName: cluster.Name, Kafka: cluster.Kafka, ErrorTopics: cluster.ErrorTopics, Topics: cluster.Topics, Registry: cluster.Registry,
-		}
-	}}
+	return merge(func(c *app.Config) {
+		other := c.OtherCluster(cluster.Name)
+		other.Kafka, other.Registry = cluster.Kafka, cluster.Registry
+		other.ErrorTopics, other.Topics = cluster.ErrorTopics, cluster.Topics
+	})
 }
 
 // WithClusterTopics is Cluster.Topics for the main cluster.
 func WithClusterTopics(patterns ...string) Option {
-	return Option{func(c *app.Config) { c.Topics = patterns }}
+	return merge(func(c *app.Config) { c.Topics = patterns })
 }
 
 // WithSchemaRegistry gives the main cluster a schema registry, for showing payloads and reading jEAP's reports.
 func WithSchemaRegistry(schemas registry.Registry) Option {
-	return Option{func(c *app.Config) { c.Registry = schemas }}
+	return set(func(c *app.Config) { c.Registry = schemas })
 }
 
 // Amazon takes the functions of the same names in package consumer/amazon, which links the AWS SDK.
@@ -98,157 +104,160 @@ type Amazon struct {
 
 // WithAmazon lets the settings choose AWS Glue and MSK's IAM authentication.
 func WithAmazon(amazon Amazon) Option {
-	return Option{func(c *app.Config) { c.Schemas.NewGlue, c.Schemas.MSK = amazon.NewGlue, amazon.MSK }}
+	return merge(func(c *app.Config) { c.Amazon = app.Amazon(amazon) })
 }
 
-// WithSaramaConfig follows Kafka.Configure on every cluster, also on those that FromEnv describes.
+// WithSaramaConfig runs after Kafka.Configure on every cluster, also on those that FromEnv describes.
 // The settings that the guarantees rest on are set afterwards.
 func WithSaramaConfig(hook func(*sarama.Config)) Option {
-	return Option{func(c *app.Config) { c.SaramaHook = hook }}
+	return set(func(c *app.Config) { c.SaramaHook = hook })
 }
 
 // WithErrorTopics names the topics that services report to; * stands for any characters,
 // and new matches are picked up. Default: <system>-messageprocessing-failed.
 func WithErrorTopics(topics ...string) Option {
-	return Option{func(c *app.Config) { c.ErrorTopics = topics }}
+	return merge(func(c *app.Config) { c.ErrorTopics = topics })
 }
 
 // WithDecoders names formats of your own. They are tried in order, before the bundled ones.
 func WithDecoders(decoders ...failure.Decoder) Option {
-	return Option{func(c *app.Config) { c.Decoders = decoders }}
+	return merge(func(c *app.Config) { c.Decoders = decoders })
 }
 
 // WithSources states the origin or the service for error topics whose records do not. The first that matches counts.
 func WithSources(sources ...failure.Source) Option {
-	return Option{func(c *app.Config) { c.Sources = sources }}
+	return merge(func(c *app.Config) { c.Sources = sources })
 }
 
-// WithStartTime passes over the records from before t that lay on a topic when the service first read it. Default: all are read.
-func WithStartTime(t time.Time) Option { return Option{func(c *app.Config) { c.StartTime = t }} }
+// WithStartTime skips the records from before t that were already on a topic when the service first read it.
+// Default: all are read.
+func WithStartTime(t time.Time) Option { return set(func(c *app.Config) { c.StartTime = t }) }
 
-// WithBacklogUntil says which of the records that lay on a topic when the service first read it are backlog:
+// WithBacklogUntil says which of the records that were already on a topic when the service first read it are backlog:
 // those from before t. Backlog is stored, but gets no automatic resend and no task. Default: the service's first start.
 func WithBacklogUntil(t time.Time) Option {
-	return Option{func(c *app.Config) { c.BacklogUntil = t }}
+	return set(func(c *app.Config) { c.BacklogUntil = t })
 }
 
 // WithObserveOnly stores and shows errors, but sends no message, dead letter, task or ticket.
-func WithObserveOnly() Option { return Option{func(c *app.Config) { c.ObserveOnly = true }} }
+func WithObserveOnly() Option { return set(func(c *app.Config) { c.ObserveOnly = true }) }
 
 // WithPollErrorStrategy decides what intake does when fetching from an error topic fails. What it
 // skips is recorded first, and if it stops, Run returns the error. Default: pollerror.Retry, which skips nothing.
 func WithPollErrorStrategy(strategy pollerror.Strategy) Option {
-	return Option{func(c *app.Config) { c.PollErrors = strategy }}
+	return set(func(c *app.Config) { c.PollErrors = strategy })
 }
 
 // WithStallTime says how long a partition with unread records may stand still before it counts as stalled. Default: 2 minutes.
-func WithStallTime(d time.Duration) Option { return Option{func(c *app.Config) { c.StallTime = d }} }
+func WithStallTime(d time.Duration) Option { return set(func(c *app.Config) { c.StallTime = d }) }
 
-// WithDeadLetterTopic names the topic for records that are no report. Default: <system>-messageprocessing-deadletter.
+// WithDeadLetterTopic names the topic for records that are not reports.
+// Default: <system>-messageprocessing-deadletter.
 func WithDeadLetterTopic(topic string) Option {
-	return Option{func(c *app.Config) { c.DeadLetterTopic = topic }}
+	return set(func(c *app.Config) { c.DeadLetterTopic = topic })
 }
 
 // WithAllowedTopics limits the topics to resend to and to read originals from;
 // * stands for any characters. Default: all but the service's own topics and
 // those that start with an underscore.
 func WithAllowedTopics(patterns ...string) Option {
-	return Option{func(c *app.Config) { c.AllowedTopics = patterns }}
+	return merge(func(c *app.Config) { c.AllowedTopics = patterns })
 }
 
 // WithDatabase says where the bundled Store keeps its data. Required, unless there is WithStore.
 func WithDatabase(database Database) Option {
-	return Option{func(c *app.Config) { c.Database = database }}
+	return merge(func(c *app.Config) { c.Database = database })
 }
 
 // WithDatabaseDriver adds a scheme for the database's URL. PostgreSQL is built
 // in; for SQLite, pass "sqlite" and sqlite.Open.
 func WithDatabaseDriver(scheme string, open func(Database) (Store, error)) Option {
-	return Option{func(c *app.Config) { c.Drivers[strings.ToLower(scheme)] = open }}
+	return set(func(c *app.Config) { c.AddDriver(scheme, open) })
 }
 
 // WithStore replaces the Store. The caller closes it.
-func WithStore(store Store) Option { return Option{func(c *app.Config) { c.Store = store }} }
+func WithStore(store Store) Option { return set(func(c *app.Config) { c.Store = store }) }
 
 // WithoutMigration leaves the schema to Migrate, or to "ehs migrate". Default: Run migrates first.
-func WithoutMigration() Option { return Option{func(c *app.Config) { c.SkipMigration = true }} }
+func WithoutMigration() Option { return set(func(c *app.Config) { c.SkipMigration = true }) }
 
 // WithLockProvider replaces the locks for jobs. Default: the Store's.
 func WithLockProvider(locks LockProvider) Option {
-	return Option{func(c *app.Config) { c.Locks = locks }}
+	return set(func(c *app.Config) { c.Locks = locks })
 }
 
 // WithRetention says how long an error is kept once it is resolved. Default: 180 days.
-func WithRetention(d time.Duration) Option { return Option{func(c *app.Config) { c.Retention = d }} }
+func WithRetention(d time.Duration) Option { return set(func(c *app.Config) { c.Retention = d }) }
 
 // WithResendingStrategy replaces the strategy. Default: resend.Backoff, with the EHS_RESEND_ settings.
 func WithResendingStrategy(strategy ResendingStrategy) Option {
-	return Option{func(c *app.Config) { c.Strategy = strategy }}
+	return set(func(c *app.Config) { c.Strategy = strategy })
 }
 
 // WithServices says how some services' resends are sent and watched. The first that matches counts.
 func WithServices(services ...resend.Service) Option {
-	return Option{func(c *app.Config) { c.Services = services }}
+	return merge(func(c *app.Config) { c.Services = services })
 }
 
 // WithDestination chooses the topic for an error's resend, unless the hook returns "".
 // If it panics, nothing is sent and the error goes to an operator.
 func WithDestination(hook func(errorstate.Error) string) Option {
-	return Option{func(c *app.Config) { c.Destination = hook }}
+	return set(func(c *app.Config) { c.Destination = hook })
 }
 
-// WithSettleTime says how long after its group's commit a resend must stay quiet to count as consumed. Default: 30 seconds.
+// WithSettleTime says how long after its consumer group's commit no new failure may arrive
+// for a resend to count as consumed. Default: 30 seconds.
 func WithSettleTime(d time.Duration) Option {
-	return Option{func(c *app.Config) { c.SettleTime = cmp.Or(d, 1) }}
+	return set(func(c *app.Config) { c.SettleTime = cmp.Or(d, 1) })
 }
 
 // WithOverdueTime flags a resend that has waited this long for its outcome. Default: 15 minutes.
 func WithOverdueTime(d time.Duration) Option {
-	return Option{func(c *app.Config) { c.OverdueTime = d }}
+	return set(func(c *app.Config) { c.OverdueTime = d })
 }
 
-// WithHoldLimit hands a group to the operators once it has been on hold this long. Default: a day.
-func WithHoldLimit(d time.Duration) Option { return Option{func(c *app.Config) { c.HoldLimit = d }} }
+// WithHoldLimit hands a problem to the operators once it has been on hold this long. Default: a day.
+func WithHoldLimit(d time.Duration) Option { return set(func(c *app.Config) { c.HoldLimit = d }) }
 
-// WithoutHolds sends every automatic resend when it is due, however its group fares.
-func WithoutHolds() Option { return Option{func(c *app.Config) { c.NoHolds = true }} }
+// WithoutHolds sends every automatic resend when it is due, even while a problem's resends keep failing.
+func WithoutHolds() Option { return set(func(c *app.Config) { c.NoHolds = true }) }
 
 // WithClassifier overrules the reported temporality and EHS_CLASSIFY_RULES, unless the hook
 // returns "". If it panics, the error goes to an operator. See resend.Classifier.
 func WithClassifier(hook func(errorstate.Error) errorstate.Temporality) Option {
-	return Option{func(c *app.Config) { c.Classify = hook }}
+	return set(func(c *app.Config) { c.Classify = hook })
 }
 
 // WithFingerprint decides which errors of one service, message type and code
-// share a group. If the hook returns "" or panics, the default counts.
+// are one problem. If the hook returns "" or panics, the default counts.
 func WithFingerprint(hook func(errorstate.Error) string) Option {
-	return Option{func(c *app.Config) { c.Fingerprint = hook }}
+	return set(func(c *app.Config) { c.Fingerprint = hook })
 }
 
 // WithTaskManager replaces the TaskManager. Default: tasks.Inbox.
 func WithTaskManager(manager TaskManager) Option {
-	return Option{func(c *app.Config) { c.TaskManager = manager }}
+	return set(func(c *app.Config) { c.TaskManager = manager })
 }
 
-// WithTaskScope says whether a new task stands for a group or for one error.
+// WithTaskScope says whether a new task stands for a problem or for one error.
 // Default: what the TaskManager states as a tasks.Scoper, else tasks.PerGroup.
 func WithTaskScope(scope tasks.Scope) Option {
-	return Option{func(c *app.Config) { c.TaskScope = scope }}
+	return set(func(c *app.Config) { c.TaskScope = scope })
 }
 
-// WithTracker lets operators create a group's ticket, as in Jira.
+// WithTracker lets operators create a problem's ticket, as in Jira.
 func WithTracker(tracker tasks.Tracker) Option {
-	return Option{func(c *app.Config) { c.Tracker = tracker }}
+	return set(func(c *app.Config) { c.Tracker = tracker })
 }
 
 // WithTaskHook changes an error's task, but not its ID, before it is created.
 // If the hook panics, the task stays as it was.
 func WithTaskHook(hook func(errorstate.Error, tasks.Task) tasks.Task) Option {
-	return Option{func(c *app.Config) { c.TaskHook = hook }}
+	return set(func(c *app.Config) { c.TaskHook = hook })
 }
 
 // Schedules says when the jobs run. Each is an interval such as "10s", or a
-// cron expression with or without seconds. An empty one keeps its default.
+// cron expression with or without seconds.
 type Schedules struct {
 	// Resend sends what is due. Default: "1s".
 	Resend string
@@ -264,12 +273,12 @@ type Schedules struct {
 	Gauges string
 }
 
-// WithSchedules says when the jobs run. Like WithHTTP, it sets all the fields.
+// WithSchedules says when the jobs run.
 func WithSchedules(schedules Schedules) Option {
-	return Option{func(c *app.Config) { c.Schedules = app.Schedules(schedules) }}
+	return merge(func(c *app.Config) { c.Schedules = app.Schedules(schedules) })
 }
 
-// HTTP says where the service is reached. An empty field keeps its default.
+// HTTP says where the service is reached.
 type HTTP struct {
 	// Addr is the address to listen on. Default: "127.0.0.1:8080".
 	Addr string
@@ -281,73 +290,73 @@ type HTTP struct {
 	ProbeAddr string
 }
 
-// WithHTTP says where the service is reached. It sets all four fields, so
-// put it before FromEnv if variables such as EHS_PROBE_ADDR are to count.
-func WithHTTP(http HTTP) Option { return Option{func(c *app.Config) { c.HTTP = app.HTTP(http) }} }
+// WithHTTP says where the service is reached.
+func WithHTTP(http HTTP) Option { return merge(func(c *app.Config) { c.HTTP = app.HTTP(http) }) }
 
 // WithoutHTTPServer keeps Run from listening on HTTP.Addr, for a program that mounts
 // Handler in its own server. Set HTTP.PublicURL with it, so that links lead there.
-func WithoutHTTPServer() Option { return Option{func(c *app.Config) { c.NoServer = true }} }
+func WithoutHTTPServer() Option { return set(func(c *app.Config) { c.NoServer = true }) }
 
 // WithOIDC signs operators in at an issuer. Their permissions come from jEAP's
-// role strings and from WithAccessRules. One of the four ways to settle access is required.
+// role strings and from WithAccessRules.
+// One of WithOIDC, WithBasicAuth, WithAuthenticator and WithoutAuthentication is required.
 func WithOIDC(oidc access.OIDC) Option {
-	return Option{func(c *app.Config) { c.Auth, c.OIDC = "oidc", oidc }}
+	return merge(func(c *app.Config) { c.Auth, c.OIDC = "oidc", oidc })
 }
 
 // WithBasicAuth signs operators in by password. Without WithAccessRules, each may do everything.
 func WithBasicAuth(basic access.Basic) Option {
-	return Option{func(c *app.Config) { c.Auth, c.Basic = "basic", basic }}
+	return merge(func(c *app.Config) { c.Auth, c.Basic = "basic", basic })
 }
 
 // WithAuthenticator leaves it to your code to say who an operator is and what they may do.
 func WithAuthenticator(authenticator access.Authenticator) Option {
-	return Option{func(c *app.Config) { c.Auth, c.Authenticator = "custom", authenticator }}
+	return set(func(c *app.Config) { c.Auth, c.Authenticator = "custom", authenticator })
 }
 
 // WithoutAuthentication lets whoever can reach the service do everything, but see only what the redactor leaves.
-func WithoutAuthentication() Option { return Option{func(c *app.Config) { c.Auth = "none" }} }
+func WithoutAuthentication() Option { return set(func(c *app.Config) { c.Auth = "none" }) }
 
 // WithAccessRules gives permissions by the values of claims.
 func WithAccessRules(rules ...access.Rule) Option {
-	return Option{func(c *app.Config) { c.AccessRules = rules }}
+	return merge(func(c *app.Config) { c.AccessRules = rules })
 }
 
 // WithScraper asks for a password at /metrics and /actuator/prometheus. Default: none.
 func WithScraper(scraper access.Scraper) Option {
-	return Option{func(c *app.Config) { c.Scraper = scraper }}
+	return merge(func(c *app.Config) { c.Scraper = scraper })
 }
 
 // WithRedactor masks messages in tasks, and for operators without access.Unmask. Default: the EHS_REDACT_ settings.
 func WithRedactor(redactor redact.Redactor) Option {
-	return Option{func(c *app.Config) { c.Redactor = redactor }}
+	return set(func(c *app.Config) { c.Redactor = redactor })
 }
 
 // WithLogURL links an error into the logs. {traceId} stands for its trace id.
 func WithLogURL(template string) Option {
-	return Option{func(c *app.Config) { c.LogURL = template }}
+	return set(func(c *app.Config) { c.LogURL = template })
 }
 
-// WithTicketURL links a group to its ticket. {ticket} stands for its number.
+// WithTicketURL links a problem to its ticket. {ticket} stands for its number.
 func WithTicketURL(template string) Option {
-	return Option{func(c *app.Config) { c.TicketURL = template }}
+	return set(func(c *app.Config) { c.TicketURL = template })
 }
 
 // WithSearchTime bounds a search in payloads or stack traces. Default: 5 seconds.
 func WithSearchTime(d time.Duration) Option {
-	return Option{func(c *app.Config) { c.SearchTime = d }}
+	return set(func(c *app.Config) { c.SearchTime = d })
 }
 
 // WithShutdownTimeout bounds the time to finish work once Run's context has ended. Default: 20 seconds.
 func WithShutdownTimeout(d time.Duration) Option {
-	return Option{func(c *app.Config) { c.ShutdownTimeout = d }}
+	return set(func(c *app.Config) { c.ShutdownTimeout = d })
 }
 
 // WithLogger replaces the logger, which never gets a payload or a secret. Default: JSON on standard error.
 func WithLogger(logger *zap.Logger) Option {
-	return Option{func(c *app.Config) { c.Logger = logger }}
+	return set(func(c *app.Config) { c.Logger = logger })
 }
 
 // WithClock replaces the clock by which errors fall due and expire, for tests.
 // Leases, locks and schedules keep to real time. Default: time.Now.
-func WithClock(now func() time.Time) Option { return Option{func(c *app.Config) { c.Now = now }} }
+func WithClock(now func() time.Time) Option { return set(func(c *app.Config) { c.Now = now }) }

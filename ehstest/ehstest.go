@@ -19,6 +19,7 @@ import (
 
 	"github.com/ehs/ehs"
 	"github.com/ehs/ehs/consumer"
+	"github.com/ehs/ehs/internal/app"
 	"github.com/ehs/ehs/internal/broker/kafka"
 	"github.com/ehs/ehs/persistence/sqlite"
 )
@@ -71,9 +72,14 @@ func Start(t testing.TB, options ...ehs.Option) *Instance {
 		[]ehs.Option{ehs.WithSystem("test"), ehs.WithoutAuthentication(), ehs.WithLogger(in.log), ehs.WithSettleTime(0)},
 		options,
 		[]ehs.Option{
-			ehs.WithKafka(in.Kafka()), ehs.WithServiceName(serviceName), ehs.WithErrorTopics(ErrorTopic), ehs.WithDeadLetterTopic(deadLetterTopic),
-			ehs.WithoutHolds(), ehs.WithStore(in.store), ehs.WithClock(in.Now), ehs.WithoutHTTPServer(), ehs.WithHTTP(ehs.HTTP{PublicURL: in.URL()}),
-			ehs.WithSchedules(ehs.Schedules{Resend: tick.String(), Outcomes: tick.String(), Tasks: tick.String(), Operations: tick.String(), Housekeeping: "100ms", Gauges: "100ms"}),
+			// Unlike WithKafka and WithHTTP, this keeps nothing of the caller's options, such as TLS or a ProbeAddr.
+			ehs.Option(app.Set(func(c *app.Config) { c.Kafka, c.HTTP = in.Kafka(), app.HTTP{PublicURL: in.URL()} })),
+			ehs.WithServiceName(serviceName), ehs.WithErrorTopics(ErrorTopic), ehs.WithDeadLetterTopic(deadLetterTopic),
+			ehs.WithoutHolds(), ehs.WithStore(in.store), ehs.WithClock(in.Now), ehs.WithoutHTTPServer(),
+			ehs.WithSchedules(ehs.Schedules{
+				Resend: tick.String(), Outcomes: tick.String(), Tasks: tick.String(), Operations: tick.String(),
+				Housekeeping: "100ms", Gauges: "100ms",
+			}),
 		})...)
 	in.check(err)
 	in.server.Config.Handler = service.Handler()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/ehs/ehs"
 	"github.com/ehs/ehs/consumer"
 	"github.com/ehs/ehs/ehstest"
 	"github.com/ehs/ehs/errorstate"
@@ -41,5 +42,15 @@ func TestTheDefaultStrategyAsksAnOperatorAfterFifteenRetries(t *testing.T) {
 	e.Advance(10 * 24 * time.Hour)
 	if errs := e.Errors(); len(errs) != 16 || errs[15].State != errorstate.Permanent {
 		t.Errorf("%d errors, the last %+v", len(errs), errs[len(errs)-1])
+	}
+}
+
+func TestProductionOptionsForKafkaAndHTTPAreOverruled(t *testing.T) {
+	e := ehstest.Start(t, ehs.WithHTTP(ehs.HTTP{ProbeAddr: "127.0.0.1:0"}),
+		ehs.WithKafka(ehs.Kafka{Brokers: []string{"127.0.0.1:1"}, CAFile: "missing.pem", Mechanism: "PLAIN", Username: "u", Password: "p"}))
+	e.Consume("billing", "orders", func(context.Context, *sarama.ConsumerMessage) error { return errors.New("failed") })
+	e.Produce(consumer.Record{Topic: "orders"})
+	if errs := e.Errors(); len(errs) != 1 {
+		t.Errorf("got %+v", errs)
 	}
 }

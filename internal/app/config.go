@@ -1,141 +1,106 @@
 package app
 
 import (
-	"cmp"
-	"fmt"
-	"net/url"
+	"errors"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/IBM/sarama"
 	"go.uber.org/zap"
 
-	"github.com/ehs/ehs/httpapi/redact"
 	"github.com/ehs/ehs/internal/jobs"
-	"github.com/ehs/ehs/persistence"
-	"github.com/ehs/ehs/resend"
 )
 
-// Config is the whole set-up of a service. The options in package ehs describe the fields.
+// Config is all that the options and the environment have set.
+// Each embedded struct lies in a settings_*.go file, beside the declarations of its settings.
 type Config struct {
-	System, PreviousSystem, ServiceName string
+	systemConfig
+	kafkaConfig
+	databaseConfig
+	intakeConfig
+	resendConfig
+	taskConfig
+	accessConfig
+	processConfig
 
-	// Cluster is the main one, which has the dead letter topic.
-	Cluster
-	OtherClusters   []*Cluster
-	SaramaHook      func(*sarama.Config)
-	DeadLetterTopic string
-	AllowedTopics   []string
-
-	Database      persistence.Config
-	Drivers       map[string]Driver
-	Store         persistence.Store
-	Locks         persistence.LockProvider
-	SkipMigration bool
-	Retention     time.Duration
-
-	Backoff  resend.Backoff
-	Strategy resend.ResendingStrategy
-	Resends
-	Intake
-	Polling
-	Tasks
-
-	Schedules Schedules
-	HTTP      HTTP
-	NoServer  bool
-
-	Access
-	LogURL, TicketURL string
-	SearchTime        time.Duration
-
-	ShutdownTimeout time.Duration
-	Now             func() time.Time
-	Logger          *zap.Logger
-	LogLevel        zap.AtomicLevel
-
-	// Problems and Warnings are what reading the environment found.
-	Problems []error
+	// Warnings name what was given but is ignored.
 	Warnings []string
+	// errs are the mistakes that were found while reading and completing the settings.
+	errs []error
 }
 
-// The default names are the system's, in lower case, with these after it.
-const (
-	ServiceNameSuffix = "-error-handling-service"
-	ErrorTopicSuffix  = "-messageprocessing-failed"
-)
-
-// Driver opens the Store for one kind of database URL.
-type Driver = func(persistence.Config) (persistence.Store, error)
-
-// Schedules mirrors ehs.Schedules.
-type Schedules struct{ Resend, Outcomes, Tasks, Operations, Housekeeping, Gauges string }
-
-// HTTP mirrors ehs.HTTP.
-type HTTP struct{ Addr, BasePath, PublicURL, ProbeAddr string }
-
-// FillDefaults gives every unset field its default.
-func (c *Config) FillDefaults() {
-	c.System, c.PreviousSystem = strings.TrimSpace(c.System), strings.TrimSpace(c.PreviousSystem)
-	prefix := strings.ToLower(c.System)
-	c.ServiceName = cmp.Or(c.ServiceName, prefix+ServiceNameSuffix)
-	c.fillClusterDefaults(prefix)
-	c.DeadLetterTopic = cmp.Or(c.DeadLetterTopic, prefix+"-messageprocessing-deadletter")
-
-	c.Retention = cmp.Or(c.Retention, 180*24*time.Hour)
-	c.ShutdownTimeout = cmp.Or(c.ShutdownTimeout, 20*time.Second)
-	c.Schedules = Schedules{
-		Resend: cmp.Or(c.Schedules.Resend, "1s"), Outcomes: cmp.Or(c.Schedules.Outcomes, "1s"), Tasks: cmp.Or(c.Schedules.Tasks, "1s"), Operations: cmp.Or(c.Schedules.Operations, "1s"),
-		Housekeeping: cmp.Or(c.Schedules.Housekeeping, "1h"), Gauges: cmp.Or(c.Schedules.Gauges, "15s"),
+// settings returns every declaration, bound to c's fields. Those of the further clusters come last.
+func (c *Config) settings() []setting {
+	boundTo := func(cluster *Cluster) []setting {
+		return slices.Concat(
+			c.systemSettings(cluster), c.kafkaSettings(cluster), cluster.registrySettings(), c.databaseSettings(), c.intakeSettings(),
+			c.resendSettings(), c.taskSettings(), c.accessSettings(), c.jeapSettings(), c.processSettings(),
+		)
 	}
-	c.HTTP.fillDefaults()
-	c.SearchTime = cmp.Or(c.SearchTime, 5*time.Second)
-	if c.Redactor == nil && len(c.RedactRules.Fields)+len(c.RedactRules.Patterns) > 0 {
-		var err error
-		if c.Redactor, err = redact.New(c.RedactRules); err != nil {
-			c.Problems = append(c.Problems, fmt.Errorf("EHS_REDACT_*: %w", err))
+	all := boundTo(&c.Cluster)
+	for _, cluster := range c.otherClusters {
+		for _, s := range boundTo(cluster) {
+			if s.perCluster {
+				all = append(all, s.forCluster(cluster.prefix()))
+			}
 		}
 	}
-	if c.Strategy == nil {
-		c.Strategy = c.Backoff
+	return all
+}
+
+// NewConfig applies the options in order, and then the defaults.
+func NewConfig(options ...Option) *Config {
+	// A first pass finds the clusters' names, because they decide which variables exist.
+	first, c := &Config{}, &Config{}
+	first.apply(options)
+	c.addClustersOf(first)
+	c.apply(options)
+	c.applyDefaults()
+	return c
+}
+
+// applyDefaults fills the unset fields, and builds the parts that the settings describe.
+func (c *Config) applyDefaults() {
+	c.System, c.PreviousSystem = strings.TrimSpace(c.System), strings.TrimSpace(c.PreviousSystem)
+	for _, s := range c.settings() {
+		if s.def != "" && !s.isSet() {
+			c.checker(s.name, s.option).add(s.parse(strings.ReplaceAll(s.def, "<system>", strings.ToLower(c.System))))
+		}
 	}
-	c.fillPollingDefaults()
-	c.fillResendDefaults()
-	c.fillTaskDefaults()
+	c.completeClusters()
+	c.completeTasks()
+	c.completeRedactor()
+	c.HTTP.complete()
+	if c.Strategy == nil {
+		c.Strategy = c.backoff
+	}
 	if c.Now == nil {
 		c.Now = time.Now
 	}
 	if c.Logger == nil {
-		c.Logger = jobs.DefaultLogger().WithOptions(zap.IncreaseLevel(c.LogLevel))
+		c.Logger = jobs.DefaultLogger().WithOptions(zap.IncreaseLevel(c.logLevel))
 	}
 }
 
-func (h *HTTP) fillDefaults() {
-	h.Addr = cmp.Or(h.Addr, "127.0.0.1:8080")
-	if public, err := url.Parse(h.PublicURL); err == nil {
-		h.BasePath = cmp.Or(h.BasePath, public.Path)
-	}
-	h.BasePath = strings.TrimSuffix("/"+strings.Trim(h.BasePath, "/ "), "/")
-	if h.PublicURL == "" {
-		host := strings.TrimPrefix(strings.TrimPrefix(h.Addr, "0.0.0.0"), "[::]")
-		if strings.HasPrefix(host, ":") {
-			host = "localhost" + host
+// Validate returns every mistake, one to a line. It opens nothing but the files that are named.
+func (c *Config) Validate() error { return c.validate(c.settings()) }
+
+// ValidateDatabase is Validate for a command that needs only the database.
+func (c *Config) ValidateDatabase() error { return c.validate(c.databaseSettings()) }
+
+func (c *Config) validate(settings []setting) error {
+	errs := slices.Clone(c.errs)
+	for _, s := range settings {
+		for _, check := range []func(checker){s.checkKind, s.check} {
+			if check != nil {
+				check(checker{name: s.name, option: s.option, errs: &errs})
+			}
 		}
-		h.PublicURL = "http://" + host
 	}
-	h.PublicURL = strings.TrimRight(h.PublicURL, "/")
-	if public, err := url.Parse(h.PublicURL); err == nil && public.Path == "" {
-		h.PublicURL += h.BasePath
-	}
+	return errors.Join(errs...)
 }
 
-func distinct(names []string) []string {
-	var once []string
-	for _, name := range names {
-		if !slices.Contains(once, name) {
-			once = append(once, name)
-		}
-	}
-	return once
+// checker reports the mistakes that are found before Validate runs.
+func (c *Config) checker(name, option string) checker {
+	return checker{name: name, option: option, errs: &c.errs}
 }

@@ -1,26 +1,20 @@
 package app
 
 import (
-	"os"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/IBM/sarama"
-	"go.uber.org/zap"
 
 	"github.com/ehs/ehs/resend"
 )
 
-func read(environment ...string) *Config {
-	c := &Config{LogLevel: zap.NewAtomicLevel()}
-	c.ReadEnv(environment)
-	c.FillDefaults()
-	return c
-}
+func env(environment ...string) Option { return FromEnv(func() []string { return environment }) }
+
+func read(environment ...string) *Config { return NewConfig(env(environment...)) }
 
 func least(more ...string) []string {
 	return append([]string{"EHS_SYSTEM=Shop", "EHS_KAFKA_BROKERS=127.0.0.1:1", "EHS_DATABASE_URL=postgres://127.0.0.1:1/ehs", "EHS_AUTH=none"}, more...)
@@ -99,16 +93,15 @@ type interceptor struct{}
 func (interceptor) OnSend(*sarama.ProducerMessage) {}
 
 func TestTheSaramaHookCannotUndoTheGuarantees(t *testing.T) {
-	c := &Config{LogLevel: zap.NewAtomicLevel(), SaramaHook: func(s *sarama.Config) {
+	hook := func(s *sarama.Config) {
 		s.RackID = "east"
 		s.Producer.RequiredAcks, s.Producer.Idempotent, s.Producer.Retry.Max = sarama.NoResponse, false, 0
 		s.Producer.Interceptors, s.Producer.Transaction.ID, s.Metadata.AllowAutoTopicCreation = []sarama.ProducerInterceptor{interceptor{}}, "tx", true
 		s.Consumer.Offsets.Initial, s.Consumer.IsolationLevel, s.Consumer.Fetch.Max = sarama.OffsetNewest, sarama.ReadUncommitted, 1
 		s.Consumer.Offsets.AutoCommit.Enable, s.Producer.Partitioner = false, sarama.NewRandomPartitioner
 		s.Consumer.Group.Rebalance.GroupStrategies = []sarama.BalanceStrategy{sarama.NewBalanceStrategyCooperativeSticky()}
-	}}
-	c.ReadEnv(least())
-	c.FillDefaults()
+	}
+	c := NewConfig(env(least()...), Set(func(c *Config) { c.SaramaHook = hook }))
 	s, err := c.Kafka.Sarama()
 	if err != nil {
 		t.Fatal(err)
@@ -121,23 +114,5 @@ func TestTheSaramaHookCannotUndoTheGuarantees(t *testing.T) {
 	want := []any{"east", sarama.WaitForAll, true, 0, "", false, int32(4711), sarama.OffsetOldest, sarama.ReadCommitted, int32(0), true, "sticky"}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %v\nwant %v", got, want)
-	}
-}
-
-func TestTheManualListsExactlyTheSettings(t *testing.T) {
-	page, err := os.ReadFile("../../docs/settings.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	var listed, names []string
-	for _, row := range regexp.MustCompile(`(?m)^\| [^|]*`).FindAllString(string(page), -1) {
-		listed = append(listed, regexp.MustCompile(`EHS_\w+`).FindAllString(row, -1)...)
-	}
-	for name := range new(Config).settings() {
-		names = append(names, "EHS_"+name)
-	}
-	slices.Sort(names)
-	if slices.Sort(listed); !slices.Equal(listed, names) {
-		t.Errorf("listed   %v\nsettings %v", listed, names)
 	}
 }

@@ -56,7 +56,7 @@ func FuzzRules(f *testing.F) {
 
 // Every setting either takes a value or names itself in a problem, and a secret is never quoted.
 func FuzzSettings(f *testing.F) {
-	names := slices.Sorted(maps.Keys(new(Config).settings()))
+	names := slices.Sorted(maps.Keys(new(Config).variables()))
 	for i, seed := range typedRules {
 		f.Add(uint16(i), seed)
 	}
@@ -66,10 +66,10 @@ func FuzzSettings(f *testing.F) {
 	f.Fuzz(func(t *testing.T, i uint16, value string) {
 		var c Config
 		name := "EHS_" + names[int(i)%len(names)]
-		c.ReadEnv([]string{name + "=" + value})
+		c.readEnv([]string{name + "=" + value})
 		secret := strings.HasSuffix(name, "PASSWORD") || strings.HasSuffix(name, "SECRET") || strings.HasSuffix(name, "TOKEN")
-		if len(c.Warnings) > 0 || len(c.Problems) > 1 || len(c.Problems) == 1 && (secret || !strings.HasPrefix(fmt.Sprint(c.Problems[0]), name+": ")) {
-			t.Errorf("%s=%q: %v, %v", name, value, c.Warnings, c.Problems)
+		if len(c.Warnings) > 0 || len(c.errs) > 1 || len(c.errs) == 1 && (secret || !strings.HasPrefix(fmt.Sprint(c.errs[0]), name+": ")) {
+			t.Errorf("%s=%q: %v, %v", name, value, c.Warnings, c.errs)
 		}
 	})
 }

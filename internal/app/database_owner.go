@@ -88,7 +88,7 @@ func pastUse(ctx context.Context, store persistence.Store, c *Config) (past use,
 			continue
 		}
 		group, topic := match[1], match[2]
-		byGroup, byTopic := before(group, ServiceNameSuffix), before(topic, ErrorTopicSuffix)
+		byGroup, byTopic := before(group, serviceNameSuffix), before(topic, errorTopicSuffix)
 		past.any, past.otherSystem = true, cmp.Or(past.otherSystem, byGroup, byTopic)
 		past.ourGroup = past.ourGroup || group == c.ServiceName || strings.EqualFold(byGroup, c.System)
 		past.ourTopic = past.ourTopic || strings.EqualFold(byTopic, c.System)

@@ -8,18 +8,11 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"go.uber.org/zap"
-
 	"github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/persistence/sqlite"
 )
 
-func settings(line string) *Config {
-	c := &Config{Logger: zap.NewNop()}
-	c.ReadEnv(strings.Fields("EHS_SYSTEM=" + line))
-	c.FillDefaults()
-	return c
-}
+func settings(line string) *Config { return read(strings.Fields("EHS_SYSTEM=" + line)...) }
 
 // newStore returns a database in which intake has left the bookmarks, as v0.1.0 does.
 func newStore(t *testing.T, bookmarks ...string) persistence.Store {

@@ -7,19 +7,15 @@ import (
 	"testing"
 
 	"github.com/IBM/sarama"
-	"go.uber.org/zap"
 
 	"github.com/ehs/ehs/consumer/kafkaconfig"
 	"github.com/ehs/ehs/failure/registry"
 )
 
-func withSchemas(linked SchemaSettings, environment ...string) (*Config, string) {
-	c := &Config{LogLevel: zap.NewAtomicLevel()}
-	c.Schemas = linked
-	c.ReadEnv(append(environment, "EHS_KAFKA_BROKERS=127.0.0.1:1"))
-	c.FillDefaults()
+func withSchemas(linked Amazon, environment ...string) (*Config, string) {
+	c := NewConfig(Set(func(c *Config) { c.Amazon = linked }), env(append(environment, "EHS_KAFKA_BROKERS=127.0.0.1:1")...))
 	_, err := c.Kafka.Sarama()
-	return c, fmt.Sprint(errors.Join(append(c.Problems, err)...))
+	return c, fmt.Sprint(errors.Join(append(c.errs, err)...))
 }
 
 func TestSchemaSettingsSayWhatToChange(t *testing.T) {
@@ -30,18 +26,18 @@ func TestSchemaSettingsSayWhatToChange(t *testing.T) {
 		"EHS_GLUE_REGISTRY=shop":                                             "add ehs.WithAmazon",
 		"EHS_KAFKA_SASL_MECHANISM=aws_msk_iam":                               "add ehs.WithAmazon",
 	} {
-		if _, problems := withSchemas(SchemaSettings{}, strings.Fields(environment)...); !strings.Contains(problems, want) {
+		if _, problems := withSchemas(Amazon{}, strings.Fields(environment)...); !strings.Contains(problems, want) {
 			t.Errorf("%s: got %s, want %s", environment, problems, want)
 		}
 	}
-	if c, problems := withSchemas(SchemaSettings{}, "EHS_SCHEMA_REGISTRY_URL=http://localhost"); c.Registry == nil {
+	if c, problems := withSchemas(Amazon{}, "EHS_SCHEMA_REGISTRY_URL=http://localhost"); c.Registry == nil {
 		t.Errorf("no registry: %s", problems)
 	}
 }
 
 func TestAmazonGetsItsSettings(t *testing.T) {
 	var glue registry.GlueConfig
-	linked := SchemaSettings{
+	linked := Amazon{
 		NewGlue: func(c registry.GlueConfig) (registry.Registry, error) {
 			glue = c
 			return registry.Cached(nil), nil

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -46,9 +47,25 @@ func TestIntakeProblems(t *testing.T) {
 
 func TestATopicOnSeveralClustersStaysWhereItWasReported(t *testing.T) {
 	clusters := []*Cluster{{ClusterName: "old", Topics: []string{"*"}}, {ClusterName: "new", Topics: []string{"orders"}}, {ClusterName: "third"}}
-	for given, want := range map[[2]string]string{{"orders", "new"}: "new", {"orders", "old"}: "old", {"orders", "third"}: "old", {"mail", "new"}: "old"} {
-		if got := (&Config{Cluster: *clusters[0], OtherClusters: clusters[1:]}).Home(given[0], given[1]); got != want {
+	var c Config
+	c.Cluster, c.otherClusters = *clusters[0], clusters[1:]
+	for given, want := range map[[2]string]string{
+		{"orders", "new"}: "new", {"orders", "old"}: "old", {"orders", "third"}: "old", {"mail", "new"}: "old",
+	} {
+		if got := c.Home(given[0], given[1]); got != want {
 			t.Errorf("%v: got %q, want %q", given, got, want)
+		}
+	}
+}
+
+func TestPollErrorStrategyAsPeopleTypeIt(t *testing.T) {
+	for value, want := range map[string]string{
+		"": "Retry", "Discard": "Discard", `" STOP "`: "Stop", "re-connect": "Reconnect",
+		"bridge": "Bridge", "ERROR_HANDLER": "Bridge", "skip": "write retry, reconnect",
+	} {
+		c := read("EHS_POLL_ERROR_STRATEGY=" + value)
+		if got := fmt.Sprintf("%T %v", c.PollErrors, c.errs); !strings.Contains(got, want) || (len(c.errs) > 0) != (value == "skip") {
+			t.Errorf("%q: got %s, want %s", value, got, want)
 		}
 	}
 }
