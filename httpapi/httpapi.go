@@ -78,11 +78,11 @@ func (r route) query(c echo.Context) (url.Values, error) {
 	for name, values := range given {
 		name = strings.ToLower(name)
 		query[name] = append(query[name], values...)
-		i := slices.IndexFunc(r.parameters, func(p operator.Parameter) bool { return p.Name == name })
+		i := slices.IndexFunc(r.parameters, func(p parameter) bool { return p.name == name })
 		switch {
 		case i < 0:
 			return nil, operator.Refuse(operator.Invalid, "%q is no parameter of this route; openapi.json lists them.", text.Name(name))
-		case len(query[name]) > 1 && !slices.Contains(operator.Parameters, r.parameters[i]):
+		case len(query[name]) > 1 && !r.parameters[i].isFilter:
 			return nil, operator.Refuse(operator.Invalid, "The parameter %s takes one value.", name)
 		}
 	}
@@ -100,12 +100,19 @@ type call struct {
 type route struct {
 	method, path, summary string
 	permissions           []access.Permission
-	parameters            []operator.Parameter
+	parameters            []parameter
 	request, response     reflect.Type
 	// media are the response's types, unless it is JSON.
 	media  []string
 	status int
 	serve  func(call) error
+}
+
+// parameter is one of a URL's query.
+type parameter struct {
+	name, description string
+	// isFilter leaves it to the use case to say whether it can be repeated.
+	isFilter bool
 }
 
 // none is the body of a request or a response that has none.
@@ -166,7 +173,7 @@ func (r route) needs(permissions ...access.Permission) route {
 	return r
 }
 
-func (r route) takes(parameters ...[]operator.Parameter) route {
+func (r route) takes(parameters ...[]parameter) route {
 	r.parameters = slices.Concat(parameters...)
 	return r
 }

@@ -50,7 +50,7 @@ func (named schemas) operation(r route) object {
 		parameters = append(parameters, object{"name": "id", "in": "path", "required": true, "schema": object{"type": "string"}})
 	}
 	for _, p := range r.parameters {
-		parameters = append(parameters, object{"name": p.Name, "in": "query", "description": p.Description, "schema": object{"type": "string"}})
+		parameters = append(parameters, object{"name": p.name, "in": "query", "description": p.description, "schema": object{"type": "string"}})
 	}
 	content := object{}
 	for _, media := range r.media {

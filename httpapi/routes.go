@@ -1,25 +1,36 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/operator"
+	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/internal/web"
 )
 
 func (c call) ctx() context.Context { return c.Request().Context() }
 
-func parameter(name, description string) []operator.Parameter {
-	return []operator.Parameter{{Name: name, Description: description}}
+func param(name, description string) []parameter {
+	return []parameter{{name: name, description: description}}
+}
+
+func filters() (all []parameter) {
+	for _, p := range operator.Parameters() {
+		all = append(all, parameter{p.Name, p.Description, true})
+	}
+	return all
 }
 
 var (
-	paging = append(parameter("limit", "The page's size, from 1 to 500. Default: 50."), parameter("cursor", "The previous page's next.")...)
-	window = parameter("window", "The time that failures are charted for, from 1m to 366d. Default: 24h.")
+	paging = append(param("limit", "The page's size, from 1 to 500. Default: 50."), param("cursor", "The previous page's next.")...)
+	window = param("window", "The time that failures are charted for, from 1m to 366d. Default: 24h.")
 )
 
 type reason struct {
@@ -27,7 +38,6 @@ type reason struct {
 }
 
 type newOperation struct {
-	// Action is resend, close, reopen or erase.
 	Action errorstate.Action `json:"action"`
 	operator.Terms
 	// Draft leaves the operation unconfirmed, to be started once its total and its preflight have been checked.
@@ -35,10 +45,16 @@ type newOperation struct {
 }
 
 func routes() []route {
-	return slices.Concat(errorRoutes(), groupRoutes(), operationRoutes(), resendRoutes(), deadLetterRoutes(), intakeRoutes(), []route{
+	return slices.Concat(
+		generalRoutes(), errorRoutes(), actionRoutes(), groupRoutes(), operationRoutes(), resendRoutes(), deadLetterRoutes(), intakeRoutes())
+}
+
+func generalRoutes() []route {
+	return []route{
 		endpoint("GET /me", "Who you are and what you may do", func(c call, _ none) (access.Principal, error) {
-			grants := append([]access.Grant{}, c.operator.Grants...)
-			return access.Principal{Name: c.operator.Name, Grants: slices.DeleteFunc(grants, func(g access.Grant) bool { return len(g.Permissions) == 0 })}, nil
+			isEmpty := func(g access.Grant) bool { return len(g.Permissions) == 0 }
+			grants := slices.DeleteFunc(append([]access.Grant{}, c.operator.Grants...), isEmpty)
+			return access.Principal{Name: c.operator.Name, Grants: grants}, nil
 		}),
 		endpoint("GET /overview", "Counts, failures over time, and the service's health", func(c call, _ none) (operator.Overview, error) {
 			return c.operator.Overview(c.ctx(), c.query.Get("window"))
@@ -46,25 +62,20 @@ func routes() []route {
 		endpoint("GET /audit", "The audit trail, newest first", func(c call, _ none) (operator.AuditPage, error) {
 			return c.operator.Audit(c.ctx(), web.Paging(c.query))
 		}).needs(access.View).takes(paging),
-	})
+	}
 }
 
 func errorRoutes() []route {
-	act := func(action errorstate.Action, summary string, permission access.Permission) route {
-		return endpoint("POST /errors/{id}/"+string(action), summary, func(c call, body reason) (none, error) {
-			return none{}, c.operator.Act(c.ctx(), action, web.ID(c), body.Reason)
-		}).needs(permission)
-	}
 	return []route{
 		endpoint("GET /errors", "List errors", func(c call, _ none) (operator.ErrorPage, error) {
 			sort, page := web.Take(c.query, "sort"), web.Paging(c.query)
 			return c.operator.Errors(c.ctx(), c.query, sort, page)
-		}).needs(access.View).takes(operator.Parameters, paging,
-			parameter("sort", "failedAt, createdAt, service, code, type, topic or state; a minus before it reverses. Default: -failedAt.")),
+		}).needs(access.View).takes(filters(), paging,
+			param("sort", "failedAt, createdAt, service, code, type, topic or state; a minus before it reverses. Default: -failedAt.")),
 		route{
 			method: http.MethodGet, path: "/export", summary: "Stream all matching errors with their messages",
 			status: http.StatusOK, media: []string{ndjsonType, csvType}, serve: export,
-		}.needs(access.View).takes(operator.Parameters, parameter("format", "ndjson or csv. Default: ndjson.")),
+		}.needs(access.View).takes(filters(), param("format", "ndjson or csv. Default: ndjson.")),
 		endpoint("GET /facets", "The services, message types and codes to filter by", func(c call, _ none) (operator.Facets, error) {
 			return c.operator.Facets(c.ctx())
 		}).needs(access.View),
@@ -78,17 +89,32 @@ func errorRoutes() []route {
 			method: http.MethodGet, path: "/errors/{id}/payload", summary: "Download an error's value",
 			status: http.StatusOK, media: []string{"application/octet-stream"}, serve: download,
 		}.needs(access.View),
-		act(errorstate.ActionResend, "Resend an unresolved error now", access.Resend),
-		act(errorstate.ActionClose, "Close an unresolved error; needs a reason", access.Close),
-		act(errorstate.ActionReopen, "Reopen a closed error as a new one", access.Close),
-		endpoint("POST /errors/{id}/erase", "Erase an error's message wherever it is held; needs a reason. The answer has a body if copies remain",
-			func(c call, body reason) (*operator.Erased, error) {
-				return c.operator.Erase(c.ctx(), web.ID(c), body.Reason)
-			}).needs(access.Erase),
 		endpoint("POST /errors/{id}/edit-and-resend", "Send a changed message, and keep the original", func(c call, edit operator.Edit) (none, error) {
 			return none{}, c.operator.EditAndResend(c.ctx(), web.ID(c), edit)
 		}).needs(access.EditPayload, access.Resend),
 	}
+}
+
+func actionRoutes() (all []route) {
+	for _, a := range operator.Actions() {
+		pattern, summary := "POST /errors/{id}/"+string(a.Name), a.Summary
+		if a.NeedsReason {
+			summary += "; needs a reason"
+		}
+		act := func(c call, body reason) (*operator.Erased, error) {
+			effect, err := c.operator.Act(c.ctx(), a.Name, web.ID(c), body.Reason)
+			if effect.CopiesLeft == 0 {
+				return nil, err
+			}
+			return &effect.Erased, err
+		}
+		r := endpoint(pattern, summary+". The answer has a body if copies remain", act)
+		if !a.ReachesCopies {
+			r.summary, r.response, r.status = summary, nil, http.StatusNoContent
+		}
+		all = append(all, r.needs(a.Permission))
+	}
+	return all
 }
 
 func download(c call) error {
@@ -109,7 +135,7 @@ func groupRoutes() []route {
 		endpoint("GET /groups", "List groups, those with the most unresolved errors first", func(c call, _ none) (operator.GroupPage, error) {
 			return c.operator.Groups(c.ctx(), c.query.Get("state"), c.query.Get("service"), c.query.Get("window"), web.Paging(c.query))
 		}).needs(access.ViewGroups).takes(paging, window,
-			parameter("state", "Groups with an error in these states. Default: unresolved."), parameter("service", "The failing service.")),
+			param("state", "Groups with an error in these states. Default: unresolved."), param("service", "The failing service.")),
 		endpoint("GET /groups/{id}", "A group", func(c call, _ none) (operator.GroupDetail, error) {
 			return c.operator.Group(c.ctx(), web.ID(c), c.query.Get("window"))
 		}).needs(access.ViewGroups).takes(window),
@@ -123,15 +149,12 @@ func groupRoutes() []route {
 }
 
 func operationRoutes() []route {
+	actions := operator.ListActions(func(operator.Action) bool { return true })
+	irreversible := operator.ListActions(func(a operator.Action) bool { return a.Irreversible != "" })
+	summary := strings.ToUpper(actions[:1]) + actions[1:] + " all errors that match the query now; also needs that action's permission"
 	all := []route{
-		endpoint("POST /operations", "Resend, close, reopen or erase all errors that match the query now; also needs that action's permission",
-			func(c call, body newOperation) (operator.Operation, error) {
-				all := web.Take(c.query, "all")
-				if err := c.operator.RequireFilter(body.Action, c.query, all); err != nil {
-					return operator.Operation{}, err
-				}
-				return c.operator.Prepare(c.ctx(), body.Action, c.query, body.Terms, !body.Draft)
-			}).needs(access.View).takes(operator.Parameters, parameter("all", "true allows an operation without a filter, except erase.")),
+		endpoint("POST /operations", summary, prepare).
+			needs(access.View).takes(filters(), param("all", "true allows an operation without a filter, except "+irreversible+".")),
 		endpoint("GET /operations", "List operations, newest first", func(c call, _ none) (operator.OperationPage, error) {
 			return c.operator.Operations(c.ctx(), web.Paging(c.query))
 		}).needs(access.View).takes(paging),
@@ -140,7 +163,7 @@ func operationRoutes() []route {
 		}).needs(access.View),
 		endpoint("GET /operations/{id}/items", "An operation's errors, each with its reason", func(c call, _ none) (operator.ItemPage, error) {
 			return c.operator.Items(c.ctx(), web.ID(c), c.query.Get("state"), web.Paging(c.query))
-		}).needs(access.View).takes(paging, parameter("state", "pending, done, skipped or failed. Default: failed.")),
+		}).needs(access.View).takes(paging, param("state", "pending, done, skipped or failed. Default: failed.")),
 	}
 	for _, command := range []string{"start", "pause", "resume", "cancel"} {
 		all = append(all, endpoint("POST /operations/{id}/"+command, "The command "+command+"; also needs the action's permission",
@@ -149,6 +172,15 @@ func operationRoutes() []route {
 			}).needs(access.View))
 	}
 	return all
+}
+
+func prepare(c call, body newOperation) (operator.Operation, error) {
+	all, err := input.Bool(cmp.Or(strings.TrimSpace(web.Take(c.query, "all")), "false"))
+	if err != nil {
+		return operator.Operation{}, operator.Refuse(operator.Invalid, "The parameter all: %s.", text.Name(err.Error()))
+	}
+	request := operator.OperationRequest{Action: body.Action, Filter: c.query, All: all, Confirmed: !body.Draft, Terms: body.Terms}
+	return c.operator.Prepare(c.ctx(), request)
 }
 
 func resendRoutes() []route {

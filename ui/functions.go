@@ -24,25 +24,27 @@ func (p *pages) functions() template.FuncMap {
 		"link": func(route string, query url.Values, changes ...any) string {
 			return p.Public.Path + route + "?" + changed(query, changes...).Encode()
 		},
-		"query":    func(pairs ...any) url.Values { return changed(nil, pairs...) },
-		"changed":  changed,
-		"list":     func(items ...any) []any { return items },
-		"sum":      func(a, b int) int { return a + b },
-		"kind":     operator.StateKind,
-		"set":      func(id uuid.UUID) bool { return id != uuid.Nil },
-		"above":    func(limit int64, n *int64) bool { return n == nil || *n > limit }, // unknown is a worry too
-		"title":    text.Title,
-		"capital":  capital,
-		"number":   number,
-		"plural":   plural,
-		"bars":     bars,
-		"panes":    panes,
-		"inline":   inline,
-		"deed":     deed,
-		"iso":      func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
-		"changes":  func(m operator.Message) []diffLine { return changes(m.Record, *m.Edited) },
-		"shownKey": shownKey,
-		"verbatim": verbatim,
+		"query":     func(pairs ...any) url.Values { return changed(nil, pairs...) },
+		"changed":   changed,
+		"list":      func(items ...any) []any { return items },
+		"sum":       func(a, b int) int { return a + b },
+		"kind":      operator.StateKind,
+		"actions":   operator.Actions,
+		"filters":   operator.Parameters,
+		"set":       func(id uuid.UUID) bool { return id != uuid.Nil },
+		"above":     func(limit int64, n *int64) bool { return n == nil || *n > limit }, // unknown is a worry too
+		"title":     text.Title,
+		"capital":   capital,
+		"number":    number,
+		"plural":    plural,
+		"bars":      bars,
+		"panes":     panes,
+		"inline":    inline,
+		"pastTense": pastTense,
+		"iso":       func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+		"changes":   func(m operator.Message) []diffLine { return changes(m.Record, *m.Edited) },
+		"shownKey":  shownKey,
+		"verbatim":  verbatim,
 	}
 }
 
@@ -67,6 +69,13 @@ func (v *visit) Has(permission access.Permission) bool { return v.Operator.Has(p
 func (v *visit) HasEverywhere(permission access.Permission) bool {
 	_, all := v.Operator.Scope(permission)
 	return all
+}
+
+// ActionsFor returns the actions that the operator may apply to the error.
+func (v *visit) ActionsFor(e operator.Detail) []operator.Action {
+	return slices.DeleteFunc(operator.Actions(), func(a operator.Action) bool {
+		return !a.AppliesTo(e.State) || !v.Operator.May(a.Permission, e.Service)
+	})
 }
 
 // CanSignOut reports whether there is a session to end.
@@ -107,19 +116,29 @@ func plural(n any, noun string) string {
 	return number(n) + " " + noun
 }
 
-func deed(action errorstate.Action) string {
-	return cmp.Or(map[errorstate.Action]string{
-		errorstate.ActionResend: "resent", errorstate.ActionEditAndResend: "edited and resent", errorstate.ActionClose: "closed",
-		errorstate.ActionReopen: "reopened", errorstate.ActionErase: "erased", errorstate.ActionViewMessage: "viewed the message",
-		errorstate.ActionSearchPayloads: "searched payloads", errorstate.ActionExport: "exported", errorstate.ActionEditGroup: "edited the group",
-		errorstate.ActionCreateTicket:   "created the ticket",
-		errorstate.ActionStartOperation: "started an operation", errorstate.ActionPauseOperation: "paused an operation",
-		errorstate.ActionResumeOperation: "resumed an operation", errorstate.ActionCancelOperation: "cancelled an operation",
-		errorstate.ActionHaltOperation: "halted an operation", errorstate.ActionEndHold: "ended a hold",
-		errorstate.ActionPauseResends: "paused automatic resends", errorstate.ActionEndPause: "ended a pause",
-		errorstate.ActionViewDeadLetter: "viewed a dead letter", errorstate.ActionReactivateDeadLetter: "reactivated a dead letter",
-		errorstate.ActionDismissDeadLetter: "dismissed a dead letter", errorstate.ActionAcknowledgeLoss: "acknowledged a loss",
-	}[action], string(action))
+// pastTense returns an audit entry's action as a page shows it.
+func pastTense(name errorstate.Action) string {
+	action, _ := operator.ActionNamed(name)
+	return cmp.Or(action.Past, map[errorstate.Action]string{
+		errorstate.ActionEditAndResend:        "edited and resent",
+		errorstate.ActionViewMessage:          "viewed the message",
+		errorstate.ActionSearchPayloads:       "searched payloads",
+		errorstate.ActionExport:               "exported",
+		errorstate.ActionEditGroup:            "edited the group",
+		errorstate.ActionCreateTicket:         "created the ticket",
+		errorstate.ActionStartOperation:       "started an operation",
+		errorstate.ActionPauseOperation:       "paused an operation",
+		errorstate.ActionResumeOperation:      "resumed an operation",
+		errorstate.ActionCancelOperation:      "cancelled an operation",
+		errorstate.ActionHaltOperation:        "halted an operation",
+		errorstate.ActionEndHold:              "ended a hold",
+		errorstate.ActionPauseResends:         "paused automatic resends",
+		errorstate.ActionEndPause:             "ended a pause",
+		errorstate.ActionViewDeadLetter:       "viewed a dead letter",
+		errorstate.ActionReactivateDeadLetter: "reactivated a dead letter",
+		errorstate.ActionDismissDeadLetter:    "dismissed a dead letter",
+		errorstate.ActionAcknowledgeLoss:      "acknowledged a loss",
+	}[name], string(name))
 }
 
 // chart is a series laid out in a box 100 high, with 10 across for each bar.

@@ -2,7 +2,6 @@ package ui
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 	"net/http"
 	"net/url"
@@ -62,8 +61,8 @@ func (v *visit) list(d data, fixed url.Values) (status int, err error) {
 	}
 	d["Filter"] = filter
 	page, err := v.Operator.Errors(v.ctx(), filter, sort, paging)
-	if refusal, ok := errors.AsType[*operator.Refusal](err); ok && refusal.Kind == operator.Invalid {
-		d["Problem"] = refusal.Detail
+	if operator.Is(err, operator.Invalid) {
+		d["Problem"] = err.Error()
 		return http.StatusBadRequest, nil
 	}
 	if d["Page"] = page; page.Unsearched > 0 {
@@ -118,16 +117,11 @@ func (v *visit) error() error {
 }
 
 func (v *visit) act() error {
-	id, action := web.ID(v.c), errorstate.Action(v.c.Param("action"))
-	if err := v.Operator.Act(v.ctx(), action, id, v.form.Get("reason")); err != nil {
+	effect, err := v.Operator.Act(v.ctx(), errorstate.Action(v.c.Param("action")), web.ID(v.c), v.form.Get("reason"))
+	if err != nil {
 		return err
 	}
-	if action == errorstate.ActionReopen {
-		if e, err := v.Operator.Error(v.ctx(), id); err == nil {
-			id = e.Attempts[len(e.Attempts)-1].ID
-		}
-	}
-	return v.redirect("/errors/" + id.String())
+	return v.redirect("/errors/" + effect.ErrorID.String())
 }
 
 func (v *visit) operations() error {
@@ -138,15 +132,21 @@ func (v *visit) operations() error {
 
 // prepare fixes the set of errors, for the operator to confirm: those ticked, or all that match the URL.
 func (v *visit) prepare() error {
-	filter, action := v.Query, errorstate.Action(v.form.Get("action"))
-	if v.form.Get("all") == "" {
-		if filter = (url.Values{"id": v.form["id"]}); strings.TrimSpace(strings.Join(v.form["id"], "")) == "" {
-			return operator.Refuse(operator.Invalid, "Select some errors first.")
-		}
-	} else if action == errorstate.ActionErase {
-		filter.Del("state")
+	action, err := operator.ActionNamed(errorstate.Action(v.form.Get("action")))
+	if err != nil {
+		return err
 	}
-	op, err := v.Operator.Prepare(v.ctx(), action, filter, operator.Terms{}, false)
+	// The page that asks for confirmation says how many errors there are, so All is safe.
+	request := operator.OperationRequest{Action: action.Name, Filter: v.Query, All: true}
+	switch {
+	case v.form.Get("all") == "" && strings.TrimSpace(strings.Join(v.form["id"], "")) == "":
+		return operator.Refuse(operator.Invalid, "Select some errors first.")
+	case v.form.Get("all") == "":
+		request.Filter = url.Values{"id": v.form["id"]}
+	case action.ReachesCopies:
+		request.Filter.Del("state")
+	}
+	op, err := v.Operator.Prepare(v.ctx(), request)
 	if err != nil {
 		return err
 	}
@@ -160,8 +160,9 @@ func (v *visit) operation() error {
 		state = string(errorstate.ItemSkipped)
 	}
 	items, errItems := v.Operator.Items(v.ctx(), op.ID, state, v.paging())
-	d := data{"Operation": op, "Items": items}
-	if op.State == errorstate.OperationUnconfirmed && op.Action == errorstate.ActionResend {
+	action, _ := operator.ActionNamed(op.Action) // that of a newer release is shown without its notes
+	d := data{"Operation": op, "Action": action, "Items": items}
+	if op.State == errorstate.OperationUnconfirmed && action.Sends {
 		d["Preflight"], err = v.Operator.OperationPreflight(v.ctx(), op.ID)
 	}
 	return v.show("operation", capital(op.Action)+" "+plural(op.Total, "error"), d, err, errItems)

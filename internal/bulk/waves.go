@@ -1,4 +1,3 @@
-// Package bulk runs an operator's action on many errors, and paces a resend in waves.
 package bulk
 
 import "github.com/ehs/ehs/errorstate"
@@ -11,11 +10,11 @@ const (
 	fewestToHalt = 3
 )
 
-// WavesWidened reports whether the waves have grown.
-func WavesWidened(g errorstate.Guard) bool { return g.Wave > firstWave }
+// wavesHaveGrown reports whether the waves have grown.
+func wavesHaveGrown(g errorstate.Guard) bool { return g.Wave > firstWave }
 
-// NextInWave returns how many more may be sent, given the operation's resends so far, and begins a wave if it is time to.
-func NextInWave(g *errorstate.Guard, sent, waiting, failed int) (room int, halt bool) {
+// nextInWave returns how many more may be sent, given the operation's resends so far, and begins a wave if it is time to.
+func nextInWave(g *errorstate.Guard, sent, waiting, failed int) (room int, halt bool) {
 	sentInWave, failedInWave := sent-g.SentBefore, failed-g.FailedBefore
 	if g.Wave > 0 && failedInWave >= fewestToHalt && 100*failedInWave > g.Tolerance*sentInWave {
 		return 0, true

@@ -1,11 +1,10 @@
-package bulk_test
+package bulk
 
 import (
 	"math/rand/v2"
 	"testing"
 
 	es "github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/bulk"
 )
 
 func TestGuard(t *testing.T) {
@@ -17,7 +16,7 @@ func TestGuard(t *testing.T) {
 		{0, 0, 0, 10, false}, {4, 4, 0, 6, false}, {10, 1, 2, 0, false}, {10, 0, 2, 40, false},
 		{12, 0, 4, 38, false}, {50, 1, 10, 0, false}, {50, 0, 11, 0, true},
 	} {
-		if room, halt := bulk.NextInWave(&guard, step.sent, step.waiting, step.failed); room != step.room || halt != step.halt {
+		if room, halt := nextInWave(&guard, step.sent, step.waiting, step.failed); room != step.room || halt != step.halt {
 			t.Errorf("step %d: room %d, halt %t", i, room, halt)
 		}
 	}
@@ -30,11 +29,11 @@ func guardedRun(t *testing.T, seed uint64, total int, fails func(nth int) bool) 
 	var answered, failed int
 	for sent < total {
 		before, waiting := guard, sent-answered
-		room, halt := bulk.NextInWave(&guard, sent, waiting, failed)
+		room, halt := nextInWave(&guard, sent, waiting, failed)
 		inWave, failedInWave := sent-before.SentBefore, failed-before.FailedBefore
 		tooMany := failedInWave >= 3 && float64(failedInWave)/float64(inWave) > float64(guard.Tolerance)/100
 		again := guard
-		roomAgain, _ := bulk.NextInWave(&again, sent, waiting, failed)
+		roomAgain, _ := nextInWave(&again, sent, waiting, failed)
 		for property, holds := range map[string]bool{
 			"it halts just when too many of a wave have failed": halt == tooMany && (!halt || room == 0),
 			"a wave begins only when the last is answered":      guard == before || waiting == 0 && inWave == before.Wave,

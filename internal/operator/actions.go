@@ -3,7 +3,6 @@ package operator
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -12,201 +11,198 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/resending"
+	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
 )
 
-// action is something to do with errors, one at a time or in bulk.
-type action struct {
-	permission  access.Permission
-	applies     func(es.State) bool
-	needsReason bool
-	// apply returns nil or a Refusal for each error that it settled. One that someone else is busy with has no entry.
-	// Erasing has none, since it goes beyond the errors that it is given.
+// Action declares something to do with errors, one at a time or in an operation.
+// Its checks, its route, its entry in the OpenAPI document and the UI's buttons and forms follow from that.
+type Action struct {
+	Name        es.Action
+	Permission  access.Permission
+	AppliesTo   func(es.State) bool
+	NeedsReason bool
+	// Sends gives its operations a preflight, a default rate and waves. A service that only observes refuses it.
+	Sends bool
+	// ReachesCopies means that it also changes the other errors that hold the same message, whatever their state.
+	ReachesCopies bool
+	// Irreversible, if set, names the action as a sentence's subject. Its operations then need a filter, and the UI warns of it.
+	Irreversible string
+
+	// Summary stands in the OpenAPI document, and Past in the UI's audit trail.
+	Summary, Past string
+	// Question and Note are the UI's confirmation for one error. Without a Question it asks for none.
+	Question, Note string
+	// BulkNote is part of the UI's confirmation for an operation.
+	BulkNote string
+	// Key is its keyboard shortcut, if any.
+	Key string
+
+	// apply gets errors that it applies to, without their content, and stores an audit entry with each change.
 	apply func(o Operator, ctx context.Context, errs []es.Error, reason string) (results, error)
 }
 
-type results map[uuid.UUID]error
-
-func actionOf(name es.Action) (action, error) {
-	a, known := map[es.Action]action{
-		es.ActionResend: {access.Resend, es.State.Unresolved, false, Operator.resend},
-		es.ActionClose:  {access.Close, es.State.Unresolved, true, Operator.close},
-		es.ActionReopen: {access.Close, func(s es.State) bool { return StateKind(s) == "closed" }, false, Operator.reopen},
-		es.ActionErase:  {access.Erase, func(es.State) bool { return true }, true, nil},
-	}[name]
-	if !known {
-		return a, invalid("%q is no action. Use resend, close, reopen or erase.", text.Name(string(name)))
-	}
-	return a, nil
+// Actions returns all actions, in the order in which the UI offers them.
+func Actions() []Action {
+	const nameNoPerson = " The reason stays in the audit trail, so name no person in it."
+	return []Action{{
+		Name: es.ActionResend, Permission: access.Resend, AppliesTo: es.State.Unresolved, apply: Operator.resend, Sends: true,
+		Summary: "Resend an unresolved error now", Past: "resent", Question: "Resend this message?", Key: "r",
+		BulkNote: "Each message goes back to its topic and partition, each key's in their order.",
+	}, {
+		Name: es.ActionClose, Permission: access.Close, AppliesTo: es.State.Unresolved, apply: Operator.close, NeedsReason: true,
+		Summary: "Close an unresolved error", Past: "closed", Question: "Close without a resend?", Key: "c",
+		BulkNote: "They are not resent. You can reopen them later.",
+	}, {
+		Name: es.ActionReopen, Permission: access.Close, AppliesTo: isClosed, apply: Operator.reopen,
+		Summary: "Reopen a closed error as a new one", Past: "reopened",
+	}, {
+		Name: es.ActionErase, Permission: access.Erase, AppliesTo: anyState, apply: Operator.erase, NeedsReason: true,
+		ReachesCopies: true, Irreversible: "Erasing",
+		Summary: "Erase an error's message wherever it is held", Past: "erased", Question: "Erase for good?",
+		Note: "The message is removed from all its attempts and from other services' errors, and is never resent or stored again." +
+			nameNoPerson,
+		BulkNote: "It covers every state, every attempt, and other services' errors of the same messages." + nameNoPerson,
+	}}
 }
 
-func (a action) reason(given string) (string, error) {
-	if given = strings.TrimSpace(text.Clean(given)); given == "" && a.needsReason {
-		return "", invalid("Give a reason, for the audit trail.")
+func isClosed(s es.State) bool { return StateKind(s) == "closed" }
+func anyState(es.State) bool   { return true }
+
+// ActionNamed returns one of the Actions.
+func ActionNamed(name es.Action) (Action, error) {
+	for _, a := range Actions() {
+		if a.Name == name {
+			return a, nil
+		}
 	}
-	return given, checkLength("reason", given, MaxReason)
+	return Action{}, invalid("%q is no action. Use %s.", text.Name(string(name)), ListActions(func(Action) bool { return true }))
 }
 
-func (a action) check(e es.Error) error {
+// ListActions returns the names of the chosen actions as prose, such as "resend, close or erase".
+func ListActions(chosen func(Action) bool) string {
+	var names []string
+	for _, a := range Actions() {
+		if chosen(a) {
+			names = append(names, string(a.Name))
+		}
+	}
+	if last := len(names) - 1; last > 0 {
+		return strings.Join(names[:last], ", ") + " or " + names[last]
+	}
+	return strings.Join(names, "")
+}
+
+// AppliesToSome reports whether the action applies to any error that the filter state can find with these values.
+func (a Action) AppliesToSome(stateFilter []string) bool {
+	states, _ := parseStates(input.List(strings.Join(stateFilter, ",")))
+	return len(states) == 0 || slices.ContainsFunc(states, a.AppliesTo)
+}
+
+func (a Action) check(e es.Error) error {
 	if e.Erased {
 		return conflict("This error has been erased.")
 	}
-	if !a.applies(e.State) {
+	if !a.AppliesTo(e.State) {
 		return conflict("This error is already %s, so nothing was done.", StateKind(e.State))
 	}
 	return nil
 }
 
-var (
-	errBusy      = conflict("Someone else is dealing with this error, or has just done so. Nothing was done.")
-	errObserving = conflict("Nothing was sent: %v.", resending.ErrObserving)
-	errReopened  = conflict("This error has been reopened already.")
-)
-
-// Act resends, closes, reopens or erases one error.
-func (o Operator) Act(ctx context.Context, name es.Action, id uuid.UUID, reason string) error {
-	if name == es.ActionErase {
-		_, err := o.Erase(ctx, id, reason)
-		return err
+// checkReason returns the reason as it is stored.
+func checkReason(given string, required bool) (string, error) {
+	reason := Trim(given)
+	if reason == "" && required {
+		return "", invalid("Give a reason, for the audit trail.")
 	}
-	a, e, reason, err := o.checkAction(ctx, name, id, reason)
+	return reason, CheckLength("reason", reason, MaxReason)
+}
+
+// results are what an action did with some errors.
+type results struct {
+	// byError has no entry for an error that someone else was changing at the time.
+	byError    map[uuid.UUID]result
+	copiesLeft int
+}
+
+// result is what an action did with one error.
+type result struct {
+	// refusal is nil if it succeeded.
+	refusal error
+	// alreadyDone means that it was refused only because someone else had done it.
+	alreadyDone bool
+	// successor is the error that takes its place, if any.
+	successor uuid.UUID
+}
+
+func succeeded(ids []uuid.UUID) results {
+	done := results{byError: map[uuid.UUID]result{}}
+	for _, id := range ids {
+		done.byError[id] = result{}
+	}
+	return done
+}
+
+// Effect is what an action on one error has left behind.
+type Effect struct {
+	// ErrorID is the error acted on, or the new one that takes its place.
+	ErrorID uuid.UUID
+	Erased
+}
+
+// Act applies one of the Actions to one error.
+func (o Operator) Act(ctx context.Context, name es.Action, id uuid.UUID, reason string) (Effect, error) {
+	a, err := ActionNamed(name)
 	if err != nil {
-		return err
+		return Effect{}, err
 	}
-	done, err := o.insist(ctx, a, []es.Error{e}, reason)
-	return o.outcome(ctx, []es.Error{e}, done, err)
+	return o.act(ctx, a, id, reason)
 }
 
-// checkAction returns the action, the error and the reason as it is stored, if the operator may do that to it.
-func (o Operator) checkAction(ctx context.Context, name es.Action, id uuid.UUID, given string) (a action, e es.Error, reason string, err error) {
-	if a, err = actionOf(name); err != nil {
-		return a, e, "", err
-	}
-	if e, err = o.load(ctx, id, false, a.permission); err != nil {
-		return a, e, "", err
-	}
-	reason, err = a.reason(given)
-	return a, e, reason, cmp.Or(err, a.check(e))
+// CloseWithOptionalReason closes one error, for clients of an API in which that needs no reason.
+func (o Operator) CloseWithOptionalReason(ctx context.Context, id uuid.UUID, reason string) error {
+	a, _ := ActionNamed(es.ActionClose)
+	a.NeedsReason = false
+	_, err := o.act(ctx, a, id, reason)
+	return err
 }
 
-// insist applies the action again to errors that changed meanwhile and still suit it, as one does when it gets its task.
-func (o Operator) insist(ctx context.Context, a action, errs []es.Error, reason string) (results, error) {
-	done := results{}
+func (o Operator) act(ctx context.Context, a Action, id uuid.UUID, reason string) (Effect, error) {
+	e, errLoad := o.load(ctx, id, false, a.Permission)
+	reason, errReason := checkReason(reason, a.NeedsReason)
+	if err := cmp.Or(errLoad, errReason, a.check(e)); err != nil {
+		return Effect{}, err
+	}
+	done, err := o.applyWithRetry(ctx, a, []es.Error{e}, reason)
+	return Effect{cmp.Or(done.byError[id].successor, id), Erased{done.copiesLeft}}, o.finishOne(ctx, e, done, err)
+}
+
+// applyWithRetry tries again those errors that changed meanwhile and that the action still applies to, such as one that got its task.
+func (o Operator) applyWithRetry(ctx context.Context, a Action, errs []es.Error, reason string) (results, error) {
+	done := succeeded(nil)
 	for range 4 {
 		more, err := a.apply(o, ctx, errs, reason)
-		maps.Copy(done, more)
-		left := slices.DeleteFunc(mapped(errs, idOf), func(id uuid.UUID) bool { _, settled := done[id]; return settled })
+		maps.Copy(done.byError, more.byError)
+		done.copiesLeft += more.copiesLeft
+		left := slices.DeleteFunc(idsOf(errs), func(id uuid.UUID) bool { _, hasResult := done.byError[id]; return hasResult })
 		if err != nil || len(left) == 0 {
 			return done, err
 		}
 		errs, err = o.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, left...)}})
-		if errs = slices.DeleteFunc(errs, func(e es.Error) bool { return a.check(e) != nil }); err != nil || len(errs) == 0 {
+		errs = slices.DeleteFunc(errs, func(e es.Error) bool { return a.check(e) != nil })
+		if err != nil || len(errs) == 0 {
 			return done, err
 		}
 	}
 	return done, nil
 }
 
-func (o Operator) outcome(ctx context.Context, errs []es.Error, done results, err error) error {
-	for _, e := range errs {
-		if result, settled := done[e.ID]; settled {
-			err = cmp.Or(err, result)
-		} else {
-			err = cmp.Or(err, errBusy)
-		}
+// finishOne updates the error's problem after an action, and returns why the action failed, if it did.
+func (o Operator) finishOne(ctx context.Context, e es.Error, done results, err error) error {
+	r, hasResult := done.byError[e.ID]
+	if !hasResult {
+		r.refusal = conflict("Someone else is dealing with this error, or has just done so. Nothing was done.")
 	}
-	return cmp.Or(err, o.closeGroups(ctx, errs))
-}
-
-func (o Operator) withAttempts(ctx context.Context, errs []es.Error) ([]es.Error, error) {
-	firsts := mapped(errs, func(e es.Error) uuid.UUID { return cmp.Or(e.FirstID, e.ID) })
-	return o.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.Erased, false), p.Any(p.Is(p.FirstID, firsts...), p.Is(p.ID, mapped(errs, idOf)...))}})
-}
-
-func (o Operator) resend(ctx context.Context, errs []es.Error, reason string) (results, error) {
-	return o.send(ctx, errs, es.ActionResend, reason, nil)
-}
-
-func (o Operator) send(ctx context.Context, errs []es.Error, name es.Action, reason string, edited *es.Record) (results, error) {
-	outcomes, err := o.Sender.Send(ctx, resending.Request{
-		Query:  p.Query{Filter: p.Filter{p.Is(p.ID, mapped(errs, idOf)...)}, OrderBy: p.FirstOffset},
-		Audit:  func(e es.Error) es.AuditEntry { return o.entry(name, e, reason) },
-		Edited: edited, Operation: o.operation,
-	})
-	if errors.Is(err, resending.ErrObserving) {
-		return nil, errObserving
-	}
-	done := results{}
-	for _, outcome := range outcomes {
-		switch id := outcome.Error.ID; {
-		case outcome.Err == nil:
-			done[id] = nil
-		case resending.Refused(outcome.Err):
-			done[id] = conflict("The resend was refused: %v", outcome.Err)
-		default:
-			err = cmp.Or(err, Refuse(Unavailable, "Kafka did not confirm the resend: %v", outcome.Err))
-		}
-	}
-	return done, err
-}
-
-func (o Operator) close(ctx context.Context, errs []es.Error, reason string) (results, error) {
-	var batch p.Batch
-	for _, e := range errs {
-		if err := e.Apply(es.Closed, o.Now()); err != nil {
-			return nil, err
-		}
-		e.ClosingReason = reason
-		batch.Errors, batch.Audit = append(batch.Errors, e), append(batch.Audit, o.entry(es.ActionClose, e, reason))
-	}
-	return o.update(ctx, batch)
-}
-
-func (o Operator) update(ctx context.Context, batch p.Batch) (results, error) {
-	updated, err := o.Store.Update(ctx, batch)
-	done := results{}
-	for _, id := range updated {
-		done[id] = nil
-	}
-	return done, err
-}
-
-func (o Operator) reopen(ctx context.Context, errs []es.Error, reason string) (results, error) {
-	errs, err := o.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, mapped(errs, idOf)...), p.Is(p.Erased, false)}, Content: true, MaxBytes: 8 << 20})
-	if err = cmp.Or(err, o.reopenGroups(ctx, errs)); err != nil {
-		return nil, err
-	}
-	var batch p.Batch
-	for _, old := range errs {
-		e := resending.Reopened(old, "An operator reopened it.", o.Now())
-		batch.Errors, batch.Audit = append(batch.Errors, e), append(batch.Audit, o.entry(es.ActionReopen, e, reason))
-	}
-	added, err := o.eraser().Add(ctx, batch, nil)
-	if err != nil {
-		return nil, err
-	}
-	done := results{}
-	for _, e := range batch.Errors {
-		if done[e.PreviousID] = nil; !slices.Contains(added, e.ID) {
-			done[e.PreviousID] = errReopened
-		}
-	}
-	if o.operation == uuid.Nil || len(added) == len(errs) {
-		return done, nil
-	}
-	// An instance that died may have reopened them for this operation. Its audit entries are on the new errors.
-	attempts, err := o.withAttempts(ctx, errs)
-	attempts = slices.DeleteFunc(attempts, func(e es.Error) bool { return done[e.PreviousID] == nil })
-	trail, untraced := o.Store.FindAudit(ctx, p.Query{Filter: p.Filter{p.Is(p.ErrorID, mapped(attempts, idOf)...), p.Is(p.OperationID, o.operation)}})
-	if err = cmp.Or(err, untraced); err != nil {
-		return nil, err
-	}
-	for _, e := range attempts {
-		if slices.ContainsFunc(trail, func(a es.AuditEntry) bool { return a.ErrorID == e.ID }) {
-			done[e.PreviousID] = nil
-		}
-	}
-	return done, nil
+	return cmp.Or(err, r.refusal, o.closeGroups(ctx, []es.Error{e}))
 }

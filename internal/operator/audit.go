@@ -32,7 +32,7 @@ type AuditPage struct {
 	Next    string       `json:"next,omitempty"`
 }
 
-func (o Operator) entry(action es.Action, e es.Error, detail string) es.AuditEntry {
+func (o Operator) auditEntry(action es.Action, e es.Error, detail string) es.AuditEntry {
 	return es.AuditEntry{
 		ID: uuid.Must(uuid.NewV7()), ErrorID: e.ID, OperationID: o.operation, Service: e.Failure.Service,
 		Action: action, User: text.Name(o.Name), Identity: o.Identity, Detail: text.Clean(detail), At: o.Now(),
@@ -40,8 +40,8 @@ func (o Operator) entry(action es.Action, e es.Error, detail string) es.AuditEnt
 }
 
 // note audits a look before it is granted, so that none goes unrecorded.
-func (o Operator) note(ctx context.Context, action es.Action, e es.Error, detail string) error {
-	_, err := o.Store.Add(ctx, p.Batch{Audit: []es.AuditEntry{o.entry(action, e, detail)}})
+func (o Operator) audit(ctx context.Context, action es.Action, e es.Error, detail string) error {
+	_, err := o.Store.Add(ctx, p.Batch{Audit: []es.AuditEntry{o.auditEntry(action, e, detail)}})
 	return err
 }
 
@@ -55,12 +55,12 @@ func (o Operator) Audit(ctx context.Context, page Paging) (AuditPage, error) {
 	if err != nil {
 		return AuditPage{}, err
 	}
-	entries, err := o.trail(ctx, query)
+	entries, err := o.findAudit(ctx, query)
 	entries, next := cutPage(entries, query, func(e AuditEntry) p.Cursor { return p.Cursor{ID: e.ID} })
 	return AuditPage{entries, next}, err
 }
 
-func (o Operator) trail(ctx context.Context, query p.Query) ([]AuditEntry, error) {
+func (o Operator) findAudit(ctx context.Context, query p.Query) ([]AuditEntry, error) {
 	entries, err := o.Store.FindAudit(ctx, query)
 	return mapped(entries, func(e es.AuditEntry) AuditEntry {
 		e.Detail = o.maskText(e.Detail, e.Service)

@@ -143,7 +143,7 @@ func (o Operator) DeadLetter(ctx context.Context, id string) (DeadLetterDetail, 
 	if err != nil {
 		return DeadLetterDetail{}, err
 	}
-	return o.describeLetter(record, erased), o.note(ctx, es.ActionViewDeadLetter, es.Error{}, id)
+	return o.describeLetter(record, erased), o.audit(ctx, es.ActionViewDeadLetter, es.Error{}, id)
 }
 
 // LetterSelection names dead letters.
@@ -160,7 +160,7 @@ func (o Operator) Dismiss(ctx context.Context, s LetterSelection) error {
 }
 
 func (o Operator) settleLetters(ctx context.Context, s LetterSelection, permission access.Permission, name es.Action, settle func(string, es.Record) error) error {
-	if err := cmp.Or(o.everywhere(permission), checkLength("topic", s.Topic, text.MaxName), checkLength("service", s.Service, text.MaxName)); err != nil {
+	if err := cmp.Or(o.everywhere(permission), CheckLength("topic", s.Topic, text.MaxName), CheckLength("service", s.Service, text.MaxName)); err != nil {
 		return err
 	}
 	if len(s.IDs) == 0 || len(s.IDs) > MaxPage {
@@ -172,7 +172,7 @@ func (o Operator) settleLetters(ctx context.Context, s LetterSelection, permissi
 			err = settle(id, record)
 		}
 		if err == nil {
-			err = cmp.Or(o.note(ctx, name, es.Error{}, id), o.markLetters(ctx, record))
+			err = cmp.Or(o.audit(ctx, name, es.Error{}, id), o.markLetters(ctx, record))
 		}
 		if err != nil {
 			return err

@@ -31,7 +31,7 @@ func (o Operator) Editable(ctx context.Context, id uuid.UUID) (Record, error) {
 	if err != nil {
 		return Record{}, err
 	}
-	return recordOf(e.Event.Record), o.note(ctx, es.ActionViewMessage, e, "")
+	return recordOf(e.Event.Record), o.audit(ctx, es.ActionViewMessage, e, "")
 }
 
 func (o Operator) editable(ctx context.Context, id uuid.UUID, also ...access.Permission) (es.Error, error) {
@@ -44,7 +44,7 @@ func (o Operator) editable(ctx context.Context, id uuid.UUID, also ...access.Per
 	case e.Event.Incomplete:
 		return e, conflict("This error holds no message to edit.")
 	}
-	return e, action{applies: es.State.Unresolved}.check(e)
+	return e, Action{AppliesTo: es.State.Unresolved}.check(e)
 }
 
 // Apply returns the message as it would be sent. It refuses a change that would not be sent as it was given.
@@ -109,10 +109,10 @@ func (o Operator) EditPreflight(ctx context.Context, id uuid.UUID, edit Edit) (P
 // EditAndResend sends a changed message. The original stays with the error.
 func (o Operator) EditAndResend(ctx context.Context, id uuid.UUID, edit Edit) error {
 	e, edited, err := o.edited(ctx, id, edit)
-	reason, errReason := action{}.reason(edit.Reason)
+	reason, errReason := checkReason(edit.Reason, false)
 	if err = cmp.Or(err, errReason); err != nil {
 		return err
 	}
 	done, err := o.send(ctx, []es.Error{e}, es.ActionEditAndResend, reason, edited)
-	return o.outcome(ctx, []es.Error{e}, done, err)
+	return o.finishOne(ctx, e, done, err)
 }

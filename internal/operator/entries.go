@@ -3,84 +3,57 @@ package operator
 import (
 	"cmp"
 	"context"
-	"maps"
-	"slices"
-	"strings"
 
 	"github.com/google/uuid"
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
 )
 
-// Entry is an error as jEAP's routes show it: masked, without its message's content, and with its group's ticket and notes.
+// Entry is a masked error without its message's content, but with its problem's ticket and notes.
 type Entry struct {
 	es.Error
-	Ticket, Notes string
-	// Certificate names what the message was signed with. It is nil if it is masked.
-	Certificate         []byte
-	Signed              bool
+	Ticket, Notes       string
 	CanResend, CanClose bool
+
+	stored, shown es.Record
 }
 
-// entrySorts holds the paths in jEAP's entities that we have a field for.
-var entrySorts = map[string]p.Field{
-	"created": p.CreatedAt, "id": p.ID, "state": p.State, "closingReason": p.ClosingReason,
-	"errorEventMetadata.created": p.FailedAt, "errorEventMetadata.publisher.service": p.Service,
-	"errorEventData.code": p.Code, "errorEventData.message": p.Message, "errorEventData.description": p.Description, "errorEventData.temporality": p.Temporality,
-	"causingEvent.metadata.id": p.MessageID, "causingEvent.metadata.type.name": p.MessageType,
-	"causingEvent.metadata.created": p.PublishedAt, "causingEvent.metadata.publisher.service": p.Publisher,
-	"causingEvent.message.topic": p.Topic, "causingEvent.message.clusterName": p.Cluster,
-	"errorGroup.id": p.GroupID, "errorGroup.ticketNumber": p.Ticket, "originalTraceContext.traceIdString": p.TraceID,
-}
-
-func lookUp[T any](table map[string]T, name string) (value T, known bool) {
-	for key, value := range table {
-		if strings.EqualFold(key, name) {
-			return value, true
-		}
+// Header reports whether the message has the header, and returns its value unless that is masked.
+func (e Entry) Header(key string) (value []byte, present bool) {
+	stored, present := e.stored.Header(key)
+	if shown, _ := e.shown.Header(key); present && shown == stored {
+		value = []byte(stored)
 	}
-	return value, false
+	return value, present
 }
 
-func (o Operator) entryQuery(page Numbered) (query p.Query, err error) {
-	if query.Offset, query.Limit, err = page.bounds(); err != nil {
-		return query, err
-	}
-	field, known := lookUp(entrySorts, cmp.Or(tidy(page.SortField), "created"))
-	order := strings.ToLower(cmp.Or(tidy(page.SortOrder), "desc"))
-	switch query.OrderBy, query.Descending = field, order == "desc"; {
-	case !known:
-		err = invalid("Errors cannot be sorted by %q. Use one of: %s.", text.Name(page.SortField), strings.Join(slices.Sorted(maps.Keys(entrySorts)), ", "))
-	case order != "asc" && order != "desc":
-		err = invalid("The sortOrder %q is neither asc nor desc.", text.Name(page.SortOrder))
-	case slices.Contains([]p.Field{p.Message, p.Description, p.MessageID, p.ClosingReason, p.Ticket}, field) && o.seesMasks():
-		err = Refuse(Forbidden, "This order would give masked text away, so it needs the permission %q.", access.Unmask)
-	}
-	return query, err
+// Range chooses a page by its place in an order, where Paging uses a cursor.
+type Range struct {
+	OrderBy       p.Field
+	Descending    bool
+	Offset, Limit int
 }
 
-// Entries returns a page of the matching errors, and the number of them all.
-func (o Operator) Entries(ctx context.Context, criteria Criteria, page Numbered) (entries []Entry, total int64, err error) {
-	s, err := o.search(ctx, criteria, access.View)
-	query, badPage := o.entryQuery(page)
-	if err = cmp.Or(err, badPage); err != nil {
+// Entries returns a range of the matching errors, and the exact number of them all. It fails as TooSlow if counting takes too long.
+func (o Operator) Entries(ctx context.Context, filter Filter, r Range) (entries []Entry, total int64, err error) {
+	s, err := o.search(filter, access.View)
+	if err = cmp.Or(err, o.mayOrderBy(r.OrderBy)); err != nil {
 		return nil, 0, err
 	}
-	if query.Filter = s.conditions; s.stack != nil || s.message != nil || s.messageID+s.reason != "" && o.seesMasks() {
+	query := p.Query{Filter: s.conditions, OrderBy: r.OrderBy, Descending: r.Descending, Offset: r.Offset, Limit: r.Limit, Headers: true}
+	if s.readsEach() {
 		var ids []uuid.UUID
-		ids, total, err = o.sift(ctx, s, query)
+		ids, total, err = o.scanRange(ctx, s, r)
 		query.Filter, query.Offset = append(query.Filter, p.Is(p.ID, ids...)), 0
 	} else {
-		total, err = o.total(ctx, query.Filter)
+		total, err = o.count(ctx, p.CountQuery{Filter: s.conditions})
 	}
-	if err != nil || int64(query.Offset) >= total {
+	if err != nil || int64(r.Offset) >= total {
 		return nil, total, err
 	}
-	query.Headers = true
-	errs, err := o.Store.Find(ctx, query)
+	errs, err := o.find(ctx, query)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -88,69 +61,51 @@ func (o Operator) Entries(ctx context.Context, criteria Criteria, page Numbered)
 	return entries, total, err
 }
 
-func (o Operator) total(ctx context.Context, filter p.Filter) (int64, error) {
-	tallies, err := o.Store.Count(ctx, p.CountQuery{Filter: filter})
-	if err != nil {
-		return 0, err
-	}
-	return tallies[0].Count, nil
-}
-
-// sift reads every candidate, and returns the page's ids. It fails when its time is up,
-// since jEAP's answer has no way to say that a total is incomplete.
-func (o Operator) sift(ctx context.Context, s search, page p.Query) (ids []uuid.UUID, total int64, err error) {
+// scanRange counts all matches, and returns the ids of those in the range.
+func (o Operator) scanRange(ctx context.Context, s search, r Range) (ids []uuid.UUID, total int64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, o.SearchTime)
 	defer cancel()
-	query := page
-	query.Offset, query.Limit, query.Content, query.MaxBytes = 0, MaxNumberedPage, s.stack != nil || o.seesMasks(), 8<<20
-	matched := map[uuid.UUID]bool{} // an error that arrives meanwhile shifts the others
-	for {
-		errs, err := o.Store.Find(ctx, query)
-		for _, e := range errs {
-			if ctx.Err() == nil && !matched[e.ID] && s.matches(o.mask(e)) {
-				if len(matched) >= page.Offset && len(ids) < page.Limit {
-					ids = append(ids, e.ID)
-				}
-				matched[e.ID] = true
-			}
+	// A cursor would skip rows in an order by a field that can be null.
+	sc := o.scanner()
+	sc.byOffset = r.OrderBy != p.CreatedAt && r.OrderBy != p.ID
+	matched := map[uuid.UUID]bool{} // with offsets, an error that arrives meanwhile makes another come twice
+	query := p.Query{OrderBy: r.OrderBy, Descending: r.Descending}
+	stoppedAt, err := sc.scan(ctx, s, query, o.SearchTime, func(e, _ es.Error) bool {
+		if !matched[e.ID] && len(matched) >= r.Offset && len(ids) < r.Limit {
+			ids = append(ids, e.ID)
 		}
-		if ctx.Err() != nil {
-			return nil, 0, Refuse(TooSlow,
-				"The search did not end within %s (EHS_SEARCH_TIME). Narrow it by date, state or source, or use /api/v1/errors, which goes on where it stopped.", o.SearchTime)
-		}
-		if query.Offset += len(errs); err != nil || len(errs) == 0 {
-			return ids, int64(len(matched)), err
-		}
+		matched[e.ID] = true
+		return true
+	})
+	if ctx.Err() != nil || stoppedAt != (p.Cursor{}) {
+		return nil, 0, Refuse(TooSlow, "The search did not end within %s (EHS_SEARCH_TIME).", o.SearchTime)
 	}
+	return ids, int64(len(matched)), err
 }
 
 func (o Operator) entries(ctx context.Context, errs []es.Error) ([]Entry, error) {
 	groups, err := o.groupsByID(ctx, mapped(errs, func(e es.Error) uuid.UUID { return e.GroupID }))
 	return mapped(errs, func(e es.Error) Entry {
-		const header = "jeap-cert"
 		entry := Entry{Error: o.mask(e), Ticket: groups[e.GroupID].Ticket, Notes: groups[e.GroupID].Notes}
-		certificate, signed := e.Event.Header(header)
-		if shown, _ := entry.Event.Header(header); signed && shown == certificate {
-			entry.Certificate = []byte(certificate)
-		}
-		entry.Signed, entry.CanClose = signed, e.State.Unresolved()
+		entry.stored.Headers, entry.shown.Headers = e.Event.Headers, entry.Event.Headers
+		entry.CanClose = e.State.Unresolved()
 		entry.CanResend = e.State.Unresolved() && !e.Event.Incomplete && !o.Sender.ObserveOnly
 		entry.Event.Key, entry.Event.Value, entry.Event.Headers, entry.Edited = nil, nil, nil, nil
 		return entry
 	}), err
 }
 
-// EntryDetail is an Entry with its stack trace, on which CanResend and CanClose also need the permission.
+// EntryDetail is an Entry with its stack trace. Its CanResend and CanClose also depend on the operator's permissions.
 type EntryDetail struct {
 	Entry
 	// Failures counts the errors of its message, in the services that the operator may view.
 	Failures int64
-	// Actions are its resends and closings by operators, newest first.
-	Actions []AuditEntry
+	// Audit is its audit trail, newest first.
+	Audit []AuditEntry
 }
 
-// Entry returns one error.
-func (o Operator) Entry(ctx context.Context, id uuid.UUID) (d EntryDetail, err error) {
+// Entry returns one error, with the audit entries of these actions.
+func (o Operator) Entry(ctx context.Context, id uuid.UUID, audited ...es.Action) (d EntryDetail, err error) {
 	e, err := o.load(ctx, id, true, access.View)
 	if err != nil {
 		return d, err
@@ -160,18 +115,18 @@ func (o Operator) Entry(ctx context.Context, id uuid.UUID) (d EntryDetail, err e
 		return d, err
 	}
 	d.Entry = entries[0]
-	d.CanResend, d.CanClose = d.CanResend && o.May(access.Resend, e.Failure.Service), d.CanClose && o.May(access.Close, e.Failure.Service)
-	same, _ := o.scope(access.View)
+	d.CanResend = d.CanResend && o.May(access.Resend, e.Failure.Service)
+	d.CanClose = d.CanClose && o.May(access.Close, e.Failure.Service)
+	sameMessage, _ := o.scope(access.View)
 	if e.Event.ID != "" {
-		same = append(same, p.Is(p.MessageID, e.Event.ID), p.Is(p.Topic, e.Event.Topic))
+		sameMessage = append(sameMessage, p.Is(p.MessageID, e.Event.ID), p.Is(p.Topic, e.Event.Topic))
 	} else {
-		same = append(same, p.Any(p.Is(p.FirstID, cmp.Or(e.FirstID, e.ID)), p.Is(p.ID, e.ID)))
+		sameMessage = append(sameMessage, attemptsOf(e))
 	}
-	if d.Failures, err = o.total(ctx, same); err != nil {
+	if d.Failures, err = o.count(ctx, p.CountQuery{Filter: sameMessage}); err != nil {
 		return d, err
 	}
-	d.Actions, err = o.trail(ctx, p.Query{OrderBy: p.CreatedAt, Descending: true, Filter: p.Filter{
-		p.Is(p.ErrorID, id), p.Is(p.Action, es.ActionResend, es.ActionEditAndResend, es.ActionClose, es.ActionErase),
-	}})
+	filter := p.Filter{p.Is(p.ErrorID, id), p.Is(p.Action, audited...)}
+	d.Audit, err = o.findAudit(ctx, p.Query{Filter: filter, OrderBy: p.CreatedAt, Descending: true})
 	return d, err
 }

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/google/uuid"
-
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
 	"github.com/ehs/ehs/httpapi/access"
@@ -24,37 +22,23 @@ type Erased struct {
 	CopiesLeft int `json:"copiesLeft"`
 }
 
-// Erase removes an error's message from all errors that hold it, as far as the operator may. It returns nil if that is all of them.
-func (o Operator) Erase(ctx context.Context, id uuid.UUID, reason string) (*Erased, error) {
-	_, e, reason, err := o.checkAction(ctx, es.ActionErase, id, reason)
-	if err != nil {
-		return nil, err
-	}
+// erase removes the errors' messages from all errors that hold them, in the services in which the operator may erase.
+func (o Operator) erase(ctx context.Context, errs []es.Error, reason string) (results, error) {
 	services, _ := o.Scope(access.Erase)
-	_, left, err := o.erase(ctx, []es.Error{e}, services, reason)
-	if left == 0 {
-		return nil, err
-	}
-	return &Erased{left}, err
-}
-
-// erase erases the errors' messages in the services, or in all if none is named. It also returns the number of copies left.
-func (o Operator) erase(ctx context.Context, errs []es.Error, services []string, reason string) (results, int, error) {
-	result, err := o.eraser().Erase(ctx, deletion.EraseRequest{
-		IDs: mapped(errs, idOf), Services: services,
-		Audit: func(e es.Error) es.AuditEntry { return o.entry(es.ActionErase, e, reason) },
+	erased, err := o.eraser().Erase(ctx, deletion.EraseRequest{
+		IDs: idsOf(errs), Services: services,
+		Audit: func(e es.Error) es.AuditEntry { return o.auditEntry(es.ActionErase, e, reason) },
 	})
 	if errors.Is(err, deletion.ErrBusy) {
 		err = conflict("A copy of the message is being sent, so it is not erased everywhere yet. Try again in a minute.")
 	}
-	if err = cmp.Or(err, o.closeGroups(ctx, result.Erased)); err != nil {
-		return nil, 0, err
+	// The copies can be in other problems than the errors that were named.
+	if err = cmp.Or(err, o.closeGroups(ctx, erased.Erased)); err != nil {
+		return results{}, err
 	}
-	done := results{}
-	for _, e := range result.Erased {
-		done[e.ID] = nil
-	}
-	return done, result.CopiesLeft, nil
+	done := succeeded(idsOf(errs))
+	done.copiesLeft = erased.CopiesLeft
+	return done, nil
 }
 
 // isErased reports whether a dead letter holds an erased message, also as a report of it.

@@ -113,7 +113,7 @@ func (o Operator) Error(ctx context.Context, id uuid.UUID) (Detail, error) {
 	if err != nil {
 		return Detail{}, err
 	}
-	d.Audit, err = o.trail(ctx, p.Query{Filter: p.Filter{p.Is(p.ErrorID, append(mapped(attempts, idOf), e.ID)...)}, Descending: true, Limit: 100})
+	d.Audit, err = o.findAudit(ctx, p.Query{Filter: p.Filter{p.Is(p.ErrorID, append(idsOf(attempts), e.ID)...)}, Descending: true, Limit: 100})
 	return d, err
 }
 
@@ -143,7 +143,7 @@ func (o Operator) Message(ctx context.Context, id uuid.UUID) (Message, error) {
 		err = Refuse(NotFound, "This error holds no message: it was erased, or its original could not be read.")
 	}
 	if err == nil {
-		err = o.note(ctx, es.ActionViewMessage, e, "")
+		err = o.audit(ctx, es.ActionViewMessage, e, "")
 	}
 	if err != nil {
 		return Message{}, err

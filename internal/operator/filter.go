@@ -1,45 +1,73 @@
 package operator
 
 import (
-	"maps"
-	"net/url"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/google/uuid"
 
 	es "github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/identity"
-	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
 )
 
-// Parameter describes one filter.
-type Parameter struct{ Name, Description string }
+// Filter is the one form of a search, for lists, counts, exports and operations. An error must meet all its criteria.
+type Filter []Criterion
 
-// Parameters lists the filters of lists, exports and operations. All that are given must match.
-var Parameters = []Parameter{
-	{"state", "States, or their kinds: unresolved, open, retrying, resent, closed, all. A list."},
-	{"from", "Failed at or after: a time with a zone, or an age such as 24h."},
-	{"to", "Failed at or before, likewise."},
-	{"service", "The failing service. Can be repeated, as can topic, type, code, group, ticket and id."},
-	{"topic", "The original's topic."},
-	{"type", "The message type."},
-	{"code", "The error code."},
-	{"group", "A group's id."},
-	{"ticket", `The group's ticket, or "none".`},
-	{"id", "An error's id."},
-	{"stuck", "true: its resend or task step has failed so far."},
-	{"outcome", "What became of its resend: waiting, overdue, consumed, failed-again or unknown."},
-	{"operation", "The id of the operation that resent it."},
-	{"reason", "Part of the closing reason."},
-	{"identifier", "A whole key, message id, trace id or error id. Quick, however many errors there are."},
-	{"q", "An identifier, or part of the error's text."},
-	{"stack", "A regular expression (RE2) that the stack trace matches."},
-	{"payload", "Part of the key, the value or a header."},
+// Criterion is one thing that an error must meet. A search refuses the zero Criterion, which would match everything.
+type Criterion struct {
+	// where is checked by the Store.
+	where p.Filter
+	// matches checks what the Store cannot, on the error as the operator sees it.
+	matches      func(es.Error) bool
+	needsContent bool
+	// payload is text to find in the message, also in its decoded form.
+	payload string
+	// matchesAll marks a criterion that is known to leave no error out.
+	matchesAll bool
+}
+
+// Where returns a criterion that the Store checks. A condition on a field that can be masked finds only what the operator sees.
+func Where(conditions ...p.Condition) Criterion { return Criterion{where: conditions} }
+
+// StackMatches returns a criterion for the stack trace.
+func StackMatches(pattern *regexp.Regexp) Criterion {
+	return Criterion{
+		matches:      func(e es.Error) bool { return pattern.MatchString(e.Failure.StackTrace) },
+		needsContent: true,
+		matchesAll:   pattern.MatchString("") && pattern.MatchString("any\ntrace"),
+	}
+}
+
+// MessageMatches returns a criterion for the failure's message.
+func MessageMatches(pattern *regexp.Regexp) Criterion {
+	return Criterion{matches: func(e es.Error) bool { return pattern.MatchString(e.Failure.Message) }}
+}
+
+// InStates returns a criterion for states, given by their names, by their StateKind, or as unresolved or all.
+func InStates(names ...string) (Criterion, error) {
+	states, err := parseStates(names)
+	if len(states) == len(es.States()) {
+		return Criterion{matchesAll: true}, err
+	}
+	return Where(p.Is(p.State, states...)), err
+}
+
+func parseStates(names []string) ([]es.State, error) {
+	var named []es.State
+	for _, name := range names {
+		name = strings.ReplaceAll(strings.ToLower(Trim(name)), "-", "_")
+		states := es.StatesWhere(func(s es.State) bool {
+			return name == "all" || name == StateKind(s) || name == strings.ToLower(string(s)) || name == "unresolved" && s.Unresolved()
+		})
+		if len(states) == 0 {
+			const advice = "Use unresolved, open, retrying, resent, closed, all, or one of the eight states."
+			return nil, invalid("%q is no state. %s", text.Name(name), advice)
+		}
+		named = append(named, states...)
+	}
+	return es.StatesWhere(func(s es.State) bool { return slices.Contains(named, s) }), nil
 }
 
 // StateKind sums a state up in one word.
@@ -55,190 +83,49 @@ func StateKind(s es.State) string {
 	return "resent"
 }
 
-// filter is conditions for the Store, and searches that need the message itself.
-type filter struct {
-	conditions             p.Filter
-	identifier, q, payload string
-	reason                 string
-	tickets                []string
-	stack                  *regexp.Regexp
-	// words say what it matches, without the words searched for: those can be personal data.
-	words []string
-	// overdue is the time before which a resend that still waits is overdue.
-	overdue time.Time
+// search is a Filter as it applies to one operator.
+type search struct {
+	// conditions include the operator's scope.
+	conditions p.Filter
+	// rechecks are the conditions that the Store may have met with a value that is masked for the operator.
+	rechecks p.Filter
+	// checks are the criteria that the Store cannot apply.
+	checks       []func(es.Error) bool
+	payloads     []string
+	needsContent bool
 }
 
-// parseFilter refuses a name that it does not know, since a mistyped one would widen a bulk action.
-func (b *Backend) parseFilter(values url.Values, now time.Time) (f filter, err error) {
-	f.conditions, f.overdue = p.Filter{p.Is(p.Erased, false)}, b.overdueBy(now)
-	// Two spellings of a name are one filter. Otherwise one of the two searches would not be checked against the masks.
-	byName := url.Values{}
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		plain := strings.ToLower(strings.TrimSpace(name))
-		byName[plain] = append(byName[plain], values[name]...)
+// search limits a filter to the services for which the operator has the permissions, and to what is not masked for them.
+func (o Operator) search(filter Filter, permissions ...access.Permission) (search, error) {
+	scope, err := o.scope(permissions...)
+	if err != nil {
+		return search{}, err
 	}
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		given := slices.DeleteFunc(mapped(byName[name], tidy), func(v string) bool { return v == "" })
-		switch {
-		case !slices.ContainsFunc(Parameters, func(p Parameter) bool { return p.Name == name }):
-			err = invalid("%q is no filter. There are: %s.", text.Name(name), strings.Join(mapped(Parameters, func(p Parameter) string { return p.Name }), ", "))
-		case len(given) > MaxPage:
-			err = invalid("The filter %s has %d values; the limit is %d.", name, len(given), MaxPage)
-		case len(given) > 0:
-			if err = checkLength("filter "+name, slices.MaxFunc(given, func(a, b string) int { return len(a) - len(b) }), MaxSearch); err == nil {
-				err = f.add(name, given, now)
+	s := search{conditions: append(scope, p.Is(p.Erased, false))}
+	for _, c := range filter {
+		if len(c.where) == 0 && c.matches == nil && c.payload == "" && !c.matchesAll {
+			return search{}, errors.New("a filter has no condition, and would match every error")
+		}
+		for _, condition := range c.where {
+			s.conditions = append(s.conditions, condition)
+			if condition.Field == p.Ticket && condition.Comparison == p.OneOf {
+				s.conditions = append(s.conditions, o.notByMaskedTicket(condition.Values)...)
+			} else if onMaskedField(condition) && o.seesMasks() {
+				s.rechecks = append(s.rechecks, condition)
 			}
 		}
-		if err != nil {
-			return f, err
+		if c.matches != nil {
+			s.checks = append(s.checks, c.matches)
 		}
+		if c.payload != "" {
+			s.payloads = append(s.payloads, c.payload)
+		}
+		s.needsContent = s.needsContent || c.needsContent || c.payload != ""
 	}
-	return f, nil
+	// A Redactor may need the whole message to mask any part of the error.
+	s.needsContent = s.needsContent || s.readsEach() && o.seesMasks()
+	return s, nil
 }
 
-func (f *filter) add(name string, values []string, now time.Time) error {
-	where := func(c p.Condition) {
-		f.conditions, f.words = append(f.conditions, c), append(f.words, name+" "+text.Cut(strings.Join(values, ", "), 200))
-	}
-	switch name {
-	case "service", "topic", "type", "code":
-		where(p.Is(map[string]p.Field{"service": p.Service, "topic": p.Topic, "type": p.MessageType, "code": p.Code}[name], values...))
-	case "ticket":
-		f.tickets = mapped(values, func(v string) string {
-			if strings.EqualFold(v, "none") {
-				return ""
-			}
-			return v
-		})
-		where(p.Is(p.Ticket, f.tickets...))
-	case "state":
-		states, err := parseStates(input.List(strings.Join(values, ",")))
-		if len(states) < len(es.States()) {
-			where(p.Is(p.State, states...))
-		}
-		return err
-	case "group", "operation", "id":
-		var ids []uuid.UUID
-		for _, value := range values {
-			id, err := uuid.Parse(value)
-			if err != nil {
-				return invalid("The %s %q is not an id.", name, text.Name(value))
-			}
-			ids = append(ids, id)
-		}
-		if name != "id" {
-			where(p.Is(map[string]p.Field{"group": p.GroupID, "operation": p.OperationID}[name], ids...))
-		} else {
-			f.conditions, f.words = append(f.conditions, p.Is(p.ID, ids...)), append(f.words, "selected one by one")
-		}
-	default:
-		if len(values) > 1 {
-			return invalid("The filter %s takes one value.", name)
-		}
-		return f.addSingle(name, values[0], now, where)
-	}
-	return nil
-}
-
-func (f *filter) addSingle(name, value string, now time.Time, where func(p.Condition)) (err error) {
-	switch name {
-	case "from", "to":
-		t, known := input.Time(value)
-		if age, err := input.Duration(value); err == nil {
-			t = now.Add(-age)
-		} else if !known || t.Year() < 2000 {
-			return invalid("%s=%q is neither a time with a zone, such as 2026-03-01T14:30:00Z, nor an age, such as 24h.", name, text.Name(value))
-		}
-		where(map[string]p.Condition{"from": p.From(p.FailedAt, t), "to": p.Until(p.FailedAt, t)}[name])
-		return nil
-	case "stuck":
-		stuck, err := input.Bool(value)
-		if err != nil {
-			return invalid("The filter stuck: %v.", err)
-		}
-		where(map[bool]p.Condition{true: p.From(p.Setbacks, 1), false: p.Is(p.Setbacks, 0)}[stuck])
-		return nil
-	case "outcome":
-		outcome := es.Outcome(strings.NewReplacer("_", "-", " ", "-", "failedagain", "failed-again").Replace(strings.ToLower(value)))
-		if outcome == "overdue" {
-			outcome, f.conditions = es.OutcomeWaiting, append(f.conditions, p.Until(p.ResentAt, f.overdue))
-		}
-		if !slices.Contains(es.Outcomes(), outcome) {
-			return invalid("%q is no outcome. Use waiting, overdue, consumed, failed-again or unknown.", text.Name(value))
-		}
-		where(p.Is(p.Outcome, outcome))
-		return nil
-	case "reason":
-		f.reason, f.conditions = value, append(f.conditions, p.Contains(p.ClosingReason, value))
-	case "q":
-		f.q, f.conditions = value, append(f.conditions, p.Any(identifiedBy(value), p.Contains(p.Message, value), p.Contains(p.Description, value), p.Contains(p.Code, value)))
-	case "identifier":
-		f.identifier, f.conditions = value, append(f.conditions, identifiedBy(value))
-	case "payload":
-		f.payload = value
-	case "stack":
-		if f.stack, err = regexp.Compile(value); err != nil {
-			return invalid("The stack trace pattern is no regular expression: %v.", err)
-		}
-	}
-	f.words = append(f.words, "a search in the "+map[string]string{
-		"reason": "closing reason", "identifier": "keys and ids", "q": "keys, ids and texts", "payload": "payload", "stack": "stack trace",
-	}[name])
-	return nil
-}
-
-func identifiedBy(value string) p.Condition {
-	conditions := []p.Condition{p.Is(p.RecordKey, identity.RecordKey([]byte(value))), p.Is(p.MessageID, value), p.Is(p.TraceID, strings.ToLower(value))}
-	if id, err := uuid.Parse(value); err == nil {
-		conditions = append(conditions, p.Is(p.ID, id))
-	}
-	return p.Any(conditions...)
-}
-
-func parseStates(names []string) ([]es.State, error) {
-	is := func(name string, s es.State) bool {
-		return slices.Contains([]string{"all", StateKind(s), strings.ToLower(string(s))}, name) || name == "unresolved" && s.Unresolved()
-	}
-	names = mapped(names, func(name string) string { return strings.ReplaceAll(strings.ToLower(name), "-", "_") })
-	for _, name := range names {
-		if !slices.ContainsFunc(es.States(), func(s es.State) bool { return is(name, s) }) {
-			return nil, invalid("%q is no state. Use unresolved, open, retrying, resent, closed, all, or one of the eight states.", text.Name(name))
-		}
-	}
-	return es.StatesWhere(func(s es.State) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return is(name, s) })
-	}), nil
-}
-
-func (f filter) describe() string {
-	if len(f.words) == 0 {
-		return "all errors"
-	}
-	return strings.Join(f.words, "; ")
-}
-
-func mentions(part string, texts ...string) bool {
-	part = strings.ToLower(part)
-	return slices.ContainsFunc(texts, func(s string) bool { return strings.Contains(strings.ToLower(s), part) })
-}
-
-// matchesShown repeats the Store's search on an error as the operator sees it, so that what is masked cannot be found.
-func (f filter) matchesShown(e es.Error) bool {
-	identifies := func(value string) bool {
-		id, _ := uuid.Parse(value)
-		return value == "" || value == string(e.Event.Key) || value == e.Event.ID || strings.EqualFold(value, e.Failure.TraceID) || id == e.ID
-	}
-	return identifies(f.identifier) && mentions(f.reason, e.ClosingReason) &&
-		(identifies(f.q) || mentions(f.q, e.Failure.Message, e.Failure.Description, e.Failure.Code))
-}
-
-// matches applies the searches that the Store cannot, likewise.
-func (f filter) matches(e es.Error) bool {
-	if f.stack != nil && !f.stack.MatchString(e.Failure.StackTrace) {
-		return false
-	}
-	inRecord := func(r *es.Record) bool {
-		return r != nil && mentions(f.payload, append(mapped(r.Headers, func(h es.Header) string { return string(h.Value) }), string(r.Key), string(r.Value))...)
-	}
-	return f.payload == "" || inRecord(&e.Event.Record) || inRecord(e.Edited)
-}
+// readsEach reports whether each error that the Store finds must be checked, so that the Store cannot count the matches.
+func (s search) readsEach() bool { return len(s.rechecks)+len(s.checks)+len(s.payloads) > 0 }

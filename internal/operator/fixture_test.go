@@ -1,10 +1,10 @@
 package operator
 
 import (
-	"errors"
 	"net/url"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
@@ -12,8 +12,10 @@ import (
 	"go.uber.org/zap"
 
 	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/failure/jeap"
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/httpapi/redact"
+	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/internal/identity"
 	"github.com/ehs/ehs/internal/intake"
 	"github.com/ehs/ehs/internal/metrics"
@@ -52,6 +54,9 @@ func newFixture(t *testing.T) *fixture {
 			Store: store, Clusters: f.broker.Clusters("default"), Name: "ehs", Grace: time.Minute, Now: now, Metrics: metrics.New(), Log: log,
 		},
 	}
+	f.backend.Intakes = []ClusterIntake{{
+		Cluster: "default", ErrorTopics: broker.Selection{Patterns: []string{"errors"}}, Decoder: intake.Decoder{JEAP: &jeap.Decoder{}, Log: log},
+	}}
 	f.admin = f.as(access.Grant{Permissions: access.Permissions()})
 	return f
 }
@@ -59,6 +64,47 @@ func newFixture(t *testing.T) *fixture {
 func (f *fixture) as(grants ...access.Grant) Operator {
 	return f.backend.As(access.Principal{Name: "anna", Grants: grants})
 }
+
+// asAllBut returns an operator who has all other permissions for all services.
+func (f *fixture) asAllBut(missing access.Permission) Operator {
+	others := slices.DeleteFunc(access.Permissions(), func(permission access.Permission) bool { return permission == missing })
+	return f.as(access.Grant{Permissions: others})
+}
+
+// asTeam returns an operator who has all permissions for one service.
+func (f *fixture) asTeam(service string) Operator {
+	return f.as(access.Grant{Permissions: access.Permissions(), Services: []string{service}})
+}
+
+func ofService(service string) func(*es.Error) {
+	return func(e *es.Error) { e.Failure.Service, e.Failure.ConsumerGroup = service, service }
+}
+
+func inState(state es.State) func(*es.Error) { return func(e *es.Error) { e.State = state } }
+
+// stored returns the error as the Store has it now.
+func (f *fixture) stored(id uuid.UUID) es.Error {
+	f.Helper()
+	errs, err := f.backend.Store.Find(f.Context(), p.Query{Filter: p.Filter{p.Is(p.ID, id)}, Content: true})
+	e, err := one(errs, err, "error")
+	f.ok(err)
+	return e
+}
+
+// audited returns the details of an action's audit entries, oldest first.
+func (f *fixture) audited(action es.Action) []string {
+	f.Helper()
+	entries, err := f.backend.Store.FindAudit(f.Context(), p.Query{Filter: p.Filter{p.Is(p.Action, action)}})
+	f.ok(err)
+	return mapped(entries, func(entry es.AuditEntry) string { return entry.Detail })
+}
+
+func (f *fixture) sent(topic string) []string {
+	return mapped(f.broker.Records(topic), func(r es.Record) string { return string(r.Value) })
+}
+
+// errOf returns the error of a call that has two results.
+func errOf[T any](_ T, err error) error { return err }
 
 // add stores an open error of the service billing, in a problem of its own, after the changes.
 func (f *fixture) add(changes ...func(*es.Error)) es.Error {
@@ -111,9 +157,9 @@ func (f *fixture) equal(what string, got, want any) {
 
 func (f *fixture) refused(what string, err error, want Kind) {
 	f.Helper()
-	if refusal, ok := errors.AsType[*Refusal](err); !ok || refusal.Kind != want {
+	if !Is(err, want) {
 		f.Errorf("%s: got %v, want a refusal as %v", what, err, want)
 	}
 }
 
-func ids(errs ...es.Error) []uuid.UUID { return mapped(errs, idOf) }
+func ids(errs ...es.Error) []uuid.UUID { return idsOf(errs) }

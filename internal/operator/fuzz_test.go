@@ -2,7 +2,6 @@ package operator
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/url"
 	"reflect"
@@ -20,15 +19,16 @@ import (
 // checkRefusal wants bad input to be answered as such, briefly and in clean text.
 func checkRefusal(t *testing.T, err error) {
 	t.Helper()
-	if refusal, ok := errors.AsType[*Refusal](err); !ok || refusal.Kind != Invalid || len(refusal.Detail) > 16<<10 || refusal.Detail != text.Clean(refusal.Detail) {
+	if !Is(err, Invalid) || len(err.Error()) > 16<<10 || err.Error() != text.Clean(err.Error()) {
 		t.Errorf("refused with %q", err)
 	}
 }
 
 func FuzzFilter(f *testing.F) {
 	for _, seed := range []string{
-		"state=open,Retrying&from=24h&to=2026-03-01T14:30:00+01:00", "State=all", "state=,", "servce=a", "service=%00&service=%FF", "ticket=NONE", "stuck=maybe",
-		"outcome=Failed_Again", "id=" + uuid.Nil.String(), "group=x", "stack=(a{1000}){1000}", "stack=(", "q=a&q=b", "payload=%25", "reason=+", "from=106751d",
+		"state=open,Retrying&from=24h&to=2026-03-01T14:30:00+01:00", "State=all", "state=,", "servce=a", "service=%00&service=%FF",
+		"ticket=NONE", "stuck=maybe", "outcome=Failed_Again", "id=" + uuid.Nil.String(), "group=x", "stack=(a{1000}){1000}", "stack=(",
+		"q=a&q=b", "payload=%25", "reason=+", "from=106751d",
 	} {
 		f.Add(seed)
 	}
@@ -45,9 +45,9 @@ func FuzzFilter(f *testing.F) {
 		// A filter that is passed over would widen a bulk action.
 		for name, given := range values {
 			one, err := new(Backend).parseFilter(url.Values{name: given}, time.Now())
-			narrows := len(one.conditions) > 1 || one.stack != nil || one.payload != ""
-			blank := !slices.ContainsFunc(given, func(v string) bool { return tidy(v) != "" })
-			if isState := strings.EqualFold(tidy(name), "state"); err != nil || narrows == blank && !isState {
+			narrows := slices.ContainsFunc(one.Filter, func(c Criterion) bool { return len(c.where) > 0 || c.matches != nil || c.payload != "" })
+			blank := !slices.ContainsFunc(given, func(v string) bool { return Trim(v) != "" })
+			if isState := strings.EqualFold(Trim(name), "state"); err != nil || narrows == blank && !isState {
 				t.Errorf("%q=%q gives %+v, %v", name, given, one, err)
 			}
 		}
@@ -55,7 +55,8 @@ func FuzzFilter(f *testing.F) {
 }
 
 func FuzzCursor(f *testing.F) {
-	for _, seed := range []string{"", "a b", "\x00", "!", encodeCursor(p.Query{OrderBy: p.FailedAt}, p.Cursor{ID: uuid.Max, Value: time.Unix(1, 1)})} {
+	valid := encodeCursor(p.Query{OrderBy: p.FailedAt}, p.Cursor{ID: uuid.Max, Value: time.Unix(1, 1)})
+	for _, seed := range []string{"", "a b", "\x00", "!", valid} {
 		f.Add(seed, int64(len(seed))<<40)
 	}
 	f.Fuzz(func(t *testing.T, s string, n int64) {
@@ -77,19 +78,15 @@ func FuzzCursor(f *testing.F) {
 	})
 }
 
-func FuzzNumbers(f *testing.F) {
-	for _, seed := range [][2]string{{"0", "17"}, {"+1", "01"}, {"-1", "-1"}, {"2147483648", "1"}, {"9223372036854775807", "1000"}, {"", " 5 "}, {"1", "2x"}} {
+func FuzzLetterID(f *testing.F) {
+	for _, seed := range [][2]string{{"0", "17"}, {"+1", "01"}, {"-1", "-1"}, {"2147483648", "1"}, {"", " 5 "}, {"1", "2x"}} {
 		f.Add(seed[0], seed[1])
 	}
 	f.Fuzz(func(t *testing.T, a, b string) {
 		// One letter has one id, since the id goes into the audit trail.
-		if partition, offset, ok := parseLetterID(a + "-" + b); ok && (fmt.Sprint(partition) != a || fmt.Sprint(offset) != b || min(int64(partition), offset) < 0) {
+		partition, offset, ok := parseLetterID(a + "-" + b)
+		if ok && (fmt.Sprint(partition) != a || fmt.Sprint(offset) != b || min(int64(partition), offset) < 0) {
 			t.Errorf("%s-%s is partition %d and offset %d", a, b, partition, offset)
-		}
-		if offset, size, err := (Numbered{Index: a, Size: b}).bounds(); err != nil {
-			checkRefusal(t, err)
-		} else if size < 1 || size > MaxNumberedPage || offset < 0 || offset%size != 0 {
-			t.Errorf("page %q of size %q starts at %d and has %d", a, b, offset, size)
 		}
 	})
 }

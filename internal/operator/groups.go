@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -55,7 +56,7 @@ type GroupPage struct {
 
 // Groups returns the groups that have errors in the states, by default unresolved ones.
 func (o Operator) Groups(ctx context.Context, state, service, window string, paging Paging) (page GroupPage, err error) {
-	f, err := o.filter(map[string][]string{"state": {cmp.Or(state, "unresolved")}, "service": {service}}, o.Now(), access.ViewGroups)
+	_, s, err := o.parseSearch(url.Values{"state": {cmp.Or(state, "unresolved")}, "service": {service}}, o.Now(), access.ViewGroups)
 	if err != nil {
 		return page, err
 	}
@@ -64,7 +65,7 @@ func (o Operator) Groups(ctx context.Context, state, service, window string, pag
 	if badCursor != nil || err != nil {
 		return page, cmp.Or(err, errCursor)
 	}
-	tallies, err := o.Store.Count(ctx, p.CountQuery{Filter: f.conditions, By: []p.Field{p.GroupID, p.State}})
+	tallies, err := o.Store.Count(ctx, p.CountQuery{Filter: s.conditions, By: []p.Field{p.GroupID, p.State}})
 	if err != nil {
 		return page, err
 	}
@@ -107,7 +108,7 @@ func (o Operator) Group(ctx context.Context, id uuid.UUID, window string) (Group
 	if err != nil {
 		return GroupDetail{}, err
 	}
-	audit, err := o.trail(ctx, p.Query{Filter: p.Filter{p.Is(p.GroupID, id)}, Descending: true, Limit: 100})
+	audit, err := o.findAudit(ctx, p.Query{Filter: p.Filter{p.Is(p.GroupID, id)}, Descending: true, Limit: 100})
 	return GroupDetail{groups[0], audit}, err
 }
 
@@ -193,7 +194,7 @@ func (o Operator) EditGroup(ctx context.Context, id uuid.UUID, edit GroupEdit) e
 		return err
 	}
 	var changes []string
-	clean := func(s string) string { return tidy(strings.ReplaceAll(s, "\r\n", "\n")) }
+	clean := func(s string) string { return Trim(strings.ReplaceAll(s, "\r\n", "\n")) }
 	set := func(field, value *string, name string, limit int) error {
 		// Comparing with the stored text would confirm a guess at what is masked.
 		shown := o.maskText(*field, g.Service)
@@ -205,14 +206,14 @@ func (o Operator) EditGroup(ctx context.Context, id uuid.UUID, edit GroupEdit) e
 				"Saving the %s would store masks in place of what they hide. Take the masks out, or get the permission %q.", name, access.Unmask)
 		}
 		*field, changes = clean(*value), append(changes, name)
-		return checkLength(name, *field, limit)
+		return CheckLength(name, *field, limit)
 	}
 	err = cmp.Or(set(&g.Ticket, edit.Ticket, "ticket", maxTicket), set(&g.Notes, edit.Notes, "notes", MaxNotes))
 	if err != nil || len(changes) == 0 {
 		return err
 	}
 	g.Version = *cmp.Or(edit.Version, &g.Version)
-	entry := o.entry(es.ActionEditGroup, es.Error{}, strings.Join(changes, " and "))
+	entry := o.auditEntry(es.ActionEditGroup, es.Error{}, strings.Join(changes, " and "))
 	entry.GroupID, entry.Service = g.ID, g.Service
 	updated, err := o.Store.Update(ctx, p.Batch{Groups: []es.Group{g}, Audit: []es.AuditEntry{entry}})
 	if err == nil && len(updated) == 0 {

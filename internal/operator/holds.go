@@ -104,7 +104,7 @@ func (o Operator) Pause(ctx context.Context, r PauseRequest) (pause Pause, err e
 		pause.GroupID = *r.GroupID
 	}
 	if r.Service != nil {
-		pause.Service = tidy(*r.Service)
+		pause.Service = Trim(*r.Service)
 	}
 	// A script's unset variable must not pause every service.
 	if r.GroupID != nil && pause.GroupID == uuid.Nil || r.Service != nil && pause.Service == "" {
@@ -113,7 +113,7 @@ func (o Operator) Pause(ctx context.Context, r PauseRequest) (pause Pause, err e
 	if pause.Service, err = o.pausedService(ctx, pause); err != nil {
 		return pause, err
 	}
-	pause.Reason, err = action{needsReason: true}.reason(r.Reason)
+	pause.Reason, err = checkReason(r.Reason, true)
 	length, unreadable := input.Duration(cmp.Or(strings.TrimSpace(r.For), "1h"))
 	if unreadable != nil || length <= 0 || length > longestPause {
 		err = cmp.Or(err, invalid("%q is no length for a pause. Write one such as 30m, 4h or 2d, up to 30d.", text.Name(r.For)))
@@ -183,7 +183,7 @@ func (o Operator) changeHolds(ctx context.Context, name es.Action, change func(*
 	if err != nil {
 		return err
 	}
-	entry := o.entry(name, es.Error{}, "")
+	entry := o.auditEntry(name, es.Error{}, "")
 	if entry.GroupID, entry.Service = reach.GroupID, reach.Service; reach.Reason != "" {
 		entry.Detail = fmt.Sprintf("%s (until %s)", reach.Reason, reach.Until.UTC().Format(time.RFC3339))
 	}

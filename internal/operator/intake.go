@@ -64,7 +64,7 @@ func (o Operator) AcknowledgeLoss(ctx context.Context, id uuid.UUID) error {
 	if err != nil || !loss.Open() {
 		return err
 	}
-	if err := o.note(ctx, es.ActionAcknowledgeLoss, es.Error{}, loss.String()); err != nil {
+	if err := o.audit(ctx, es.ActionAcknowledgeLoss, es.Error{}, loss.String()); err != nil {
 		return err
 	}
 	return o.ledger().Acknowledge(ctx, id, text.Name(o.Name))

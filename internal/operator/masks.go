@@ -1,12 +1,14 @@
 package operator
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/httpapi/redact"
+	"github.com/ehs/ehs/internal/identity"
 	p "github.com/ehs/ehs/persistence"
 )
 
@@ -28,7 +30,7 @@ func (o Operator) mask(e es.Error) es.Error {
 	return e
 }
 
-// maskText returns a text about these services, or without any about all, as the operator sees it.
+// maskText returns a text about the services as the operator sees it. Without services, the text can be about any.
 func (o Operator) maskText(s string, services ...string) string {
 	if len(services) == 0 {
 		services = []string{""}
@@ -57,9 +59,58 @@ func (o Operator) Explain(refusal *Refusal) string {
 	return refusal.Detail
 }
 
+// canBeMasked reports whether a Redactor can change the field's value, so that searching or sorting by it could give that away.
+func canBeMasked(field p.Field) bool {
+	return slices.Contains([]p.Field{p.RecordKey, p.MessageID, p.Message, p.Description, p.ClosingReason, p.Ticket}, field)
+}
+
+func (o Operator) mayOrderBy(field p.Field) error {
+	if canBeMasked(field) && o.seesMasks() {
+		return Refuse(Forbidden, "This order would give masked text away, so it needs the permission %q.", access.Unmask)
+	}
+	return nil
+}
+
+func onMaskedField(c p.Condition) bool {
+	return canBeMasked(c.Field) || slices.ContainsFunc(c.Conditions, onMaskedField)
+}
+
+// meets repeats one of the Store's conditions on a masked error. A field or a comparison that it does not know is not met.
+func meets(shown es.Error, c p.Condition) bool {
+	var value any
+	switch c.Field {
+	case p.RecordKey:
+		value = identity.RecordKey(shown.Event.Key)
+	case p.MessageID:
+		value = shown.Event.ID
+	case p.Message:
+		value = shown.Failure.Message
+	case p.Description:
+		value = shown.Failure.Description
+	case p.ClosingReason:
+		value = shown.ClosingReason
+	case p.TraceID:
+		value = shown.Failure.TraceID
+	default:
+		value = cursorOf(shown, c.Field).Value
+	}
+	s, isText := value.(string)
+	switch c.Comparison {
+	case p.AnyOf:
+		return slices.ContainsFunc(c.Conditions, func(c p.Condition) bool { return meets(shown, c) })
+	case p.OneOf:
+		return slices.Contains(c.Values, value)
+	case p.Containing:
+		return isText && containsFold(s, fmt.Sprint(c.Values[0]))
+	case p.ContainingExactly:
+		return isText && strings.Contains(s, fmt.Sprint(c.Values[0]))
+	}
+	return false
+}
+
 // notByMaskedTicket keeps a search for the tickets from finding one that is masked.
-func (o Operator) notByMaskedTicket(tickets ...string) p.Filter {
-	plain := slices.DeleteFunc(slices.Clone(tickets), func(ticket string) bool { return o.maskText(ticket) != ticket })
+func (o Operator) notByMaskedTicket(tickets []any) p.Filter {
+	plain := slices.DeleteFunc(slices.Clone(tickets), func(ticket any) bool { return o.maskText(fmt.Sprint(ticket)) != fmt.Sprint(ticket) })
 	if len(plain) == len(tickets) {
 		return nil
 	}

@@ -4,6 +4,7 @@ package operator
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -16,6 +17,7 @@ import (
 	"github.com/ehs/ehs/internal/intake"
 	"github.com/ehs/ehs/internal/payload"
 	"github.com/ehs/ehs/internal/resending"
+	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
 )
 
@@ -121,7 +123,17 @@ const (
 	MaxSearch = 1000
 )
 
-func checkLength(name, value string, limit int) error {
+// These bound one read of errors from the Store: their number, and the size of their content.
+const (
+	batchSize    = 500
+	maxReadBytes = 8 << 20
+)
+
+// Trim returns what an operator typed without the spaces around it, and without bytes that are not text.
+func Trim(s string) string { return strings.TrimSpace(text.Clean(s)) }
+
+// CheckLength refuses a value with more characters than the limit.
+func CheckLength(name, value string, limit int) error {
 	if n := len([]rune(value)); n > limit {
 		return invalid("The %s has %d characters; the limit is %d.", name, n, limit)
 	}
@@ -136,4 +148,6 @@ func mapped[From, To any](items []From, f func(From) To) []To {
 	return to
 }
 
-func idOf(e es.Error) uuid.UUID { return e.ID }
+func idsOf(errs []es.Error) []uuid.UUID {
+	return mapped(errs, func(e es.Error) uuid.UUID { return e.ID })
+}

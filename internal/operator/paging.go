@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/base64"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -22,7 +21,7 @@ const (
 	MaxPage     = 500
 )
 
-// Paging asks for a page, in a request's own words.
+// Paging asks for a page, with the texts that a request gave.
 type Paging struct{ Limit, Cursor string }
 
 func (page Paging) limit() (int, error) {
@@ -31,24 +30,6 @@ func (page Paging) limit() (int, error) {
 		return 0, invalid("The limit %q is not a number from 1 to %d.", text.Name(page.Limit), MaxPage)
 	}
 	return limit, nil
-}
-
-// MaxNumberedPage is the largest Numbered.Size, and the most ids that one request acts on.
-const MaxNumberedPage = 1000
-
-// Numbered asks for a page by its number, as jEAP's routes do, in a request's own words.
-type Numbered struct{ Index, Size, SortField, SortOrder string }
-
-func (page Numbered) bounds() (offset, size int, err error) {
-	size, err = input.Count(cmp.Or(page.Size, "10"))
-	if err != nil || size < 1 || size > MaxNumberedPage {
-		return 0, 0, invalid("The pageSize %q is not a number from 1 to %d.", text.Name(page.Size), MaxNumberedPage)
-	}
-	index, err := input.Count(cmp.Or(page.Index, "0"))
-	if err != nil {
-		return 0, 0, invalid("The pageIndex %q is not a number from 0 up.", text.Name(page.Index))
-	}
-	return min(index, math.MaxInt32/size) * size, size, nil
 }
 
 var errCursor = invalid("The cursor is not one that this list, in this order, handed out. Start from the first page.")
@@ -66,7 +47,8 @@ func (page Paging) query(filter p.Filter, order p.Field, descending bool) (p.Que
 	if query.After.ID, err = uuid.Parse(id); err != nil || !sameOrder {
 		return query, errCursor
 	}
-	switch query.After.Value = value; order {
+	query.After.Value = value
+	switch order {
 	case p.FailedAt, p.CreatedAt:
 		query.After.Value, err = time.Parse(time.RFC3339Nano, value)
 	case p.Position:
@@ -87,10 +69,10 @@ func encodeCursor(query p.Query, cursor p.Cursor) string {
 	return base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%s%s %v", orderOf(query), cursor.ID, cursor.Value))
 }
 
-func cutPage[T any](rows []T, query p.Query, place func(T) p.Cursor) (page []T, next string) {
+func cutPage[T any](rows []T, query p.Query, cursorOf func(T) p.Cursor) (page []T, next string) {
 	if len(rows) < query.Limit {
 		return rows, ""
 	}
 	page = rows[:query.Limit-1]
-	return page, encodeCursor(query, place(page[len(page)-1]))
+	return page, encodeCursor(query, cursorOf(page[len(page)-1]))
 }

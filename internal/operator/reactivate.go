@@ -148,7 +148,7 @@ func (o Operator) ReactivateOldest(ctx context.Context, limit int) error {
 	if err != nil {
 		return err
 	}
-	if err := o.note(ctx, es.ActionReactivateDeadLetter, es.Error{}, fmt.Sprint("the oldest ", limit)); err != nil {
+	if err := o.audit(ctx, es.ActionReactivateDeadLetter, es.Error{}, fmt.Sprint("the oldest ", limit)); err != nil {
 		return err
 	}
 	_, err = database.ChangeDocument(ctx, o.Store, reactivationDocument, func(r *reactivation) (bool, error) {

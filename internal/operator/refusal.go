@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -39,6 +40,12 @@ func (r *Refusal) Error() string { return r.Detail }
 func Refuse(kind Kind, format string, args ...any) error {
 	quotesError := slices.ContainsFunc(args, func(arg any) bool { _, isError := arg.(error); return isError })
 	return &Refusal{kind, text.Clean(fmt.Sprintf(format, args...)), quotesError}
+}
+
+// Is reports whether the error is a Refusal of this kind.
+func Is(err error, kind Kind) bool {
+	refusal, ok := errors.AsType[*Refusal](err)
+	return ok && refusal.Kind == kind
 }
 
 func invalid(format string, args ...any) error  { return Refuse(Invalid, format, args...) }

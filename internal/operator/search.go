@@ -29,90 +29,46 @@ type ErrorPage struct {
 	Next     string `json:"next,omitempty"`
 	// Unsearched counts the messages whose decoded text was not searched for this page, because a schema registry failed.
 	Unsearched int `json:"unsearched,omitempty"`
+	// Costly means that the search reads the content of each error, so that a page should not repeat it unasked.
+	Costly bool `json:"-"`
 }
 
-var sortFields = map[string]p.Field{
-	"failedat": p.FailedAt, "createdat": p.CreatedAt, "service": p.Service, "code": p.Code, "type": p.MessageType, "topic": p.Topic, "state": p.State,
-}
-
-func place(e es.Error, order p.Field) p.Cursor {
-	return p.Cursor{ID: e.ID, Value: map[p.Field]any{
-		p.FailedAt: e.Failure.FailedAt, p.CreatedAt: e.CreatedAt, p.Service: e.Failure.Service, p.Code: e.Failure.Code,
-		p.MessageType: e.Event.Type, p.Topic: e.Event.Topic, p.State: e.State,
-	}[order]}
-}
-
-// filter parses a filter, and keeps it to the services for which the operator has the permissions.
-func (o Operator) filter(values url.Values, now time.Time, permissions ...access.Permission) (filter, error) {
-	scope, err := o.scope(permissions...)
-	if err != nil {
-		return filter{}, err
+func parseSort(sort string) (order p.Field, descending bool, _ error) {
+	name, descending := strings.CutPrefix(strings.ToLower(cmp.Or(strings.TrimSpace(sort), "-failedAt")), "-")
+	order, known := map[string]p.Field{
+		"failedat": p.FailedAt, "createdat": p.CreatedAt, "service": p.Service, "code": p.Code,
+		"type": p.MessageType, "topic": p.Topic, "state": p.State,
+	}[name]
+	if !known {
+		const advice = "Use failedAt, createdAt, service, code, type, topic or state."
+		return "", false, invalid("Errors cannot be sorted by %q. %s", text.Name(sort), advice)
 	}
-	f, err := o.parseFilter(values, now)
-	f.conditions = slices.Concat(f.conditions, scope, o.notByMaskedTicket(f.tickets...))
-	return f, err
+	return order, descending, nil
 }
 
-// reads reports whether the Store's answer must be checked against each message.
-func (o Operator) reads(f filter) bool {
-	return f.stack != nil || f.payload != "" || f.identifier+f.q+f.reason != "" && o.seesMasks()
-}
-
-// scan visits the matches in the query's order, masked, until visit returns false or the time for reading messages is up.
-// It returns the place of the last error that it looked at, or a zero one if none is left.
-func (o Operator) scan(ctx context.Context, f filter, query p.Query, budget time.Duration, visit func(es.Error) bool) (p.Cursor, error) {
-	return o.reading().scan(ctx, f, query, budget, func(_, shown es.Error) bool { return visit(shown) })
-}
-
-func (r *reading) scan(ctx context.Context, f filter, query p.Query, budget time.Duration, visit func(stored, shown es.Error) bool) (p.Cursor, error) {
-	start, reads := time.Now(), r.reads(f)
-	query.Filter, query.MaxBytes = f.conditions, 8<<20
-	if reads {
-		query.Content, query.Limit = true, MaxPage
-	}
-	for {
-		errs, err := r.find(ctx, query)
-		if err != nil || len(errs) == 0 {
-			return p.Cursor{}, err
-		}
-		for _, e := range errs {
-			shown := r.mask(e)
-			if query.After = place(e, query.OrderBy); reads && !f.matchesShown(shown) {
-				continue // the Store matched a masked value, which stopping here would give away
-			}
-			matches, err := r.matches(ctx, f, e, shown)
-			if err != nil {
-				return p.Cursor{}, err
-			}
-			if matches && !visit(e, shown) || reads && budget > 0 && time.Since(start) > budget {
-				return query.After, nil
-			}
-		}
-	}
+// parseSearch combines parseFilter and search.
+func (o Operator) parseSearch(values url.Values, now time.Time, permissions ...access.Permission) (parsedFilter, search, error) {
+	f, errFilter := o.parseFilter(values, now)
+	s, err := o.search(f.Filter, permissions...)
+	return f, s, cmp.Or(err, errFilter)
 }
 
 // Errors returns a page of the matching errors. A minus before sort reverses it; the default is -failedAt.
 func (o Operator) Errors(ctx context.Context, values url.Values, sort string, paging Paging) (page ErrorPage, err error) {
-	f, err := o.filter(values, o.Now(), access.View)
-	if err != nil {
-		return page, err
-	}
-	name, descending := strings.CutPrefix(strings.ToLower(cmp.Or(strings.TrimSpace(sort), "-failedAt")), "-")
-	order, known := sortFields[name]
-	if !known {
-		return page, invalid("Errors cannot be sorted by %q. Use failedAt, createdAt, service, code, type, topic or state.", text.Name(sort))
-	}
-	query, err := paging.query(nil, order, descending)
-	if err == nil && f.payload != "" {
-		err = o.note(ctx, es.ActionSearchPayloads, es.Error{}, f.describe())
+	f, s, errFilter := o.parseSearch(values, o.Now(), access.View)
+	order, descending, errSort := parseSort(sort)
+	query, errPaging := paging.query(nil, order, descending)
+	err = cmp.Or(errFilter, errSort, errPaging)
+	if err == nil && len(s.payloads) > 0 {
+		err = o.audit(ctx, es.ActionSearchPayloads, es.Error{}, f.describe())
 	}
 	if err != nil {
 		return page, err
 	}
 	var errs []es.Error
-	r := o.reading()
-	r.lenient = true
-	last, err := r.scan(ctx, f, query, o.SearchTime, func(_, e es.Error) bool {
+	sc := o.scanner()
+	sc.lenient = true
+	last, err := sc.scan(ctx, s, query, o.SearchTime, func(_, e es.Error) bool {
 		e.Event.Key, e.Event.Value, e.Event.Headers, e.Failure.StackTrace = nil, nil, nil, ""
 		errs = append(errs, e)
 		return len(errs) < query.Limit
@@ -120,31 +76,38 @@ func (o Operator) Errors(ctx context.Context, values url.Values, sort string, pa
 	if err != nil {
 		return page, err
 	}
-	errs, page.Next = cutPage(errs, query, func(e es.Error) p.Cursor { return place(e, order) })
-	if page.CutShort = page.Next == "" && last != (p.Cursor{}); page.CutShort {
+	errs, page.Next = cutPage(errs, query, func(e es.Error) p.Cursor { return cursorOf(e, order) })
+	page.CutShort = page.Next == "" && last != (p.Cursor{})
+	page.Errors, page.Total, page.TotalIsFloor = mapped(errs, summarize), len(errs), page.CutShort
+	page.Unsearched, page.Costly = sc.unsearched, len(s.checks)+len(s.payloads) > 0
+	if page.CutShort {
 		page.Next = encodeCursor(query, last)
-	}
-	page.Errors, page.Total, page.TotalIsFloor, page.Unsearched = mapped(errs, summarize), len(errs), page.CutShort, r.unsearched
-	if !page.CutShort && (page.Next != "" || paging.Cursor != "") {
-		page.Total, page.TotalIsFloor, err = r.count(ctx, f)
+	} else if page.Next != "" || paging.Cursor != "" {
+		page.Total, page.TotalIsFloor, err = sc.countUpToLimit(ctx, s)
 		page.Total = max(page.Total, len(errs))
 	}
 	return page, err
 }
 
-func (r *reading) count(ctx context.Context, f filter) (n int, more bool, err error) {
-	if r.reads(f) {
-		last, err := r.scan(ctx, f, p.Query{}, r.SearchTime/4, func(_, _ es.Error) bool {
+// countUpToLimit counts up to MaxCount matches, and reports whether there may be more.
+func (sc *scanner) countUpToLimit(ctx context.Context, s search) (n int, more bool, err error) {
+	if s.readsEach() {
+		last, err := sc.scan(ctx, s, p.Query{}, sc.SearchTime/4, func(_, _ es.Error) bool {
 			n++
 			return n <= MaxCount
 		})
-		return min(n, MaxCount), last != p.Cursor{} || r.unsearched > 0, err
+		return min(n, MaxCount), last != p.Cursor{} || sc.unsearched > 0, err
 	}
-	tallies, err := r.Store.Count(ctx, p.CountQuery{Filter: f.conditions, Limit: MaxCount + 1})
+	total, err := sc.count(ctx, p.CountQuery{Filter: s.conditions, Limit: MaxCount + 1})
+	return min(int(total), MaxCount), total > MaxCount, err
+}
+
+func (b *Backend) count(ctx context.Context, query p.CountQuery) (int64, error) {
+	tallies, err := b.Store.Count(ctx, query)
 	if err != nil {
-		return 0, false, err
+		return 0, err
 	}
-	return min(int(tallies[0].Count), MaxCount), tallies[0].Count > MaxCount, nil
+	return tallies[0].Count, nil
 }
 
 // Exported is an error with its stack trace and its message.
@@ -159,23 +122,23 @@ type Exported struct {
 
 // Export passes each matching error to write, oldest first, with no time limit.
 func (o Operator) Export(ctx context.Context, values url.Values, write func(Exported) error) error {
-	f, err := o.filter(values, o.Now(), access.View)
+	f, s, err := o.parseSearch(values, o.Now(), access.View)
 	if err == nil {
-		err = o.note(ctx, es.ActionExport, es.Error{}, f.describe())
+		err = o.audit(ctx, es.ActionExport, es.Error{}, f.describe())
 	}
 	if err != nil {
 		return err
 	}
-	var unwritten error
-	r := o.reading()
-	_, err = r.scan(ctx, f, p.Query{Content: true, Limit: MaxPage}, 0, func(stored, e es.Error) bool {
-		decoding, _ := o.decode(ctx, r.session, stored, payload.Style{})
+	var errWrite error
+	sc := o.scanner()
+	_, err = sc.scan(ctx, s, p.Query{Content: true, Limit: MaxPage}, 0, func(stored, e es.Error) bool {
+		decoding, _ := o.decode(ctx, sc.session, stored, payload.Style{})
 		exported := Exported{summarize(e), e.Failure.StackTrace, recordOf(e.Event.Record), e.Event.Incomplete, decoding}
 		exported.Message = e.Failure.Message
-		unwritten = write(exported)
-		return unwritten == nil
+		errWrite = write(exported)
+		return errWrite == nil
 	})
-	return cmp.Or(err, unwritten)
+	return cmp.Or(err, errWrite)
 }
 
 // Facets are the values to offer in filters.
@@ -198,6 +161,29 @@ func (o Operator) Facets(ctx context.Context) (Facets, error) {
 		return slices.DeleteFunc(slices.Compact(all), func(s string) bool { return s == "" })
 	}
 	return Facets{
-		values(func(g es.Group) string { return g.Service }), values(func(g es.Group) string { return g.MessageType }), values(func(g es.Group) string { return g.Code }),
+		Services: values(func(g es.Group) string { return g.Service }),
+		Types:    values(func(g es.Group) string { return g.MessageType }),
+		Codes:    values(func(g es.Group) string { return g.Code }),
 	}, err
+}
+
+// Distinct returns, sorted, the services, codes or message types that errors have.
+func (o Operator) Distinct(ctx context.Context, field p.Field) ([]string, error) {
+	return o.distinct(ctx, field, access.View)
+}
+
+// DistinctInGroups is Distinct for an operator who looks at problems.
+func (o Operator) DistinctInGroups(ctx context.Context, field p.Field) ([]string, error) {
+	return o.distinct(ctx, field, access.ViewGroups)
+}
+
+func (o Operator) distinct(ctx context.Context, field p.Field, permission access.Permission) ([]string, error) {
+	s, err := o.search(nil, permission)
+	if err = cmp.Or(err, o.mayOrderBy(field)); err != nil {
+		return nil, err
+	}
+	tallies, err := o.Store.Count(ctx, p.CountQuery{Filter: s.conditions, By: []p.Field{field}})
+	values := mapped(tallies, func(t p.Tally) string { return t.Values[0] })
+	slices.Sort(values)
+	return slices.DeleteFunc(values, func(value string) bool { return value == "" }), err
 }

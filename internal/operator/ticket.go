@@ -139,7 +139,7 @@ func (o Operator) askTracker(ctx context.Context, ticket tasks.Ticket) (number s
 	ctx, cancel := context.WithTimeout(ctx, trackerTimeout)
 	defer cancel()
 	panicked := jobs.Guard(o.Log, "tracker", func() { number, err = o.Tickets.Tracker.CreateTicket(ctx, ticket) })
-	number = strings.TrimSpace(text.Clean(number))
+	number = Trim(number)
 	if err = cmp.Or(panicked, err); err == nil && number == "" {
 		err = errors.New("the tracker named no ticket")
 	}
@@ -148,7 +148,7 @@ func (o Operator) askTracker(ctx context.Context, ticket tasks.Ticket) (number s
 
 // recordTicket returns the group's ticket, which is another if an operator has entered one meanwhile.
 func (o Operator) recordTicket(ctx context.Context, g es.Group, number string) (string, error) {
-	entry := o.entry(es.ActionCreateTicket, es.Error{}, number)
+	entry := o.auditEntry(es.ActionCreateTicket, es.Error{}, number)
 	entry.GroupID, entry.Service = g.ID, g.Service
 	for {
 		g.Ticket = cmp.Or(g.Ticket, number)

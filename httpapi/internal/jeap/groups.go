@@ -2,7 +2,6 @@ package jeap
 
 import (
 	"cmp"
-	"errors"
 	"net/http"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/ehs/ehs/internal/operator"
+	p "github.com/ehs/ehs/persistence"
 )
 
 type groupSearch struct {
@@ -23,17 +23,39 @@ func (c call) searchGroups() error {
 	if err != nil {
 		return err
 	}
-	groups, total, err := c.operator.OpenGroups(c.ctx, operator.Criteria{
-		From: s.DateFrom, To: s.DateTo, Service: nullable(strings.TrimSpace(s.Source)), Code: nullable(strings.TrimSpace(s.ErrorCode)),
-		MessageType: s.MessageType, Ticket: s.JiraTicket, NoTicket: s.NoTicket,
-	}, c.page(s.selection))
+	var wanted criteria
+	wanted.code(c.ctx, nullable(strings.TrimSpace(s.ErrorCode)), c.operator.DistinctInGroups)
+	wanted.source(nullable(strings.TrimSpace(s.Source)))
+	wanted.equal(p.MessageType, s.MessageType)
+	wanted.ticket(s.JiraTicket, s.NoTicket)
+	wanted.storedBetween(s.selection)
+	offset, size, err := pageBounds(c.query)
+	if err = cmp.Or(wanted.err, err); err != nil {
+		return err
+	}
+	groups, err := c.operator.OpenGroups(c.ctx, wanted.filter)
+	if err == nil {
+		err = c.sortGroups(groups, s.selection)
+	}
 	if err != nil {
 		return err
 	}
-	return c.JSON(http.StatusOK, echo.Map{"totalErrorGroupCount": total, "groups": shapes(groups, groupOf)})
+	page := groups[min(offset, len(groups)):]
+	page = page[:min(size, len(page))]
+	if err := c.operator.LoadGroups(c.ctx, page); err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, echo.Map{"totalErrorGroupCount": len(groups), "groups": shapes(page, groupOf)})
 }
 
-func (c call) group(id uuid.UUID) error { return c.showGroup(c.operator.OpenGroup(c.ctx, id)) }
+// group treats one without open errors as missing, as jEAP does.
+func (c call) group(id uuid.UUID) error {
+	g, err := c.operator.OpenGroup(c.ctx, id)
+	if err == nil && g.Open == 0 {
+		err = invalid("This group has no open errors.")
+	}
+	return c.showGroup(g, err)
+}
 
 func (c call) showGroup(g operator.OpenGroup, err error) error {
 	if err != nil {
@@ -52,8 +74,8 @@ func (c call) showEdited(id uuid.UUID, err error) error {
 
 // asBadRequest is for the refusals that jEAP answers with 400 on purpose.
 func asBadRequest(err error, kind operator.Kind) error {
-	if refusal, ok := errors.AsType[*operator.Refusal](err); ok && refusal.Kind == kind {
-		return invalid("%s", refusal.Detail)
+	if operator.Is(err, kind) {
+		return invalid("%s", err.Error())
 	}
 	return err
 }
@@ -65,8 +87,8 @@ type groupUpdate struct {
 
 func (c call) update() (uuid.UUID, groupUpdate, error) {
 	update, err := body[groupUpdate](c)
-	id, badID := parseID("errorGroupId", update.ErrorGroupID)
-	return id, update, cmp.Or(err, badID)
+	id, errID := parseID("errorGroupId", update.ErrorGroupID)
+	return id, update, cmp.Or(err, errID)
 }
 
 func (c call) setTicket() error {

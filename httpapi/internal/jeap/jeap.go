@@ -153,13 +153,6 @@ func optional[T any](value T, err error) (T, error) {
 	return value, err
 }
 
-// selection is what all search bodies have.
-type selection struct{ DateFrom, DateTo, SortField, SortOrder string }
-
-func (c call) page(s selection) operator.Numbered {
-	return operator.Numbered{Index: c.query.Get("pageIndex"), Size: c.query.Get("pageSize"), SortField: s.SortField, SortOrder: s.SortOrder}
-}
-
 func (c call) reactivate() error {
 	const limit = 100_000
 	given := c.query.Get("maxRecords")

@@ -44,13 +44,14 @@ type errorShape struct {
 }
 
 func errorOf(e operator.Entry) errorShape {
+	certificate, signed := e.Header("jeap-cert")
 	shape := errorShape{
 		ID: e.ID, Timestamp: timestamp(cmp.Or(e.Failure.FailedAt, e.CreatedAt)), ErrorState: e.State,
-		ErrorMessage: nullable(e.Failure.Message), ErrorCode: operator.ShortCode(e.Failure.Code), ErrorPublisher: e.Failure.Service,
+		ErrorMessage: nullable(e.Failure.Message), ErrorCode: shortCode(e.Failure.Code), ErrorPublisher: e.Failure.Service,
 		EventName: e.Event.Type, EventID: e.Event.ID, EventPublisher: e.Event.Publisher, EventTimestamp: timestamp(cmp.Or(e.Event.PublishedAt, e.Event.Timestamp)),
 		TraceID: nullable(e.Failure.TraceID), ClosingReason: e.ClosingReason,
 		ErrorGroupID: nullable(e.GroupID), TicketNumber: nullable(e.Ticket), FreeText: nullable(e.Notes),
-		JeapCert: nullable(fmt.Sprintf("% X", e.Certificate)), Signed: e.Signed, CanRetry: e.CanResend, CanDelete: e.CanClose,
+		JeapCert: nullable(fmt.Sprintf("% X", certificate)), Signed: signed, CanRetry: e.CanResend, CanDelete: e.CanClose,
 	}
 	if e.State == es.TemporaryRetryPending {
 		shape.NextResendTimestamp = timestamp(e.DueAt)
@@ -58,11 +59,19 @@ func errorOf(e operator.Entry) errorShape {
 	return shape
 }
 
+// shortCode returns an error code as jEAP's lists show it.
+func shortCode(code string) string {
+	if letters := []rune(code); len(letters) > 50 {
+		return string(letters[:47]) + "..."
+	}
+	return code
+}
+
 func detailsOf(d operator.EntryDetail) errorShape {
 	shape := errorOf(d.Entry)
 	shape.ErrorTemporality, shape.Stacktrace = new(cmp.Or(d.Failure.Temporality, es.TemporalityUnknown)), nullable(d.Failure.StackTrace)
 	shape.EventTopicDetails = new(fmt.Sprintf("%s, Partition %d, Offset %d", d.Event.Topic, d.Event.Partition, d.Event.Offset))
-	shape.ErrorCountForEvent, shape.EventClusterName, shape.AuditLog = d.Failures, nullable(d.Event.Cluster), shapes(d.Actions, auditOf)
+	shape.ErrorCountForEvent, shape.EventClusterName, shape.AuditLog = d.Failures, nullable(d.Event.Cluster), shapes(d.Audit, auditOf)
 	return shape
 }
 

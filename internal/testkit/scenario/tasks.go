@@ -124,7 +124,8 @@ func problemsTaskFollowsItsErrors(w *world) {
 	w.equal("open after a regression", pager.openIDs(), []uuid.UUID{regression.TaskID})
 	w.advance(181 * day)
 	w.await("housekeeping", func() bool { return w.count() == 1 })
-	w.ok(actions.Act(w.Context(), es.ActionErase, regression.ID, "on request"))
+	_, err := actions.Act(w.Context(), es.ActionErase, regression.ID, "on request")
+	w.ok(err)
 	w.awaitState(1, es.Deleted)
 	w.equal("open tasks and groups after the erasure", []int{len(pager.openIDs()), w.rows("ehs_groups")}, []int{0, 0})
 

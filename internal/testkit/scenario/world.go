@@ -185,11 +185,13 @@ func (w *world) get(instance http.Handler, path string) (status int, body string
 type directOperator struct{ operator.Operator }
 
 func (d directOperator) Resend(ctx context.Context, id uuid.UUID) error {
-	return d.Act(ctx, errorstate.ActionResend, id, "")
+	_, err := d.Act(ctx, errorstate.ActionResend, id, "")
+	return err
 }
 
 func (d directOperator) Close(ctx context.Context, id uuid.UUID, reason string) error {
-	return d.Act(ctx, errorstate.ActionClose, id, reason)
+	_, err := d.Act(ctx, errorstate.ActionClose, id, reason)
+	return err
 }
 
 func isConflict(err error) bool {

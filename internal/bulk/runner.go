@@ -1,0 +1,229 @@
+// Package bulk runs operations: it collects their errors, applies their action in batches, and paces a resend in waves.
+// All progress is in the Store, so any instance can go on where another stopped.
+package bulk
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	"go.uber.org/zap"
+
+	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/jobs"
+	p "github.com/ehs/ehs/persistence"
+)
+
+const batchSize = 500
+
+// Store is what running operations needs of a persistence.Store.
+type Store interface {
+	p.Finder
+	p.Operations
+	p.Documents
+}
+
+// Worker knows what an operation's filter and action mean. Several instances may call it for the same operation at once.
+type Worker interface {
+	// Collect continues the search whose state is in op.Collection. It changes nothing.
+	Collect(ctx context.Context, op es.Operation) (Found, error)
+	// Apply applies the operation's action to the errors, with an audit entry for each that names the operation.
+	// What it returns counts also if it fails.
+	Apply(ctx context.Context, op es.Operation, ids []uuid.UUID) (Applied, error)
+}
+
+// Found is the next part of an operation's errors.
+type Found struct {
+	// Errors need only their ID and FirstOffset.
+	Errors []es.Error
+	// MayRepeat means that some may have been found before.
+	MayRepeat bool
+	// Collection is the search's new state, and nil once it has ended.
+	Collection []byte
+	// Confirmed starts the operation when the search ends.
+	Confirmed bool
+}
+
+// Applied is what became of a batch.
+type Applied struct {
+	// Results has no entry for an error that stays pending.
+	Results    map[uuid.UUID]Result
+	CopiesLeft int
+	// Obstacle, if set, tells operators what the operation waits for.
+	Obstacle string
+}
+
+// Result is the new state of an error's item, and why it was skipped or failed.
+type Result struct {
+	State  es.ItemState
+	Reason string
+}
+
+// Runner runs operations.
+type Runner struct {
+	Store  Store
+	Worker Worker
+	// Name is the service's own, for the audit entry of a halt.
+	Name string
+	Now  func() time.Time
+	Log  *zap.Logger
+}
+
+// Run works on every operation that is under way, side by side, until none is left.
+func (r Runner) Run(ctx context.Context) error {
+	return jobs.Drain(ctx, func() (ids []uuid.UUID, _ error) {
+		ops, err := r.Store.FindOperations(ctx, p.Query{Filter: p.Filter{p.Is(p.State, es.OperationCollecting, es.OperationRunning)}})
+		for _, op := range ops {
+			ids = append(ids, op.ID)
+		}
+		return ids, err
+	}, func(id uuid.UUID) {
+		if err := r.run(ctx, id); err != nil && ctx.Err() == nil {
+			r.Log.Warn("an operation cannot go on yet", zap.Stringer("operation", id), zap.Error(err))
+		}
+	})
+}
+
+func (r Runner) run(ctx context.Context, id uuid.UUID) error {
+	for ctx.Err() == nil {
+		op, err := r.load(ctx, id)
+		switch {
+		case err != nil:
+		case op.State == es.OperationCollecting:
+			err = r.Collect(ctx, op)
+		case op.State == es.OperationRunning:
+			start := time.Now()
+			var pause time.Duration
+			if pause, err = r.step(ctx, op); err == nil {
+				jobs.Sleep(ctx, pause-time.Since(start))
+			}
+		default:
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Save stores a change. It reports false instead if the operation has changed since it was read.
+func (r Runner) Save(ctx context.Context, change p.OperationChange) (bool, error) {
+	change.Operation.UpdatedAt = r.Now()
+	return r.Store.SaveOperation(ctx, change)
+}
+
+func (r Runner) load(ctx context.Context, id uuid.UUID) (es.Operation, error) {
+	ops, err := r.Store.FindOperations(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, id)}})
+	if err != nil || len(ops) == 0 {
+		return es.Operation{}, cmp.Or(err, errors.New("the operation has been deleted"))
+	}
+	return ops[0], nil
+}
+
+// step processes the next batch, and returns how long that should take at the operation's rate.
+func (r Runner) step(ctx context.Context, op es.Operation) (time.Duration, error) {
+	limit := batchSize
+	if op.Rate > 0 {
+		limit = min(limit, max(op.Rate/4, 1))
+	}
+	pending := p.Filter{p.Is(p.OperationID, op.ID), p.Is(p.State, es.ItemPending)}
+	items, err := r.Store.FindItems(ctx, p.Query{Filter: pending, OrderBy: p.Position, Limit: limit})
+	if err != nil {
+		return 0, err
+	}
+	if op.Guard.Tolerance > 0 && len(items) > 0 {
+		allowed, err := r.guard(ctx, &op, items)
+		if allowed == 0 || err != nil {
+			return guardPoll, err
+		}
+		items = items[:min(allowed, len(items))]
+	}
+	ctx, cancel := jobs.WithGrace(ctx, 10*time.Second)
+	defer cancel()
+	progress := r.applyBatch(ctx, op, items)
+	var pause time.Duration
+	if progress.obstacle != "" {
+		pause = time.Second
+	} else if op.Rate > 0 {
+		pause = time.Duration(len(progress.items)) * time.Second / time.Duration(op.Rate)
+	}
+	return pause, r.record(ctx, op, progress)
+}
+
+// progress is what a batch adds to its operation.
+type progress struct {
+	// items are those that are no longer pending.
+	items      []es.Item
+	copiesLeft int
+	obstacle   string
+}
+
+func (r Runner) applyBatch(ctx context.Context, op es.Operation, items []es.Item) progress {
+	applied, err := r.Worker.Apply(ctx, op, errorIDs(items))
+	made := progress{copiesLeft: applied.CopiesLeft, obstacle: applied.Obstacle}
+	var unclear []es.Item
+	for _, item := range items {
+		result := applied.Results[item.ErrorID]
+		item.State, item.Reason = cmp.Or(result.State, es.ItemPending), result.Reason
+		if item.State == es.ItemDone || item.State == es.ItemFailed {
+			made.items = append(made.items, item)
+		} else {
+			unclear = append(unclear, item)
+		}
+	}
+	checked, errAudit := r.checkAgainstAudit(ctx, op, unclear)
+	made.items = append(made.items, checked...)
+	if err = cmp.Or(err, errAudit); err != nil {
+		made.obstacle = "The database failed; the log says why."
+		r.Log.Warn("an operation waits for the database", zap.Stringer("operation", op.ID), zap.Error(err))
+	} else if len(made.items) == 0 && len(items) > 0 {
+		made.obstacle = cmp.Or(made.obstacle, "Another sender holds the next errors.")
+	}
+	return made
+}
+
+// checkAgainstAudit takes skipped and pending items, and returns those that are not pending.
+// One is done if the audit trail says so: an instance may have acted on it, and died before it could record that.
+func (r Runner) checkAgainstAudit(ctx context.Context, op es.Operation, items []es.Item) (checked []es.Item, _ error) {
+	if len(items) == 0 {
+		return nil, nil
+	}
+	entries, err := r.Store.FindAudit(ctx, p.Query{Filter: p.Filter{p.Is(p.ErrorID, errorIDs(items)...), p.Is(p.OperationID, op.ID)}})
+	if err != nil {
+		return nil, err
+	}
+	for _, item := range items {
+		if slices.ContainsFunc(entries, func(entry es.AuditEntry) bool { return entry.ErrorID == item.ErrorID }) {
+			item.State, item.Reason = es.ItemDone, ""
+		}
+		if item.State != es.ItemPending {
+			checked = append(checked, item)
+		}
+	}
+	return checked, nil
+}
+
+// record saves a batch's progress, also if an operator has paused or cancelled meanwhile.
+// If the counts have changed, another instance has taken over, and it saves nothing.
+func (r Runner) record(ctx context.Context, op es.Operation, made progress) (err error) {
+	for before := processed(op); err == nil && processed(op) == before; op, err = r.load(ctx, op.ID) {
+		counts := map[es.ItemState]*int{es.ItemDone: &op.Done, es.ItemSkipped: &op.Skipped, es.ItemFailed: &op.Failed}
+		for _, item := range made.items {
+			*counts[item.State]++
+		}
+		op.Obstacle, op.CopiesLeft = made.obstacle, op.CopiesLeft+made.copiesLeft
+		if processed(op) >= op.Total {
+			op.State = es.OperationFinished
+		}
+		if saved, err := r.Save(ctx, p.OperationChange{Operation: op, Items: made.items}); saved || err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func processed(op es.Operation) int { return op.Done + op.Skipped + op.Failed }

@@ -1,0 +1,110 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/google/uuid"
+
+	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/resending"
+	p "github.com/ehs/ehs/persistence"
+)
+
+// This file holds the apply functions of the Actions, except that of erasing.
+
+var errObserving = conflict("Nothing was sent: %v.", resending.ErrObserving)
+
+func (o Operator) resend(ctx context.Context, errs []es.Error, reason string) (results, error) {
+	return o.send(ctx, errs, es.ActionResend, reason, nil)
+}
+
+func (o Operator) send(ctx context.Context, errs []es.Error, name es.Action, reason string, edited *es.Record) (results, error) {
+	attempts, err := o.Sender.Send(ctx, resending.Request{
+		Query:  p.Query{Filter: p.Filter{p.Is(p.ID, idsOf(errs)...)}, OrderBy: p.FirstOffset},
+		Audit:  func(e es.Error) es.AuditEntry { return o.auditEntry(name, e, reason) },
+		Edited: edited, Operation: o.operation,
+	})
+	if errors.Is(err, resending.ErrObserving) {
+		return results{}, errObserving
+	}
+	done := succeeded(nil)
+	for _, attempt := range attempts {
+		switch id := attempt.Error.ID; {
+		case attempt.Err == nil:
+			done.byError[id] = result{}
+		case resending.Refused(attempt.Err):
+			done.byError[id] = result{refusal: conflict("The resend was refused: %v", attempt.Err)}
+		default:
+			err = cmp.Or(err, Refuse(Unavailable, "Kafka did not confirm the resend: %v", attempt.Err))
+		}
+	}
+	return done, err
+}
+
+func (o Operator) close(ctx context.Context, errs []es.Error, reason string) (results, error) {
+	var batch p.Batch
+	for _, e := range errs {
+		if err := e.Apply(es.Closed, o.Now()); err != nil {
+			return results{}, err
+		}
+		e.ClosingReason = reason
+		batch.Errors, batch.Audit = append(batch.Errors, e), append(batch.Audit, o.auditEntry(es.ActionClose, e, reason))
+	}
+	updated, err := o.Store.Update(ctx, batch)
+	return succeeded(updated), err
+}
+
+func (o Operator) reopen(ctx context.Context, errs []es.Error, reason string) (results, error) {
+	filter := p.Filter{p.Is(p.ID, idsOf(errs)...), p.Is(p.Erased, false)}
+	errs, err := o.Store.Find(ctx, p.Query{Filter: filter, Content: true, MaxBytes: maxReadBytes})
+	if err = cmp.Or(err, o.reopenGroups(ctx, errs)); err != nil {
+		return results{}, err
+	}
+	var batch p.Batch
+	for _, old := range errs {
+		e := resending.Reopened(old, "An operator reopened it.", o.Now())
+		batch.Errors, batch.Audit = append(batch.Errors, e), append(batch.Audit, o.auditEntry(es.ActionReopen, e, reason))
+	}
+	added, err := o.eraser().Add(ctx, batch, nil)
+	if err != nil {
+		return results{}, err
+	}
+	done := succeeded(nil)
+	for _, e := range batch.Errors {
+		if slices.Contains(added, e.ID) {
+			done.byError[e.PreviousID] = result{successor: e.ID}
+		} else {
+			done.byError[e.PreviousID] = result{refusal: conflict("This error has been reopened already."), alreadyDone: true}
+		}
+	}
+	if o.operation != uuid.Nil && len(added) < len(errs) {
+		if err := o.countEarlierReopenings(ctx, errs, done); err != nil {
+			return results{}, err
+		}
+	}
+	return done, nil
+}
+
+// countEarlierReopenings marks as done what an instance had reopened for this operation before it died.
+// The audit entries that show this are on the new errors, where the operation's runner does not look.
+func (o Operator) countEarlierReopenings(ctx context.Context, errs []es.Error, done results) error {
+	attempts, err := o.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.Erased, false), attemptsOf(errs...)}})
+	attempts = slices.DeleteFunc(attempts, func(e es.Error) bool { return !done.byError[e.PreviousID].alreadyDone })
+	filter := p.Filter{p.Is(p.ErrorID, idsOf(attempts)...), p.Is(p.OperationID, o.operation)}
+	entries, errAudit := o.Store.FindAudit(ctx, p.Query{Filter: filter})
+	for _, e := range attempts {
+		if slices.ContainsFunc(entries, func(entry es.AuditEntry) bool { return entry.ErrorID == e.ID }) {
+			done.byError[e.PreviousID] = result{successor: e.ID}
+		}
+	}
+	return cmp.Or(err, errAudit)
+}
+
+// attemptsOf matches the errors, and all other errors of their messages in the same service.
+func attemptsOf(errs ...es.Error) p.Condition {
+	firsts := mapped(errs, func(e es.Error) uuid.UUID { return cmp.Or(e.FirstID, e.ID) })
+	return p.Any(p.Is(p.FirstID, firsts...), p.Is(p.ID, idsOf(errs)...))
+}

@@ -1,0 +1,93 @@
+package operator
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+
+	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/httpapi/access"
+	p "github.com/ehs/ehs/persistence"
+)
+
+func TestEachFilterNarrows(t *testing.T) {
+	f := newFixture(t)
+	operation := uuid.New()
+	other := f.add()
+	wanted := f.add(ofService("mail"), inState(es.TemporaryRetryPending), func(e *es.Error) {
+		e.Failure.Code, e.Failure.Message, e.Failure.StackTrace = "FULL", "mailbox full", "at Mail.send"
+		e.Failure.FailedAt, e.ClosingReason, e.Setback.Count = f.now.Add(-2*time.Hour), "not needed", 1
+		e.Event.Topic, e.Event.Type, e.Event.Key, e.Event.Value = "letters", "Letter", []byte("key-7"), []byte("Dear Ada")
+		e.Resend = es.Resend{SentAt: f.now.Add(-2 * time.Hour), Outcome: es.OutcomeWaiting, OperationID: operation}
+	})
+	f.ok(f.admin.EditGroup(t.Context(), wanted.GroupID, GroupEdit{Ticket: new("OPS-1")}))
+	// Each of these values finds only the one error. One that starts with a minus finds only the other.
+	samples := map[string][]string{
+		"state": {"retrying", "-open"}, "from": {"-1h"}, "to": {"1h", "2026-03-01T10:00:00Z"}, "service": {"mail"}, "topic": {"letters"},
+		"type": {"Letter"}, "code": {"FULL"}, "group": {wanted.GroupID.String()}, "ticket": {"OPS-1", "-none"}, "id": {wanted.ID.String()},
+		"stuck": {"true", "-false"}, "outcome": {"waiting", "overdue"}, "operation": {operation.String()}, "reason": {"NEEDED"},
+		"identifier": {"key-7", wanted.ID.String()}, "q": {"key-7", "Mailbox"}, "stack": {`Mail\.s`}, "payload": {"ada"},
+	}
+	for _, param := range Parameters() {
+		if len(samples[param.Name]) == 0 {
+			t.Errorf("add a sample for the filter %s", param.Name)
+		}
+		for _, sample := range samples[param.Name] {
+			want := wanted
+			value, findsOther := strings.CutPrefix(sample, "-")
+			if findsOther {
+				want = other
+			}
+			query := url.Values{param.Name: {value}}.Encode()
+			f.equal(query, f.list(f.admin, query), ids(want))
+			f.equal(query+", with masks", f.list(f.asAllBut(access.Unmask), query), ids(want))
+		}
+	}
+	f.now = f.now.Add(2 * time.Hour)
+	f.equal("an age counts back from now", f.list(f.admin, "from=1h"), ids())
+}
+
+func TestACriterionWithoutAConditionIsRefused(t *testing.T) {
+	f := newFixture(t)
+	f.add()
+	for _, empty := range []Criterion{{}, Where(), Where(p.Condition{})} {
+		if entries, _, err := f.admin.Entries(t.Context(), Filter{empty}, Range{Limit: 10}); err == nil {
+			t.Errorf("%+v finds %d errors", empty, len(entries))
+		}
+	}
+}
+
+func TestADescriptionLeavesOutWhatWasSearchedFor(t *testing.T) {
+	f := newFixture(t)
+	parsed, err := f.backend.parseFilter(f.values("q=Ada&payload=Ada&stack=Ada&reason=Ada&identifier=Ada&service=mail&state=all"), f.now)
+	f.ok(err)
+	f.ok(parsed.add(Parameter{Name: "new", parse: byPartOf(p.Message)}, argument{name: "new", values: []string{"Ada"}}))
+	if words := parsed.describe(); strings.Contains(words, "Ada") || !strings.Contains(words, "service mail") || len(parsed.words) != 7 {
+		t.Errorf("it is described as %q", words)
+	}
+}
+
+func TestEntriesAreScannedInAnyOrder(t *testing.T) {
+	f := newFixture(t)
+	var batch p.Batch
+	for i := range MaxPage + 10 {
+		failure := es.Failure{Message: fmt.Sprint("failure ", i%2)}
+		batch.Errors = append(batch.Errors, es.Error{ID: uuid.Must(uuid.NewV7()), State: es.Permanent, CreatedAt: f.now, Failure: failure})
+	}
+	f.ok(errOf(f.backend.Store.Add(t.Context(), batch)))
+	odd := Filter{MessageMatches(regexp.MustCompile("1"))}
+	for _, order := range []p.Field{p.ID, p.CreatedAt, p.FailedAt, p.PublishedAt, p.Ticket} { // the last three are null
+		entries, total, err := f.admin.Entries(t.Context(), odd, Range{OrderBy: order, Offset: 254, Limit: 10})
+		f.ok(err)
+		got := mapped(entries, func(e Entry) uuid.UUID { return e.ID })
+		f.equal("by "+string(order), []any{total, got}, []any{int64(255), ids(batch.Errors[MaxPage+9])})
+	}
+	f.backend.SearchTime = time.Nanosecond
+	_, _, err := f.admin.Entries(t.Context(), odd, Range{Limit: 10})
+	f.refused("out of time", err, TooSlow)
+}

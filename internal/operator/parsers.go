@@ -1,0 +1,115 @@
+package operator
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/identity"
+	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/text"
+	p "github.com/ehs/ehs/persistence"
+)
+
+// This file holds the parse functions of the Parameters.
+
+func byText(field p.Field) func(argument) (Criterion, error) {
+	return func(a argument) (Criterion, error) { return Where(p.Is(field, a.values...)), nil }
+}
+
+func byPartOf(field p.Field) func(argument) (Criterion, error) {
+	return func(a argument) (Criterion, error) { return Where(p.Contains(field, a.value())), nil }
+}
+
+func byID(field p.Field) func(argument) (Criterion, error) {
+	return func(a argument) (Criterion, error) {
+		var ids []uuid.UUID
+		for _, value := range a.values {
+			id, err := uuid.Parse(value)
+			if err != nil {
+				return Criterion{}, invalid("The %s %q is not an id.", a.name, text.Name(value))
+			}
+			ids = append(ids, id)
+		}
+		return Where(p.Is(field, ids...)), nil
+	}
+}
+
+func byFailureTime(compare func(p.Field, any) p.Condition) func(argument) (Criterion, error) {
+	return func(a argument) (Criterion, error) {
+		if age, err := input.Duration(a.value()); err == nil {
+			return Where(compare(p.FailedAt, a.now.Add(-age))), nil
+		}
+		if t, known := input.Time(a.value()); known && t.Year() >= 2000 {
+			return Where(compare(p.FailedAt, t)), nil
+		}
+		return Criterion{}, invalid("%s=%q is neither a time with a zone, such as 2026-03-01T14:30:00Z, nor an age, such as 24h.",
+			a.name, text.Name(a.value()))
+	}
+}
+
+func byState(a argument) (Criterion, error) {
+	return InStates(input.List(strings.Join(a.values, ","))...)
+}
+
+func byTicket(a argument) (Criterion, error) {
+	tickets := slices.Clone(a.values)
+	for i, ticket := range tickets {
+		if strings.EqualFold(ticket, "none") {
+			tickets[i] = ""
+		}
+	}
+	return Where(p.Is(p.Ticket, tickets...)), nil
+}
+
+func byStuck(a argument) (Criterion, error) {
+	stuck, err := input.Bool(a.value())
+	if err != nil {
+		return Criterion{}, invalid("The filter stuck: %v.", err)
+	}
+	if stuck {
+		return Where(p.From(p.Setbacks, 1)), nil
+	}
+	return Where(p.Is(p.Setbacks, 0)), nil
+}
+
+func byOutcome(a argument) (Criterion, error) {
+	spellings := strings.NewReplacer("_", "-", " ", "-", "failedagain", "failed-again")
+	outcome := es.Outcome(spellings.Replace(strings.ToLower(a.value())))
+	if outcome == "overdue" {
+		return Where(p.Is(p.Outcome, es.OutcomeWaiting), p.Until(p.ResentAt, a.overdue)), nil
+	}
+	if !slices.Contains(es.Outcomes(), outcome) {
+		return Criterion{}, invalid("%q is no outcome. Use waiting, overdue, consumed, failed-again or unknown.", text.Name(a.value()))
+	}
+	return Where(p.Is(p.Outcome, outcome)), nil
+}
+
+func byIdentifier(a argument) (Criterion, error) { return Where(identifiedBy(a.value())), nil }
+
+func byIdentifierOrText(a argument) (Criterion, error) {
+	v := a.value()
+	return Where(p.Any(identifiedBy(v), p.Contains(p.Message, v), p.Contains(p.Description, v), p.Contains(p.Code, v))), nil
+}
+
+func identifiedBy(value string) p.Condition {
+	key := identity.RecordKey([]byte(value))
+	conditions := []p.Condition{p.Is(p.RecordKey, key), p.Is(p.MessageID, value), p.Is(p.TraceID, strings.ToLower(value))}
+	if id, err := uuid.Parse(value); err == nil {
+		conditions = append(conditions, p.Is(p.ID, id))
+	}
+	return p.Any(conditions...)
+}
+
+func byStack(a argument) (Criterion, error) {
+	pattern, err := regexp.Compile(a.value())
+	if err != nil {
+		return Criterion{}, invalid("The stack trace pattern is no regular expression: %v.", err)
+	}
+	return StackMatches(pattern), nil
+}
+
+func byPayload(a argument) (Criterion, error) { return Criterion{payload: a.value()}, nil }

@@ -1,0 +1,124 @@
+package operator
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/payload"
+	p "github.com/ehs/ehs/persistence"
+)
+
+// scanner reads errors for one request, and decodes their messages as needed.
+type scanner struct {
+	Operator
+	session *payload.Session
+	// lenient skips a message that cannot be searched while its schema registry fails, and counts it as unsearched.
+	lenient    bool
+	unsearched int
+	// byOffset continues at a row's number instead of its cursor, which is slower but works in any order.
+	byOffset bool
+}
+
+func (o Operator) scanner() *scanner { return &scanner{Operator: o, session: o.Payloads.Session()} }
+
+// visitor gets a match, as it is stored and as the operator sees it. It returns false to stop the scan.
+type visitor func(stored, shown es.Error) bool
+
+// scan visits the matches in the query's order. A search that has to check each error also stops once the budget, if any, is used up.
+// It returns the cursor of the last error that it looked at, or a zero one if none is left.
+func (sc *scanner) scan(ctx context.Context, s search, query p.Query, budget time.Duration, visit visitor) (p.Cursor, error) {
+	start := time.Now()
+	query.Filter, query.Content, query.MaxBytes = s.conditions, query.Content || s.needsContent, maxReadBytes
+	if s.readsEach() {
+		query.Limit = MaxPage
+	}
+	for {
+		errs, err := sc.find(ctx, query)
+		if err != nil || len(errs) == 0 {
+			return p.Cursor{}, err
+		}
+		for _, stored := range errs {
+			cursor, shown := cursorOf(stored, query.OrderBy), sc.mask(stored)
+			if sc.byOffset {
+				query.Offset++
+			} else {
+				query.After = cursor
+			}
+			if slices.ContainsFunc(s.rechecks, func(c p.Condition) bool { return !meets(shown, c) }) {
+				continue // the Store matched a masked value, which stopping here would give away
+			}
+			matches, err := sc.matches(ctx, s, stored, shown)
+			if err != nil {
+				return p.Cursor{}, err
+			}
+			if matches && !visit(stored, shown) || s.readsEach() && budget > 0 && time.Since(start) > budget {
+				return cursor, nil
+			}
+		}
+	}
+}
+
+// matches applies the criteria that the Store cannot.
+func (sc *scanner) matches(ctx context.Context, s search, stored, shown es.Error) (bool, error) {
+	if slices.ContainsFunc(s.checks, func(check func(es.Error) bool) bool { return !check(shown) }) {
+		return false, nil
+	}
+	for _, words := range s.payloads {
+		if found, err := sc.inPayload(ctx, words, stored, shown); !found {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// inPayload looks for the words in the message, in what an operator sent in its place, and in the decoded message.
+func (sc *scanner) inPayload(ctx context.Context, words string, stored, shown es.Error) (bool, error) {
+	if recordContains(&shown.Event.Record, words) || recordContains(shown.Edited, words) {
+		return true, nil
+	}
+	decoding, _ := sc.decode(ctx, sc.session, stored, payload.Style{})
+	found, unknown := decoding.contains(words)
+	if !unknown {
+		return found, nil
+	}
+	sc.unsearched++
+	if sc.lenient {
+		return false, nil
+	}
+	return false, Refuse(Unavailable, "The schema registry fails, so the payload of error %s cannot be searched. "+
+		"An operation waits for the registry, unless you cancel it.", stored.ID)
+}
+
+func recordContains(r *es.Record, words string) bool {
+	inHeader := func(h es.Header) bool { return containsFold(string(h.Value), words) }
+	return r != nil && (containsFold(string(r.Key), words) || containsFold(string(r.Value), words) || slices.ContainsFunc(r.Headers, inHeader))
+}
+
+func containsFold(s, part string) bool {
+	return strings.Contains(strings.ToLower(s), strings.ToLower(part))
+}
+
+// cursorOf knows the orders of parseSort, and that by id.
+func cursorOf(e es.Error, order p.Field) p.Cursor {
+	cursor := p.Cursor{ID: e.ID, Value: e.ID}
+	switch order {
+	case p.State:
+		cursor.Value = e.State
+	case p.CreatedAt:
+		cursor.Value = e.CreatedAt
+	case p.FailedAt:
+		cursor.Value = e.Failure.FailedAt
+	case p.Service:
+		cursor.Value = e.Failure.Service
+	case p.Code:
+		cursor.Value = e.Failure.Code
+	case p.MessageType:
+		cursor.Value = e.Event.Type
+	case p.Topic:
+		cursor.Value = e.Event.Topic
+	}
+	return cursor
+}
