@@ -8,7 +8,7 @@ import (
 	"github.com/ehs/ehs/internal/text"
 )
 
-// wrappers start the names of the exceptions that frameworks throw around the real one.
+// wrappers are the name prefixes of the exceptions that frameworks throw around the real one.
 var wrappers = []string{
 	"org.springframework.kafka.", "org.springframework.messaging.", "org.springframework.integration.",
 	"org.springframework.retry.", "org.springframework.core.retry.",
@@ -21,22 +21,26 @@ func isWrapper(c text.Cause) bool {
 	return c.Class == "" || slices.ContainsFunc(wrappers, func(prefix string) bool { return strings.HasPrefix(c.Class, prefix) })
 }
 
-// javaFailure describes the innermost exception that is no wrapper, or else the innermost that says
-// something. It looks in the trace, and then among those that the headers name, outermost first.
+// javaFailure describes the innermost exception that is no wrapper, or else the innermost that has a message.
+// It looks in the trace first, and then among the exceptions that the headers name, which are given outermost first.
 func javaFailure(trace string, named ...text.Cause) errorstate.Failure {
 	chain := text.Causes(trace)
 	named = slices.DeleteFunc(named, func(c text.Cause) bool { return c == text.Cause{} })
 	without := func(all []text.Cause, test func(text.Cause) bool) []text.Cause {
 		return slices.DeleteFunc(slices.Clone(all), test)
 	}
-	mute := func(c text.Cause) bool { return c.Message == "" || c.Message == c.Class }
+	lacksMessage := func(c text.Cause) bool { return c.Message == "" || c.Message == c.Class }
 	f := errorstate.Failure{StackTrace: trace}
-	for _, causes := range [][]text.Cause{without(chain, isWrapper), without(named, isWrapper), without(chain, mute), without(named, mute), named} {
+	candidates := [][]text.Cause{
+		without(chain, isWrapper), without(named, isWrapper), without(chain, lacksMessage), without(named, lacksMessage), named,
+	}
+	for _, causes := range candidates {
 		if len(causes) == 0 {
 			continue
 		}
 		outer, root := causes[0], causes[len(causes)-1]
-		if f.Code, f.Message = root.Class, headline(root); outer != root && !isWrapper(outer) {
+		f.Code, f.Message = root.Class, headline(root)
+		if outer != root && !isWrapper(outer) {
 			f.Description = "Thrown as " + headline(outer)
 		}
 		if outer.Trace != "" {

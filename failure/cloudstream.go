@@ -11,9 +11,9 @@ import (
 )
 
 var cloudStream = format{
-	name:  FormatCloudStream,
-	marks: []string{"x-original-topic"},
-	bookkeeping: []string{
+	name:    FormatCloudStream,
+	markers: []string{"x-original-topic"},
+	ownHeaders: []string{
 		"x-original-topic", "x-original-partition", "x-original-offset", "x-original-timestamp", "x-original-timestamp-type",
 		"x-exception-fqcn", "x-exception-message", "x-exception-stacktrace",
 	},
@@ -28,7 +28,7 @@ var cloudStream = format{
 }
 
 // decodeEmbedded reads headerMode=embeddedHeaders: the value starts with FF and a
-// count, and each header is a short name and a JSON value, each behind its length.
+// count, and each header is a short name and a JSON value, each preceded by its length.
 func decodeEmbedded(record errorstate.Record) (event MessageProcessingFailedEvent, found bool) {
 	if len(record.Value) < 2 || record.Value[0] != 0xFF {
 		return event, false
@@ -44,19 +44,21 @@ func decodeEmbedded(record errorstate.Record) (event MessageProcessingFailedEven
 		if end > int64(len(rest)) {
 			return event, false
 		}
-		if name, content := string(rest[1:start-4]), rest[start:end]; slices.Contains(cloudStream.bookkeeping, name) {
+		if name, content := string(rest[1:start-4]), rest[start:end]; slices.Contains(cloudStream.ownHeaders, name) {
 			var quoted string
 			if json.Unmarshal(content, &quoted) == nil {
 				content = []byte(quoted)
 			}
-			record.Headers, found = append(record.Headers, errorstate.Header{Key: name, Value: content}), found || name == cloudStream.marks[0]
+			record.Headers = append(record.Headers, errorstate.Header{Key: name, Value: content})
+			found = found || name == cloudStream.markers[0]
 		} else {
 			value = append(value, rest[:end]...)
 			value[1]++
 		}
 		rest = rest[end:]
 	}
-	if record.Value = append(value, rest...); value[1] == 0 {
+	record.Value = append(value, rest...)
+	if value[1] == 0 {
 		record.Value = rest
 	}
 	return cloudStream.decode(record, ""), found

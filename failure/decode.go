@@ -26,18 +26,18 @@ const (
 // format is a framework's way to write a dead letter.
 type format struct {
 	name string
-	// marks are the headers of which each proves the format.
-	marks []string
-	// bookkeeping are the headers that the framework adds. A * at the end stands for any characters.
-	bookkeeping []string
-	// read fills in an event that holds the record's key, value and other headers, given the mark that was found.
-	read func(e *MessageProcessingFailedEvent, h *headerReader, record errorstate.Record, mark string)
+	// markers are the headers that identify the format. Any one of them is enough.
+	markers []string
+	// ownHeaders are the headers that the framework adds. A * at the end stands for any characters.
+	ownHeaders []string
+	// read fills in an event that holds the record's key, value and other headers, given the marker that was found.
+	read func(e *MessageProcessingFailedEvent, h *headerReader, record errorstate.Record, marker string)
 }
 
 var formats = []format{springKafka, cloudStream, connect, streams, shareGroup, smallRye, watermill}
 
 // Decode reads a record of an error topic in the native format or in a
-// framework's. It fails, with ErrNoReport, only if no header tells the format.
+// framework's. It fails, with ErrNoReport, only if no header identifies the format.
 // A value that cannot be read is left out and named in the event's warnings.
 func Decode(record errorstate.Record) (MessageProcessingFailedEvent, error) {
 	for at, header := range slices.Backward(record.Headers) {
@@ -45,7 +45,7 @@ func Decode(record errorstate.Record) (MessageProcessingFailedEvent, error) {
 			return decodeNative(record)
 		}
 		for _, f := range formats {
-			if slices.Contains(f.marks, header.Key) {
+			if slices.Contains(f.markers, header.Key) {
 				return f.decodeLatest(record, at), nil
 			}
 		}
@@ -53,7 +53,7 @@ func Decode(record errorstate.Record) (MessageProcessingFailedEvent, error) {
 	if event, found := decodeEmbedded(record); found {
 		return event, nil
 	}
-	// Karafka's names are so plain that an application may use them too.
+	// Karafka's names are so generic that an application may use them too.
 	if event, found := decodeKarafka(record); found {
 		return event, nil
 	}
@@ -62,11 +62,12 @@ func Decode(record errorstate.Record) (MessageProcessingFailedEvent, error) {
 
 var errNoTopic = fmt.Errorf("%w: add the header %s, with the topic that the message came from", ErrNoReport, headerTopic)
 
-func (f format) decode(record errorstate.Record, mark string) MessageProcessingFailedEvent {
+func (f format) decode(record errorstate.Record, marker string) MessageProcessingFailedEvent {
 	e, h := MessageProcessingFailedEvent{Format: f.name}, lastOf(record.Headers)
 	e.Original.Key, e.Original.Value, e.Original.Headers = record.Key, record.Value, f.strip(record.Headers)
-	f.read(&e, h, record, mark)
-	e.Failure.Temporality, e.Warnings = errorstate.TemporalityUnknown, append(e.Warnings, h.warnings...)
+	f.read(&e, h, record, marker)
+	e.Failure.Temporality = errorstate.TemporalityUnknown
+	e.Warnings = append(e.Warnings, h.warnings...)
 	e.Failure.Service = cmp.Or(e.Failure.Service, e.Failure.ConsumerGroup)
 	return e
 }
@@ -76,14 +77,14 @@ func (f format) strip(headers []errorstate.Header) []errorstate.Header {
 }
 
 func (f format) owns(h errorstate.Header) bool {
-	return slices.ContainsFunc(f.bookkeeping, func(name string) bool {
+	return slices.ContainsFunc(f.ownHeaders, func(name string) bool {
 		prefix, open := strings.CutSuffix(name, "*")
 		return h.Key == name || open && strings.HasPrefix(h.Key, prefix)
 	})
 }
 
-// Restore replaces the event's copy with the record that lies at its position,
-// less the bookkeeping that an earlier failure in the same framework left on it.
+// Restore replaces the event's copy with the record that was read at its position,
+// without the headers that an earlier failure in the same framework added.
 func (e *MessageProcessingFailedEvent) Restore(original errorstate.Record) {
 	for _, f := range formats {
 		if f.name == e.Format {

@@ -52,7 +52,9 @@ func TestRoundTrip(t *testing.T) {
 }
 
 func TestReportHeadersCopiedOntoTheOriginalDoNotCount(t *testing.T) {
-	event := failure.MessageProcessingFailedEvent{Original: errorstate.CausingEvent{Record: record("ehs-reference-only", "true", "ehs-code", "OLD")}}
+	event := failure.MessageProcessingFailedEvent{
+		Original: errorstate.CausingEvent{Record: record("ehs-reference-only", "true", "ehs-code", "OLD")},
+	}
 	if got := decode(t, slices.Collect(event.Records("failed"))[0]); got.ReferenceOnly || got.Failure.Code != "" {
 		t.Errorf("got %+v", got)
 	}
@@ -82,7 +84,8 @@ func TestHeadersAsPeopleTypeThem(t *testing.T) {
 		"2026-03-01T14:30:00Z", "2026-03-01t14:30:00.000z", " 2026-03-01 15:30:00+01:00 ", "2026-03-01 15:30:00 +0100",
 		"2026-03-01T15:30+01:00[Europe/Zurich]", "2026-03-01 14:30:00+00",
 	} {
-		got := decode(t, record("ehs-topic", "old", "EHS-Topic ", " orders\r\n", "ehs_partition", " 03", "ehs-temporality", "Temporary ", "ehs-failed-at", at))
+		got := decode(t, record("ehs-topic", "old", "EHS-Topic ", " orders\r\n", "ehs_partition", " 03",
+			"ehs-temporality", "Temporary ", "ehs-failed-at", at))
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v", at, got)
 		}
@@ -93,13 +96,15 @@ func TestAnUnreadableValueIsNamedAndTheReportKept(t *testing.T) {
 	bare := decode(t, record("ehs-topic", "orders"))
 	for _, bad := range [][2]string{
 		{"ehs-partition", "three"}, {"ehs-partition", "4294967296"}, {"ehs-offset", "1,000"}, {"ehs-temporality", "maybe"},
-		{"ehs-timestamp", "01/02/2026"}, {"ehs-timestamp", "9223372036854775807"}, {"ehs-failed-at", "2026-03-01T14:30:00"}, {"ehs-failed-at", "1772375400"},
+		{"ehs-timestamp", "01/02/2026"}, {"ehs-timestamp", "9223372036854775807"},
+		{"ehs-failed-at", "2026-03-01T14:30:00"}, {"ehs-failed-at", "1772375400"},
 	} {
 		got := decode(t, record("ehs-topic", "orders", bad[0], bad[1]))
 		if len(got.Warnings) != 1 || !strings.Contains(got.Warnings[0], bad[0]) || !strings.Contains(got.Warnings[0], bad[1]) {
 			t.Errorf("%v: warnings %q", bad, got.Warnings)
 		}
-		if got.Warnings = nil; !reflect.DeepEqual(got, bare) {
+		got.Warnings = nil
+		if !reflect.DeepEqual(got, bare) {
 			t.Errorf("%v: got %+v", bad, got)
 		}
 	}

@@ -51,57 +51,100 @@ var letters = map[string]struct {
 	// want is the format, origin, service, group, code, message, key, value and the names of the headers that stay.
 	want string
 }{
-	"Spring, failed twice": {letter("orders-dlt", "a", "1", "kafka_dlt-original-topic", "first", "kafka_dlt-original-offset", i64(1), "kafka_messageKey", "x",
-		"kafka_dlt-exception-fqcn", "x.Y", "kafka_dlt-exception-stacktrace", trace("1", "N", 7), "kafka_dlt-original-topic", "orders", "kafka_dlt-original-partition", i32(32),
-		"kafka_dlt-original-offset", i64(1<<40), "kafka_dlt-original-consumer-group", "billing", "kafka_deliveryAttempt", i32(1), "springDeserializerExceptionKey", "", "__TypeId__", "O"),
+	"Spring, failed twice": {
+		letter("orders-dlt", "a", "1", "kafka_dlt-original-topic", "first", "kafka_dlt-original-offset", i64(1), "kafka_messageKey", "x",
+			"kafka_dlt-exception-fqcn", "x.Y", "kafka_dlt-exception-stacktrace", trace("1", "N", 7),
+			"kafka_dlt-original-topic", "orders", "kafka_dlt-original-partition", i32(32), "kafka_dlt-original-offset", i64(1<<40),
+			"kafka_dlt-original-consumer-group", "billing", "kafka_deliveryAttempt", i32(1),
+			"springDeserializerExceptionKey", "", "__TypeId__", "O"),
 		"spring-kafka|orders/32/1099511627776|billing|billing|" + timeout + "|k|v|a,kafka_messageKey,__TypeId__"},
-	"Spring, retry topics, no trace": {letter("orders-dlt", "kafka_original-topic", "orders", "kafka_original-partition", "2", "kafka_original-offset", "12345678",
-		"kafka_dlt-original-consumer-group", "billing", "retry_topic-attempts", i32(4), "kafka_exception-fqcn", "org.springframework.kafka.listener.ListenerExecutionFailedException",
-		"kafka_exception-cause-fqcn", "com.shop.Late", "kafka_exception-message", "Listener failed; too late; sorry"),
+	"Spring, retry topics, no trace": {
+		letter("orders-dlt", "kafka_original-topic", "orders", "kafka_original-partition", "2", "kafka_original-offset", "12345678",
+			"kafka_dlt-original-consumer-group", "billing", "retry_topic-attempts", i32(4),
+			"kafka_exception-fqcn", "org.springframework.kafka.listener.ListenerExecutionFailedException",
+			"kafka_exception-cause-fqcn", "com.shop.Late", "kafka_exception-message", "Listener failed; too late; sorry"),
 		"spring-kafka|orders/2/12345678|billing|billing|com.shop.Late|Late: too late; sorry|k|v|"},
-	"Spring, the key after the value": {letter("orders-dlt", "kafka_dlt-exception-fqcn", "x.Stale", "kafka_dlt-exception-stacktrace", "x.Stale: old", "kafka_dlt-key-exception-fqcn", "x.Key",
-		"kafka_dlt-key-exception-stacktrace", "x.Key: bad key", "kafka_dlt-original-topic", "orders"), "spring-kafka|orders/-1/-1|||x.Key|Key: bad key|k|v|"},
-	"Cloud Stream": {letter("error.shop.orders.billing.v2", "x-original-url", "u", "x-original-topic", "shop.orders", "x-original-partition", i32(1), "x-original-offset", i64(10),
-		"x-exception-stacktrace", trace("1", "N", 7)), "spring-cloud-stream|shop.orders/1/10|billing.v2|billing.v2|" + timeout + "|k|v|x-original-url"},
-	"Cloud Stream, embedded": {embedded("v", "x-original-topic", `"orders"`, "a", `"1"`, "x-original-partition", "1", "x-original-offset", "10", "x-exception-fqcn", `"x.Y"`),
+	"Spring, the key after the value": {
+		letter("orders-dlt", "kafka_dlt-exception-fqcn", "x.Stale", "kafka_dlt-exception-stacktrace", "x.Stale: old",
+			"kafka_dlt-key-exception-fqcn", "x.Key", "kafka_dlt-key-exception-stacktrace", "x.Key: bad key",
+			"kafka_dlt-original-topic", "orders"),
+		"spring-kafka|orders/-1/-1|||x.Key|Key: bad key|k|v|"},
+	"Cloud Stream": {
+		letter("error.shop.orders.billing.v2", "x-original-url", "u", "x-original-topic", "shop.orders", "x-original-partition", i32(1),
+			"x-original-offset", i64(10), "x-exception-stacktrace", trace("1", "N", 7)),
+		"spring-cloud-stream|shop.orders/1/10|billing.v2|billing.v2|" + timeout + "|k|v|x-original-url"},
+	"Cloud Stream, embedded": {
+		embedded("v", "x-original-topic", `"orders"`, "a", `"1"`, "x-original-partition", "1", "x-original-offset", "10",
+			"x-exception-fqcn", `"x.Y"`),
 		"spring-cloud-stream|orders/1/10|||x.Y|Y||" + string(embedded("v", "a", `"1"`).Value) + "|"},
-	"Connect, of a piped Karafka message that Spring had failed on": {letter("dead", "kafka_dlt-original-topic", "first", "source_topic", "s", "__connect.errors.topic", "orders",
-		"__connect.errors.partition", "0", "__connect.errors.offset", "5", "__connect.errors.connector.name", "sink", "__connect.errors.exception.stacktrace",
-		"org.apache.kafka.connect.errors.DataException: Converting failed: \n\tat a.B.c(B.java:1)\nCaused by: org.apache.kafka.common.errors.SerializationException: Unknown magic byte!\n"),
-		"kafka-connect|orders/0/5|sink|connect-sink|org.apache.kafka.common.errors.SerializationException|SerializationException: Unknown magic byte!|k|v|kafka_dlt-original-topic,source_topic"},
-	"Streams, an early build's punctuation": {letter("dead", "__streams.errors.exception", "java.lang.IllegalStateException: no", "__streams.errors.topic", "", "__streams.errors.offset", "-1"),
+	"Connect, of a piped Karafka message that Spring had failed on": {
+		letter("dead", "kafka_dlt-original-topic", "first", "source_topic", "s", "__connect.errors.topic", "orders",
+			"__connect.errors.partition", "0", "__connect.errors.offset", "5", "__connect.errors.connector.name", "sink",
+			"__connect.errors.exception.stacktrace",
+			"org.apache.kafka.connect.errors.DataException: Converting failed: \n\tat a.B.c(B.java:1)\n"+
+				"Caused by: org.apache.kafka.common.errors.SerializationException: Unknown magic byte!\n"),
+		"kafka-connect|orders/0/5|sink|connect-sink|org.apache.kafka.common.errors.SerializationException|" +
+			"SerializationException: Unknown magic byte!|k|v|kafka_dlt-original-topic,source_topic"},
+	"Streams, an early build's punctuation": {
+		letter("dead", "__streams.errors.exception", "java.lang.IllegalStateException: no",
+			"__streams.errors.topic", "", "__streams.errors.offset", "-1"),
 		"kafka-streams|/-1/-1|||java.lang.IllegalStateException|IllegalStateException: no|k|v|"},
-	"share group": {letter("dlq.x", "__dlq.errors.topic", "orders", "__dlq.errors.partition", "3", "__dlq.errors.offset", "4", "__dlq.errors.group", "g", "__dlq.errors.message", "Rejected."),
+	"share group": {
+		letter("dlq.x", "__dlq.errors.topic", "orders", "__dlq.errors.partition", "3", "__dlq.errors.offset", "4",
+			"__dlq.errors.group", "g", "__dlq.errors.message", "Rejected."),
 		"share-group|orders/3/4|g|g||Rejected.|k|v|"},
-	"SmallRye, failed twice": {letter("dead-letter-topic-bills", "dead-letter-exception-class-name", "io.smallrye.P", "dead-letter-reason", "in Bills#pay", "dead-letter-cause-class-name",
-		"java.lang.reflect.I", "dead-letter-cause", "java.lang.reflect.I", "dead-letter-topic", "orders", "dead-letter-partition", "1", "dead-letter-offset", "2",
-		"dead-letter-topic", "first", "dead-letter-offset", "9", "a", "1"), "smallrye|orders/1/2|bills||io.smallrye.P|P: in Bills#pay|k|v|a"},
-	"SmallRye, delayed retries": {letter("dead", "delayed-retry-exception-class-name", "x.Last", "delayed-retry-topic", "retry-2", "delayed-retry-partition", "0", "delayed-retry-offset", "0",
-		"delayed-retry-exception-class-name", "x.First", "delayed-retry-topic", "orders", "delayed-retry-partition", "1", "delayed-retry-offset", "2", "delayed-retry-count", "2"),
+	"SmallRye, failed twice": {
+		letter("dead-letter-topic-bills", "dead-letter-exception-class-name", "io.smallrye.P", "dead-letter-reason", "in Bills#pay",
+			"dead-letter-cause-class-name", "java.lang.reflect.I", "dead-letter-cause", "java.lang.reflect.I",
+			"dead-letter-topic", "orders", "dead-letter-partition", "1", "dead-letter-offset", "2",
+			"dead-letter-topic", "first", "dead-letter-offset", "9", "a", "1"),
+		"smallrye|orders/1/2|bills||io.smallrye.P|P: in Bills#pay|k|v|a"},
+	"SmallRye, delayed retries": {
+		letter("dead", "delayed-retry-exception-class-name", "x.Last",
+			"delayed-retry-topic", "retry-2", "delayed-retry-partition", "0", "delayed-retry-offset", "0",
+			"delayed-retry-exception-class-name", "x.First",
+			"delayed-retry-topic", "orders", "delayed-retry-partition", "1", "delayed-retry-offset", "2", "delayed-retry-count", "2"),
 		"smallrye|orders/1/2|||x.Last|Last|k|v|"},
-	"SmallRye, delayed retries of an earlier dead letter": {letter("dead", "delayed-retry-exception-class-name", "x.New", "delayed-retry-topic", "orders", "delayed-retry-partition", "1",
-		"delayed-retry-offset", "2", "dead-letter-exception-class-name", "x.Old", "dead-letter-topic", "first"), "smallrye|orders/1/2|||x.New|New|k|v|"},
-	"SmallRye, of a message that Spring had failed on": {letter("dead-letter-topic-bills", "dead-letter-reason", "no", "dead-letter-topic", "orders", "kafka_original-topic", "first"),
+	"SmallRye, delayed retries of an earlier dead letter": {
+		letter("dead", "delayed-retry-exception-class-name", "x.New", "delayed-retry-topic", "orders", "delayed-retry-partition", "1",
+			"delayed-retry-offset", "2", "dead-letter-exception-class-name", "x.Old", "dead-letter-topic", "first"),
+		"smallrye|orders/1/2|||x.New|New|k|v|"},
+	"SmallRye, of a message that Spring had failed on": {
+		letter("dead-letter-topic-bills", "dead-letter-reason", "no", "dead-letter-topic", "orders", "kafka_original-topic", "first"),
 		"smallrye|orders/-1/-1|bills|||no|k|v|kafka_original-topic"},
-	"Spring, of a message that SmallRye had failed on": {letter("orders-dlt", "dead-letter-topic", "first", "kafka_dlt-original-topic", "orders"),
+	"Spring, of a message that SmallRye had failed on": {
+		letter("orders-dlt", "dead-letter-topic", "first", "kafka_dlt-original-topic", "orders"),
 		"spring-kafka|orders/-1/-1|||||k|v|dead-letter-topic"},
-	"Watermill, of a message that Spring had failed on": {letter("poison", "topic_poisoned", "orders", "kafka_original-offset", i64(1), "reason_poisoned", "no", "kafka_original-topic", "first"),
+	"Watermill, of a message that Spring had failed on": {
+		letter("poison", "topic_poisoned", "orders", "kafka_original-offset", i64(1), "reason_poisoned", "no",
+			"kafka_original-topic", "first"),
 		"watermill|orders/-1/-1||||no|k|v|kafka_original-offset,kafka_original-topic"},
-	"Spring, before and after Watermill": {letter("orders-dlt", "kafka_dlt-original-topic", "first", "topic_poisoned", "second", "kafka_dlt-original-topic", "orders"),
+	"Spring, before and after Watermill": {
+		letter("orders-dlt", "kafka_dlt-original-topic", "first", "topic_poisoned", "second", "kafka_dlt-original-topic", "orders"),
 		"spring-kafka|orders/-1/-1|||||k|v|topic_poisoned"},
-	"Karafka, of a message that Spring had failed on": {letter("dead", "kafka_original-topic", "first", "source_topic", "orders", "source_partition", "1", "source_attempts", "3"),
+	"Karafka, of a message that Spring had failed on": {
+		letter("dead", "kafka_original-topic", "first", "source_topic", "orders", "source_partition", "1", "source_attempts", "3"),
 		"karafka|orders/1/-1||||Karafka gave the message up, and does not say why.|k|v|kafka_original-topic"},
-	"SmallRye, of a message that Karafka had failed on": {letter("dead", "dead-letter-topic", "orders", "source_topic", "first", "source_partition", "1", "source_attempts", "3"),
+	"SmallRye, of a message that Karafka had failed on": {
+		letter("dead", "dead-letter-topic", "orders", "source_topic", "first", "source_partition", "1", "source_attempts", "3"),
 		"smallrye|orders/-1/-1|||||k|v|source_topic,source_partition,source_attempts"},
-	"SmallRye, the key alone": {letter("dead", "deserialization-failure-topic", "orders", "deserialization-failure-key", "true", "deserialization-failure-cause", "no number"),
+	"SmallRye, the key alone": {
+		letter("dead", "deserialization-failure-topic", "orders", "deserialization-failure-key", "true",
+			"deserialization-failure-cause", "no number"),
 		"smallrye|orders/-1/-1||||no number|k||"},
-	"Watermill": {letter("poison", "handler_poisoned", "bill", "_watermill_message_uuid", "m1", "topic_poisoned", "orders", "reason_poisoned", "no", "original_topic", "t"),
+	"Watermill": {
+		letter("poison", "handler_poisoned", "bill", "_watermill_message_uuid", "m1", "topic_poisoned", "orders",
+			"reason_poisoned", "no", "original_topic", "t"),
 		"watermill|orders/-1/-1|bill|||no|k|v|_watermill_message_uuid,original_topic"},
-	"Karafka 2.5": {letter("dead", "source_topic", "orders", "source_partition", "1", "source_offset", "2", "source_consumer_group", "app", "source_attempts", "3", "source_system", "s"),
+	"Karafka 2.5": {
+		letter("dead", "source_topic", "orders", "source_partition", "1", "source_offset", "2", "source_consumer_group", "app",
+			"source_attempts", "3", "source_system", "s"),
 		"karafka|orders/1/2|app|app||Karafka gave the message up, and does not say why.|k|v|source_system"},
-	"Karafka 2.4": {letter("dead", "original_topic", "orders", "original_partition", "1", "original_offset", "2", "original_key", "real"),
+	"Karafka 2.4": {
+		letter("dead", "original_topic", "orders", "original_partition", "1", "original_offset", "2", "original_key", "real"),
 		"karafka|orders/1/2||||Karafka gave the message up, and does not say why.|real|v|"},
-	"Karafka 2.0": {letter("dead", "original-topic", "orders", "original-partition", "1", "original-offset", "2"),
+	"Karafka 2.0": {
+		letter("dead", "original-topic", "orders", "original-partition", "1", "original-offset", "2"),
 		"karafka|orders/1/2||||Karafka gave the message up, and does not say why.||v|"},
 }
 
@@ -113,7 +156,8 @@ func TestFrameworks(t *testing.T) {
 			names = append(names, h.Key)
 		}
 		o, f := e.Original, e.Failure
-		got := fmt.Sprintf("%s|%s/%d/%d|%s|%s|%s|%s|%s|%s|%s", e.Format, o.Topic, o.Partition, o.Offset, f.Service, f.ConsumerGroup, f.Code, f.Message, o.Key, o.Value, strings.Join(names, ","))
+		got := fmt.Sprintf("%s|%s/%d/%d|%s|%s|%s|%s|%s|%s|%s", e.Format, o.Topic, o.Partition, o.Offset,
+			f.Service, f.ConsumerGroup, f.Code, f.Message, o.Key, o.Value, strings.Join(names, ","))
 		if got != c.want || e.Targeted || len(e.Warnings) > 0 || f.Temporality != errorstate.TemporalityUnknown {
 			t.Errorf("%s:\n got %q\nwant %q\n  in %+v", name, got, c.want, e)
 		}
@@ -173,7 +217,8 @@ func FuzzDecode(f *testing.F) {
 		r.Value = value
 		before := fmt.Sprint(r)
 		e, err := failure.Decode(r)
-		if fmt.Sprint(r) != before || err != nil && !errors.Is(err, failure.ErrNoReport) || e.Original.Partition < -1 || e.Original.Offset < -1 {
+		if fmt.Sprint(r) != before || err != nil && !errors.Is(err, failure.ErrNoReport) ||
+			e.Original.Partition < -1 || e.Original.Offset < -1 {
 			t.Errorf("got %+v, %v of %+v", e, err, r)
 		}
 	})

@@ -12,7 +12,7 @@ import (
 	"github.com/ehs/ehs/internal/text"
 )
 
-// headerReader reads a report's values, and notes those that make no sense.
+// headerReader reads a report's values, and adds a warning for each that it cannot parse.
 type headerReader struct {
 	values   map[string]string
 	warnings []string
@@ -27,10 +27,10 @@ func lastOf(headers []errorstate.Header) *headerReader {
 	return h
 }
 
-func (h *headerReader) word(name string) string { return strings.TrimSpace(h.values[name]) }
+func (h *headerReader) trimmed(name string) string { return strings.TrimSpace(h.values[name]) }
 
 func (h *headerReader) ignore(name, want string) {
-	h.warnings = append(h.warnings, fmt.Sprintf("The header %s was ignored: %q is not %s.", name, text.Cut(h.word(name), 64), want))
+	h.warnings = append(h.warnings, fmt.Sprintf("The header %s was ignored: %q is not %s.", name, text.Cut(h.trimmed(name), 64), want))
 }
 
 // decodeBinary turns big-endian numbers into decimal ones. No real position or time is all ASCII digits.
@@ -46,17 +46,17 @@ func (h *headerReader) decodeBinary(names ...string) {
 	}
 }
 
-// locate reads the headers <prefix>topic, <prefix>partition and <prefix>offset.
-func (h *headerReader) locate(original *errorstate.Record, prefix string) {
-	original.Topic, original.Offset = h.word(prefix+"topic"), h.position(prefix+"offset", 64)
+// readOrigin reads the headers <prefix>topic, <prefix>partition and <prefix>offset.
+func (h *headerReader) readOrigin(original *errorstate.Record, prefix string) {
+	original.Topic, original.Offset = h.trimmed(prefix+"topic"), h.position(prefix+"offset", 64)
 	original.Partition = int32(h.position(prefix+"partition", 32)) //nolint:gosec // parsed as 32 bits
 }
 
 func (h *headerReader) position(name string, bits int) int64 {
-	if h.word(name) == "" {
+	if h.trimmed(name) == "" {
 		return -1
 	}
-	n, err := strconv.ParseInt(h.word(name), 10, bits)
+	n, err := strconv.ParseInt(h.trimmed(name), 10, bits)
 	if err != nil || n < -1 {
 		h.ignore(name, "a decimal number in Kafka's range")
 		return -1
@@ -67,7 +67,7 @@ func (h *headerReader) position(name string, bits int) int64 {
 const wantTime = "epoch milliseconds or an RFC 3339 time with a zone, such as 2026-03-01T14:30:00Z"
 
 func (h *headerReader) time(name string) time.Time {
-	value := h.word(name)
+	value := h.trimmed(name)
 	if value == "" || value == "-1" { // -1 is Kafka's "no timestamp"
 		return time.Time{}
 	}
@@ -79,5 +79,5 @@ func (h *headerReader) time(name string) time.Time {
 }
 
 func (h *headerReader) exception(class, message string) text.Cause {
-	return text.Cause{Class: h.word(class), Message: h.word(message)}
+	return text.Cause{Class: h.trimmed(class), Message: h.trimmed(message)}
 }

@@ -33,7 +33,7 @@ const (
 	headerReferenceOnly = "ehs-reference-only"
 )
 
-// reportHeader returns the report header that key spells, as people type it, or "".
+// reportHeader returns the report header that key names, or "". Case and outer spaces are ignored, and _ counts as -.
 func reportHeader(key string) string {
 	switch name := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(key)), "_", "-"); name {
 	case headerID, headerTopic, headerPartition, headerOffset, headerTimestamp, headerService, headerGroup,
@@ -53,7 +53,7 @@ const (
 
 // Records yields the report as a record for the error topic, in the native
 // format. If the broker refuses one as too large, send the next: first the
-// texts get shorter, then the original gives way to a reference. Stop at the
+// texts get shorter, then the original is replaced by a reference. Stop at the
 // first that is accepted. Partition is -1: any will do.
 func (e MessageProcessingFailedEvent) Records(errorTopic string) iter.Seq[errorstate.Record] {
 	return func(yield func(errorstate.Record) bool) {
@@ -75,7 +75,8 @@ func (e MessageProcessingFailedEvent) encode(topic string, referenceOnly bool, t
 	record := errorstate.Record{Topic: topic, Partition: -1, Offset: -1}
 	add := func(key, value string) {
 		if value != "" {
-			record.Headers = append(record.Headers, errorstate.Header{Key: key, Value: []byte(text.CutMiddle(text.Clean(value), textLimit))})
+			value = text.CutMiddle(text.Clean(value), textLimit)
+			record.Headers = append(record.Headers, errorstate.Header{Key: key, Value: []byte(value)})
 		}
 	}
 	if referenceOnly {
@@ -127,24 +128,24 @@ func decodeNative(record errorstate.Record) (MessageProcessingFailedEvent, error
 			h.values[name] = string(header.Value)
 		}
 	}
-	if h.word(headerTopic) == "" {
+	if h.trimmed(headerTopic) == "" {
 		return MessageProcessingFailedEvent{}, errNoTopic
 	}
 	original := errorstate.Record{Key: record.Key, Value: record.Value, Headers: withoutReportHeaders(record.Headers)}
-	h.locate(&original, "ehs-")
+	h.readOrigin(&original, "ehs-")
 	original.Timestamp = h.time(headerTimestamp)
 	event := MessageProcessingFailedEvent{
-		ID: h.word(headerID), Format: FormatNative, Targeted: true,
-		Original: errorstate.CausingEvent{Record: original, Type: h.word(headerMessageType), ID: h.word(headerMessageID)},
+		ID: h.trimmed(headerID), Format: FormatNative, Targeted: true,
+		Original: errorstate.CausingEvent{Record: original, Type: h.trimmed(headerMessageType), ID: h.trimmed(headerMessageID)},
 		Failure: errorstate.Failure{
-			Service:       h.word(headerService),
-			ConsumerGroup: h.word(headerGroup),
+			Service:       h.trimmed(headerService),
+			ConsumerGroup: h.trimmed(headerGroup),
 			Temporality:   h.temporality(),
-			Code:          h.word(headerCode),
+			Code:          h.trimmed(headerCode),
 			Message:       h.values[headerMessage],
 			Description:   h.values[headerDescription],
 			StackTrace:    h.values[headerStackTrace],
-			StackHash:     h.word(headerStackHash),
+			StackHash:     h.trimmed(headerStackHash),
 			FailedAt:      h.failedAt(),
 		},
 		ReferenceOnly: h.referenceOnly(record),
@@ -154,7 +155,7 @@ func decodeNative(record errorstate.Record) (MessageProcessingFailedEvent, error
 }
 
 func (h *headerReader) temporality() errorstate.Temporality {
-	switch t := errorstate.Temporality(strings.ToUpper(h.word(headerTemporality))); t {
+	switch t := errorstate.Temporality(strings.ToUpper(h.trimmed(headerTemporality))); t {
 	case errorstate.TemporalityTemporary, errorstate.TemporalityPermanent, errorstate.TemporalityUnknown:
 		return t
 	case "":
@@ -174,10 +175,10 @@ func (h *headerReader) failedAt() time.Time {
 }
 
 func (h *headerReader) referenceOnly(record errorstate.Record) bool {
-	only, err := input.Bool(cmp.Or(h.word(headerReferenceOnly), "false"))
+	only, err := input.Bool(cmp.Or(h.trimmed(headerReferenceOnly), "false"))
 	if err != nil {
 		h.ignore(headerReferenceOnly, "true or false")
-		// In doubt, a missing value must not be resent as a tombstone.
+		// An empty value may then be a reference, which must not be resent as a tombstone.
 		return len(record.Value) == 0
 	}
 	return only

@@ -4,10 +4,10 @@ package failure
 type Source struct {
 	// ErrorTopic is a name, with * for any characters.
 	ErrorTopic string
-	// Topic is where records came from that name no origin, such as those without any header.
-	// A * in it, or in the two below, stands for what ErrorTopic's first * matched.
+	// Topic is the origin of the records that name none, such as those without any header.
+	// A * in it, in Service or in ConsumerGroup stands for what ErrorTopic's first * matched.
 	Topic string
-	// Service and ConsumerGroup are the failing ones. They overrule what a framework's headers suggest.
+	// Service and ConsumerGroup name the consumer that failed. They override what a framework's headers suggest.
 	Service, ConsumerGroup string
 	// Targeted addresses resends to Service. Set it once the topic's consumers skip the resends of others.
 	Targeted bool

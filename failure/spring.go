@@ -13,14 +13,14 @@ const reserialized = "The framework may have serialized its key and value again,
 
 // springKafka writes under kafka_dlt-, and under kafka_ on the way through retry topics.
 var springKafka = format{
-	name:  FormatSpringKafka,
-	marks: []string{"kafka_dlt-original-topic", "kafka_original-topic"},
-	bookkeeping: []string{
+	name:    FormatSpringKafka,
+	markers: []string{"kafka_dlt-original-topic", "kafka_original-topic"},
+	ownHeaders: []string{
 		"kafka_dlt-*", "kafka_original-*", "kafka_exception-*", "kafka_key-exception-*", "retry_topic-*",
 		"springDeserializerException*", "kafka_deliveryAttempt", "kafka_listenerInfo",
 	},
-	read: func(e *MessageProcessingFailedEvent, h *headerReader, record errorstate.Record, mark string) {
-		prefix := strings.TrimSuffix(mark, "original-topic")
+	read: func(e *MessageProcessingFailedEvent, h *headerReader, record errorstate.Record, marker string) {
+		prefix := strings.TrimSuffix(marker, "original-topic")
 		h.springOrigin(&e.Original.Record, prefix+"original-")
 		// After a failure of the key alone, the value's headers are those of an earlier failure.
 		thrown := prefix + "exception-"
@@ -37,13 +37,13 @@ var springKafka = format{
 			cause.Message = wrapper.Message
 		}
 		e.Failure = javaFailure(h.values[thrown+"stacktrace"], wrapper, cause)
-		e.Failure.ConsumerGroup = h.word("kafka_dlt-original-consumer-group")
+		e.Failure.ConsumerGroup = h.trimmed("kafka_dlt-original-consumer-group")
 		e.Original.Record, e.Copy.Caveat = identity.UnwrapBytes(e.Original.Record), reserialized
 	},
 }
 
 func (h *headerReader) springOrigin(original *errorstate.Record, prefix string) {
 	h.decodeBinary(prefix+"partition", prefix+"offset", prefix+"timestamp")
-	h.locate(original, prefix)
+	h.readOrigin(original, prefix)
 	original.Timestamp = h.time(prefix + "timestamp")
 }

@@ -81,7 +81,7 @@ func (d *Decoder) read(ctx context.Context, record errorstate.Record) (*event, e
 		}
 		var e event
 		rest, err := schema.Decode(body, &e, avro.SkipUnknown())
-		// A schema without the original must not make a tombstone of it.
+		// A schema without the original is not used, since the missing value would look like a tombstone.
 		if err != nil || len(rest) > 0 || e.Type.Name != eventName || e.Payload.Value == nil {
 			continue
 		}
@@ -93,7 +93,8 @@ func (d *Decoder) read(ctx context.Context, record errorstate.Record) (*event, e
 	if writer != nil {
 		return nil, fmt.Errorf("the %s does not fit its schema, %s", eventName, id)
 	}
-	return nil, fmt.Errorf("%w: no registry gives a usable %s as schema %s, and no known version fits the value", failure.ErrNoReport, eventName, id)
+	return nil, fmt.Errorf("%w: no registry gives a usable %s as schema %s, and no known version fits the value",
+		failure.ErrNoReport, eventName, id)
 }
 
 func (e *event) report(record errorstate.Record) failure.MessageProcessingFailedEvent {
@@ -122,7 +123,8 @@ func (e *event) report(record errorstate.Record) failure.MessageProcessingFailed
 			Value:     e.Payload.Value,
 			Headers:   headers(meta.Headers, record.Headers),
 		},
-		Type: value(meta.TypeName), ID: value(meta.EventID), Publisher: text.Name(value(meta.Service)), PublishedAt: moment(value(meta.Created)),
+		Type: value(meta.TypeName), ID: value(meta.EventID),
+		Publisher: text.Name(value(meta.Service)), PublishedAt: timeFromMillis(value(meta.Created)),
 	}
 	r.Original.Record = identity.RestoreTombstone(r.Original.Record)
 	if r.Original.Value == nil {
@@ -134,7 +136,7 @@ func (e *event) report(record errorstate.Record) failure.MessageProcessingFailed
 		r.Copy.Caveat += " A key that the service read as a String is missing too."
 	}
 	r.Failure = errorstate.Failure{
-		Service: e.Publisher.Service, Code: cause.Code, FailedAt: moment(e.Identity.Created),
+		Service: e.Publisher.Service, Code: cause.Code, FailedAt: timeFromMillis(e.Identity.Created),
 		Temporality: errorstate.Temporality(strings.ToUpper(strings.TrimSpace(cause.Temporality))),
 		Message:     e.Payload.Message, Description: value(e.Payload.Description),
 		StackTrace: value(e.Payload.StackTrace), StackHash: strings.TrimSpace(value(e.Payload.StackHash)),
@@ -173,8 +175,8 @@ func isTrace(key string) bool {
 	return key == "traceparent" || key == "tracestate" || key == "b3" || strings.HasPrefix(key, "x-b3-")
 }
 
-// moment is zero for a time that no database would take.
-func moment(millis int64) time.Time {
+// timeFromMillis returns the zero time for a value that is not positive, or that a database could not store.
+func timeFromMillis(millis int64) time.Time {
 	if t := time.UnixMilli(millis).UTC(); millis > 0 && t.Year() <= 9999 {
 		return t
 	}

@@ -20,7 +20,7 @@ import (
 	"github.com/ehs/ehs/failure/registry"
 )
 
-// wire spells Avro by hand, so that the tests do not depend on the schemas they check.
+// wire encodes Avro by hand, so that the tests do not depend on the schemas they check.
 // A string is itself, an int a long or a union's branch, and a []byte is spliced in.
 func wire(parts ...any) (body []byte) {
 	for _, part := range parts {
@@ -45,7 +45,8 @@ type sample struct {
 func newSample() sample {
 	return sample{
 		newestVersion, "orders", "5000000000", "TEMPORARY", "order", wire(1, "k"),
-		wire(1, 1, "m1", 1, "i1", 1, 1_600_000_000_000, 1, "shop", 1, "checkout", 1, "OrderPlaced", 1, "1.0.0", 2, "jeap-sign", "s", "jeap-cert", "", 0),
+		wire(1, 1, "m1", 1, "i1", 1, 1_600_000_000_000, 1, "shop", 1, "checkout", 1, "OrderPlaced", 1, "1.0.0",
+			2, "jeap-sign", "s", "jeap-cert", "", 0),
 	}
 }
 
@@ -58,7 +59,8 @@ func (s sample) body() []byte {
 	}
 	return wire("e1", "r1", 1_700_000_000_000, eventName, "1.0.0", since(withVariant, wire(0)), "shop", "billing",
 		"message", s.topic, "3", s.offset, "exception", s.temporality, "BANK",
-		s.value, s.key, "down", 1, "Wait.", 1, "trace", since(withStackHash, wire(1, "0a1b2c3d")), since(withMetadata, s.metadata), 1, "process", "1.3.0")
+		s.value, s.key, "down", 1, "Wait.", 1, "trace", since(withStackHash, wire(1, "0a1b2c3d")), since(withMetadata, s.metadata),
+		1, "process", "1.3.0")
 }
 
 var seven = registry.ID{Number: 7}
@@ -125,18 +127,23 @@ func TestDecodeInEveryFraming(t *testing.T) {
 		ID: "r1", Format: "jeap", Targeted: true, Copy: failure.Copy{Caveat: caveat, ExactKey: true, ExactValue: true},
 		Original: errorstate.CausingEvent{
 			Type: "OrderPlaced", ID: "m1", Publisher: "checkout", PublishedAt: time.UnixMilli(1_600_000_000_000).UTC(),
-			Record: errorstate.Record{Topic: "orders", Partition: 3, Offset: 5_000_000_000, Key: []byte("k"), Value: []byte("order"), Headers: []errorstate.Header{
-				header("jeap-cert", ""), header("jeap-sign", "s"), header("traceparent", "t"), header("X-B3-TraceId", "b"),
-			}},
+			Record: errorstate.Record{
+				Topic: "orders", Partition: 3, Offset: 5_000_000_000, Key: []byte("k"), Value: []byte("order"),
+				Headers: []errorstate.Header{
+					header("jeap-cert", ""), header("jeap-sign", "s"), header("traceparent", "t"), header("X-B3-TraceId", "b"),
+				},
+			},
 		},
 		Failure: errorstate.Failure{
 			Service: "billing", Temporality: "TEMPORARY", Code: "BANK", Message: "down", Description: "Wait.",
 			StackTrace: "trace", StackHash: "0a1b2c3d", FailedAt: time.UnixMilli(1_700_000_000_000).UTC(),
 		},
 	}
-	for _, framed := range [][]byte{seven.Frame(body), registry.ID{Framing: registry.Glue, UUID: uuid.New()}.Frame(body), compressed(body)} {
+	glueID := registry.ID{Framing: registry.Glue, UUID: uuid.New()}
+	for _, framed := range [][]byte{seven.Frame(body), glueID.Frame(body), compressed(body)} {
 		got := decode(t, registryOf(eventSchema(newestVersion)), errorstate.Record{Value: framed, Headers: []errorstate.Header{
-			header("jeap-sign", "of the report"), header("traceparent", "t"), header("jeap-sign-key", "of the report"), header("X-B3-TraceId", "b"),
+			header("jeap-sign", "of the report"), header("traceparent", "t"),
+			header("jeap-sign-key", "of the report"), header("X-B3-TraceId", "b"),
 		}})
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("framing %v:\n got %+v\nwant %+v", framed[:2], got, want)
@@ -190,7 +197,8 @@ func TestOddReportsAreKept(t *testing.T) {
 	}
 	s = newSample()
 	s.value, s.key, s.temporality = "", wire(1, ""), " permanent"
-	if r := decode(t, nil, s.record()); r.Original.Value == nil || r.Original.Key == nil || r.Failure.Temporality != "PERMANENT" || r.Warnings != nil {
+	r := decode(t, nil, s.record())
+	if r.Original.Value == nil || r.Original.Key == nil || r.Failure.Temporality != "PERMANENT" || r.Warnings != nil {
 		t.Errorf("empty is not null: %+v", r)
 	}
 }
@@ -198,7 +206,8 @@ func TestOddReportsAreKept(t *testing.T) {
 func TestWhatIsNotDecoded(t *testing.T) {
 	down := &fakeRegistry{down: true}
 	for _, other := range [][]byte{nil, []byte(`{"type":"` + eventName + `"}`), seven.Frame(wire("order")), compressed(nil)[:20]} {
-		if _, err := (&Decoder{Registry: down}).Decode(t.Context(), errorstate.Record{Value: other}); !errors.Is(err, failure.ErrNoReport) || down.calls > 0 {
+		_, err := (&Decoder{Registry: down}).Decode(t.Context(), errorstate.Record{Value: other})
+		if !errors.Is(err, failure.ErrNoReport) || down.calls > 0 {
 			t.Errorf("%q: %v after %d calls", other, err, down.calls)
 		}
 	}
@@ -262,12 +271,14 @@ func TestUnwrap(t *testing.T) {
 		"deeply wrapped": {deep, report, "old-failed"},
 		"wrapped junk":   {wrap(wrap([]byte("junk"), "failed"), "failed"), []byte("junk"), "failed"},
 	} {
-		got, err := new(Decoder).Unwrap(t.Context(), errorstate.Record{Topic: "dead", Value: c.letter}, func(topic string) bool { return topic == "failed" })
+		isErrorTopic := func(topic string) bool { return topic == "failed" }
+		got, err := new(Decoder).Unwrap(t.Context(), errorstate.Record{Topic: "dead", Value: c.letter}, isErrorTopic)
 		if err != nil || !bytes.Equal(got.Value, c.want) || got.Topic != c.topic {
 			t.Errorf("%s: %v, %.40q on %s", name, err, got.Value, got.Topic)
 		}
 	}
-	if _, err := (&Decoder{Registry: &fakeRegistry{down: true}}).Unwrap(t.Context(), errorstate.Record{Value: deep}, nil); !errors.Is(err, failure.ErrUnavailable) {
+	_, err := (&Decoder{Registry: &fakeRegistry{down: true}}).Unwrap(t.Context(), errorstate.Record{Value: deep}, nil)
+	if !errors.Is(err, failure.ErrUnavailable) {
 		t.Errorf("in an outage: %v", err)
 	}
 }
@@ -288,7 +299,8 @@ func FuzzDecode(f *testing.F) {
 		if errors.Is(err, failure.ErrUnavailable) || err == nil && (report.Original.Offset < -1 || report.Failure.FailedAt.Year() > 9999) {
 			t.Errorf("%v: %+v", err, report)
 		}
-		if _, err := d.Unwrap(t.Context(), errorstate.Record{Value: value}, nil); errors.Is(err, failure.ErrUnavailable) || !bytes.Equal(value, before) {
+		_, err = d.Unwrap(t.Context(), errorstate.Record{Value: value}, nil)
+		if errors.Is(err, failure.ErrUnavailable) || !bytes.Equal(value, before) {
 			t.Errorf("%v, or the value changed", err)
 		}
 	})

@@ -24,7 +24,7 @@ import (
 	"github.com/ehs/ehs/internal/text"
 )
 
-// An event's record has these headers of the native format for what the event cannot say.
+// An event's record has these headers of the native format for what the event has no field for.
 const (
 	headerOffset        = "ehs-offset"
 	headerReferenceOnly = "ehs-reference-only"
@@ -48,7 +48,8 @@ type schemaIDs struct{ key, value registry.ID }
 
 // NewEncoder returns an Encoder for the services of the named system. It connects when it is first used.
 func NewEncoder(system string, r registry.Registry) (*Encoder, error) {
-	if system = strings.TrimSpace(system); system == "" || r == nil {
+	system = strings.TrimSpace(system)
+	if system == "" || r == nil {
 		return nil, errors.New("jEAP's event needs the system's name and a schema registry")
 	}
 	return &Encoder{system: text.Name(system), registry: r}, nil
@@ -56,7 +57,9 @@ func NewEncoder(system string, r registry.Registry) (*Encoder, error) {
 
 // Records yields the report in ever smaller forms, like the report's own Records.
 // It fails if the schemas cannot be registered, and may then be called again.
-func (enc *Encoder) Records(ctx context.Context, errorTopic string, report failure.MessageProcessingFailedEvent) (iter.Seq[errorstate.Record], error) {
+func (enc *Encoder) Records(
+	ctx context.Context, errorTopic string, report failure.MessageProcessingFailedEvent,
+) (iter.Seq[errorstate.Record], error) {
 	ids, err := enc.register(ctx, errorTopic)
 	if err != nil {
 		return nil, err
@@ -74,7 +77,9 @@ func (enc *Encoder) Records(ctx context.Context, errorTopic string, report failu
 		if err != nil {
 			return nil, err
 		}
-		next := errorstate.Record{Topic: errorTopic, Partition: -1, Offset: -1, Key: ids.key.Frame(key), Value: ids.value.Frame(body), Headers: headers}
+		next := errorstate.Record{
+			Topic: errorTopic, Partition: -1, Offset: -1, Key: ids.key.Frame(key), Value: ids.value.Frame(body), Headers: headers,
+		}
 		if len(records) == 0 || next.Size() < records[len(records)-1].Size() {
 			records = append(records, next)
 		}
@@ -89,10 +94,12 @@ func (enc *Encoder) register(ctx context.Context, topic string) (ids schemaIDs, 
 	subject := eventSubject(topic)
 	ids.value, err = enc.registry.Register(ctx, subject, registry.Schema{Type: registry.Avro, Text: eventSchema(newestVersion)})
 	if err == nil {
-		if subject = topic + "-" + namespace + "." + keyName; ids.value.Framing == registry.Glue {
+		subject = topic + "-" + namespace + "." + keyName
+		if ids.value.Framing == registry.Glue {
 			subject += "-key"
 		}
-		ids.key, err = enc.registry.Register(ctx, subject, registry.Schema{Type: registry.Avro, Text: record(namespace, keyName, field("key", javaString))})
+		keySchema := registry.Schema{Type: registry.Avro, Text: record(namespace, keyName, field("key", javaString))}
+		ids.key, err = enc.registry.Register(ctx, subject, keySchema)
 	}
 	if err != nil {
 		return ids, fmt.Errorf("register the schema of subject %s: %w", subject, err)
@@ -102,10 +109,10 @@ func (enc *Encoder) register(ctx context.Context, topic string) (ids schemaIDs, 
 }
 
 // forms yields the events, each with its record's headers. First the texts get
-// shorter, then the headers fewer, and then the original gives way to a reference.
+// shorter, then the headers fewer, and then the original is replaced by a reference.
 func (enc *Encoder) forms(report failure.MessageProcessingFailedEvent) iter.Seq2[event, []errorstate.Header] {
 	return func(yield func(event, []errorstate.Header) bool) {
-		// A value that spells the tombstone would be taken for one.
+		// A value that equals Tombstone would be read as null, so it is sent as a reference.
 		if !report.ReferenceOnly && string(report.Original.Value) != Tombstone {
 			headers := traceHeaders(report.Original.Headers)
 			if report.Original.Offset > math.MaxInt32 {
@@ -118,7 +125,7 @@ func (enc *Encoder) forms(report failure.MessageProcessingFailedEvent) iter.Seq2
 			}
 			bare := enc.event(report, tinyText)
 			maps.DeleteFunc(bare.Payload.Metadata.Headers, func(key string, _ []byte) bool {
-				return !isJEAPs(key) && key != identity.TombstoneHeader
+				return !isSecurityHeader(key) && key != identity.TombstoneHeader
 			})
 			if !yield(bare, headers) {
 				return
@@ -136,7 +143,7 @@ func (enc *Encoder) forms(report failure.MessageProcessingFailedEvent) iter.Seq2
 func (enc *Encoder) event(report failure.MessageProcessingFailedEvent, textLimit int) (e event) {
 	original, f := report.Original, report.Failure
 	name := func(names ...string) *string { return new(text.Name(cmp.Or(names...))) }
-	prose := func(s string) *string { return new(text.CutMiddle(text.Clean(s), textLimit)) }
+	shortened := func(s string) *string { return new(text.CutMiddle(text.Clean(s), textLimit)) }
 
 	e.Identity.EventID, e.Identity.IdempotenceID, e.Identity.Created = text.Name(report.ID), text.Name(report.ID), f.FailedAt.UnixMilli()
 	e.Type.Name, e.Type.Version, e.Version = eventName, "1.0.0", "1.3.0"
@@ -144,17 +151,18 @@ func (enc *Encoder) event(report failure.MessageProcessingFailedEvent, textLimit
 
 	at, cause := &e.References.Message, &e.References.Error
 	at.Type, at.Topic, at.Partition, at.Offset = "message", text.Name(original.Topic), strconv.Itoa(int(original.Partition)), "-1"
-	if original.Offset <= math.MaxInt32 { // jEAP's column takes no more
+	if original.Offset <= math.MaxInt32 { // jEAP's column has 32 bits
 		at.Offset = strconv.FormatInt(original.Offset, 10)
 	}
-	cause.Type, cause.Temporality, cause.Code = "exception", string(cmp.Or(f.Temporality, errorstate.TemporalityUnknown)), *name(f.Code, "INVALID_EXCEPTION")
+	cause.Type, cause.Code = "exception", *name(f.Code, "INVALID_EXCEPTION")
+	cause.Temporality = string(cmp.Or(f.Temporality, errorstate.TemporalityUnknown))
 
 	p := &e.Payload
 	p.Value = original.Value
 	if original.Key != nil {
 		p.Key = &original.Key
 	}
-	p.Message, p.Description, p.StackTrace = *prose(f.Message), prose(f.Description), prose(f.StackTrace)
+	p.Message, p.Description, p.StackTrace = *shortened(f.Message), shortened(f.Description), shortened(f.StackTrace)
 	p.StackHash = name(f.StackHash, text.Fingerprint(text.Clean(f.Message), text.Clean(f.StackTrace)))
 
 	// jEAP refuses an event that lacks any of these.
@@ -172,10 +180,11 @@ func (enc *Encoder) event(report failure.MessageProcessingFailedEvent, textLimit
 }
 
 // reference is what jEAP's service sees of a report without its original: a
-// permanent error on a topic that cannot exist, so that it sends nothing made up.
+// permanent error on a topic that cannot exist, so that the placeholder value is never resent.
 func (enc *Encoder) reference(report failure.MessageProcessingFailedEvent) event {
 	original := report.Original
-	note := fmt.Sprintf("The message is not in this report. It lies on %s, partition %d, at offset %d.", original.Topic, original.Partition, original.Offset)
+	note := fmt.Sprintf("The message is not in this report. It lies on %s, partition %d, at offset %d.",
+		original.Topic, original.Partition, original.Offset)
 	report.Failure.Temporality, report.Failure.Description = errorstate.TemporalityPermanent, note
 	// An id of its own keeps it from overwriting the message in jEAP's database.
 	report.Original.ID, report.Original.Topic = report.ID, original.Topic+" (reference only)"
@@ -184,26 +193,26 @@ func (enc *Encoder) reference(report failure.MessageProcessingFailedEvent) event
 	return enc.event(report, tinyText)
 }
 
-// keptHeaders returns those that jEAP can store, without those that it adds to a resend itself.
+// keptHeaders returns the headers that jEAP can store, except those that it adds to a resend itself.
 func keptHeaders(original errorstate.Record) map[string][]byte {
 	original, _ = identity.RemoveResendMark(original)
 	kept := map[string][]byte{}
 	for _, h := range original.Headers {
-		if h.Value != nil && h.Key == text.Clean(h.Key) && !isTrace(h.Key) && (len(kept) < maxHeaders/2 || isJEAPs(h.Key)) {
+		if h.Value != nil && h.Key == text.Clean(h.Key) && !isTrace(h.Key) && (len(kept) < maxHeaders/2 || isSecurityHeader(h.Key)) {
 			kept[h.Key] = h.Value
 		}
 	}
 	return kept
 }
 
-// isJEAPs is true for the headers without which a message cannot be verified or decrypted.
-func isJEAPs(key string) bool {
+// isSecurityHeader is true for the headers without which a message cannot be verified or decrypted.
+func isSecurityHeader(key string) bool {
 	return key == "jeap_encrypted_value" || key == "jeap-cert" || key == "jeap-sign" || key == "jeap-sign-key"
 }
 
 // contentID stays the same when the message is resent, because jEAP counts attempts by it.
 func contentID(service string, original errorstate.Record, kept map[string][]byte) string {
 	content := errorstate.Record{Topic: original.Topic, Key: original.Key, Value: original.Value}
-	content.Headers = slices.DeleteFunc(headers(kept, nil), func(h errorstate.Header) bool { return isJEAPs(h.Key) })
+	content.Headers = slices.DeleteFunc(headers(kept, nil), func(h errorstate.Header) bool { return isSecurityHeader(h.Key) })
 	return identity.Report("", service, content).String()
 }

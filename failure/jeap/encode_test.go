@@ -18,10 +18,12 @@ func newReport() failure.MessageProcessingFailedEvent {
 	return failure.MessageProcessingFailedEvent{
 		ID: "r1",
 		Original: errorstate.CausingEvent{Record: errorstate.Record{
-			Topic: "orders", Partition: 3, Offset: 9, Timestamp: time.UnixMilli(1_600_000_000_000), Key: []byte("k"), Value: []byte("order"),
+			Topic: "orders", Partition: 3, Offset: 9, Timestamp: time.UnixMilli(1_600_000_000_000),
+			Key: []byte("k"), Value: []byte("order"),
 		}},
 		Failure: errorstate.Failure{
-			Service: "billing", Temporality: "TEMPORARY", Code: "BANK", Message: "down", Description: "Wait.", StackTrace: "trace", FailedAt: time.UnixMilli(1_700_000_000_000),
+			Service: "billing", Temporality: "TEMPORARY", Code: "BANK", Message: "down", Description: "Wait.", StackTrace: "trace",
+			FailedAt: time.UnixMilli(1_700_000_000_000),
 		},
 	}
 }
@@ -43,14 +45,17 @@ func TestTheBytesOfAnEvent(t *testing.T) {
 	r, report := registryOf(""), newReport()
 	report.Original.ID, report.Failure.StackHash, report.Failure.Code = "m1", "0a1b2c3d", "BA\x00NK"
 	report.Original.Headers = []errorstate.Header{
-		header("tenant", "de"), header("tenant", "ch"), {Key: "null"}, header("n\x00l", "x"), header("traceparent", "t"), header("jeap_eh_target_service", "billing"),
+		header("tenant", "de"), header("tenant", "ch"), {Key: "null"}, header("n\x00l", "x"),
+		header("traceparent", "t"), header("jeap_eh_target_service", "billing"),
 	}
 	want := errorstate.Record{
 		Topic: "failed", Partition: -1, Offset: -1, Headers: []errorstate.Header{header("traceparent", "t")},
 		Key: registry.ID{Number: 102}.Frame(wire("m1")),
 		Value: registry.ID{Number: 101}.Frame(wire("r1", "r1", 1_700_000_000_000, eventName, "1.0.0", 0, "shop", "billing",
-			"message", "orders", "3", "9", "exception", "TEMPORARY", "BA\uFFFDNK", "order", 1, "k", "down", 1, "Wait.", 1, "trace", 1, "0a1b2c3d",
-			1, 1, "m1", 1, "m1", 1, 1_600_000_000_000, 1, "shop", 1, "unknown", 1, "orders", 1, "unknown", 1, "tenant", "ch", 0, 0, "1.3.0")),
+			"message", "orders", "3", "9", "exception", "TEMPORARY", "BA\uFFFDNK", "order", 1, "k",
+			"down", 1, "Wait.", 1, "trace", 1, "0a1b2c3d",
+			1, 1, "m1", 1, "m1", 1, 1_600_000_000_000, 1, "shop", 1, "unknown", 1, "orders", 1, "unknown",
+			1, "tenant", "ch", 0, 0, "1.3.0")),
 	}
 	if got := encode(t, r, report)[0]; !reflect.DeepEqual(got, want) {
 		t.Errorf("\n got %q\nwant %q", []any{got.Key, got.Value, got.Headers}, []any{want.Key, want.Value, want.Headers})
@@ -82,7 +87,8 @@ func TestNullEmptyAndLargeOffsetsSurvive(t *testing.T) {
 		first := encode(t, r, report)[0]
 		got := decode(t, r, first)
 		same := reflect.DeepEqual(got.Original.Key, content) && reflect.DeepEqual(got.Original.Value, content)
-		if got.ReferenceOnly != (string(content) == Tombstone) || !got.ReferenceOnly && !same || got.Original.Offset != 1<<40 || got.Warnings != nil {
+		if got.ReferenceOnly != (string(content) == Tombstone) || !got.ReferenceOnly && !same ||
+			got.Original.Offset != 1<<40 || got.Warnings != nil {
 			t.Errorf("%q: %+v", content, got)
 		}
 		if _, leaked := got.Original.Header("ehs-tombstone"); leaked || !got.ReferenceOnly && !got.Copy.ExactValue {
@@ -102,7 +108,8 @@ func TestAMessageWithoutAnIDKeepsOneAcrossResends(t *testing.T) {
 	}
 	first := idOf(func(*errorstate.Record) {})
 	resent := idOf(func(r *errorstate.Record) {
-		r.Partition, r.Offset, r.Timestamp, r.Headers = 0, 99, time.Now(), []errorstate.Header{header("b3", "1"), header("jeap_eh_target_service", "billing")}
+		r.Partition, r.Offset, r.Timestamp = 0, 99, time.Now()
+		r.Headers = []errorstate.Header{header("b3", "1"), header("jeap_eh_target_service", "billing")}
 	})
 	other := idOf(func(r *errorstate.Record) { r.Headers = []errorstate.Header{header("tenant", "ch")} })
 	if first == "" || resent != first || other == first {
@@ -118,7 +125,8 @@ func TestSmallerFormsEndInAReferenceThatJEAPCannotResend(t *testing.T) {
 	var headerCounts []int
 	for i, record := range records {
 		got := decode(t, nil, record)
-		if i > 0 && record.Size() >= records[i-1].Size() || got.Failure.Temporality != "TEMPORARY" || got.Original.Topic != "orders" || got.Original.Offset != 9 ||
+		if i > 0 && record.Size() >= records[i-1].Size() || got.Failure.Temporality != "TEMPORARY" ||
+			got.Original.Topic != "orders" || got.Original.Offset != 9 ||
 			!got.ReferenceOnly && !bytes.Equal(got.Original.Value, report.Original.Value) {
 			t.Errorf("form %d of %d bytes is wrong", i, record.Size())
 		}
@@ -129,7 +137,8 @@ func TestSmallerFormsEndInAReferenceThatJEAPCannotResend(t *testing.T) {
 		t.Errorf("headers %d, and %d bytes at the least", headerCounts, last.Size())
 	}
 	seen := decode(t, nil, errorstate.Record{Value: last.Value})
-	if seen.Failure.Temporality != "PERMANENT" || !strings.Contains(seen.Original.Topic, " ") || seen.Original.Value == nil || !strings.Contains(seen.Failure.Description, "offset 9") {
+	if seen.Failure.Temporality != "PERMANENT" || !strings.Contains(seen.Original.Topic, " ") || seen.Original.Value == nil ||
+		!strings.Contains(seen.Failure.Description, "offset 9") {
 		t.Errorf("jEAP sees %+v", seen)
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/ehs/ehs/failure/registry"
 )
 
-// A writer's schema may be many times the size of today's, but no more.
+// These limits leave room for a writer's schema that is many times the size of today's.
 const (
 	maxSchemaBytes = 256 << 10
 	maxSchemaNodes = 2000
@@ -51,44 +51,46 @@ func (d *Decoder) writer(ctx context.Context, key writerKey) (*avro.Schema, erro
 }
 
 func usable(registered registry.Schema) *avro.Schema {
-	room := maxSchemaBytes
-	schema, err := parse(&avro.SchemaCache{}, registered, &room)
+	bytesLeft := maxSchemaBytes
+	schema, err := parse(&avro.SchemaCache{}, registered, &bytesLeft)
 	if err != nil {
 		return nil
 	}
 	root := schema.Root()
-	if !strings.HasSuffix("."+root.Name, "."+eventName) || !(&vetting{named: map[string]*avro.SchemaNode{}}).bounded(root, 0, false) {
+	if !strings.HasSuffix("."+root.Name, "."+eventName) || !(&costCheck{named: map[string]*avro.SchemaNode{}}).bounded(root, 0, false) {
 		return nil
 	}
 	return schema
 }
 
-func parse(cache *avro.SchemaCache, schema registry.Schema, room *int) (*avro.Schema, error) {
-	if *room -= len(schema.Text) + 1; *room < 0 {
+func parse(cache *avro.SchemaCache, schema registry.Schema, bytesLeft *int) (*avro.Schema, error) {
+	*bytesLeft -= len(schema.Text) + 1
+	if *bytesLeft < 0 {
 		return nil, errors.New("the schema is too large")
 	}
 	for _, reference := range schema.References {
-		if _, err := parse(cache, reference, room); err != nil {
+		if _, err := parse(cache, reference, bytesLeft); err != nil {
 			return nil, err
 		}
 	}
 	return cache.Parse(schema.Text)
 }
 
-type vetting struct {
+type costCheck struct {
 	named map[string]*avro.SchemaNode
 	nodes int
 }
 
 // bounded reports whether decoding takes time in proportion to the body's length. It
-// does not if the schema is recursive, or if something repeated can be without bytes.
-func (v *vetting) bounded(node *avro.SchemaNode, depth int, repeated bool) bool {
-	if v.nodes++; v.nodes > maxSchemaNodes || depth > maxSchemaDepth {
+// does not if the schema is recursive, or if something repeated can be encoded in zero bytes.
+func (c *costCheck) bounded(node *avro.SchemaNode, depth int, repeated bool) bool {
+	c.nodes++
+	if c.nodes > maxSchemaNodes || depth > maxSchemaDepth {
 		return false
 	}
 	switch node.Type {
 	case "record", "error", "enum", "fixed":
-		v.named[strings.TrimPrefix(node.Namespace+"."+node.Name[strings.LastIndexByte(node.Name, '.')+1:], ".")] = node
+		c.named[strings.TrimPrefix(node.Namespace+"."+node.Name[strings.LastIndexByte(node.Name, '.')+1:], ".")] = node
 	}
 	switch node.Type {
 	case "boolean", "int", "long", "float", "double", "bytes", "string", "enum":
@@ -98,27 +100,27 @@ func (v *vetting) bounded(node *avro.SchemaNode, depth int, repeated bool) bool 
 	case "fixed":
 		return !repeated || node.Size > 0
 	case "array":
-		return v.bounded(node.Items, depth+1, true)
+		return c.bounded(node.Items, depth+1, true)
 	case "map":
-		return v.bounded(node.Values, depth+1, true)
+		return c.bounded(node.Values, depth+1, true)
 	case "union":
 		for i, branch := range node.Branches {
-			if branch.Type != "null" && !v.bounded(&node.Branches[i], depth+1, repeated) {
+			if branch.Type != "null" && !c.bounded(&node.Branches[i], depth+1, repeated) {
 				return false
 			}
 		}
 		return true
 	case "record", "error":
 		for i := range node.Fields {
-			if !v.bounded(&node.Fields[i].Type, depth+1, repeated) {
+			if !c.bounded(&node.Fields[i].Type, depth+1, repeated) {
 				return false
 			}
 		}
 		return !repeated || len(node.Fields) > 0
 	}
 	// A short name could stand for several types, so all of them must pass.
-	for name, defined := range v.named {
-		if strings.HasSuffix("."+name, "."+strings.TrimPrefix(node.Type, ".")) && !v.bounded(defined, depth+1, repeated) {
+	for name, defined := range c.named {
+		if strings.HasSuffix("."+name, "."+strings.TrimPrefix(node.Type, ".")) && !c.bounded(defined, depth+1, repeated) {
 			return false
 		}
 	}

@@ -42,7 +42,7 @@ type cached struct {
 	registry Registry
 	lookups  singleflight.Group
 	schemas  *ttlcache.Cache[query, Schema]
-	// Misses are apart, so that bytes which only look like ids push out no schema.
+	// Misses have their own cache, so that bytes which only look like ids evict no schema.
 	misses *ttlcache.Cache[query, error]
 	ids    *ttlcache.Cache[registration, ID]
 }
@@ -66,7 +66,7 @@ func (c *cached) Schema(ctx context.Context, id ID) (Schema, error) {
 	if miss := c.misses.Get(q); miss != nil {
 		return Schema{}, miss.Value()
 	}
-	// The lookup outlives a caller that gives up: others wait for it, and the next one finds it done.
+	// The lookup continues if its caller gives up, since other callers may wait for it and the result is cached.
 	lookup := func() (any, error) { return c.lookUp(context.WithoutCancel(ctx), q) }
 	select {
 	case result := <-c.lookups.DoChan(string(id.Frame([]byte(q.subject))), lookup):

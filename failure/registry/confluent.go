@@ -22,7 +22,7 @@ const maxAnswer = 8 << 20
 // the token's and the client certificate's files can be rotated.
 type ConfluentConfig struct {
 	// URL may list several, with commas. The next is tried when one cannot be reached.
-	// One that ends in /contexts/.name keeps to that context.
+	// One that ends in /contexts/.name uses only that context.
 	URL string
 	// Username and Password are for basic authentication, such as an API key and its secret.
 	Username, Password, PasswordFile string
@@ -55,12 +55,14 @@ func NewConfluent(c ConfluentConfig) (Registry, error) {
 // takeURLs returns the URLs, and moves their credentials into c, so that no error quotes them.
 func (c *ConfluentConfig) takeURLs() (urls []string, err error) {
 	for raw := range strings.SplitSeq(c.URL, ",") {
-		if raw = strings.TrimSpace(raw); raw == "" && len(urls) > 0 {
+		raw = strings.TrimSpace(raw)
+		if raw == "" && len(urls) > 0 {
 			continue
 		}
 		u, err := url.Parse(raw)
 		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
-			return nil, errors.New("the schema registry's URL must look like https://registry.example.org:8081, with any password percent-encoded")
+			return nil, errors.New("the schema registry's URL must look like https://registry.example.org:8081, " +
+				"with any password percent-encoded")
 		}
 		password, _ := u.User.Password()
 		c.Username, c.Password, u.User = cmp.Or(c.Username, u.User.Username()), cmp.Or(c.Password, password), nil

@@ -45,7 +45,8 @@ func TestARegisteredSchemaIsFoundByItsID(t *testing.T) {
 			t.Errorf("got %v, %v; want %v", got, err, want)
 		}
 	}
-	if _, err := connect(t, registry.ConfluentConfig{URL: fake.URL()}).Schema(t.Context(), registry.ID{Number: 99}); !errors.Is(err, registry.ErrNotFound) {
+	_, err := connect(t, registry.ConfluentConfig{URL: fake.URL()}).Schema(t.Context(), registry.ID{Number: 99})
+	if !errors.Is(err, registry.ErrNotFound) {
 		t.Errorf("an unknown id: %v", err)
 	}
 }
@@ -71,7 +72,8 @@ func TestOnlyTheRegistrysOwnAnswerMeansNotFound(t *testing.T) {
 		r := connect(t, registry.ConfluentConfig{URL: strings.Replace(url, "//", "//me:hunter2@", 1)})
 		for _, id := range []registry.ID{{Number: 1}, {Framing: registry.ConfluentGUID}} {
 			_, err := r.Schema(t.Context(), id)
-			if err == nil || errors.Is(err, registry.ErrNotFound) || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hunter2") {
+			if err == nil || errors.Is(err, registry.ErrNotFound) || !strings.Contains(err.Error(), c.want) ||
+				strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("%d %.40s for %v: %v", c.status, c.body, id, err)
 			}
 		}

@@ -113,7 +113,7 @@ func (c confluent) bestContexts(ctx context.Context, number int, subject string)
 	return byFit[best], nil
 }
 
-// fit says what ties a registered subject to a message. A greater one is better.
+// fit says how closely a registered subject matches a message's subject. A greater one is better.
 type fit int
 
 const (
@@ -144,7 +144,7 @@ func fitOf(registered, wanted string) fit {
 	return unrelated
 }
 
-// declined reports whether the registry has no answer to such a request, as opposed to being in trouble.
+// declined reports whether the registry cannot serve such a request, as opposed to an outage or a failed sign-in.
 func declined(err error) bool {
 	if answer, ok := errors.AsType[*sr.ResponseError](err); ok {
 		status := answer.StatusCode

@@ -45,7 +45,8 @@ func TestANumberIsLookedUpInTheMessagesContext(t *testing.T) {
 	look := func(r registry.Registry, subject string, id uint32, want string) {
 		t.Helper()
 		schema, err := r.Schema(registry.WithSubject(t.Context(), subject), registry.ID{Number: id})
-		got := strings.NewReplacer(`{"type":"record","name":"`, "", `","fields":[]}`, "").Replace(schema.Text + schema.References["Money"].Text)
+		onlyNames := strings.NewReplacer(`{"type":"record","name":"`, "", `","fields":[]}`, "")
+		got := onlyNames.Replace(schema.Text + schema.References["Money"].Text)
 		if errors.Is(err, registry.ErrAmbiguous) {
 			got = "ambiguous"
 		} else if errors.Is(err, registry.ErrNotFound) {

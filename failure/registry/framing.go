@@ -46,7 +46,7 @@ const (
 	glueZlib  = 5
 )
 
-// Frame returns the body behind the id.
+// Frame returns the id followed by the body.
 func (id ID) Frame(body []byte) []byte {
 	framed := []byte{byte(id.Framing)}
 	switch id.Framing {

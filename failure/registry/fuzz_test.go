@@ -24,7 +24,8 @@ func zlibFrame(body []byte) []byte {
 
 func FuzzUnframe(f *testing.F) {
 	for _, seed := range [][]byte{
-		{}, {0, 0, 0, 1}, registry.ID{Number: 7}.Frame(nil), registry.ID{Framing: registry.ConfluentGUID, UUID: uuid.Max}.Frame([]byte("a")),
+		{}, {0, 0, 0, 1}, registry.ID{Number: 7}.Frame(nil),
+		registry.ID{Framing: registry.ConfluentGUID, UUID: uuid.Max}.Frame([]byte("a")),
 		registry.ID{Framing: registry.Glue}.Frame([]byte("a")), zlibFrame([]byte("body")), zlibFrame([]byte("body"))[:24],
 	} {
 		f.Add(seed)

@@ -67,7 +67,7 @@ type version struct {
 	number  int
 }
 
-// resolver fetches each of a schema's references once. One that is known as nil is being resolved.
+// resolver fetches each of a schema's references once. A nil entry in known means that the reference is being resolved.
 type resolver struct {
 	client *sr.Client
 	known  map[version]*Schema
@@ -84,7 +84,7 @@ func (r *resolver) resolve(ctx context.Context, found sr.SubjectSchema) (Schema,
 	}
 	parent, _ := splitSubject(found.Subject)
 	for _, reference := range found.References {
-		if own, _ := splitSubject(reference.Subject); own == "" { // it lies in the context of the schema that refers to it
+		if own, _ := splitSubject(reference.Subject); own == "" { // it is in the context of the schema that refers to it
 			reference.Subject = parent + reference.Subject
 		}
 		referred, err := r.follow(ctx, version{reference.Subject, reference.Version})
@@ -120,7 +120,8 @@ func (r *resolver) follow(ctx context.Context, v version) (Schema, error) {
 // missing tells the registry's own "not found" from that of a proxy or a wrong path.
 func missing(answer *sr.ResponseError) bool {
 	code := answer.SchemaError()
-	return answer.StatusCode == http.StatusNotFound && (code == sr.ErrSchemaNotFound || code == sr.ErrSubjectNotFound || code == sr.ErrVersionNotFound)
+	return answer.StatusCode == http.StatusNotFound &&
+		(code == sr.ErrSchemaNotFound || code == sr.ErrSubjectNotFound || code == sr.ErrVersionNotFound)
 }
 
 // explain says what to change. It quotes no answer to a lookup, since a proxy's could echo the credentials.

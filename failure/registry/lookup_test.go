@@ -57,7 +57,8 @@ func TestEachReferenceIsFetchedOnce(t *testing.T) {
 		for _, imported := range schema.Imports() {
 			got = append(got, imported.Name+"="+imported.Text)
 		}
-		if err != nil || schema.Type != registry.Protobuf || !slices.Equal(got, []string{"common/c d.proto=common/c d", "a.proto=a", "b.proto=b"}) || requests.Load() != 4 {
+		want := []string{"common/c d.proto=common/c d", "a.proto=a", "b.proto=b"}
+		if err != nil || schema.Type != registry.Protobuf || !slices.Equal(got, want) || requests.Load() != 4 {
 			t.Errorf("got %q, %v after %d requests", got, err, requests.Load())
 		}
 	}
@@ -69,7 +70,8 @@ func TestReferencesAreBounded(t *testing.T) {
 		"limit of 200": func(subject string) []string { return []string{subject + "x"} },
 		"version 3 of gone: the registry has no such ": func(string) []string { return []string{"gone"} },
 	} {
-		if _, err := graph(t, new(atomic.Int32), refer).Schema(t.Context(), registry.ID{Number: 1}); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := graph(t, new(atomic.Int32), refer).Schema(t.Context(), registry.ID{Number: 1})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -103,16 +105,20 @@ func TestCredentialsAreReadAgainAndSentOverTLS(t *testing.T) {
 		}
 		return filepath.Join(dir, name)
 	}
-	ca, secret := write("ca", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))), write("secret", "0")
+	ca := write("ca", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	secret := write("secret", "0")
 	down := httptest.NewServer(nil)
 	down.Close()
-	for prefix, c := range map[string]registry.ConfluentConfig{"me:": {Username: "me", PasswordFile: secret}, "Bearer": {TokenFile: secret}} {
+	for prefix, c := range map[string]registry.ConfluentConfig{
+		"me:": {Username: "me", PasswordFile: secret}, "Bearer": {TokenFile: secret},
+	} {
 		c.URL, c.CAFile = down.URL+", "+server.URL, ca
 		r := connect(t, c)
 		for n := range uint32(2) {
 			rotated := "secret" + strconv.Itoa(int(n))
 			write("secret", rotated+"\n")
-			if sent, err := r.Schema(t.Context(), registry.ID{Number: n}); err != nil || !strings.Contains(strings.ReplaceAll(sent.Text, " ", ""), prefix+rotated) {
+			sent, err := r.Schema(t.Context(), registry.ID{Number: n})
+			if err != nil || !strings.Contains(strings.ReplaceAll(sent.Text, " ", ""), prefix+rotated) {
 				t.Errorf("sent %q, %v", sent.Text, err)
 			}
 		}
@@ -133,7 +139,8 @@ func TestSettingsAreChecked(t *testing.T) {
 		{registry.ConfluentConfig{URL: url, TokenFile: filepath.Join(t.TempDir(), "none")}, "no such file"},
 		{registry.ConfluentConfig{URL: url, CertFile: "only.pem"}, "its unencrypted key file"},
 	} {
-		if _, err := registry.NewConfluent(c.ConfluentConfig); err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hunter2") {
+		_, err := registry.NewConfluent(c.ConfluentConfig)
+		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%+v: %v", c, err)
 		}
 	}
@@ -148,7 +155,8 @@ type slow struct {
 func (s *slow) Schema(ctx context.Context, id registry.ID) (registry.Schema, error) {
 	s.calls.Add(1)
 	time.Sleep(time.Second)
-	return registry.Schema{Text: strings.Repeat("x", 1<<20)}, errors.Join(ctx.Err(), map[uint32]error{404: registry.ErrNotFound, 500: errors.New("down")}[id.Number])
+	failures := map[uint32]error{404: registry.ErrNotFound, 500: errors.New("down")}
+	return registry.Schema{Text: strings.Repeat("x", 1<<20)}, errors.Join(ctx.Err(), failures[id.Number])
 }
 
 func TestTheCache(t *testing.T) {

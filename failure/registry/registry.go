@@ -9,7 +9,7 @@ import (
 )
 
 // Registry is a schema registry. Both methods are called from several
-// goroutines, and must honour their context. Any error but ErrNotFound may pass.
+// goroutines, and must honour their context. Any error but ErrNotFound counts as temporary.
 type Registry interface {
 	// Schema returns the schema with this id, with all that it refers to.
 	// Where an id is not unique, Subject(ctx) says which is meant.
