@@ -4,9 +4,9 @@ package persistence
 type Config struct {
 	// URL is postgres://user@host/database, jdbc:postgresql://host/database or sqlite:PATH.
 	URL string
-	// URLFile names a file that holds the URL. A new user or password in it counts from the next connection.
+	// URLFile names a file that holds the URL. A new user or password in it applies from the next connection.
 	URLFile string
-	// Password replaces the URL's.
+	// Password replaces the password in the URL.
 	Password string
 	// PasswordFile names a file that holds the password. It is read for each new connection.
 	PasswordFile string

@@ -14,7 +14,7 @@ import (
 	"github.com/ehs/ehs/persistence/sqlite"
 )
 
-// counting changes one method, for ehs.WithStore. The embedded Store brings the rest, also those of later releases.
+// counting changes one method, for ehs.WithStore. The embedded Store provides the other methods, also those of later releases.
 type counting struct{ persistence.Store }
 
 func (c counting) Add(ctx context.Context, batch persistence.Batch) ([]uuid.UUID, error) {

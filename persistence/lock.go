@@ -24,8 +24,8 @@ type Lock struct {
 	Name string
 	// Holder is unique to one run of the job.
 	Holder string
-	// AtLeast keeps an instance with a late clock from repeating a short run.
+	// AtLeast is the shortest time that the lock is held. It keeps an instance whose clock is behind from repeating a short run.
 	AtLeast time.Duration
-	// AtMost frees the lock of an instance that died.
+	// AtMost is when the lock expires unless it is renewed. It frees the lock of an instance that died.
 	AtMost time.Duration
 }

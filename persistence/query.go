@@ -68,7 +68,7 @@ type Condition struct {
 	Comparison Comparison
 	// Values are strings, states, numbers, booleans, uuid.UUIDs or time.Times, to suit the field.
 	Values []any
-	// Conditions are AnyOf's, which has no Field and no Values.
+	// Conditions are set only for AnyOf, which has no Field and no Values.
 	Conditions []Condition
 }
 
@@ -105,7 +105,7 @@ const (
 	ConsumerGroup Field = "consumer_group"
 	// Size is that of the record and the stack trace together.
 	Size Field = "content_size"
-	// These, and OperationID, are the Resend's.
+	// These, and OperationID, are fields of the error's Resend.
 	ResentAt        Field = "resent_at"
 	ResendTopic     Field = "resend_topic"
 	ResendPartition Field = "resend_partition"
@@ -116,13 +116,13 @@ const (
 	RecordKey Field = "key_digest"
 	// Setbacks is Setback.Count.
 	Setbacks Field = "setbacks"
-	// Ticket is the group's, and empty without one.
+	// Ticket is the ticket of the error's group. It is empty if there is none.
 	Ticket Field = "ticket"
 )
 
 // More fields. Audit entries have ID, ErrorID, GroupID, OperationID, Service,
 // Action and CreatedAt. Operations have ID, State and UpdatedAt. Items have
-// OperationID, State, Position and, as ID, their error's.
+// OperationID, State, Position and, as ID, their error's id.
 const (
 	Action      Field = "action"
 	Alias       Field = "alias"
@@ -148,7 +148,7 @@ const (
 	ContainingExactly Comparison = "containing exactly"
 	// PendingIn matches the ID of an error that is a pending item of the operation whose id is the one value.
 	PendingIn Comparison = "pending in"
-	// OtherThan matches what has not the one value, also by having none.
+	// OtherThan matches a row whose field differs from the one value, or has no value.
 	OtherThan Comparison = "other than"
 	// AnyOf matches what meets one of its conditions.
 	AnyOf Comparison = "any of"

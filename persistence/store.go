@@ -16,7 +16,7 @@ import (
 //
 // Methods are called from several goroutines and instances at once. Each is
 // atomic, and durable when it returns. Times are kept to the microsecond.
-// Callers wait out any error but those named below.
+// Callers retry after any error except those named below.
 //
 // Store gains roles over time, so an implementation must embed a bundled Store
 // or Unimplemented. A role never gains a method, and today's features never
@@ -57,8 +57,8 @@ type Batch struct {
 	// Audit entries are added, or get their new Detail, except those whose
 	// error or group is in the batch and was left out.
 	Audit []errorstate.AuditEntry
-	// FailedAgain are stored errors to which Add gives that Resend.Outcome, whatever
-	// their Version or lease, and leaving both as they are.
+	// FailedAgain are stored errors whose Resend.Outcome Add sets to failed again.
+	// It neither checks nor changes their Version and lease.
 	FailedAgain []uuid.UUID
 	// Replace makes Update store the errors whole, with their content, and
 	// delete what only their earlier form used.
@@ -68,7 +68,7 @@ type Batch struct {
 	Erasures []Erasure
 }
 
-// Adder takes in new errors.
+// Adder stores new errors.
 type Adder interface {
 	// Add stores the errors and returns their ids. It leaves out an error whose
 	// ID or Keys.Report is taken, or whose Keys.Original is taken by an error
@@ -108,7 +108,7 @@ type Updater interface {
 
 // Leaser hands each error to one sender at a time.
 type Leaser interface {
-	// Lease finds errors like Find, passing over those under a running lease.
+	// Lease finds errors like Find, but skips those under a running lease.
 	// It sets their Lease to a new token, and keeps them from others for the
 	// duration, by the database's clock.
 	Lease(ctx context.Context, query Query, duration time.Duration) ([]errorstate.Error, error)

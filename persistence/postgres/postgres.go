@@ -28,11 +28,11 @@ import (
 //go:embed migrations/*.sql
 var files embed.FS
 
-// Settings of the session would not survive PgBouncer, so each transaction makes these.
+// Session settings would not survive PgBouncer, so each transaction sets these.
 const (
-	// idleLimit frees the rows of an instance that froze or vanished in a transaction, by when others have taken over its work.
+	// idleLimit unlocks the rows of an instance that hangs or has disappeared in a transaction, before others take over its work.
 	idleLimit = "SET LOCAL idle_in_transaction_session_timeout = '10s'"
-	// noCompiling matters while statistics lag behind a storm: a short look-up then seems costly enough to be compiled, each time.
+	// noCompiling matters while the statistics lag behind many new rows: a short query then seems costly, and is compiled each time.
 	noCompiling = "SET LOCAL jit = off"
 )
 
@@ -63,18 +63,18 @@ func Open(config persistence.Config) (persistence.Store, error) {
 	}))
 	pool.SetConnMaxLifetime(30 * time.Minute) // so that connections follow a failover
 	return gormstore.Open(gormstore.Dialect{
-		Dialector:      postgres.New(postgres.Config{Conn: pool}),
-		Schema:         schema,
-		Migrations:     migrations,
-		Begin:          idleLimit + "; " + noCompiling,
-		BeginMigration: func(tx *gorm.DB) error { return beginMigration(tx, schema) },
-		HasTable:       hasTable,
-		Now:            "CAST(extract(epoch FROM statement_timestamp()) * 1000000 AS bigint)",
-		Rows:           arrays,
-		Summaries:      true,
-		KeepShared:     "SELECT pg_advisory_xact_lock_shared(hashtext('ehs shared rows " + schema + "'))",
-		SweepShared:    "SELECT pg_advisory_xact_lock(hashtext('ehs shared rows " + schema + "'))",
-		Rejects:        rejects,
+		Dialector:       postgres.New(postgres.Config{Conn: pool}),
+		Schema:          schema,
+		Migrations:      migrations,
+		Begin:           idleLimit + "; " + noCompiling,
+		BeginMigration:  func(tx *gorm.DB) error { return beginMigration(tx, schema) },
+		HasTable:        hasTable,
+		Now:             "CAST(extract(epoch FROM statement_timestamp()) * 1000000 AS bigint)",
+		Rows:            arrays,
+		Summaries:       true,
+		LockForAdding:   "SELECT pg_advisory_xact_lock_shared(hashtext('ehs shared rows " + schema + "'))",
+		LockForDeleting: "SELECT pg_advisory_xact_lock(hashtext('ehs shared rows " + schema + "'))",
+		Rejects:         rejects,
 	}, cmp.Or(config.PoolSize, 10))
 }
 
@@ -87,7 +87,8 @@ func parse(config persistence.Config) (connection database.Address, err error) {
 	if err != nil {
 		return connection, fmt.Errorf("database password: %w", err)
 	}
-	if connection, err = database.ParsePostgresURL(url, "", password); err != nil {
+	connection, err = database.ParsePostgresURL(url, "", password)
+	if err != nil {
 		return connection, fmt.Errorf("database URL: %w", err)
 	}
 	// After a failover, a connection to the demoted server stays read-only. A new one finds the new primary.

@@ -39,7 +39,9 @@ func TestLocks(t *testing.T) {
 func TestPathsAsPeopleTypeThem(t *testing.T) {
 	dir := t.TempDir()
 	t.Chdir(dir)
-	for url, file := range map[string]string{"sqlite:a.db": "a.db", " SQLite://" + dir + "/b.db": "b.db", "sqlite:c 100%?#.db": "c 100%?#.db"} {
+	for url, file := range map[string]string{
+		"sqlite:a.db": "a.db", " SQLite://" + dir + "/b.db": "b.db", "sqlite:c 100%?#.db": "c 100%?#.db",
+	} {
 		openAt(t, url)
 		if _, err := os.Stat(file); err != nil {
 			t.Errorf("%s: %v", url, err)

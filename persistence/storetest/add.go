@@ -14,7 +14,8 @@ import (
 
 func (s suite) roundTrip() {
 	e := errorstate.Error{
-		ID: newID(), State: errorstate.ResolveOnManualTask, GroupID: newID(), Format: "native", Targeted: true, Warnings: []string{"one", "two\nlines"},
+		ID: newID(), State: errorstate.ResolveOnManualTask, GroupID: newID(), Format: "native", Targeted: true,
+		Warnings:   []string{"one", "two\nlines"},
 		Escalation: "no retries left", ClosingReason: "it's \"done\" ?", FirstID: newID(), PreviousID: newID(), Attempt: 3, Retries: 2,
 		CreatedAt: at(1), DueAt: at(2), ResolvedAt: at(3), TaskID: newID(), FirstOffset: 1 << 39, Erased: true,
 		Edited: &errorstate.Record{Value: []byte{}, Headers: []errorstate.Header{{Key: "b"}}},
@@ -28,11 +29,15 @@ func (s suite) roundTrip() {
 		}},
 		Resend:  errorstate.Resend{SentAt: at(6), Partition: 7, Offset: 1 << 41},
 		Setback: errorstate.Setback{Count: 4, Reason: "refused", RefusedSince: at(7)},
-		Keys:    errorstate.Keys{Report: uuid.New(), Original: uuid.New(), Message: uuid.New(), Landing: uuid.New(), Content: uuid.New(), RecordKey: uuid.New()},
+		Keys: errorstate.Keys{
+			Report: uuid.New(), Original: uuid.New(), Message: uuid.New(),
+			Landing: uuid.New(), Content: uuid.New(), RecordKey: uuid.New(),
+		},
 	}
 	bare := errorstate.Error{ID: newID(), State: errorstate.Permanent}
 	g := group(e.GroupID, "first")
-	_, err := s.store.Add(s.Context(), persistence.Batch{Errors: []errorstate.Error{e, bare}, Groups: []errorstate.Group{g, group(g.ID, "second")}})
+	batch := persistence.Batch{Errors: []errorstate.Error{e, bare}, Groups: []errorstate.Group{g, group(g.ID, "second")}}
+	_, err := s.store.Add(s.Context(), batch)
 	s.ok(err)
 	s.equal("errors", s.find(), []errorstate.Error{e, bare})
 
@@ -56,7 +61,9 @@ func (s suite) exactBytes() {
 	for i := range errs {
 		event := &errs[i].Event
 		event.Key, event.Value = kinds[i/len(kinds)], kinds[i%len(kinds)]
-		event.Headers = []errorstate.Header{{Key: "a", Value: event.Key}, {Key: string(all), Value: event.Value}, {Key: "a", Value: all}, {}}
+		event.Headers = []errorstate.Header{
+			{Key: "a", Value: event.Key}, {Key: string(all), Value: event.Value}, {Key: "a", Value: all}, {},
+		}
 	}
 	s.add(errs...)
 	s.equal("errors", s.find(), errs)

@@ -43,7 +43,8 @@ type changer struct {
 func pick[T any](c changer, values ...T) T { return values[c.random.IntN(len(values))] }
 
 func (c changer) vary(e *es.Error) {
-	e.State, e.DueAt, e.Setback.Count = pick(c, es.TemporaryRetryPending, es.Permanent, es.TemporaryRetried), at(c.random.IntN(99)), c.random.IntN(2)
+	e.State = pick(c, es.TemporaryRetryPending, es.Permanent, es.TemporaryRetried)
+	e.DueAt, e.Setback.Count = at(c.random.IntN(99)), c.random.IntN(2)
 	e.Resend = es.Resend{
 		Outcome: pick(c, "", es.OutcomeWaiting, es.OutcomeConsumed), OperationID: pick(c, c.groups...),
 		SentAt: at(c.random.IntN(4)).Truncate(pick(c, time.Second, time.Microsecond)),
@@ -93,7 +94,10 @@ func (s suite) compareCounts(group uuid.UUID) {
 		{Filter: p.Filter{p.Is(p.State, es.Permanent, es.Deleted)}, By: []p.Field{p.State}, Span: p.FailedAt},
 		{Filter: p.Filter{p.Is(p.State, es.TemporaryRetryPending)}, By: []p.Field{p.GroupID, p.Service}, Span: p.DueAt},
 		{Filter: p.Filter{p.Is(p.State, es.TemporaryRetryPending)}, By: []p.Field{p.Topic, p.GroupID}},
-		{Filter: p.Filter{p.From(p.FailedAt, start.Add(150*time.Second)), p.Is(p.GroupID, group)}, Span: p.FailedAt, Bucket: 150 * time.Second},
+		{
+			Filter: p.Filter{p.From(p.FailedAt, start.Add(150*time.Second)), p.Is(p.GroupID, group)},
+			Span:   p.FailedAt, Bucket: 150 * time.Second,
+		},
 		{Filter: p.Filter{p.From(p.FailedAt, start.Add(30*time.Minute))}, By: []p.Field{p.GroupID}, Span: p.FailedAt, Bucket: time.Hour},
 		{Filter: p.Filter{p.From(p.FailedAt, at(100))}, By: []p.Field{p.Service}, Span: p.FailedAt, Bucket: time.Hour},
 	} {
@@ -130,7 +134,8 @@ func tally(errs []es.Error, query p.CountQuery) (tallies []p.Tally) {
 
 func describe(tallies []p.Tally, bucket time.Duration) (lines []string) {
 	for _, t := range tallies {
-		lines = append(lines, fmt.Sprintf("%q: %d from %s to %s\n", t.Values, t.Count, t.Earliest.Truncate(bucket), t.Latest.Truncate(bucket)))
+		earliest, latest := t.Earliest.Truncate(bucket), t.Latest.Truncate(bucket)
+		lines = append(lines, fmt.Sprintf("%q: %d from %s to %s\n", t.Values, t.Count, earliest, latest))
 	}
 	slices.Sort(lines)
 	return lines

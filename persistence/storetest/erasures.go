@@ -23,7 +23,8 @@ func (s suite) erasures() {
 	errs[1].Version = 7
 	kept := p.Erasure{Digest: digest, ErrorID: errs[0].ID, Evidence: []byte("\x00first")}
 	s.save(p.Batch{Errors: errs, Replace: true, Erasures: []p.Erasure{
-		kept, {Digest: digest, ErrorID: errs[0].ID, Evidence: []byte("second")}, {Digest: other, ErrorID: errs[0].ID}, {Digest: digest, ErrorID: errs[1].ID},
+		kept, {Digest: digest, ErrorID: errs[0].ID, Evidence: []byte("second")},
+		{Digest: other, ErrorID: errs[0].ID}, {Digest: digest, ErrorID: errs[1].ID},
 	}})
 	s.equal("found", find(), []p.Erasure{kept})
 	_, err := s.store.Purge(s.Context(), p.Query{})

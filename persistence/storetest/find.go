@@ -36,7 +36,9 @@ func (s suite) filters() {
 
 func (s suite) unknownConditions() {
 	s.add(pending(1)...)
-	for _, c := range []p.Condition{p.Is("from_a_later_release", "x"), {Field: p.ID, Comparison: "from a later release", Values: []any{newID()}}} {
+	for _, c := range []p.Condition{
+		p.Is("from_a_later_release", "x"), {Field: p.ID, Comparison: "from a later release", Values: []any{newID()}},
+	} {
 		query := p.Query{Filter: p.Filter{c}}
 		_, find := s.store.Find(s.Context(), query)
 		_, count := s.store.Count(s.Context(), p.CountQuery{Filter: query.Filter})
@@ -44,7 +46,9 @@ func (s suite) unknownConditions() {
 		_, audit := s.store.FindAudit(s.Context(), query)
 		_, lease := s.store.Lease(s.Context(), query, time.Hour)
 		_, purge := s.store.Purge(s.Context(), query)
-		for method, err := range map[string]error{"Find": find, "Count": count, "FindGroups": groups, "FindAudit": audit, "Lease": lease, "Purge": purge} {
+		for method, err := range map[string]error{
+			"Find": find, "Count": count, "FindGroups": groups, "FindAudit": audit, "Lease": lease, "Purge": purge,
+		} {
 			if !errors.Is(err, errors.ErrUnsupported) {
 				s.Errorf("%s with %+v: got %v, want errors.ErrUnsupported", method, c, err)
 			}
@@ -73,7 +77,8 @@ func (s suite) counts() {
 	}
 	first, second := at(0).Truncate(time.Second), at(3).Truncate(time.Second)
 	s.equal("in buckets", buckets, []p.Tally{{Count: 3, Earliest: first, Latest: first}, {Count: 1, Earliest: second, Latest: second}})
-	s.equal("by state and group", count(p.CountQuery{Filter: p.Filter{p.Until(p.FailedAt, at(2))}, By: []p.Field{p.State, p.GroupID}, Span: p.FailedAt}), []p.Tally{
+	grouped := p.CountQuery{Filter: p.Filter{p.Until(p.FailedAt, at(2))}, By: []p.Field{p.State, p.GroupID}, Span: p.FailedAt}
+	s.equal("by state and group", count(grouped), []p.Tally{
 		{Values: []string{"PERMANENT", groupID.String()}, Count: 1, Earliest: at(1), Latest: at(1)},
 		{Values: []string{"TEMPORARY_RETRY_PENDING", ""}, Count: 2, Earliest: at(0), Latest: at(2)},
 	})
@@ -98,13 +103,14 @@ func (s suite) resent() {
 	}
 	s.sameIDs("by id, if ever leased", find(p.ResentKeys{IDs: []uuid.UUID{errs[0].ID, errs[4].ID}}), errs[0])
 	s.sameIDs("the latest by content", find(p.ResentKeys{Contents: []uuid.UUID{content, uuid.New(), uuid.Nil}}), errs[1])
-	s.sameIDs("by message and by landing", find(p.ResentKeys{Messages: []uuid.UUID{message}, Landings: []uuid.UUID{landing}}), errs[2], errs[3])
+	byKeys := p.ResentKeys{Messages: []uuid.UUID{message}, Landings: []uuid.UUID{landing}}
+	s.sameIDs("by message and by landing", find(byKeys), errs[2], errs[3])
 	landed.Version++
 	landed.Erase(at(9))
 	errs[2].Erase(at(9))
 	errs[2].Lease = lease[0].Lease
 	s.save(p.Batch{Errors: []errorstate.Error{landed, errs[2]}, Replace: true})
-	s.sameIDs("by keys that were erased", find(p.ResentKeys{Messages: []uuid.UUID{message}, Landings: []uuid.UUID{landing}}))
+	s.sameIDs("by keys that were erased", find(byKeys))
 	s.sameIDs("by nothing", find(p.ResentKeys{}))
 }
 
@@ -113,9 +119,11 @@ func (s suite) searching() {
 	odd := &errs[1]
 	errs[0].Failure.Message = "100 of a b"
 	odd.Failure.Message, odd.Failure.Description, odd.ClosingReason = `ÄRGER: 100% of a_b\ ?`, "Call the bank", "Obsolete"
-	odd.Failure.TraceID, odd.Event.ID, odd.Keys.RecordKey, odd.Setback.Count, odd.Erased, odd.FirstOffset = "4bf9", "m1", uuid.New(), 2, true, 7
+	odd.Failure.TraceID, odd.Event.ID, odd.Keys.RecordKey = "4bf9", "m1", uuid.New()
+	odd.Setback.Count, odd.Erased, odd.FirstOffset = 2, true, 7
 	odd.GroupID, g.Ticket = g.ID, "OPS-1"
-	odd.Event.Publisher, odd.Event.PublishedAt, odd.Failure.Temporality, errs[0].ClosingReason = "shop", at(7), errorstate.TemporalityUnknown, "OB"
+	odd.Event.Publisher, odd.Event.PublishedAt, odd.Failure.Temporality = "shop", at(7), errorstate.TemporalityUnknown
+	errs[0].ClosingReason = "OB"
 	closed, viewed := auditOf(*odd), auditOf(*odd)
 	viewed.Action = errorstate.ActionViewMessage
 	_, err := s.store.Add(s.Context(), p.Batch{Errors: errs, Groups: []errorstate.Group{g}, Audit: []errorstate.AuditEntry{closed, viewed}})
@@ -124,12 +132,14 @@ func (s suite) searching() {
 		p.Contains(p.Message, "ärger"), p.Contains(p.Message, "100%"), p.Contains(p.Message, "a_b"), p.Contains(p.Message, `\ ?`),
 		p.Contains(p.Description, "BANK"), p.Contains(p.ClosingReason, "sol"), p.Is(p.TraceID, "4bf9"), p.Is(p.MessageID, "m1"),
 		p.Is(p.RecordKey, odd.Keys.RecordKey), p.From(p.Setbacks, 1), p.Is(p.Erased, true), p.Is(p.FirstOffset, 7), p.Is(p.Ticket, "OPS-1"),
-		p.ContainsExactly(p.ClosingReason, "Ob"), p.Is(p.Publisher, "shop"), p.Is(p.PublishedAt, at(7)), p.Is(p.Temporality, errorstate.TemporalityUnknown),
+		p.ContainsExactly(p.ClosingReason, "Ob"), p.Is(p.Publisher, "shop"), p.Is(p.PublishedAt, at(7)),
+		p.Is(p.Temporality, errorstate.TemporalityUnknown),
 	} {
 		s.sameIDs(fmt.Sprint(c), ids(s.find(c)), *odd)
 	}
 	s.sameIDs("without a ticket or a group", ids(s.find(p.Is(p.Ticket, ""), p.Is(p.GroupID, uuid.Nil))), errs[0], errs[2])
-	s.sameIDs("any binds tighter than the list", ids(s.find(p.Is(p.Erased, false), p.Any(p.Is(p.ID, errs[0].ID), p.Is(p.TraceID, "4bf9")))), errs[0])
+	either := p.Any(p.Is(p.ID, errs[0].ID), p.Is(p.TraceID, "4bf9"))
+	s.sameIDs("any binds tighter than the list", ids(s.find(p.Is(p.Erased, false), either)), errs[0])
 	s.sameIDs("any of none", ids(s.find(p.Any())))
 	trail, err := s.store.FindAudit(s.Context(), p.Query{Filter: p.Filter{p.Is(p.Action, errorstate.ActionClose)}})
 	s.ok(err)
@@ -145,9 +155,12 @@ func (s suite) pages() {
 		query p.Query
 		want  []errorstate.Error
 	}{
-		"by id":         {p.Query{After: p.Cursor{ID: errs[1].ID}}, errs[2:]},
-		"across a tie":  {p.Query{OrderBy: p.FailedAt, After: p.Cursor{Value: at(1), ID: errs[1].ID}}, errs[2:]},
-		"descending":    {p.Query{OrderBy: p.FailedAt, Descending: true, After: p.Cursor{Value: at(1), ID: errs[2].ID}}, []errorstate.Error{errs[1], errs[0]}},
+		"by id":        {p.Query{After: p.Cursor{ID: errs[1].ID}}, errs[2:]},
+		"across a tie": {p.Query{OrderBy: p.FailedAt, After: p.Cursor{Value: at(1), ID: errs[1].ID}}, errs[2:]},
+		"descending": {
+			p.Query{OrderBy: p.FailedAt, Descending: true, After: p.Cursor{Value: at(1), ID: errs[2].ID}},
+			[]errorstate.Error{errs[1], errs[0]},
+		},
 		"by text":       {p.Query{OrderBy: p.Service, After: p.Cursor{Value: "billing", ID: errs[2].ID}}, errs[3:]},
 		"by number":     {p.Query{OrderBy: p.FailedAt, Offset: 1, Limit: 2}, errs[1:3]},
 		"up to a size":  {p.Query{Content: true, MaxBytes: 5000}, errs[:2]},

@@ -23,14 +23,20 @@ func RunLocks(t *testing.T, locks persistence.LockProvider) {
 	const long = time.Hour
 	for name, steps := range map[string][]step{
 		"a held lock keeps others out": {{holder: "a", atMost: long, want: true}, {holder: "b", atMost: long}},
-		"a released lock is free":      {{holder: "a", atMost: long, want: true}, {holder: "a", release: true}, {holder: "b", atMost: long, want: true}},
-		"only the holder releases":     {{holder: "a", atMost: long, want: true}, {holder: "b", release: true}, {holder: "b", atMost: long}},
+		"a released lock is free": {
+			{holder: "a", atMost: long, want: true}, {holder: "a", release: true}, {holder: "b", atMost: long, want: true},
+		},
+		"only the holder releases": {
+			{holder: "a", atMost: long, want: true}, {holder: "b", release: true}, {holder: "b", atMost: long},
+		},
 		"a lock is held at least": {
-			{holder: "a", atLeast: long, atMost: long, want: true}, {holder: "a", atLeast: long, release: true}, {holder: "b", atMost: long},
+			{holder: "a", atLeast: long, atMost: long, want: true}, {holder: "a", atLeast: long, release: true},
+			{holder: "b", atMost: long},
 		},
 		"a lock is held at most": {{holder: "a", want: true}, {holder: "b", atMost: long, want: true}, {holder: "a", atMost: long}},
 		"the holder renews": {
-			{holder: "a", want: true}, {holder: "a", atMost: long, want: true}, {holder: "a", atMost: long, want: true}, {holder: "b", atMost: long},
+			{holder: "a", want: true}, {holder: "a", atMost: long, want: true}, {holder: "a", atMost: long, want: true},
+			{holder: "b", atMost: long},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

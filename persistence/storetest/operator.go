@@ -33,7 +33,8 @@ func (s suite) replace() {
 	errs[0].Erase(at(9))
 	stale := errs[1]
 	stale.Version, stale.Event.Value = 7, nil
-	s.sameIDs("replaced", s.save(p.Batch{Errors: []errorstate.Error{errs[0], stale}, Audit: []errorstate.AuditEntry{entry}, Replace: true}), errs[0])
+	replaced := s.save(p.Batch{Errors: []errorstate.Error{errs[0], stale}, Audit: []errorstate.AuditEntry{entry}, Replace: true})
+	s.sameIDs("replaced", replaced, errs[0])
 	errs[0].Version++
 	s.equal("errors", s.find(), errs[:2])
 	groups, audit := s.groupsAndAudit()
@@ -67,7 +68,8 @@ func (s suite) groups() {
 func (s suite) operations() {
 	op := errorstate.Operation{
 		ID: newID(), Action: errorstate.ActionResend, State: errorstate.OperationRunning, User: "operator", Services: []string{"billing"},
-		Description: "all", Reason: "fixed", Rate: 5, Collection: []byte("{}"), Total: 4, Done: 3, Skipped: 2, Failed: 1, CopiesLeft: 6, Obstacle: "down",
+		Description: "all", Reason: "fixed", Rate: 5, Collection: []byte("{}"),
+		Total: 4, Done: 3, Skipped: 2, Failed: 1, CopiesLeft: 6, Obstacle: "down",
 		Guard: errorstate.Guard{Tolerance: 20, Wave: 40, SentBefore: 10, FailedBefore: 2}, CreatedAt: at(0), UpdatedAt: at(1),
 	}
 	items := []errorstate.Item{
@@ -75,7 +77,8 @@ func (s suite) operations() {
 		{OperationID: op.ID, ErrorID: newID(), Position: 2, State: errorstate.ItemPending},
 	}
 	save := func(want bool, items ...errorstate.Item) {
-		saved, err := s.store.SaveOperation(s.Context(), p.OperationChange{Operation: op, Items: items, Audit: []errorstate.AuditEntry{auditOf(errorstate.Error{})}})
+		audit := []errorstate.AuditEntry{auditOf(errorstate.Error{})}
+		saved, err := s.store.SaveOperation(s.Context(), p.OperationChange{Operation: op, Items: items, Audit: audit})
 		s.ok(err)
 		s.equal("saved", saved, want)
 	}

@@ -135,7 +135,8 @@ func pending(n int) []errorstate.Error {
 			Event: errorstate.CausingEvent{Record: errorstate.Record{Topic: "orders", Value: fmt.Append(nil, "order ", i)}},
 			Failure: errorstate.Failure{
 				Service: "billing", FailedAt: at(i),
-				StackTrace: fmt.Sprintf("Exception: order %d\n\tat Billing.charge(Billing.java:7)\nCaused by: 100%% \x1f?\n\t... 3 more", i),
+				StackTrace: fmt.Sprintf("Exception: order %d\n\tat Billing.charge(Billing.java:7)\n"+
+					"Caused by: 100%% \x1f?\n\t... 3 more", i),
 			},
 			Keys: errorstate.Keys{Report: uuid.New(), Original: uuid.New()},
 		}
@@ -144,9 +145,14 @@ func pending(n int) []errorstate.Error {
 }
 
 func group(id uuid.UUID, title string) errorstate.Group {
-	return errorstate.Group{ID: id, Service: "billing", MessageType: "OrderPlaced", Code: "DOWN", Fingerprint: "0a", Title: title, CreatedAt: at(0)}
+	return errorstate.Group{
+		ID: id, Service: "billing", MessageType: "OrderPlaced", Code: "DOWN", Fingerprint: "0a", Title: title, CreatedAt: at(0),
+	}
 }
 
 func auditOf(e errorstate.Error) errorstate.AuditEntry {
-	return errorstate.AuditEntry{ID: newID(), ErrorID: e.ID, OperationID: newID(), Service: "billing", Action: errorstate.ActionClose, User: "operator", Detail: "obsolete", At: at(9)}
+	return errorstate.AuditEntry{
+		ID: newID(), ErrorID: e.ID, OperationID: newID(), Service: "billing",
+		Action: errorstate.ActionClose, User: "operator", Detail: "obsolete", At: at(9),
+	}
 }

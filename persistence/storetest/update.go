@@ -16,7 +16,10 @@ func (s suite) updates() {
 	changed, stale, unknown := errs[0], errs[1], errs[2]
 	changed.State, changed.Escalation, changed.ClosingReason = errorstate.DeleteOnManualTask, "why", "obsolete"
 	changed.DueAt, changed.ResolvedAt, changed.TaskID, changed.Keys.Landing = at(20), at(21), newID(), uuid.New()
-	changed.Resend = errorstate.Resend{SentAt: at(22), Topic: "retry", Partition: 3, Offset: 1 << 40, ConsumerGroup: "g", OperationID: newID(), Outcome: errorstate.OutcomeUnknown, Note: "why"}
+	changed.Resend = errorstate.Resend{
+		SentAt: at(22), Topic: "retry", Partition: 3, Offset: 1 << 40, ConsumerGroup: "g",
+		OperationID: newID(), Outcome: errorstate.OutcomeUnknown, Note: "why",
+	}
 	changed.Resend.TopicID, changed.Resend.Timestamp = "life", at(24)
 	changed.Setback = errorstate.Setback{Count: 2, Reason: "refused", RefusedSince: at(23)}
 	stale.State, stale.Version = errorstate.Deleted, 7

@@ -15,14 +15,15 @@ import (
 func (s *store) Add(ctx context.Context, batch persistence.Batch) ([]uuid.UUID, error) {
 	var added []errorstate.Error
 	err := s.transaction(ctx, "add errors", func(tx *gorm.DB) (err error) {
-		if err = execIfAny(tx, s.dialect.KeepShared); err != nil {
+		if err = execIfAny(tx, s.dialect.LockForAdding); err != nil {
 			return err
 		}
-		// This comes first: a sender holds these rows while it frees their Keys.Original, which an insert would wait for.
+		// This comes first: a sender locks these rows while it frees their Keys.Original, which an insert would wait for.
 		if err = s.markFailedAgain(tx, batch.FailedAgain); err != nil {
 			return err
 		}
-		if added, err = s.insertErrors(tx, batch.Errors); err != nil {
+		added, err = s.insertErrors(tx, batch.Errors)
+		if err != nil {
 			return err
 		}
 		if err = s.insertContent(tx, added); err != nil {
@@ -43,16 +44,17 @@ func (s *store) insertErrors(tx *gorm.DB, errs []errorstate.Error) ([]errorstate
 	var added []uuid.UUID
 	for chunk := range slices.Chunk(errs, rowsPerStatement) {
 		var inserted []uuid.UUID
-		// Find, since gorm's Scan spells out every parameter for its log.
-		if err := tx.Raw("? "+leaveOut+" RETURNING id", inserting(s, s.errors, convert(chunk, newErrorRow))).Find(&inserted).Error; err != nil {
+		// This uses Find, since gorm's Scan formats every parameter for its log.
+		statement := insertStatement(s, s.errors, convert(chunk, newErrorRow))
+		if err := tx.Raw("? "+skipDuplicates+" RETURNING id", statement).Find(&inserted).Error; err != nil {
 			return nil, err
 		}
 		added = append(added, inserted...)
 	}
-	return only(errs, added), nil
+	return withIDs(errs, added), nil
 }
 
-// insertGroups passes over a group whose errors were all left out, which nothing would ever delete.
+// insertGroups skips a group whose errors were all left out, which nothing would ever delete.
 func (s *store) insertGroups(tx *gorm.DB, batch persistence.Batch, added []errorstate.Error) error {
 	unused := map[id]bool{}
 	for _, e := range batch.Errors {
@@ -63,7 +65,7 @@ func (s *store) insertGroups(tx *gorm.DB, batch persistence.Batch, added []error
 	}
 	groups := slices.DeleteFunc(convert(batch.Groups, newGroupRow), func(g groupRow) bool { return unused[g.ID] })
 	slices.SortStableFunc(groups, func(a, b groupRow) int { return bytes.Compare(a.ID[:], b.ID[:]) })
-	_, err := insert(s, tx, s.groups, slices.CompactFunc(groups, func(a, b groupRow) bool { return a.ID == b.ID }), leaveOut)
+	_, err := insert(s, tx, s.groups, slices.CompactFunc(groups, func(a, b groupRow) bool { return a.ID == b.ID }), skipDuplicates)
 	return err
 }
 
@@ -78,7 +80,9 @@ func auditOfStored(batch persistence.Batch, stored []uuid.UUID) []errorstate.Aud
 	for _, one := range stored {
 		leftOut[one] = false
 	}
-	return slices.DeleteFunc(slices.Clone(batch.Audit), func(a errorstate.AuditEntry) bool { return leftOut[a.ErrorID] || leftOut[a.GroupID] })
+	return slices.DeleteFunc(slices.Clone(batch.Audit), func(a errorstate.AuditEntry) bool {
+		return leftOut[a.ErrorID] || leftOut[a.GroupID]
+	})
 }
 
 func (s *store) saveAudit(tx *gorm.DB, entries []errorstate.AuditEntry) error {
@@ -86,8 +90,8 @@ func (s *store) saveAudit(tx *gorm.DB, entries []errorstate.AuditEntry) error {
 	return err
 }
 
-// only returns the first error with each of the ids, which are distinct and all theirs.
-func only(errs []errorstate.Error, ids []uuid.UUID) []errorstate.Error {
+// withIDs returns the first error with each of the ids. The ids must be distinct, and each must belong to one of the errors.
+func withIDs(errs []errorstate.Error, ids []uuid.UUID) []errorstate.Error {
 	if len(ids) == len(errs) {
 		return errs
 	}
@@ -98,7 +102,8 @@ func only(errs []errorstate.Error, ids []uuid.UUID) []errorstate.Error {
 	kept := make([]errorstate.Error, 0, len(ids))
 	for _, e := range errs {
 		if wanted[e.ID] {
-			kept, wanted[e.ID] = append(kept, e), false
+			kept = append(kept, e)
+			wanted[e.ID] = false
 		}
 	}
 	return kept

@@ -12,7 +12,7 @@ import (
 	"gorm.io/gorm/schema"
 )
 
-// Column is one column of the rows that a statement brings along.
+// Column is one column of the rows that are passed to a statement as parameters.
 type Column struct {
 	// Type is uuid, bigint, boolean, text or bytea.
 	Name, Type string
@@ -22,8 +22,10 @@ type Column struct {
 
 var columnTypes = map[reflect.Type]string{
 	reflect.TypeFor[id](): "uuid", reflect.TypeFor[bool](): "boolean",
-	reflect.TypeFor[string](): "text", reflect.TypeFor[word](): "text", reflect.TypeFor[blob](): "bytea", reflect.TypeFor[list](): "bytea",
-	reflect.TypeFor[instant](): "bigint", reflect.TypeFor[int](): "bigint", reflect.TypeFor[int32](): "bigint", reflect.TypeFor[int64](): "bigint",
+	reflect.TypeFor[string](): "text", reflect.TypeFor[nullableText](): "text",
+	reflect.TypeFor[blob](): "bytea", reflect.TypeFor[list](): "bytea",
+	reflect.TypeFor[instant](): "bigint", reflect.TypeFor[int](): "bigint",
+	reflect.TypeFor[int32](): "bigint", reflect.TypeFor[int64](): "bigint",
 }
 
 // columnsOf returns the rows' fields under their column names: those that are named, or else all.
@@ -36,7 +38,7 @@ func columnsOf[Row any](rows []Row, names ...string) (columns []Column) {
 		}
 		c.Values = make([]any, len(rows))
 		for i := range rows {
-			c.Values[i] = plain(all.Index(i).Field(field.Index[0]))
+			c.Values[i] = columnValue(all.Index(i).Field(field.Index[0]))
 		}
 		columns = append(columns, c)
 	}
@@ -47,8 +49,8 @@ func columnName(field reflect.StructField) string {
 	return schema.NamingStrategy{}.ColumnName("", field.Name)
 }
 
-// read is gorm's Find without its reflection on every value, which costs more than the rest of reading a wide row.
-func read[Row any](selected *gorm.DB) (all []Row, _ error) {
+// readRows is gorm's Find without its reflection on every value, which costs more than the rest of reading a wide row.
+func readRows[Row any](selected *gorm.DB) (all []Row, _ error) {
 	var row Row
 	var names []string
 	var targets []any
@@ -72,7 +74,7 @@ func read[Row any](selected *gorm.DB) (all []Row, _ error) {
 	return all, rows.Err()
 }
 
-func plain(field reflect.Value) (value any) {
+func columnValue(field reflect.Value) (value any) {
 	switch v := field.Addr().Interface().(type) {
 	case *id:
 		if *v != (id{}) {
@@ -93,8 +95,8 @@ func (s *store) idRows(ids []uuid.UUID) clause.Expr {
 	return s.dialect.Rows([]Column{{"value", "uuid", convert(ids, func(one uuid.UUID) any { return one })}})
 }
 
-// inserting returns the statement that inserts the rows, up to its ON CONFLICT.
-func inserting[Row any](s *store, table clause.Table, rows []Row) clause.Expr {
+// insertStatement returns the statement that inserts the rows, up to its ON CONFLICT.
+func insertStatement[Row any](s *store, table clause.Table, rows []Row) clause.Expr {
 	columns := columnsOf(rows)
 	names := strings.Join(convert(columns, func(c Column) string { return c.Name }), ", ")
 	// Without the WHERE, SQLite takes ON for part of a join.
@@ -104,7 +106,7 @@ func inserting[Row any](s *store, table clause.Table, rows []Row) clause.Expr {
 // insert adds the rows, deals with each that breaks a unique index as onConflict says, and returns the number of rows written.
 func insert[Row any](s *store, tx *gorm.DB, table clause.Table, rows []Row, onConflict string) (n int, _ error) {
 	for chunk := range slices.Chunk(rows, rowsPerStatement) {
-		result := tx.Exec("? "+onConflict, inserting(s, table, chunk))
+		result := tx.Exec("? "+onConflict, insertStatement(s, table, chunk))
 		if result.Error != nil {
 			return 0, result.Error
 		}
@@ -113,4 +115,4 @@ func insert[Row any](s *store, tx *gorm.DB, table clause.Table, rows []Row, onCo
 	return n, nil
 }
 
-const leaveOut = "ON CONFLICT DO NOTHING"
+const skipDuplicates = "ON CONFLICT DO NOTHING"

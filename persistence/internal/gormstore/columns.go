@@ -53,19 +53,19 @@ func (t *instant) Scan(value any) error {
 	return nil
 }
 
-// word is a text whose zero is NULL, so that an index can leave it out.
-type word string
+// nullableText is a text whose zero is NULL, so that an index can leave it out.
+type nullableText string
 
-func (word) GormDataType() string { return "string" }
+func (nullableText) GormDataType() string { return "string" }
 
-func (w word) Value() (driver.Value, error) {
+func (w nullableText) Value() (driver.Value, error) {
 	return sql.NullString{String: string(w), Valid: w != ""}.Value()
 }
 
-func (w *word) Scan(value any) error {
+func (w *nullableText) Scan(value any) error {
 	var s sql.NullString
 	err := s.Scan(value)
-	*w = word(s.String)
+	*w = nullableText(s.String)
 	return err
 }
 

@@ -16,7 +16,7 @@ import (
 type contentRow struct {
 	ErrorID, FramesID      id
 	RecordKey, RecordValue blob
-	// Headers alternates keys and values. TraceText is what stands between the frames.
+	// Headers alternates keys and values. TraceText is the text between the stack frames.
 	Headers, TraceText list
 	// Edited is a key and a value, followed by headers.
 	Edited list
@@ -69,16 +69,18 @@ func (s *store) insertContent(tx *gorm.DB, errs []errorstate.Error) error {
 	return err
 }
 
-// insertFrames asks first, since in a storm nearly all are stored already.
+// insertFrames first looks up which frames are stored, since nearly all are when many messages fail alike.
 func (s *store) insertFrames(tx *gorm.DB, frames []framesRow) error {
 	// A common order keeps instances that insert the same rows from deadlocking.
 	slices.SortFunc(frames, func(a, b framesRow) int { return bytes.Compare(a.ID[:], b.ID[:]) })
 	for chunk := range slices.Chunk(frames, rowsPerStatement) {
 		var stored []id
-		if err := tx.Table(s.frames.Name).Where("id IN (?)", s.dialect.Rows(columnsOf(chunk, "id"))).Pluck("id", &stored).Error; err != nil {
+		ids := s.dialect.Rows(columnsOf(chunk, "id"))
+		if err := tx.Table(s.frames.Name).Where("id IN (?)", ids).Pluck("id", &stored).Error; err != nil {
 			return err
 		}
-		if _, err := insert(s, tx, s.frames, slices.DeleteFunc(chunk, func(f framesRow) bool { return slices.Contains(stored, f.ID) }), leaveOut); err != nil {
+		missing := slices.DeleteFunc(chunk, func(f framesRow) bool { return slices.Contains(stored, f.ID) })
+		if _, err := insert(s, tx, s.frames, missing, skipDuplicates); err != nil {
 			return err
 		}
 	}
@@ -87,7 +89,7 @@ func (s *store) insertFrames(tx *gorm.DB, frames []framesRow) error {
 
 func (s *store) loadContent(db *gorm.DB, errs []errorstate.Error) error {
 	for chunk := range slices.Chunk(errs, rowsPerStatement) {
-		rows, err := read[contentRow](db.Table(s.contents.Name).Where("error_id IN (?)", s.idRows(idsOf(chunk))))
+		rows, err := readRows[contentRow](db.Table(s.contents.Name).Where("error_id IN (?)", s.idRows(idsOf(chunk))))
 		if err != nil {
 			return err
 		}
@@ -105,7 +107,7 @@ func (s *store) loadContent(db *gorm.DB, errs []errorstate.Error) error {
 		for i := range chunk {
 			e := &chunk[i]
 			row, found := contents[id(e.ID)]
-			// Content that was purged a moment ago must not pass for a tombstone.
+			// Content that was purged a moment ago must not be mistaken for a tombstone.
 			e.Event.Incomplete = e.Event.Incomplete || !found
 			e.Event.Key, e.Event.Value, e.Event.Headers = row.RecordKey, row.RecordValue, row.Headers.headers()
 			if len(row.Edited) >= 2 {

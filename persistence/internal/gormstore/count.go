@@ -14,7 +14,7 @@ import (
 )
 
 func (s *store) Count(ctx context.Context, query persistence.CountQuery) (tallies []persistence.Tally, err error) {
-	err = s.lookUp(ctx, "count errors", func(db *gorm.DB) error {
+	err = s.callWithSettings(ctx, "count errors", func(db *gorm.DB) error {
 		statement := s.tally(db, query)
 		if statement.Error != nil {
 			return statement.Error
@@ -43,15 +43,15 @@ func (s *store) Count(ctx context.Context, query persistence.CountQuery) (tallie
 func (s *store) tally(db *gorm.DB, query persistence.CountQuery) *gorm.DB {
 	switch {
 	case !s.dialect.Summaries:
-	case ratesAnswer(query):
+	case ratesCanAnswer(query):
 		rates := s.from(db, s.errors).as(s.rates)
 		rates.Where("grain = ?", grainOf(query).Microseconds())
 		return sum(db, rates, "n", query)
-	case totalsAnswer(query) && query.Span == "":
+	case totalsCanAnswer(query) && query.Span == "":
 		limitless := query
 		limitless.Limit = 0
 		return sum(db, s.from(db, s.errors).as(s.totals), "n", limitless)
-	case totalsAnswer(query) && indexesSpan(query):
+	case totalsCanAnswer(query) && spanIsIndexed(query):
 		return s.withExtremes(db, query)
 	}
 	return sum(db, s.from(db, s.errors), "1", query)
@@ -67,7 +67,9 @@ func sum(db *gorm.DB, from selection, weight string, query persistence.CountQuer
 	var groups []string
 	for i, field := range query.By {
 		name := fmt.Sprint("by", i)
-		inner, outer, groups = inner+", "+from.column(field)+" AS "+name, outer+", "+name, append(groups, name)
+		inner += ", " + from.column(field) + " AS " + name
+		outer += ", " + name
+		groups = append(groups, name)
 	}
 	if query.Bucket > 0 {
 		groups = append(groups, fmt.Sprint("span / ", query.Bucket.Microseconds()))

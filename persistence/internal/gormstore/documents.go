@@ -23,11 +23,12 @@ func (s *store) Document(ctx context.Context, name string) (persistence.Document
 func (s *store) SaveDocument(ctx context.Context, d persistence.Document) (saved bool, err error) {
 	err = s.call(ctx, "save "+d.Name, func(db *gorm.DB) error {
 		if d.Version == 0 {
-			n, err := insert(s, db, s.documents, []documentRow{{d.Name, d.Value, 1}}, leaveOut)
+			n, err := insert(s, db, s.documents, []documentRow{{d.Name, d.Value, 1}}, skipDuplicates)
 			saved = n == 1
 			return err
 		}
-		result := db.Exec("UPDATE ? SET value = ?, version = version + 1 WHERE name = ? AND version = ?", s.documents, blob(d.Value), d.Name, d.Version)
+		result := db.Exec("UPDATE ? SET value = ?, version = version + 1 WHERE name = ? AND version = ?",
+			s.documents, blob(d.Value), d.Name, d.Version)
 		saved = result.RowsAffected == 1
 		return result.Error
 	})

@@ -24,7 +24,7 @@ func (s *store) insertErasures(tx *gorm.DB, erasures []persistence.Erasure, upda
 		stored[id(one)] = true
 	}
 	rows := convert(erasures, func(e persistence.Erasure) erasureRow { return erasureRow{id(e.Digest), id(e.ErrorID), e.Evidence} })
-	_, err := insert(s, tx, s.erasures, slices.DeleteFunc(rows, func(r erasureRow) bool { return !stored[r.ErrorID] }), leaveOut)
+	_, err := insert(s, tx, s.erasures, slices.DeleteFunc(rows, func(r erasureRow) bool { return !stored[r.ErrorID] }), skipDuplicates)
 	return err
 }
 
@@ -36,7 +36,7 @@ func (s *store) FindErasures(ctx context.Context, digests []uuid.UUID) (found []
 			return err
 		}
 		for chunk := range slices.Chunk(digests, rowsPerStatement) {
-			rows, err := read[erasureRow](db.Table(s.erasures.Name).Where("digest IN (?)", s.idRows(chunk)))
+			rows, err := readRows[erasureRow](db.Table(s.erasures.Name).Where("digest IN (?)", s.idRows(chunk)))
 			if err != nil {
 				return err
 			}

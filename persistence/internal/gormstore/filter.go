@@ -30,12 +30,14 @@ func (s *store) from(db *gorm.DB, table clause.Table) selection {
 	switch table {
 	case s.errors:
 		from.fields = []p.Field{
-			p.ID, p.State, p.Service, p.Code, p.MessageType, p.Cluster, p.Topic, p.GroupID, p.TaskID, p.FirstID, p.FirstOffset, p.MessageID, p.TraceID, p.RecordKey,
+			p.ID, p.State, p.Service, p.Code, p.MessageType, p.Cluster, p.Topic, p.GroupID, p.TaskID, p.FirstID, p.FirstOffset,
+			p.MessageID, p.TraceID, p.RecordKey,
 			p.Message, p.Description, p.ClosingReason, p.Setbacks, p.Erased, p.FailedAt, p.CreatedAt, p.DueAt, p.ResolvedAt,
 			p.Publisher, p.PublishedAt, p.Temporality, p.Format, p.ConsumerGroup, p.Size,
 			p.ResentAt, p.ResendTopic, p.ResendPartition, p.ResendOffset, p.ResendGroup, p.Outcome, p.OperationID,
 		}
-		from.derived = map[p.Field]string{p.Ticket: "COALESCE((SELECT ticket FROM " + db.Statement.Quote(s.groups) + " WHERE id = group_id), '')"}
+		ticket := "COALESCE((SELECT ticket FROM " + db.Statement.Quote(s.groups) + " WHERE id = group_id), '')"
+		from.derived = map[p.Field]string{p.Ticket: ticket}
 	case s.groups:
 		from.fields = []p.Field{p.ID, p.Alias, p.Service, p.Code, p.MessageType, p.Ticket, p.CreatedAt}
 	case s.audit:
@@ -75,7 +77,8 @@ var likeEscapes = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
 
 func (s selection) condition(c p.Condition) clause.Expr {
 	if c.Comparison == p.AnyOf {
-		return gorm.Expr("(false"+strings.Repeat(" OR ?", len(c.Conditions))+")", convert(c.Conditions, func(c p.Condition) any { return s.condition(c) })...)
+		alternatives := convert(c.Conditions, func(c p.Condition) any { return s.condition(c) })
+		return gorm.Expr("(false"+strings.Repeat(" OR ?", len(alternatives))+")", alternatives...)
 	}
 	column, values := s.column(c.Field), convert(c.Values, parameter)
 	switch one := len(values) == 1; {

@@ -20,7 +20,7 @@ func (s *store) Find(ctx context.Context, query persistence.Query) (errs []error
 }
 
 func (s *store) findErrors(db, selected *gorm.DB, query persistence.Query) ([]errorstate.Error, error) {
-	rows, err := read[errorRow](selected)
+	rows, err := readRows[errorRow](selected)
 	if err != nil || !query.Content {
 		errs := convert(rows, errorRow.toError)
 		if err == nil && query.Headers {
@@ -39,7 +39,8 @@ func (s *store) findErrors(db, selected *gorm.DB, query persistence.Query) ([]er
 func (s *store) loadHeaders(db *gorm.DB, errs []errorstate.Error) error {
 	for chunk := range slices.Chunk(errs, rowsPerStatement) {
 		var rows []contentRow
-		if err := db.Table(s.contents.Name).Select("error_id", "headers").Where("error_id IN ?", idsOf(chunk)).Find(&rows).Error; err != nil {
+		err := db.Table(s.contents.Name).Select("error_id", "headers").Where("error_id IN ?", idsOf(chunk)).Find(&rows).Error
+		if err != nil {
 			return err
 		}
 		headers := map[id]list{}

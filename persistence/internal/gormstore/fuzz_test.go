@@ -6,13 +6,16 @@ import (
 )
 
 func FuzzList(f *testing.F) {
-	for _, seed := range []string{"", "\x00", "\x01", "\x02k\x00\x01\x03ab", "\x05ab", "\x80", "\x81\x00", "\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"} {
+	for _, seed := range []string{
+		"", "\x00", "\x01", "\x02k\x00\x01\x03ab", "\x05ab", "\x80", "\x81\x00", "\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01",
+	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, column []byte) {
 		lists := []list{{column, nil, {}, column}}
 		if stored := (list{}); stored.Scan(column) == nil {
-			if lists = append(lists, stored); len(stored) > len(column) {
+			lists = append(lists, stored)
+			if len(stored) > len(column) {
 				t.Errorf("%q holds %d items", column, len(stored))
 			}
 		}

@@ -35,7 +35,7 @@ func (s *store) Lease(ctx context.Context, query persistence.Query, duration tim
 			if err != nil {
 				return err
 			}
-			leased = append(leased, only(chunk, granted)...)
+			leased = append(leased, withIDs(chunk, granted)...)
 		}
 		return nil
 	})
@@ -48,7 +48,7 @@ func (s *store) Lease(ctx context.Context, query persistence.Query, duration tim
 	return leased, nil
 }
 
-// grant looks at each lease again, since one can begin after a query has started and before it locks the error.
+// grant checks each lease again, since one can begin after a query has started and before it locks the error.
 func (s *store) grant(tx *gorm.DB, errs []errorstate.Error, token uuid.UUID, duration time.Duration) (granted []uuid.UUID, _ error) {
 	rows := columnsOf(convert(errs, func(e errorstate.Error) leaseRow {
 		return leaseRow{id(e.ID), id(token), e.Version, instant(e.CreatedAt), id(e.Keys.Message), id(e.Keys.Content)}
@@ -63,7 +63,8 @@ func (s *store) grant(tx *gorm.DB, errs []errorstate.Error, token uuid.UUID, dur
 
 // freeFor is the condition that an error's latest lease has this token or, for NULL, has ended.
 func (s *store) freeFor(token string) clause.Expr {
-	return gorm.Expr("COALESCE((SELECT COALESCE(token = "+token+", ends_at <= "+s.dialect.Now+") FROM ? WHERE error_id = id AND error_version = version), true)", s.leases)
+	free := "COALESCE(token = " + token + ", ends_at <= " + s.dialect.Now + ")"
+	return gorm.Expr("COALESCE((SELECT "+free+" FROM ? WHERE error_id = id AND error_version = version), true)", s.leases)
 }
 
 func (s *store) FindResent(ctx context.Context, keys persistence.ResentKeys) (errs []errorstate.Error, err error) {
@@ -72,19 +73,24 @@ func (s *store) FindResent(ctx context.Context, keys persistence.ResentKeys) (er
 		return gorm.Expr("SELECT error_id FROM ? WHERE "+column+" = value ORDER BY created_at DESC, error_id DESC LIMIT 1", s.leases)
 	}
 	// Without the + 0, a planner that lacks statistics walks the index on created_at instead.
-	landed := gorm.Expr("SELECT id FROM ? WHERE landing_key = value AND (SELECT true FROM ? WHERE error_id = id) ORDER BY created_at + 0 DESC, id DESC LIMIT 1", s.errors, s.leases)
+	landed := gorm.Expr("SELECT id FROM ? WHERE landing_key = value AND (SELECT true FROM ? WHERE error_id = id) "+
+		"ORDER BY created_at + 0 DESC, id DESC LIMIT 1", s.errors, s.leases)
 	if len(keys.IDs)+len(keys.Messages)+len(keys.Contents)+len(keys.Landings) == 0 {
 		return nil, nil
 	}
-	err = s.lookUp(ctx, "find resent errors", func(db *gorm.DB) error {
+	err = s.callWithSettings(ctx, "find resent errors", func(db *gorm.DB) error {
 		ids := map[uuid.UUID]bool{}
 		for _, by := range []struct {
 			keys  []uuid.UUID
 			match clause.Expr
-		}{{keys.IDs, latest("error_id")}, {keys.Messages, latest("message_key")}, {keys.Contents, latest("content_key")}, {keys.Landings, landed}} {
+		}{
+			{keys.IDs, latest("error_id")}, {keys.Messages, latest("message_key")},
+			{keys.Contents, latest("content_key")}, {keys.Landings, landed},
+		} {
 			for chunk := range slices.Chunk(by.keys, rowsPerStatement) {
 				var found []uuid.UUID
-				if err := db.Raw("SELECT found FROM (SELECT (?) AS found FROM (?) AS wanted) AS matches WHERE found IS NOT NULL", by.match, s.idRows(chunk)).Find(&found).Error; err != nil {
+				const statement = "SELECT found FROM (SELECT (?) AS found FROM (?) AS wanted) AS matches WHERE found IS NOT NULL"
+				if err := db.Raw(statement, by.match, s.idRows(chunk)).Find(&found).Error; err != nil {
 					return err
 				}
 				for _, one := range found {

@@ -24,6 +24,7 @@ func (s *store) Acquire(ctx context.Context, lock persistence.Lock) (acquired bo
 
 func (s *store) Release(ctx context.Context, lock persistence.Lock) error {
 	return s.call(ctx, "release lock "+lock.Name, func(db *gorm.DB) error {
-		return db.Exec("UPDATE ? SET locked_until = locked_at + ? WHERE name = ? AND holder = ?", s.locks, lock.AtLeast.Microseconds(), lock.Name, lock.Holder).Error
+		return db.Exec("UPDATE ? SET locked_until = locked_at + ? WHERE name = ? AND holder = ?",
+			s.locks, lock.AtLeast.Microseconds(), lock.Name, lock.Holder).Error
 	})
 }

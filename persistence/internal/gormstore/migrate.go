@@ -13,7 +13,7 @@ import (
 )
 
 // migration is a file NNNN_name.sql. Its first line names the oldest release
-// that can use the schema it leaves, which lets that release run on beside a newer one.
+// that can use the schema it leaves, which lets that release keep running beside a newer one.
 type migration struct {
 	Version       int
 	OldestRelease string
@@ -35,7 +35,8 @@ func (s *store) Migrate(ctx context.Context) error {
 		if err != nil || applied.Version >= len(known) {
 			return err
 		}
-		if err := tx.Exec("CREATE TABLE IF NOT EXISTS ? (version integer PRIMARY KEY, oldest_release text NOT NULL)", s.migrations).Error; err != nil {
+		const create = "CREATE TABLE IF NOT EXISTS ? (version integer PRIMARY KEY, oldest_release text NOT NULL)"
+		if err := tx.Exec(create, s.migrations).Error; err != nil {
 			return err
 		}
 		for _, m := range known[applied.Version:] {

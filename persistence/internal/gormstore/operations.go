@@ -36,14 +36,15 @@ func newOperationRow(o errorstate.Operation) operationRow {
 func (r operationRow) toOperation() errorstate.Operation {
 	return errorstate.Operation{
 		ID: uuid.UUID(r.ID), Action: errorstate.Action(r.Action), State: errorstate.OperationState(r.State), User: r.UserName,
-		Description: r.Description, Reason: r.Reason, Obstacle: r.Obstacle, Services: r.Services.texts(), Collection: r.Collection, Rate: r.Rate,
+		Description: r.Description, Reason: r.Reason, Obstacle: r.Obstacle, Services: r.Services.texts(),
+		Collection: r.Collection, Rate: r.Rate,
 		Total: r.Total, Done: r.Done, Skipped: r.Skipped, Failed: r.Failed, CopiesLeft: r.CopiesLeft,
 		Guard:     errorstate.Guard{Tolerance: r.Tolerance, Wave: r.Wave, SentBefore: r.SentBefore, FailedBefore: r.FailedBefore},
 		CreatedAt: time.Time(r.CreatedAt), UpdatedAt: time.Time(r.UpdatedAt), Version: r.Version,
 	}
 }
 
-// itemRow's ID is its error's.
+// itemRow has the id of the item's error as its ID.
 type itemRow struct {
 	OperationID, ID id
 	Position        int64
@@ -59,7 +60,7 @@ func (s *store) SaveOperation(ctx context.Context, change persistence.OperationC
 	err = s.transaction(ctx, "save an operation", func(tx *gorm.DB) (err error) {
 		if row.Version == 1 {
 			var n int
-			n, err = insert(s, tx, s.operations, []operationRow{row}, leaveOut)
+			n, err = insert(s, tx, s.operations, []operationRow{row}, skipDuplicates)
 			saved = n == 1
 		} else {
 			saved, err = saveVersion(tx, s.operations, row, row.Version)
@@ -67,7 +68,8 @@ func (s *store) SaveOperation(ctx context.Context, change persistence.OperationC
 		if !saved {
 			return err
 		}
-		if _, err := insert(s, tx, s.items, items, "ON CONFLICT (operation_id, id) DO UPDATE SET state = excluded.state, reason = excluded.reason"); err != nil {
+		const onConflict = "ON CONFLICT (operation_id, id) DO UPDATE SET state = excluded.state, reason = excluded.reason"
+		if _, err := insert(s, tx, s.items, items, onConflict); err != nil {
 			return err
 		}
 		return s.saveAudit(tx, change.Audit)
@@ -81,7 +83,10 @@ func (s *store) FindOperations(ctx context.Context, query persistence.Query) ([]
 
 func (s *store) FindItems(ctx context.Context, query persistence.Query) ([]errorstate.Item, error) {
 	return find(ctx, s, s.items, query, func(r itemRow) errorstate.Item {
-		return errorstate.Item{OperationID: uuid.UUID(r.OperationID), ErrorID: uuid.UUID(r.ID), Position: r.Position, State: errorstate.ItemState(r.State), Reason: r.Reason}
+		return errorstate.Item{
+			OperationID: uuid.UUID(r.OperationID), ErrorID: uuid.UUID(r.ID), Position: r.Position,
+			State: errorstate.ItemState(r.State), Reason: r.Reason,
+		}
 	})
 }
 

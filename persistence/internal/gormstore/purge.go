@@ -11,8 +11,8 @@ import (
 )
 
 func (s *store) Purge(ctx context.Context, query persistence.Query) (int, error) {
-	// Intake must not come to rely on a group or on frames between our look and our delete.
-	return s.purge(ctx, s.errors, query, s.dialect.SweepShared, func(tx *gorm.DB, ids []id) error {
+	// The lock keeps intake from using a group or frames between the check that they are unused and their deletion.
+	return s.purge(ctx, s.errors, query, s.dialect.LockForDeleting, func(tx *gorm.DB, ids []id) error {
 		var groups []id
 		if err := tx.Raw("DELETE FROM ? WHERE id IN ? RETURNING group_id", s.errors, ids).Scan(&groups).Error; err != nil {
 			return err
@@ -25,15 +25,19 @@ func (s *store) Purge(ctx context.Context, query persistence.Query) (int, error)
 		if err := s.deleteContent(tx, ids); err != nil {
 			return err
 		}
-		return s.sweepGroups(tx, groups)
+		return s.deleteUnusedGroups(tx, groups)
 	})
 }
 
 func (s *store) PurgeAudit(ctx context.Context, query persistence.Query) (int, error) {
-	return s.purge(ctx, s.audit, query, "", func(tx *gorm.DB, ids []id) error { return tx.Exec("DELETE FROM ? WHERE id IN ?", s.audit, ids).Error })
+	return s.purge(ctx, s.audit, query, "", func(tx *gorm.DB, ids []id) error {
+		return tx.Exec("DELETE FROM ? WHERE id IN ?", s.audit, ids).Error
+	})
 }
 
-func (s *store) purge(ctx context.Context, table clause.Table, query persistence.Query, lock string, remove func(*gorm.DB, []id) error) (int, error) {
+func (s *store) purge(
+	ctx context.Context, table clause.Table, query persistence.Query, lock string, remove func(*gorm.DB, []id) error,
+) (int, error) {
 	var ids []id
 	err := s.transaction(ctx, "purge "+table.Name, func(tx *gorm.DB) error {
 		if err := execIfAny(tx, lock); err != nil {
@@ -55,15 +59,17 @@ func (s *store) purge(ctx context.Context, table clause.Table, query persistence
 	return len(ids), nil
 }
 
-// deleteContent needs the dialect's SweepShared, as sweepGroups does.
+// deleteContent must run under the dialect's LockForDeleting, as deleteUnusedGroups must.
 func (s *store) deleteContent(tx *gorm.DB, ids []id) error {
 	var frames []id
 	if err := tx.Raw("DELETE FROM ? WHERE error_id IN ? RETURNING frames_id", s.contents, ids).Scan(&frames).Error; err != nil {
 		return err
 	}
-	return tx.Exec("DELETE FROM ? AS f WHERE id IN ? AND NOT EXISTS (SELECT 1 FROM ? WHERE frames_id = f.id)", s.frames, frames, s.contents).Error
+	return tx.Exec("DELETE FROM ? AS f WHERE id IN ? AND NOT EXISTS (SELECT 1 FROM ? WHERE frames_id = f.id)",
+		s.frames, frames, s.contents).Error
 }
 
-func (s *store) sweepGroups(tx *gorm.DB, ids []id) error {
-	return tx.Exec("DELETE FROM ? AS g WHERE id IN ? AND ticket = '' AND notes = '' AND NOT EXISTS (SELECT 1 FROM ? WHERE group_id = g.id)", s.groups, ids, s.errors).Error
+func (s *store) deleteUnusedGroups(tx *gorm.DB, ids []id) error {
+	return tx.Exec("DELETE FROM ? AS g WHERE id IN ? AND ticket = '' AND notes = '' "+
+		"AND NOT EXISTS (SELECT 1 FROM ? WHERE group_id = g.id)", s.groups, ids, s.errors).Error
 }

@@ -26,7 +26,7 @@ type errorRow struct {
 	Service, ConsumerGroup, Temporality, Code, StackHash, TraceID    string
 	Message, Description, Escalation, ClosingReason, SetbackReason   string
 	ResendTopic, ResendGroup, OutcomeNote                            string
-	Outcome, ResendTopicID                                           word
+	Outcome, ResendTopicID                                           nullableText
 	Warnings                                                         list
 }
 
@@ -49,8 +49,9 @@ func newErrorRow(e errorstate.Error) errorRow {
 		StackHash: e.Failure.StackHash, TraceID: e.Failure.TraceID, FailedAt: instant(e.Failure.FailedAt),
 
 		ResentAt: instant(e.Resend.SentAt), ResendPartition: e.Resend.Partition, ResendOffset: e.Resend.Offset, ResendTopic: e.Resend.Topic,
-		ResendGroup: e.Resend.ConsumerGroup, OperationID: id(e.Resend.OperationID), Outcome: word(e.Resend.Outcome), OutcomeNote: e.Resend.Note,
-		ResendTopicID: word(e.Resend.TopicID), ResendRecordTime: instant(e.Resend.Timestamp),
+		ResendGroup: e.Resend.ConsumerGroup, OperationID: id(e.Resend.OperationID),
+		Outcome: nullableText(e.Resend.Outcome), OutcomeNote: e.Resend.Note,
+		ResendTopicID: nullableText(e.Resend.TopicID), ResendRecordTime: instant(e.Resend.Timestamp),
 		Setbacks: e.Setback.Count, SetbackReason: e.Setback.Reason, RefusedSince: instant(e.Setback.RefusedSince),
 	}
 }
@@ -58,16 +59,21 @@ func newErrorRow(e errorstate.Error) errorRow {
 func (r errorRow) toError() errorstate.Error {
 	return errorstate.Error{
 		ID: uuid.UUID(r.ID), GroupID: uuid.UUID(r.GroupID), FirstID: uuid.UUID(r.FirstID), PreviousID: uuid.UUID(r.PreviousID),
-		TaskID: uuid.UUID(r.TaskID), Version: r.Version, State: errorstate.State(r.State), Format: r.Format, Targeted: r.Targeted, Warnings: r.Warnings.texts(),
+		TaskID: uuid.UUID(r.TaskID), Version: r.Version, State: errorstate.State(r.State),
+		Format: r.Format, Targeted: r.Targeted, Warnings: r.Warnings.texts(),
 		Escalation: r.Escalation, ClosingReason: r.ClosingReason, Attempt: r.Attempt, Retries: r.Retries,
-		FirstOffset: r.FirstOffset, Erased: r.Erased, CreatedAt: time.Time(r.CreatedAt), DueAt: time.Time(r.DueAt), ResolvedAt: time.Time(r.ResolvedAt),
+		FirstOffset: r.FirstOffset, Erased: r.Erased,
+		CreatedAt: time.Time(r.CreatedAt), DueAt: time.Time(r.DueAt), ResolvedAt: time.Time(r.ResolvedAt),
 		Keys: errorstate.Keys{
 			Report: uuid.UUID(r.ReportKey), Original: uuid.UUID(r.OriginalKey), Message: uuid.UUID(r.MessageKey),
 			Landing: uuid.UUID(r.LandingKey), Content: uuid.UUID(r.ContentKey), RecordKey: uuid.UUID(r.KeyDigest),
 		},
 		Event: errorstate.CausingEvent{
-			Record:  errorstate.Record{Topic: r.Topic, Partition: r.RecordPartition, Offset: r.RecordOffset, Timestamp: time.Time(r.RecordTime)},
-			Cluster: r.Cluster, Type: r.MessageType, ID: r.MessageID, Publisher: r.Publisher, PublishedAt: time.Time(r.PublishedAt), Incomplete: r.Incomplete,
+			Record: errorstate.Record{
+				Topic: r.Topic, Partition: r.RecordPartition, Offset: r.RecordOffset, Timestamp: time.Time(r.RecordTime),
+			},
+			Cluster: r.Cluster, Type: r.MessageType, ID: r.MessageID,
+			Publisher: r.Publisher, PublishedAt: time.Time(r.PublishedAt), Incomplete: r.Incomplete,
 		},
 		Failure: errorstate.Failure{
 			Service: r.Service, ConsumerGroup: r.ConsumerGroup, Temporality: errorstate.Temporality(r.Temporality),
@@ -76,7 +82,8 @@ func (r errorRow) toError() errorstate.Error {
 		},
 		Resend: errorstate.Resend{
 			SentAt: time.Time(r.ResentAt), Topic: r.ResendTopic, Partition: r.ResendPartition, Offset: r.ResendOffset,
-			ConsumerGroup: r.ResendGroup, OperationID: uuid.UUID(r.OperationID), Outcome: errorstate.Outcome(r.Outcome), Note: r.OutcomeNote,
+			ConsumerGroup: r.ResendGroup, OperationID: uuid.UUID(r.OperationID),
+			Outcome: errorstate.Outcome(r.Outcome), Note: r.OutcomeNote,
 			TopicID: string(r.ResendTopicID), Timestamp: time.Time(r.ResendRecordTime),
 		},
 		Setback: errorstate.Setback{Count: r.Setbacks, Reason: r.SetbackReason, RefusedSince: time.Time(r.RefusedSince)},
@@ -94,14 +101,17 @@ type groupRow struct {
 func newGroupRow(g errorstate.Group) groupRow {
 	return groupRow{
 		ID: id(g.ID), Alias: id(g.Alias), Service: g.Service, MessageType: g.MessageType, Code: g.Code, Fingerprint: g.Fingerprint,
-		Title: g.Title, Ticket: g.Ticket, Notes: g.Notes, CreatedAt: instant(g.CreatedAt), ClosedAt: instant(g.ClosedAt), Version: g.Version,
+		Title: g.Title, Ticket: g.Ticket, Notes: g.Notes,
+		CreatedAt: instant(g.CreatedAt), ClosedAt: instant(g.ClosedAt), Version: g.Version,
 	}
 }
 
 func (r groupRow) toGroup() errorstate.Group {
 	return errorstate.Group{
-		ID: uuid.UUID(r.ID), Alias: uuid.UUID(r.Alias), Service: r.Service, MessageType: r.MessageType, Code: r.Code, Fingerprint: r.Fingerprint,
-		Title: r.Title, Ticket: r.Ticket, Notes: r.Notes, CreatedAt: time.Time(r.CreatedAt), ClosedAt: time.Time(r.ClosedAt), Version: r.Version,
+		ID: uuid.UUID(r.ID), Alias: uuid.UUID(r.Alias), Service: r.Service, MessageType: r.MessageType,
+		Code: r.Code, Fingerprint: r.Fingerprint,
+		Title: r.Title, Ticket: r.Ticket, Notes: r.Notes,
+		CreatedAt: time.Time(r.CreatedAt), ClosedAt: time.Time(r.ClosedAt), Version: r.Version,
 	}
 }
 
@@ -129,7 +139,8 @@ func (r auditRow) toEntry() errorstate.AuditEntry {
 		identity = errorstate.Identity{Context: i[0], Subject: i[1], ExtID: i[2], GivenName: i[3], FamilyName: i[4]}
 	}
 	return errorstate.AuditEntry{
-		ID: uuid.UUID(r.ID), ErrorID: uuid.UUID(r.ErrorID), GroupID: uuid.UUID(r.GroupID), OperationID: uuid.UUID(r.OperationID), At: time.Time(r.CreatedAt),
+		ID: uuid.UUID(r.ID), ErrorID: uuid.UUID(r.ErrorID), GroupID: uuid.UUID(r.GroupID), OperationID: uuid.UUID(r.OperationID),
+		At:      time.Time(r.CreatedAt),
 		Service: r.Service, Action: errorstate.Action(r.Action), User: r.UserName, Identity: identity, Detail: r.Detail,
 	}
 }

@@ -21,7 +21,7 @@ type Dialect struct {
 	Schema string
 	// Migrations holds NNNN_name.sql files.
 	Migrations fs.FS
-	// Begin makes the settings at the start of every transaction. It may be empty.
+	// Begin is a statement that applies settings at the start of every transaction. It may be empty.
 	Begin string
 	// BeginMigration makes the transaction the only one that migrates, and selects the schema.
 	BeginMigration func(tx *gorm.DB) error
@@ -33,15 +33,15 @@ type Dialect struct {
 	Rows func([]Column) clause.Expr
 	// Summaries means that the database keeps the views ehs_current_totals and ehs_current_rates.
 	Summaries bool
-	// KeepShared is a statement that holds off SweepShared in other transactions, and the
-	// reverse. Both are empty where transactions run one at a time anyway.
-	KeepShared, SweepShared string
+	// LockForAdding and LockForDeleting are statements that take a lock on the groups and frames, which errors share:
+	// a shared lock and an exclusive one. Both are empty where transactions run one at a time anyway.
+	LockForAdding, LockForDeleting string
 	// Rejects reports whether an error means that the data can never be stored.
 	Rejects func(error) bool
 }
 
 const (
-	// callTimeout turns a connection that hangs into an error that callers wait out.
+	// callTimeout turns a connection that hangs into an error that callers retry after.
 	callTimeout = time.Minute
 	// rowsPerStatement keeps statements below the databases' limits on parameters.
 	rowsPerStatement = 500
@@ -85,7 +85,8 @@ func Open(dialect Dialect, poolSize int) (persistence.Store, error) {
 		errors: table("ehs_errors"), contents: table("ehs_contents"), frames: table("ehs_frames"), groups: table("ehs_groups"),
 		audit: table("ehs_audit"), operations: table("ehs_operations"), items: table("ehs_items"),
 		documents: table("ehs_documents"), locks: table("ehs_locks"), migrations: table("ehs_migrations"),
-		erasures: table("ehs_erasures"), leases: table("ehs_leases"), totals: table("ehs_current_totals"), rates: table("ehs_current_rates"),
+		erasures: table("ehs_erasures"), leases: table("ehs_leases"),
+		totals: table("ehs_current_totals"), rates: table("ehs_current_rates"),
 	}, nil
 }
 
@@ -115,8 +116,8 @@ func (s *store) transaction(ctx context.Context, purpose string, statements func
 	return s.call(ctx, purpose, func(db *gorm.DB) error { return s.atomically(db, statements) })
 }
 
-// lookUp is call, for queries that need the dialect's settings.
-func (s *store) lookUp(ctx context.Context, purpose string, queries func(db *gorm.DB) error) error {
+// callWithSettings is call, for queries that need the dialect's Begin.
+func (s *store) callWithSettings(ctx context.Context, purpose string, queries func(db *gorm.DB) error) error {
 	if s.dialect.Begin == "" {
 		return s.call(ctx, purpose, queries)
 	}
@@ -132,7 +133,7 @@ func (s *store) atomically(db *gorm.DB, statements func(tx *gorm.DB) error) erro
 	})
 }
 
-// saveVersion stores a row with an ID as this version, if the one before is stored.
+// saveVersion stores a row with an ID as this version, if the stored row has the previous version.
 func saveVersion[Row any](tx *gorm.DB, table clause.Table, row Row, version int64) (bool, error) {
 	result := tx.Table(table.Name).Where("version = ?", version-1).Select("*").Updates(&row)
 	return result.RowsAffected == 1, result.Error

@@ -13,20 +13,26 @@ import (
 
 // The migration describes the summaries. What follows decides which counts they answer exactly.
 
-func totalsAnswer(query p.CountQuery) bool {
-	fields := []p.Field{p.GroupID, p.OperationID, p.Setbacks, p.Erased, p.State, p.Outcome, p.Service, p.Cluster, p.Topic, p.ResendTopic, p.ResendGroup}
+func totalsCanAnswer(query p.CountQuery) bool {
+	fields := []p.Field{
+		p.GroupID, p.OperationID, p.Setbacks, p.Erased, p.State, p.Outcome, p.Service, p.Cluster, p.Topic, p.ResendTopic, p.ResendGroup,
+	}
 	rest := query.Filter
 	if requires(rest, p.Outcome, errorstate.OutcomeWaiting) {
-		rest = slices.DeleteFunc(slices.Clone(rest), func(c p.Condition) bool { return bounds(c, p.ResentAt, p.AtMost, time.Second) })
+		rest = slices.DeleteFunc(slices.Clone(rest), func(c p.Condition) bool {
+			return isAlignedBound(c, p.ResentAt, p.AtMost, time.Second)
+		})
 	}
-	return query.Bucket == 0 && (query.Limit == 0 || len(query.By) == 0) && within(fields, rest, query.By)
+	return query.Bucket == 0 && (query.Limit == 0 || len(query.By) == 0) && usesOnly(fields, rest, query.By)
 }
 
-func ratesAnswer(query p.CountQuery) bool {
+func ratesCanAnswer(query p.CountQuery) bool {
 	grain := grainOf(query)
-	rest := slices.DeleteFunc(slices.Clone(query.Filter), func(c p.Condition) bool { return bounds(c, p.FailedAt, p.AtLeast, grain) })
+	rest := slices.DeleteFunc(slices.Clone(query.Filter), func(c p.Condition) bool {
+		return isAlignedBound(c, p.FailedAt, p.AtLeast, grain)
+	})
 	return query.Span == p.FailedAt && query.Bucket > 0 && query.Bucket%grain == 0 && query.Limit == 0 &&
-		len(rest) < len(query.Filter) && within([]p.Field{p.GroupID, p.Service}, rest, query.By)
+		len(rest) < len(query.Filter) && usesOnly([]p.Field{p.GroupID, p.Service}, rest, query.By)
 }
 
 func grainOf(query p.CountQuery) time.Duration {
@@ -36,13 +42,15 @@ func grainOf(query p.CountQuery) time.Duration {
 	return 75 * time.Second
 }
 
-// indexesSpan reports whether each tally's extremes lie at the ends of a run in an index. A group has only one service.
-func indexesSpan(query p.CountQuery) bool {
+// spanIsIndexed reports whether each tally's extremes are the first and the last entry of a range in an index.
+// A group has only one service.
+func spanIsIndexed(query p.CountQuery) bool {
 	if query.Span == p.DueAt {
 		return len(query.Filter) == 1 && requires(query.Filter, p.State, errorstate.TemporaryRetryPending) &&
-			slices.Contains(query.By, p.GroupID) && within([]p.Field{p.GroupID, p.Service}, nil, query.By)
+			slices.Contains(query.By, p.GroupID) && usesOnly([]p.Field{p.GroupID, p.Service}, nil, query.By)
 	}
-	return query.Span == p.FailedAt && len(query.By) == 1 && within(query.By, query.Filter, nil) && within([]p.Field{p.GroupID, p.State}, nil, query.By)
+	return query.Span == p.FailedAt && len(query.By) == 1 &&
+		usesOnly(query.By, query.Filter, nil) && usesOnly([]p.Field{p.GroupID, p.State}, nil, query.By)
 }
 
 // withExtremes takes the counts from the totals, and looks up the extremes of each.
@@ -59,7 +67,8 @@ func (s *store) withExtremes(db *gorm.DB, query p.CountQuery) *gorm.DB {
 		for i, field := range query.By {
 			name := fmt.Sprint("by", i)
 			names += ", " + name
-			if grouped.Where(string(field) + " = " + name); field == p.GroupID {
+			grouped.Where(string(field) + " = " + name)
+			if field == p.GroupID {
 				ungrouped.Where("group_id IS NULL")
 				hasGroup = name + " IS NOT NULL"
 			} else {
@@ -75,7 +84,7 @@ func (s *store) withExtremes(db *gorm.DB, query p.CountQuery) *gorm.DB {
 	return db.Raw("SELECT n, ?, ?"+names+" FROM (?) AS counts", extremes[0], extremes[1], counts)
 }
 
-func within(fields []p.Field, filter p.Filter, by []p.Field) bool {
+func usesOnly(fields []p.Field, filter p.Filter, by []p.Field) bool {
 	return !slices.ContainsFunc(slices.Concat(by, convert(filter, func(c p.Condition) p.Field { return c.Field })), func(f p.Field) bool {
 		return !slices.Contains(fields, f)
 	})
@@ -87,8 +96,8 @@ func requires(filter p.Filter, field p.Field, value any) bool {
 	})
 }
 
-// bounds reports whether the condition compares the field with a multiple of the grain since 1970.
-func bounds(c p.Condition, field p.Field, comparison p.Comparison, grain time.Duration) bool {
+// isAlignedBound reports whether the condition compares the field with a multiple of the grain since 1970.
+func isAlignedBound(c p.Condition, field p.Field, comparison p.Comparison, grain time.Duration) bool {
 	if c.Field != field || c.Comparison != comparison || len(c.Values) != 1 {
 		return false
 	}

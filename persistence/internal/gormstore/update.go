@@ -19,14 +19,14 @@ func (s *store) Update(ctx context.Context, batch persistence.Batch) ([]uuid.UUI
 	errs := slices.SortedFunc(slices.Values(batch.Errors), func(a, b errorstate.Error) int { return slices.Compare(a.ID[:], b.ID[:]) })
 	err := s.transaction(ctx, "update errors", func(tx *gorm.DB) error {
 		if batch.Replace {
-			if err := execIfAny(tx, s.dialect.SweepShared); err != nil {
+			if err := execIfAny(tx, s.dialect.LockForDeleting); err != nil {
 				return err
 			}
 		}
 		for chunk := range slices.Chunk(errs, rowsPerStatement) {
 			ids, err := s.updateErrors(tx, chunk)
 			if err == nil && batch.Replace {
-				err = s.replaceErrors(tx, only(chunk, ids))
+				err = s.replaceErrors(tx, withIDs(chunk, ids))
 			}
 			if err != nil {
 				return err
@@ -63,7 +63,8 @@ func (s *store) replaceErrors(tx *gorm.DB, errs []errorstate.Error) error {
 		if err := tx.Table(s.errors.Name).Select("*").Omit("version", "outcome").Updates(&row).Error; err != nil {
 			return err
 		}
-		if err := tx.Table(s.leases.Name).Where("error_id = ?", row.ID).Updates(map[string]any{"message_key": row.MessageKey, "content_key": row.ContentKey}).Error; err != nil {
+		keys := map[string]any{"message_key": row.MessageKey, "content_key": row.ContentKey}
+		if err := tx.Table(s.leases.Name).Where("error_id = ?", row.ID).Updates(keys).Error; err != nil {
 			return err
 		}
 	}
@@ -73,16 +74,18 @@ func (s *store) replaceErrors(tx *gorm.DB, errs []errorstate.Error) error {
 	if err := s.insertContent(tx, errs); err != nil {
 		return err
 	}
-	return s.sweepGroups(tx, groups)
+	return s.deleteUnusedGroups(tx, groups)
 }
 
 func (s *store) lockErrors(tx *gorm.DB, ids []uuid.UUID) error {
 	var locked []uuid.UUID
-	return tx.Table(s.errors.Name).Where("id IN (?)", s.idRows(ids)).Order("id").Clauses(clause.Locking{Strength: "UPDATE"}).Pluck("id", &locked).Error
+	forUpdate := clause.Locking{Strength: "UPDATE"}
+	return tx.Table(s.errors.Name).Where("id IN (?)", s.idRows(ids)).Order("id").Clauses(forUpdate).Pluck("id", &locked).Error
 }
 
 func (s *store) markFailedAgain(tx *gorm.DB, ids []uuid.UUID) error {
-	for chunk := range slices.Chunk(slices.SortedFunc(slices.Values(ids), func(a, b uuid.UUID) int { return slices.Compare(a[:], b[:]) }), rowsPerStatement) {
+	sorted := slices.SortedFunc(slices.Values(ids), func(a, b uuid.UUID) int { return slices.Compare(a[:], b[:]) })
+	for chunk := range slices.Chunk(sorted, rowsPerStatement) {
 		if err := s.lockErrors(tx, chunk); err != nil {
 			return err
 		}
@@ -104,7 +107,9 @@ func (s *store) updateErrors(tx *gorm.DB, errs []errorstate.Error) ([]uuid.UUID,
 		"resend_topic_id", "resend_record_time",
 	}
 	changed := columnsOf(convert(errs, newErrorRow), append(changeable, "id", "version", "outcome")...)
-	changed = append(changed, columnsOf(convert(errs, func(e errorstate.Error) struct{ Lease id } { return struct{ Lease id }{id(e.Lease)} }))...)
+	type tokenRow struct{ Lease id }
+	tokens := convert(errs, func(e errorstate.Error) tokenRow { return tokenRow{id(e.Lease)} })
+	changed = append(changed, columnsOf(tokens)...)
 	for i := range changed {
 		changed[i].Name = "new_" + changed[i].Name
 	}
