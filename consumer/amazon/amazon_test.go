@@ -49,9 +49,9 @@ func isolate(t *testing.T) {
 			return
 		}
 		_, _ = fmt.Fprintf(w, `<AssumeRoleResponse><AssumeRoleResult><Credentials>
-<AccessKeyId>%s</AccessKeyId><SecretAccessKey>%s</SecretAccessKey>
+			<AccessKeyId>%s</AccessKeyId><SecretAccessKey>%s</SecretAccessKey>
 			<SessionToken>%s</SessionToken><Expiration>2999-01-01T00:00:00Z</Expiration>
-</Credentials></AssumeRoleResult></AssumeRoleResponse>`,
+			</Credentials></AssumeRoleResult></AssumeRoleResponse>`,
 			assumed.AccessKeyID, assumed.SecretAccessKey, assumed.SessionToken)
 	}))
 	t.Cleanup(sts.Close)

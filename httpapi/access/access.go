@@ -9,7 +9,7 @@ import (
 	"github.com/ehs/ehs/errorstate"
 )
 
-// Permission allows one kind of thing.
+// Permission allows one kind of action.
 type Permission string
 
 // The permissions. None implies another.
@@ -43,10 +43,10 @@ type Grant struct {
 
 // Principal is whoever makes a request.
 type Principal struct {
-	// Name stands in the audit trail.
+	// Name is shown in the audit trail.
 	Name   string  `json:"name"`
 	Grants []Grant `json:"grants"`
-	// Identity, if known, stands in the audit trail as jEAP's routes show it.
+	// Identity, if known, is recorded in the audit trail as jEAP's routes show it.
 	Identity errorstate.Identity `json:"-"`
 }
 

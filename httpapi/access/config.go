@@ -2,7 +2,7 @@ package access
 
 import "time"
 
-// OIDC signs browsers in by the code flow with PKCE, and takes bearer JWTs from scripts.
+// OIDC signs browsers in by the code flow with PKCE, and accepts bearer JWTs from scripts.
 // Register <public URL>/auth/callback as the client's redirect URI.
 type OIDC struct {
 	// Issuer and ClientID are required.
@@ -15,13 +15,13 @@ type OIDC struct {
 	Audiences []string
 	// SessionLifetime is how long a sign-in, and the permissions read at it, last. Default: 8 hours.
 	SessionLifetime time.Duration
-	// JEAP names the issuers whose bearer tokens are judged by jEAP's rules.
+	// JEAP names the issuers whose bearer tokens are checked by jEAP's rules.
 	JEAP JEAP
 }
 
-// JEAP takes bearer tokens as a jEAP service does. They need the claim ctx, and may lack an audience.
+// JEAP accepts bearer tokens as a jEAP service does. They need the claim ctx, and may lack an audience.
 type JEAP struct {
-	// Issuers may include OIDC.Issuer, whose bearer tokens are then judged by these rules alone.
+	// Issuers may include OIDC.Issuer, whose bearer tokens are then checked by these rules alone.
 	Issuers []JEAPIssuer
 	// ResourceID must be in a token's aud, unless that is empty or ctx is B2B. Default: the service's name.
 	ResourceID string
@@ -31,7 +31,7 @@ type JEAP struct {
 
 // JEAPIssuer is an authorization server or a B2B gateway.
 type JEAPIssuer struct {
-	// Issuer is its tokens' iss. It is required.
+	// Issuer is the claim iss of its tokens. It is required.
 	Issuer string
 	// KeysURL serves its keys. Default: <Issuer>/protocol/openid-connect/certs.
 	KeysURL string
@@ -40,12 +40,12 @@ type JEAPIssuer struct {
 	// EIAM reads role as userroles and userExtId as ext_id, and takes ctx to be USER.
 	EIAM bool
 
-	// Introspect says for which tokens the issuer is asked whether they are active, and for
-	// the claims that they lack: "always", or "lightweight" for those without their roles. Default: none.
+	// Introspect says for which tokens the issuer is asked whether they are active, and for the claims that they lack.
+	// It is "always", or "lightweight" for only the tokens that lack their roles. Default: none.
 	Introspect string
 	// IntrospectionURL is where to ask. Default: <Issuer>/protocol/openid-connect/token/introspect.
 	IntrospectionURL string
-	// ClientID is who asks. Default: JEAP.ResourceID.
+	// ClientID is the client that calls IntrospectionURL. Default: JEAP.ResourceID.
 	ClientID string
 	// SecretFile holds that client's secret, if it is not JEAP.IntrospectionSecret.
 	SecretFile string
