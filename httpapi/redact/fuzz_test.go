@@ -20,7 +20,7 @@ func newStrictRedactor(t testing.TB) redact.Redactor {
 	return r
 }
 
-// leaks looks at a document as a parser reads it, and so through its escapes.
+// leaks checks a parsed document, so that escapes cannot hide a match.
 func leaks(value any) (found bool) {
 	switch v := value.(type) {
 	case map[string]any:
@@ -41,7 +41,8 @@ func leaks(value any) (found bool) {
 
 func FuzzRedact(f *testing.F) {
 	for _, seed := range []string{
-		`{"pin":1234,"a":[{"P\u0069n" : {"b":[1]}}]}`, `[4111111111111111,"\u0034111111111111111"]`, `{"4111111111111111":"pin=1, x"}`, `{"a":"{\"pin\":\"1\"}"}`,
+		`{"pin":1234,"a":[{"P\u0069n" : {"b":[1]}}]}`, `[4111111111111111,"\u0034111111111111111"]`,
+		`{"4111111111111111":"pin=1, x"}`, `{"a":"{\"pin\":\"1\"}"}`,
 		` [ 1.50 , "\u00e4<" ] `, `{"pin":`, "pin: 12", "\xff", "", `[null]`,
 	} {
 		f.Add([]byte(seed))
@@ -81,7 +82,9 @@ func TestExtremeJSONIsMaskedOrHidden(t *testing.T) {
 		return "[" + strings.Repeat("1,", 100_000) + core + "]" + strings.Repeat(" ", 4<<20)
 	}
 	const plain, masked = `{"pin":7}`, `{"pin":"` + redact.Mask + `"}`
-	for _, c := range [][2]string{{nested(9999, plain), nested(9999, masked)}, {nested(1_000_000, plain), redact.Hidden}, {padded(plain), padded(masked)}} {
+	for _, c := range [][2]string{
+		{nested(9999, plain), nested(9999, masked)}, {nested(1_000_000, plain), redact.Hidden}, {padded(plain), padded(masked)},
+	} {
 		if got := newStrictRedactor(t).Redact(redact.Content{Value: []byte(c[0])}).Value; string(got) != c[1] {
 			t.Errorf("%d bytes are shown as %.40q", len(c[0]), got)
 		}

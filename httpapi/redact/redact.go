@@ -36,10 +36,11 @@ type Content struct {
 	// Service is empty for a text that can be about any service, such as a bulk action's reason.
 	Service, Topic string
 
-	// Key and Value are the record's. One that was decoded with a schema comes again in further calls, as JSON.
+	// Key and Value are the record's bytes. If one was decoded with a schema, Redact is called again with it as JSON.
 	Key, Value []byte
 	Headers    []errorstate.Header
-	// Texts are the error's message, description and stack trace, the message's id, reasons, notes and the like. Keep their number.
+	// Texts are the error's message, description and stack trace, the message's id, reasons, notes and the like.
+	// Redact must return as many as it was given.
 	Texts []string
 }
 
@@ -50,10 +51,10 @@ const (
 	Hidden = "[hidden]"
 )
 
-// Rules describes the ready Redactor.
+// Rules describes the Redactor that New returns.
 type Rules struct {
 	// Fields are masked as JSON members at any depth, as headers, and as name=value
-	// or name: value in texts. Letter case, _ and - do not count. With any field, a value that is no JSON is hidden.
+	// or name: value in texts. Letter case, _ and - are ignored. With any field, a value that is no JSON is hidden.
 	Fields []string
 	// Patterns are regular expressions. What they match is masked everywhere.
 	Patterns []string
@@ -65,7 +66,8 @@ func New(rules Rules) (Redactor, error) {
 	var names []string
 	var problems []error
 	for _, field := range rules.Fields {
-		if field = fold(field); field == "" {
+		field = normalizeName(field)
+		if field == "" {
 			problems = append(problems, errors.New("a field to mask has no name"))
 		}
 		var letters []string
@@ -77,7 +79,8 @@ func New(rules Rules) (Redactor, error) {
 	if len(names) > 0 {
 		// A value is quoted, also inside another string; or bracketed, then to the line's end; or runs to a separator.
 		const value = `\\"(?:.*?\\"|.*)|"(?:[^"\\]|\\.)*"?|'[^']*'?|[\[{(].*|[^,;&)\]}\n]+`
-		r.assignment = regexp.MustCompile(`(?i)((?:^|[^\pL\pN])(?:` + strings.Join(names, "|") + `)\\?["']?\s*(?:=>|[:=])\s*)(?:` + value + `)`)
+		name := `(?:^|[^\pL\pN])(?:` + strings.Join(names, "|") + `)`
+		r.assignment = regexp.MustCompile(`(?i)(` + name + `\\?["']?\s*(?:=>|[:=])\s*)(?:` + value + `)`)
 	}
 	for _, pattern := range rules.Patterns {
 		compiled, err := regexp.Compile(pattern)
@@ -98,7 +101,7 @@ type redactor struct {
 	patterns   []*regexp.Regexp
 }
 
-func fold(name string) string {
+func normalizeName(name string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '_' || r == '-' || r == ' ' {
 			return -1
@@ -110,7 +113,8 @@ func fold(name string) string {
 func (r redactor) Redact(c Content) Content {
 	c.Key, c.Value = r.bytes(c.Key, true), r.bytes(c.Value, len(r.fields) == 0)
 	for i, h := range c.Headers {
-		if c.Headers[i].Value = r.bytes(h.Value, true); slices.Contains(r.fields, fold(h.Key)) {
+		c.Headers[i].Value = r.bytes(h.Value, true)
+		if slices.Contains(r.fields, normalizeName(h.Key)) {
 			c.Headers[i].Value = []byte(Mask)
 		}
 		c.Headers[i].Key = r.text(h.Key)
@@ -155,7 +159,8 @@ func (r redactor) json(document []byte) []byte {
 	replace := func(from int64, with string) {
 		start := len(document) - len(bytes.TrimLeft(document[from:], " \t\r\n,:"))
 		quoted, _ := json.Marshal(with)
-		masked, copied = append(append(masked, document[copied:start]...), quoted...), int(decoder.InputOffset())
+		masked = append(append(masked, document[copied:start]...), quoted...)
+		copied = int(decoder.InputOffset())
 	}
 	for {
 		from := decoder.InputOffset()
@@ -173,7 +178,8 @@ func (r redactor) json(document []byte) []byte {
 			replace(from, safe)
 		}
 		from = decoder.InputOffset()
-		if isName := bytes.HasPrefix(bytes.TrimLeft(document[from:], " \t\r\n"), []byte(":")); isName && slices.Contains(r.fields, fold(plain)) {
+		isName := bytes.HasPrefix(bytes.TrimLeft(document[from:], " \t\r\n"), []byte(":"))
+		if isName && slices.Contains(r.fields, normalizeName(plain)) {
 			if decoder.Decode(new(json.RawMessage)) != nil {
 				return []byte(Hidden)
 			}

@@ -41,12 +41,19 @@ func TestKeysHeadersAndTexts(t *testing.T) {
 	got := newRedactor(t, "fullName", "authorization").Redact(redact.Content{
 		Key:     []byte("a@example.org"),
 		Headers: []errorstate.Header{{Key: "Authorization", Value: []byte("Bearer x")}, {Key: "null"}, {Key: "raw", Value: []byte{0xff}}},
-		Texts:   []string{`Customer(full_name=A B, id=7)`, `bad body {"fullName":"A, B","n":1}`, `got "{\"fullName\":\"A, B\"}"`, "fullName: {first: A, last: B}\nnext"},
+		Texts: []string{
+			`Customer(full_name=A B, id=7)`, `bad body {"fullName":"A, B","n":1}`,
+			`got "{\"fullName\":\"A, B\"}"`, "fullName: {first: A, last: B}\nnext",
+		},
 	})
 	want := redact.Content{
-		Key:     []byte("•••"),
-		Headers: []errorstate.Header{{Key: "Authorization", Value: []byte("•••")}, {Key: "null"}, {Key: "raw", Value: []byte(redact.Hidden)}},
-		Texts:   []string{`Customer(full_name=•••, id=7)`, `bad body {"fullName":•••,"n":1}`, `got "{\"fullName\":•••}"`, "fullName: •••\nnext"},
+		Key: []byte("•••"),
+		Headers: []errorstate.Header{
+			{Key: "Authorization", Value: []byte("•••")}, {Key: "null"}, {Key: "raw", Value: []byte(redact.Hidden)},
+		},
+		Texts: []string{
+			`Customer(full_name=•••, id=7)`, `bad body {"fullName":•••,"n":1}`, `got "{\"fullName\":•••}"`, "fullName: •••\nnext",
+		},
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %q\nwant %q", got, want)
