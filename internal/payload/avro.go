@@ -26,7 +26,8 @@ func (t *avroType) write(w *writer, f frame) (name string) {
 		r.blob(t, f.body)
 		return t.kind
 	}
-	if r.value(t); len(r.rest) > 0 {
+	r.value(t)
+	if len(r.rest) > 0 {
 		w.fail(fmt.Errorf("it does not end where the schema does, but %d of its bytes later", len(r.rest)))
 	}
 	if branch, _ := binary.Varint(f.body); t.kind == "union" && w.err == nil {
@@ -77,7 +78,7 @@ func (r *avroReader) index(count int) (int64, bool) {
 }
 
 func (r *avroReader) value(t *avroType) {
-	if !r.spend(1) {
+	if !r.addSteps(1) {
 		return
 	}
 	switch t.kind {
@@ -85,7 +86,8 @@ func (r *avroReader) value(t *avroType) {
 		r.raw("null")
 	case "boolean":
 		b := r.littleEndian(1)
-		if r.raw(strconv.FormatBool(b == 1)); b > 1 {
+		r.raw(strconv.FormatBool(b == 1))
+		if b > 1 {
 			r.fail(errMismatch)
 		}
 	case "int", "long":

@@ -30,10 +30,12 @@ const orderSchema = `{"type":"record","name":"Order","namespace":"shop","fields"
 
 func order() []byte {
 	parent := map[string]any{
-		"zone": "", "id": 0, "total": new(big.Rat), "at": nil, "state": "NEW", "ratios": []any{}, "tags": map[string]any{}, "blob": []byte("text"), "parent": nil,
+		"zone": "", "id": 0, "total": new(big.Rat), "at": nil, "state": "NEW", "ratios": []any{}, "tags": map[string]any{},
+		"blob": []byte("text"), "parent": nil,
 	}
 	return must(avro.MustParse(orderSchema).Encode(map[string]any{
-		"zone": "Zürich <\"1\">\n\x00", "id": int64(math.MaxInt64), "total": big.NewRat(-25, 2), "at": time.UnixMilli(1_700_000_000_120), "state": "PAID",
+		"zone": "Zürich <\"1\">\n\x00", "id": int64(math.MaxInt64), "total": big.NewRat(-25, 2),
+		"at": time.UnixMilli(1_700_000_000_120), "state": "PAID",
 		"ratios": []any{0.1, math.NaN(), math.Inf(-1)}, "tags": map[string]any{"gift": true}, "blob": []byte{0xff, 0}, "parent": parent,
 	}))
 }
@@ -49,7 +51,8 @@ func sized(b ...byte) []byte { return append(long(int64(len(b))), b...) }
 
 func TestAvroReadsAsPeopleExpect(t *testing.T) {
 	d := decode(registry.Schema{Text: orderSchema}, order())
-	wantJSON(t, d, `{"zone":"Zürich <\"1\">\n\u0000","id":9223372036854775807,"total":-12.50,"at":"2023-11-14T22:13:20.12Z","state":"PAID",`+
+	wantJSON(t, d, `{"zone":"Zürich <\"1\">\n\u0000","id":9223372036854775807,"total":-12.50,`+
+		`"at":"2023-11-14T22:13:20.12Z","state":"PAID",`+
 		`"ratios":[0.1,"NaN","-Infinity"],"tags":{"gift":true},"blob":"0xff00",`+
 		`"parent":{"zone":"","id":0,"total":0.00,"at":null,"state":"NEW","ratios":[],"tags":{},"blob":"text","parent":null}}`)
 	if d.SchemaName != "shop.Order" || d.SchemaType != registry.Avro {
@@ -66,7 +69,8 @@ func TestAvroJSONIsAvrosOwn(t *testing.T) {
 		t.Errorf("got %s\nwant %s", got, reference)
 	}
 	var indented bytes.Buffer
-	if _ = json.Indent(&indented, []byte(got), "", "  "); indented.String() != got {
+	_ = json.Indent(&indented, []byte(got), "", "  ")
+	if indented.String() != got {
 		t.Errorf("not indented: %s", got)
 	}
 }
@@ -109,10 +113,13 @@ func TestAvroTypes(t *testing.T) {
 func TestAvroReferences(t *testing.T) {
 	money := map[string]registry.Schema{"Money": {Text: `{"type":"record","name":"common.Money","fields":[{"name":"cents","type":"int"}]}`}}
 	record := func(name string) registry.Schema {
-		return registry.Schema{Text: `{"type":"record","name":"` + name + `","namespace":"shop","fields":[{"name":"sum","type":"common.Money"}]}`, References: money}
+		text := `{"type":"record","name":"` + name + `","namespace":"shop","fields":[{"name":"sum","type":"common.Money"}]}`
+		return registry.Schema{Text: text, References: money}
 	}
-	d := decode(registry.Schema{Text: `["shop.Paid","shop.Refunded"]`, References: map[string]registry.Schema{"a": record("Paid"), "b": record("Refunded")}}, long(1, 250))
-	if wantJSON(t, d, `{"sum":{"cents":250}}`); d.SchemaName != "shop.Refunded" {
+	references := map[string]registry.Schema{"a": record("Paid"), "b": record("Refunded")}
+	d := decode(registry.Schema{Text: `["shop.Paid","shop.Refunded"]`, References: references}, long(1, 250))
+	wantJSON(t, d, `{"sum":{"cents":250}}`)
+	if d.SchemaName != "shop.Refunded" {
 		t.Errorf("named %s", d.SchemaName)
 	}
 }
@@ -126,7 +133,8 @@ func TestAvroThatDoesNotFitIsRefused(t *testing.T) {
 
 	doubling := `{"type":"record","name":"R0","fields":[]}`
 	for i := 1; i < 60; i++ {
-		doubling = fmt.Sprintf(`{"type":"record","name":"R%d","fields":[{"name":"a","type":%s},{"name":"b","type":"R%d"}]}`, i, doubling, i-1)
+		doubling = fmt.Sprintf(`{"type":"record","name":"R%d","fields":[{"name":"a","type":%s},{"name":"b","type":"R%d"}]}`,
+			i, doubling, i-1)
 	}
 	for _, c := range []struct {
 		schema string

@@ -116,10 +116,11 @@ func (names avroNames) define(t *avroType, tree map[string]any, namespace string
 	if own, given := tree["namespace"].(string); given {
 		namespace = own
 	}
-	// Each name repeats its namespace, so a long one would multiply.
+	// Each full name repeats its namespace, so a long namespace would take memory once for every type.
 	const maxName = 500
 	name := as[string](tree["name"])
-	if t.name = qualify(namespace, name); name == "" || len(t.name) > maxName {
+	t.name = qualify(namespace, name)
+	if name == "" || len(t.name) > maxName {
 		return fmt.Errorf("a %s needs a full name of 1 to %d bytes", t.kind, maxName)
 	}
 	names[t.name] = t

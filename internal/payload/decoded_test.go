@@ -28,8 +28,14 @@ func TestAvroJSONShowsNoMoreThanTheMaskedJSON(t *testing.T) {
 		json, avroJSON string
 	}{
 		"nothing": {rules(redact.Rules{Fields: []string{"other"}}), plain.JSON, plain.AvroJSON},
-		"a field": {rules(redact.Rules{Fields: []string{"iban"}}), `{"iban":"•••","born":"1970-01-12"}`, `{"iban": "•••", "born": {"int": 11}}`},
-		"a date":  {rules(redact.Rules{Patterns: []string{`\d{4}-\d\d-\d\d`}}), `{"iban":"CH93","born":"•••"}`, `{"iban":"CH93","born":"•••"}`},
+		"a field": {
+			rules(redact.Rules{Fields: []string{"iban"}}),
+			`{"iban":"•••","born":"1970-01-12"}`, `{"iban": "•••", "born": {"int": 11}}`,
+		},
+		"a date": {
+			rules(redact.Rules{Patterns: []string{`\d{4}-\d\d-\d\d`}}),
+			`{"iban":"CH93","born":"•••"}`, `{"iban":"CH93","born":"•••"}`,
+		},
 		"a path":  {byPath, `{"iban":0,"born":"1970-01-12"}`, `{"iban":0,"born":"1970-01-12"}`},
 		"a panic": {redact.RedactorFunc(func(redact.Content) redact.Content { panic("bug") }), `"[hidden]"`, `"[hidden]"`},
 	} {
@@ -40,7 +46,9 @@ func TestAvroJSONShowsNoMoreThanTheMaskedJSON(t *testing.T) {
 		}
 	}
 	key := plain
-	if (Masker{Redactor: rules(redact.Rules{Fields: []string{"iban"}})}).Decoded("billing", errorstate.Record{}, &key, nil); key.JSON != `{"iban":"•••","born":"1970-01-12"}` {
+	masker := Masker{Redactor: rules(redact.Rules{Fields: []string{"iban"}})}
+	masker.Decoded("billing", errorstate.Record{}, &key, nil)
+	if key.JSON != `{"iban":"•••","born":"1970-01-12"}` {
 		t.Errorf("the key: %s", key.JSON)
 	}
 }

@@ -11,7 +11,8 @@ import (
 func FuzzDecode(f *testing.F) {
 	f.Add(orderSchema, "AVRO", byNumber.Frame(order()))
 	f.Add(orderSchema, "AVRO", compressed(order()))
-	f.Add(`["null",{"type":"map","values":{"type":"fixed","name":"F","size":1,"logicalType":"decimal","scale":3}}]`, "AVRO", byGUID.Frame(long(1, 1, 0, 5, 0)))
+	f.Add(`["null",{"type":"map","values":{"type":"fixed","name":"F","size":1,"logicalType":"decimal","scale":3}}]`,
+		"AVRO", byGUID.Frame(long(1, 1, 0, 5, 0)))
 	f.Add(invoiceSchema().Text, "PROTOBUF", byNumber.Frame(first(invoice())))
 	f.Add(`message M { repeated group G = 1 { optional M m = 2; } }`, "PROTOBUF", byGlue.Frame([]byte{0, 11, 18, 0, 12}))
 	f.Add(`{"title":"T"}`, "JSON", byGUID.Frame([]byte(`{"a": [1e400]}`)))
@@ -22,7 +23,8 @@ func FuzzDecode(f *testing.F) {
 		}
 		switch d := holding(schema).value(event(value)); {
 		case d == nil:
-		case strings.Contains(d.Problem, "panic"), (d.Problem == "") != json.Valid([]byte(d.JSON)), d.AvroJSON != "" && !json.Valid([]byte(d.AvroJSON)):
+		case strings.Contains(d.Problem, "panic"), (d.Problem == "") != json.Valid([]byte(d.JSON)),
+			d.AvroJSON != "" && !json.Valid([]byte(d.AvroJSON)):
 			t.Errorf("got %+v", d)
 		}
 	})

@@ -32,9 +32,11 @@ func (m Masker) Decoded(service string, record errorstate.Record, key, value *De
 
 func maskDecoded(d *Decoded, mask func(string) string) (masked bool) {
 	plain := *d
-	if d.JSON = mask(d.JSON); d.AvroJSON != "" {
-		// A rule can miss in Avro's JSON, where a date is a number and a union adds a level.
-		if d.AvroJSON = mask(d.AvroJSON); !showsNoMore(*d, plain) {
+	d.JSON = mask(d.JSON)
+	if d.AvroJSON != "" {
+		// A rule can fail to match in Avro's JSON, where a date is a number and a union adds a level.
+		d.AvroJSON = mask(d.AvroJSON)
+		if !showsNoMore(*d, plain) {
 			d.AvroJSON = d.JSON
 		}
 	}

@@ -33,7 +33,8 @@ func (m Masker) Error(e errorstate.Error) errorstate.Error {
 	}
 	e.Event.Record = m.Record(e.Failure.Service, e.Event.Record, texts...)
 	if e.Edited != nil {
-		e.Edited = new(m.Record(e.Failure.Service, errorstate.Record{Topic: e.Event.Topic, Key: e.Edited.Key, Value: e.Edited.Value, Headers: e.Edited.Headers}))
+		edited := errorstate.Record{Topic: e.Event.Topic, Key: e.Edited.Key, Value: e.Edited.Value, Headers: e.Edited.Headers}
+		e.Edited = new(m.Record(e.Failure.Service, edited))
 	}
 	return e
 }
@@ -49,7 +50,9 @@ func (m Masker) Record(service string, record errorstate.Record, texts ...*strin
 		content.Texts = append(content.Texts, *text)
 	}
 	if jobs.Guard(m.Log, "redactor", func() { content = m.Redactor.Redact(content) }) != nil || len(content.Texts) != len(texts) {
-		content = redact.Content{Key: []byte(redact.Hidden), Value: []byte(redact.Hidden), Texts: slices.Repeat([]string{redact.Hidden}, len(texts))}
+		content = redact.Content{
+			Key: []byte(redact.Hidden), Value: []byte(redact.Hidden), Texts: slices.Repeat([]string{redact.Hidden}, len(texts)),
+		}
 	}
 	record.Key, record.Value, record.Headers = content.Key, content.Value, content.Headers
 	for i, text := range texts {

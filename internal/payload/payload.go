@@ -11,8 +11,8 @@ import (
 	"github.com/ehs/ehs/failure/registry"
 )
 
-// patience is how long a message waits for its schemas.
-const patience = 3 * time.Second
+// schemaWait is how long decoding a message waits for its schemas.
+const schemaWait = 3 * time.Second
 
 // Decoded is a key or a value as JSON.
 type Decoded struct {
@@ -26,20 +26,20 @@ type Decoded struct {
 	SchemaName string        `json:"schemaName,omitempty"`
 	// Problem says why the bytes could not be decoded. It quotes none of them but the schema's id.
 	Problem string `json:"problem,omitempty"`
-	// Unavailable means that the Problem lies with the registry, and may pass.
+	// Unavailable means that the Problem is caused by the registry, and may be temporary.
 	Unavailable bool `json:"-"`
 	// Withheld means that bytes were left out, as the Style asked.
 	Withheld bool `json:"-"`
 }
 
-// Style says what is wanted of a message.
+// Style holds the options for decoding a message.
 type Style struct {
 	AvroJSON bool
-	// Discreet withholds what no redactor could read: bytes that are not text, and an id that named no schema.
+	// Discreet leaves out what no redactor could read: bytes that are not text, and an id that named no schema.
 	Discreet bool
 }
 
-// Session decodes the messages of one request, so that it waits out a failing registry only once.
+// Session decodes the messages of one request, so that it waits for a failing registry only once.
 // It is for one goroutine.
 type Session struct {
 	renderer *Renderer
@@ -48,7 +48,7 @@ type Session struct {
 	slow map[string]bool
 }
 
-// Session starts one. A nil Renderer has no registry.
+// Session starts a Session. A nil Renderer has no registry.
 func (r *Renderer) Session() *Session {
 	if r == nil {
 		r = NewRenderer(nil)
@@ -58,7 +58,7 @@ func (r *Renderer) Session() *Session {
 
 // Decode returns nil for a key or a value that names no schema.
 func (s *Session) Decode(ctx context.Context, event errorstate.CausingEvent, style Style) (key, value *Decoded) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, schemaWait)
 	defer cancel()
 	if flag, _ := event.Header("jeap_encrypted_value"); flag == "\x01" && len(event.Value) > 0 {
 		value = &Decoded{Problem: "It is encrypted."}
@@ -76,10 +76,10 @@ type frame struct {
 	id   registry.ID
 	body []byte
 	// inHeader means that a header named the schema, followed by indexes.
-	inHeader bool
-	indexes  []byte
-	damage   error
-	// likely means that the id is no coincidence.
+	inHeader   bool
+	indexes    []byte
+	unframeErr error
+	// likely means that the first bytes are probably a schema's id, and do not only look like one.
 	likely bool
 }
 
@@ -92,7 +92,7 @@ func frameOf(record errorstate.Record, part string, content []byte) (f frame, fo
 			return frame{id: id, body: content, inHeader: true, indexes: indexes, likely: true}, true
 		}
 	}
-	f.id, f.body, f.damage = registry.Unframe(content)
+	f.id, f.body, f.unframeErr = registry.Unframe(content)
 	switch f.id.Framing {
 	case registry.ConfluentNumber:
 		// Registries count up from 1. Eight bytes are most often a number, such as a time.
@@ -100,13 +100,13 @@ func frameOf(record errorstate.Record, part string, content []byte) (f frame, fo
 	case registry.Glue:
 		f.likely = f.id.UUID.Version() == 4
 	}
-	return f, !errors.Is(f.damage, registry.ErrUnframed) && f.id != registry.ID{}
+	return f, !errors.Is(f.unframeErr, registry.ErrUnframed) && f.id != registry.ID{}
 }
 
 func (s *Session) decode(ctx context.Context, key schemaKey, f frame, style Style) *Decoded {
 	schema, err := s.schema(ctx, key)
 	if err != nil {
-		return lacking(f, err, style)
+		return describeMissingSchema(f, err, style)
 	}
 	d := &Decoded{SchemaType: schema.language, SchemaID: f.id.String()}
 	if err := schema.render(d, f, style); err != nil {
@@ -129,24 +129,26 @@ func (s *Session) schema(ctx context.Context, key schemaKey) (*compiled, error) 
 		return nil, err
 	}
 	schema, err := s.renderer.load(ctx, key)
-	if s.slow[key.cluster] = errors.Is(err, errSlow); err != nil && !absent(err) {
+	s.slow[key.cluster] = errors.Is(err, errSlow)
+	if err != nil && !isMissing(err) {
 		s.failed[key] = err
 	}
 	return schema, err
 }
 
-func absent(err error) bool {
+func isMissing(err error) bool {
 	return errors.Is(err, errNoRegistry) || errors.Is(err, registry.ErrNotFound)
 }
 
-// lacking explains a schema that could not be had. Any bytes can start like an id, so it is sparing with that.
-func lacking(f frame, err error, style Style) *Decoded {
+// describeMissingSchema explains why a schema could not be loaded. Any bytes can start like an id,
+// so it returns nil if the schema does not exist and the id is unlikely.
+func describeMissingSchema(f frame, err error, style Style) *Decoded {
 	name, cause := "schema "+f.id.String(), ": "+err.Error()
 	if style.Discreet {
 		name, cause = "a schema", ""
 	}
 	switch {
-	case !absent(err):
+	case !isMissing(err):
 		return &Decoded{Problem: "It seems to name " + name + ", but the schema registry fails" + cause + ".", Unavailable: true}
 	case !f.likely:
 		return nil

@@ -104,10 +104,12 @@ func TestEveryFramingOfKeyAndValue(t *testing.T) {
 		"Glue":        {byGlue.Frame(body), nil, byGlue},
 		"zlib":        {compressed(body), nil, byGlue},
 	} {
-		e := event(c.content, errorstate.Header{Key: "__value_schema_id", Value: c.header}, errorstate.Header{Key: "__key_schema_id", Value: c.header})
+		e := event(c.content,
+			errorstate.Header{Key: "__value_schema_id", Value: c.header}, errorstate.Header{Key: "__key_schema_id", Value: c.header})
 		e.Key = c.content
 		key, value := r.Session().Decode(t.Context(), e, Style{})
-		if want := (Decoded{JSON: want, SchemaType: registry.JSON, SchemaID: c.id.String(), SchemaName: "Order"}); key == nil || *key != want || *value != want {
+		wantDecoded := Decoded{JSON: want, SchemaType: registry.JSON, SchemaID: c.id.String(), SchemaName: "Order"}
+		if key == nil || *key != wantDecoded || *value != wantDecoded {
 			t.Errorf("%s: got %+v and %+v", name, key, value)
 		}
 	}
@@ -127,7 +129,10 @@ func TestBytesThatOnlyStartLikeAnIDPassQuietly(t *testing.T) {
 		return registry.Schema{}, registry.ErrNotFound
 	})
 	for _, r := range []*Renderer{nil, unknown, holding(registry.Schema{Text: orderSchema})} {
-		for _, content := range [][]byte{{}, {0}, []byte("text"), number(42), number(123456789), number(1_700_000_000_000), make([]byte, 64), []byte("\x00\xf3 random bytes")} {
+		for _, content := range [][]byte{
+			{}, {0}, []byte("text"), number(42), number(123456789), number(1_700_000_000_000),
+			make([]byte, 64), []byte("\x00\xf3 random bytes"),
+		} {
 			if d := r.value(event(content)); d != nil {
 				t.Errorf("%x: %+v", content, d)
 			}
@@ -159,7 +164,8 @@ func TestARegistryThatHangsIsWaitedForOnce(t *testing.T) {
 		var calls atomic.Int32
 		answer := make(chan struct{})
 		r := using(func(_ context.Context, id registry.ID) (registry.Schema, error) {
-			if calls.Add(1); id != byGUID {
+			calls.Add(1)
+			if id != byGUID {
 				<-answer // and ignores its context
 			}
 			return registry.Schema{Text: `"int"`}, nil
@@ -169,15 +175,17 @@ func TestARegistryThatHangsIsWaitedForOnce(t *testing.T) {
 		session := r.Session()
 		for n := range uint32(5) {
 			_, d := session.Decode(t.Context(), event(registry.ID{Number: 7 + n}.Frame([]byte{2})), Style{})
-			if wantProblem(t, d, "not answered within 3s"); !d.Unavailable {
-				t.Error("the problem is not put down to the registry")
+			wantProblem(t, d, "not answered within 3s")
+			if !d.Unavailable {
+				t.Error("the problem is not attributed to the registry")
 			}
 		}
 		_, d := session.Decode(t.Context(), known, Style{})
 		wantJSON(t, d, "1")
 		close(answer)
 		synctest.Wait()
-		if wantJSON(t, r.value(event(byNumber.Frame([]byte{4}))), "2"); calls.Load() != 2 {
+		wantJSON(t, r.value(event(byNumber.Frame([]byte{4}))), "2")
+		if calls.Load() != 2 {
 			t.Errorf("%d lookups, want 2", calls.Load())
 		}
 	})
@@ -186,7 +194,8 @@ func TestARegistryThatHangsIsWaitedForOnce(t *testing.T) {
 func TestAFailingRegistryIsAskedAgainByTheNextSession(t *testing.T) {
 	calls := 0
 	r := using(func(context.Context, registry.ID) (registry.Schema, error) {
-		switch calls++; calls {
+		calls++
+		switch calls {
 		case 1:
 			return registry.Schema{}, errors.New("connection refused")
 		case 2:

@@ -35,18 +35,19 @@ func (r protoReader) parse(descriptor protoreflect.MessageDescriptor, b []byte) 
 	m := dynamicpb.NewMessage(descriptor)
 	// A message that lacks a required field is one that an operator needs to see.
 	options := proto.UnmarshalOptions{AllowPartial: true, Resolver: new(protoregistry.Types)}
-	if r.weigh(descriptor, b, r.depth); r.err == nil && options.Unmarshal(b, m) != nil {
+	r.countSteps(descriptor, b, r.depth)
+	if r.err == nil && options.Unmarshal(b, m) != nil {
 		r.fail(errMismatch)
 	}
 	return m
 }
 
-// weigh spends the steps for a message before any memory is taken for it.
-func (r protoReader) weigh(descriptor protoreflect.MessageDescriptor, b []byte, depth int) {
+// countSteps counts a message against the limits on steps and depth, before any memory is allocated for it.
+func (r protoReader) countSteps(descriptor protoreflect.MessageDescriptor, b []byte, depth int) {
 	if depth >= maxDepth {
 		r.fail(errTooDeep)
 	}
-	for r.spend(messageSteps); len(b) > 0 && r.spend(1); {
+	for r.addSteps(messageSteps); len(b) > 0 && r.addSteps(1); {
 		number, wire, size := protowire.ConsumeField(b)
 		if size < 0 {
 			r.fail(errMismatch)
@@ -54,17 +55,18 @@ func (r protoReader) weigh(descriptor protoreflect.MessageDescriptor, b []byte, 
 		}
 		_, _, tag := protowire.ConsumeTag(b)
 		content, field := b[tag:size], descriptor.Fields().ByNumber(number)
-		switch b = b[size:]; {
+		b = b[size:]
+		switch {
 		case field == nil:
 		case field.Message() != nil && wire == protowire.StartGroupType:
 			content, _ = protowire.ConsumeGroup(number, content)
-			r.spend(len(content) / 8) // each level reads it again
-			r.weigh(field.Message(), content, depth+1)
+			r.addSteps(len(content) / 8) // each level reads it again
+			r.countSteps(field.Message(), content, depth+1)
 		case field.Message() != nil && wire == protowire.BytesType:
 			content, _ = protowire.ConsumeBytes(content)
-			r.weigh(field.Message(), content, depth+1)
+			r.countSteps(field.Message(), content, depth+1)
 		case field.IsList() && field.Kind() != protoreflect.StringKind && field.Kind() != protoreflect.BytesKind:
-			r.spend(len(content)) // packed, a number can take one byte
+			r.addSteps(len(content)) // packed, a number can take one byte
 		}
 	}
 }
@@ -78,7 +80,7 @@ func (r protoReader) message(m protoreflect.Message) {
 // fields writes what is set, and the zero values that cannot be told from unset ones.
 func (r protoReader) fields(m protoreflect.Message) {
 	fields := m.Descriptor().Fields()
-	for i := 0; i < fields.Len() && r.spend(1); i++ {
+	for i := 0; i < fields.Len() && r.addSteps(1); i++ {
 		if field := fields.Get(i); !field.HasPresence() || m.Has(field) {
 			r.member(string(field.Name()))
 			r.field(field, m.Get(field))

@@ -38,8 +38,8 @@ func compileProtobuf(ctx context.Context, schema registry.Schema) (func(*writer,
 		if file, err := standard.FindFileByPath(name); err == nil {
 			return file, nil
 		}
-		// A file that nobody has is taken as empty, since it may hold nothing but options.
-		file, entriesDeclared, err := parseProto(name, cmp.Or(texts[name], `syntax = "proto3"; `+ambientProtos[name]))
+		// An imported file that is missing is treated as empty, since it may hold nothing but options.
+		file, entriesDeclared, err := parseProto(name, cmp.Or(texts[name], `syntax = "proto3"; `+implicitProtos[name]))
 		if name == rootFile {
 			s.entriesDeclared = entriesDeclared
 		}
@@ -52,11 +52,11 @@ func compileProtobuf(ctx context.Context, schema registry.Schema) (func(*writer,
 	}
 	s.root, s.sorted = files[0], allMessages(files[0].Messages())
 	slices.SortFunc(s.sorted, func(a, b protoreflect.MessageDescriptor) int { return cmp.Compare(a.FullName(), b.FullName()) })
-	s.learn(s.root, map[string]bool{})
+	s.indexMessages(s.root, map[string]bool{})
 	return s.write, nil
 }
 
-func (s *protoSchema) learn(file protoreflect.FileDescriptor, seen map[string]bool) {
+func (s *protoSchema) indexMessages(file protoreflect.FileDescriptor, seen map[string]bool) {
 	if seen[file.Path()] {
 		return
 	}
@@ -65,7 +65,7 @@ func (s *protoSchema) learn(file protoreflect.FileDescriptor, seen map[string]bo
 		s.known[message.FullName()] = message
 	}
 	for i := range file.Imports().Len() {
-		s.learn(file.Imports().Get(i), seen)
+		s.indexMessages(file.Imports().Get(i), seen)
 	}
 }
 
@@ -104,7 +104,8 @@ func (s *protoSchema) follow(b []byte) (message protoreflect.MessageDescriptor, 
 		return s.declared(messages, 0), r.rest
 	}
 	for range length {
-		if message = s.declared(messages, r.long()); message == nil || r.err != nil {
+		message = s.declared(messages, r.long())
+		if message == nil || r.err != nil {
 			return nil, nil
 		}
 		messages = message.Messages()

@@ -27,7 +27,7 @@ const (
 
 var (
 	errNoRegistry = errors.New("no registry")
-	errSlow       = fmt.Errorf("it has not answered within %v", patience)
+	errSlow       = fmt.Errorf("it has not answered within %v", schemaWait)
 )
 
 // Renderer decodes payloads.
@@ -58,14 +58,14 @@ func (r *Renderer) registryOf(cluster string) registry.Registry {
 	return schemas
 }
 
-// load fetches and compiles a schema. That goes on after ctx ends, so that the next try finds it done.
+// load fetches and compiles a schema. That continues after ctx ends, so that the next call finds it cached.
 func (r *Renderer) load(ctx context.Context, key schemaKey) (*compiled, error) {
 	schemas := r.registryOf(key.cluster)
 	if schemas == nil {
 		return nil, errNoRegistry
 	}
 	load := func() (_ any, err error) {
-		defer survive(&err)
+		defer recoverAsError(&err)
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loadTime)
 		defer cancel()
 		schema, err := schemas.Schema(registry.WithSubject(ctx, key.subject), key.id)
@@ -74,7 +74,7 @@ func (r *Renderer) load(ctx context.Context, key schemaKey) (*compiled, error) {
 		}
 		const growth = 8 // from a schema's text to its compiled form, roughly
 		c := &compiled{language: cmp.Or(schema.Type, registry.Avro), size: growth * (1<<10 + min(schema.Size(), maxSchema))}
-		c.flaw = c.compile(ctx, schema)
+		c.compileErr = c.compile(ctx, schema)
 		r.schemas.Set(key, c, ttlcache.NoTTL)
 		return c, nil
 	}
@@ -87,24 +87,24 @@ func (r *Renderer) load(ctx context.Context, key schemaKey) (*compiled, error) {
 	}
 }
 
-// survive turns a panic into an error. Its value could quote the payload.
-func survive(err *error) {
+// recoverAsError turns a panic into an error. It leaves out the panic's value, which could quote the payload.
+func recoverAsError(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("a panic with a %T", cause)
 	}
 }
 
-// compiled is a schema that is ready for use, unless it has a flaw.
+// compiled is a schema that is ready for use, unless compileErr is set.
 type compiled struct {
-	language registry.Type
-	size     int // in memory, estimated
-	flaw     error
+	language   registry.Type
+	size       int // in memory, estimated
+	compileErr error
 	// write writes the frame's body, and returns the name of its type.
 	write func(*writer, frame) (name string)
 }
 
 func (c *compiled) compile(ctx context.Context, schema registry.Schema) (err error) {
-	defer survive(&err)
+	defer recoverAsError(&err)
 	switch {
 	case c.language == registry.JSON:
 		c.write = compileJSON(schema)
@@ -124,8 +124,8 @@ func (c *compiled) compile(ctx context.Context, schema registry.Schema) (err err
 }
 
 func (c *compiled) render(d *Decoded, f frame, style Style) (err error) {
-	defer survive(&err)
-	if err := cmp.Or(c.flaw, f.damage); err != nil {
+	defer recoverAsError(&err)
+	if err := cmp.Or(c.compileErr, f.unframeErr); err != nil {
 		return err
 	}
 	if len(f.body) > maxBody {
@@ -139,7 +139,8 @@ func (c *compiled) render(d *Decoded, f frame, style Style) (err error) {
 	d.JSON, d.Withheld = string(w.out), w.withheld
 	if style.AvroJSON && c.language == registry.Avro {
 		w = &writer{discreet: style.Discreet, avroJSON: true}
-		if c.write(w, f); w.err == nil { // it is larger, and can pass a limit alone
+		c.write(w, f)
+		if w.err == nil { // this form is larger, so it can exceed a limit that the other did not
 			d.AvroJSON = string(w.out)
 		}
 	}

@@ -49,9 +49,10 @@ func (w *writer) fail(err error) {
 	}
 }
 
-// spend counts work, and reports whether to go on.
-func (w *writer) spend(steps int) bool {
-	if w.steps += steps; w.steps > maxSteps {
+// addSteps counts work, and reports whether to go on.
+func (w *writer) addSteps(steps int) bool {
+	w.steps += steps
+	if w.steps > maxSteps {
 		w.fail(errTooMany)
 	}
 	return w.err == nil
@@ -71,12 +72,14 @@ func (w *writer) nest(brackets string, entries func()) {
 	if w.depth == maxDepth {
 		w.fail(errTooDeep)
 	}
-	if w.raw(brackets[:1]); w.err != nil {
+	w.raw(brackets[:1])
+	if w.err != nil {
 		return
 	}
 	w.depth, w.empty = w.depth+1, true
 	entries()
-	if w.depth--; !w.empty {
+	w.depth--
+	if !w.empty {
 		w.newline()
 	}
 	w.empty = false
@@ -102,7 +105,8 @@ func (w *writer) item() {
 func (w *writer) member(name string) {
 	w.item()
 	w.string(name)
-	if w.raw(":"); w.avroJSON {
+	w.raw(":")
+	if w.avroJSON {
 		w.raw(" ")
 	}
 }
