@@ -31,7 +31,7 @@ func NewBasic(config access.Basic, mapping Mapping, public *url.URL, store persi
 	return &Basic{config: config, mapping: mapping, passwords: newPasswords(), cookies: &cookies{store: store, public: public, now: now}}
 }
 
-// browser is a cookie that shows an earlier sign-in. It lets nobody in, and only earns a budget of guesses of its own.
+// browser is a cookie that shows an earlier sign-in. It does not authenticate: it only gives the browser its own budget of guesses.
 type browser struct{ User string }
 
 const (
@@ -41,12 +41,12 @@ const (
 
 type passwords struct {
 	*guesses
-	// verified spares each request the time that bcrypt takes on purpose.
+	// verified caches the passwords that matched, since bcrypt is too slow to run for each request.
 	verified *ttlcache.Cache[digest, struct{}]
 }
 
 func newPasswords() passwords {
-	return passwords{newGuesses(), ttlcache.New(ttlcache.WithCapacity[digest, struct{}](remembered))}
+	return passwords{newGuesses(), ttlcache.New(ttlcache.WithCapacity[digest, struct{}](maxCached))}
 }
 
 // Authenticate implements access.Authenticator.
@@ -62,7 +62,7 @@ func (b *Basic) Authenticate(r *http.Request) (access.Principal, error) {
 	stored, exists := users[name]
 	a := attempt{user: name, exists: exists, client: clientOf(r)}
 	if id := b.browserOf(r, name); id != "" {
-		a.client, a.proven = id, true
+		a.client, a.signedInBefore = id, true
 	}
 	if err := b.try(a, b.cookies.now(), func() bool { return exists && b.matches(stored, password) }); err != nil {
 		return access.Principal{}, err
@@ -73,7 +73,7 @@ func (b *Basic) Authenticate(r *http.Request) (access.Principal, error) {
 	return b.mapping.principal(claims{"sub": name}), nil
 }
 
-// Remember marks the browser of a user who has signed in, so that every instance knows it. Signing in works without that too.
+// Remember sets the browser cookie for a user who has signed in, so that every instance recognises the browser. It is optional.
 func (b *Basic) Remember(w http.ResponseWriter, r *http.Request) {
 	if name, _, _ := r.BasicAuth(); b.browserOf(r, name) == "" {
 		_ = setCookie(b.cookies, w, r, browserCookie, browser{name}, browserLifetime)
@@ -111,7 +111,8 @@ func BasicUsers(config access.Basic) (map[string]string, error) {
 	}
 	users := map[string]string{}
 	for i, entry := range strings.Split(strings.TrimPrefix(entries, "\uFEFF"), "\n") {
-		if entry = strings.TrimSpace(entry); entry == "" || entry[0] == '#' {
+		entry = strings.TrimSpace(entry)
+		if entry == "" || entry[0] == '#' {
 			continue
 		}
 		name, password, _ := strings.Cut(entry, ":")

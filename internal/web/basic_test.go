@@ -34,7 +34,8 @@ func TestBasicFollowsARotatedFile(t *testing.T) {
 	}
 	old := hash("old")
 	write("\uFEFF# operators\r\nanna:pl,a:in\r\n\r\nbob:" + old + "\n")
-	in := ehstest.Start(t, ehs.WithBasicAuth(access.Basic{UsersFile: file}), ehs.WithAccessRules(rule("sub", "anna", access.View, "billing")))
+	in := ehstest.Start(t,
+		ehs.WithBasicAuth(access.Basic{UsersFile: file}), ehs.WithAccessRules(rule("sub", "anna", access.View, "billing")))
 	check := func(cases map[string]string) {
 		t.Helper()
 		for credentials, want := range cases {
@@ -54,13 +55,16 @@ func TestBasicFollowsARotatedFile(t *testing.T) {
 
 func TestBasicWithoutRulesAllowsEverything(t *testing.T) {
 	b := web.NewBasic(access.Basic{Users: "anna:one, bob:two"}, web.Mapping{}, nil, nil, time.Now)
-	if p, err := b.Authenticate(&http.Request{Header: http.Header{"Authorization": {basic("bob:two")}}}); err != nil || p.Name != "bob" || !p.May(access.Erase, "any") {
+	p, err := b.Authenticate(&http.Request{Header: http.Header{"Authorization": {basic("bob:two")}}})
+	if err != nil || p.Name != "bob" || !p.May(access.Erase, "any") {
 		t.Errorf("got %+v, %v", p, err)
 	}
 }
 
 func TestBasicRefusesEntriesThatCannotWork(t *testing.T) {
-	for _, users := range []string{"", "anna", "anna:", "anna:s3cr3t,more", "anna:{SHA}s3cr3t", "anna:$apr1$salt$s3cr3t", "anna:s3cr3t,anna:other"} {
+	for _, users := range []string{
+		"", "anna", "anna:", "anna:s3cr3t,more", "anna:{SHA}s3cr3t", "anna:$apr1$salt$s3cr3t", "anna:s3cr3t,anna:other",
+	} {
 		if _, err := web.BasicUsers(access.Basic{Users: users}); err == nil || strings.Contains(err.Error(), "s3cr3t") {
 			t.Errorf("%q: %v", users, err)
 		}

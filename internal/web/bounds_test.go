@@ -17,7 +17,7 @@ func TestAFloodOfNamesIsForgottenButAUsersGuessesAreNot(t *testing.T) {
 	for range freeGuesses {
 		_, _ = guess("anna"), guess("nobody")
 	}
-	for i := range remembered {
+	for i := range maxCached {
 		_ = guess(strconv.Itoa(i))
 	}
 	if _, limited := errors.AsType[*TooManyGuesses](guess("anna")); !limited || !errors.Is(guess("nobody"), access.ErrUnauthenticated) {
@@ -30,13 +30,14 @@ func TestAFullListOfSignOutsRevivesNoSession(t *testing.T) {
 		return sealed[session]{Value: session{Began: at}, Expires: at + 10_000, id: strconv.FormatInt(at, 10)}
 	}
 	var out signedOut
-	for at := range int64(mostSignedOut + 5) {
+	for at := range int64(maxSignedOut + 5) {
 		out.add(began(2*at), 2*at)
 	}
-	if len(out.Sessions) != mostSignedOut || !out.has(began(0)) || !out.has(began(8)) || !out.has(began(10)) || out.has(began(11)) {
+	if len(out.Sessions) != maxSignedOut || !out.has(began(0)) || !out.has(began(8)) || !out.has(began(10)) || out.has(began(11)) {
 		t.Errorf("%d sessions, and all before %d", len(out.Sessions), out.Before)
 	}
-	if out.add(began(50_000), 50_000); len(out.Sessions) != 1 {
+	out.add(began(50_000), 50_000)
+	if len(out.Sessions) != 1 {
 		t.Errorf("%d sessions are kept after they have expired", len(out.Sessions)-1)
 	}
 }

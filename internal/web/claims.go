@@ -56,7 +56,7 @@ func identity(tokens []claims) errorstate.Identity {
 		return text.Name(value)
 	}
 	who := errorstate.Identity{Subject: first("sub")}
-	if slices.Contains(Contexts(), first("ctx")) { // other issuers mean other things by it
+	if slices.Contains(Contexts(), first("ctx")) { // other issuers use the claim ctx for other purposes
 		who.Context = first("ctx")
 	}
 	if cmp.Or(who.Context, "USER") == "USER" {

@@ -21,7 +21,8 @@ func TestRoleStrings(t *testing.T) {
 		"view-groups edit-groups":   "jme_@errorgroup",
 		"edit-groups":               "jme_@errorgroup_#edit jme_#edit",
 		"edit-payload erase unmask": "jme_@errorpayload",
-		"": "other JME jmex jme_ _jme jme_@ jme_% jme_error jme_@Error jme_@other jme_* jme_@* jme_@error_#* jme_#view_@error jme_@error_%t " +
+		"": "other JME jmex jme_ _jme jme_@ jme_% jme_error jme_@Error jme_@other jme_* jme_@* jme_@error_#* " +
+			"jme_#view_@error jme_@error_%t " +
 			"jme_%t_@error_!view jme_:t_@error_#view jme_@error_#view_more jme_@error_#view_ jme__@error jme_@error_@error jme_@error#view",
 	} {
 		for role := range strings.FieldsSeq(roles) {
@@ -47,7 +48,8 @@ func TestRulesMatchClaimsOfEveryShape(t *testing.T) {
 		t.Fatal(err)
 	}
 	for rule, want := range map[string]bool{
-		"https://example.org/roles=ops": true, "resource_access.my.app.roles=ops": true, "scope=write": true, "staff=true": true, "team=12345678": true, "team=*": true,
+		"https://example.org/roles=ops": true, "resource_access.my.app.roles=ops": true, "scope=write": true,
+		"staff=true": true, "team=12345678": true, "team=*": true,
 		"resource_access=ops": false, "name=two": false, "none=*": false, "blank=*": false, "missing=*": false, "staff=false": false,
 	} {
 		if claim, value, _ := strings.Cut(rule, "="); token.has(claim, value) != want {

@@ -19,7 +19,7 @@ import (
 	"github.com/ehs/ehs/persistence"
 )
 
-// cookies are sealed with a key in the database, so that every instance can open them.
+// cookies are encrypted with a key in the database, so that every instance can read them.
 type cookies struct {
 	store  persistence.Documents
 	public *url.URL
@@ -79,7 +79,8 @@ func setCookie[T any](c *cookies, w http.ResponseWriter, r *http.Request, name s
 	if err != nil {
 		return err
 	}
-	encoded := base64.RawURLEncoding.EncodeToString(aead.Seal(nil, nil, plain, []byte(name))) //nolint:gosec // this AEAD draws its own nonce
+	encrypted := aead.Seal(nil, nil, plain, []byte(name)) //nolint:gosec // this AEAD draws its own nonce
+	encoded := base64.RawURLEncoding.EncodeToString(encrypted)
 	if len(encoded) > 4000 {
 		return errors.New("the sign-in does not fit a cookie: let fewer access rules match one user")
 	}
@@ -96,7 +97,8 @@ func readCookie[T any](c *cookies, r *http.Request, name string) (none sealed[T]
 		}
 		var content sealed[T]
 		raw, _ := base64.RawURLEncoding.DecodeString(cookie.Value)
-		if plain, err := aead.Open(nil, nil, raw, []byte(name)); err == nil && json.Unmarshal(plain, &content) == nil && c.now().Unix() < content.Expires {
+		plain, err := aead.Open(nil, nil, raw, []byte(name))
+		if err == nil && json.Unmarshal(plain, &content) == nil && c.now().Unix() < content.Expires {
 			digest := sha256.Sum256(raw)
 			content.id = base64.RawURLEncoding.EncodeToString(digest[:12])
 			return content, nil

@@ -20,23 +20,31 @@ import (
 )
 
 func FuzzRole(f *testing.F) {
-	for _, seed := range []string{"shop", "shop_", "shop_@error_#view", "shop_%t_#retry", "shop_:t_@error_!delete", "shop_%t_!view", "shop_@_#view", "shop_eu_@error", "shopx", "shop_#view_@error"} {
+	for _, seed := range []string{
+		"shop", "shop_", "shop_@error_#view", "shop_%t_#retry", "shop_:t_@error_!delete", "shop_%t_!view",
+		"shop_@_#view", "shop_eu_@error", "shopx", "shop_#view_@error",
+	} {
 		f.Add(seed)
 	}
 	grammar := regexp.MustCompile(`^shop(?:(?:_%[^_]+)?(?:_@([^_]+))?(?:_#([^_]+))?|(?:_:[^_]+)?(?:_@([^_]+))?(?:_!([^_]+))?)$`)
 	f.Fuzz(func(t *testing.T, role string) {
 		resource, operation, ok := Mapping{System: "shop"}.parseRole(role)
-		if want := grammar.FindStringSubmatch(role); ok != (want != nil) || ok && (resource != want[1]+want[3] || operation != want[2]+want[4]) {
+		want := grammar.FindStringSubmatch(role)
+		if ok != (want != nil) || ok && (resource != want[1]+want[3] || operation != want[2]+want[4]) {
 			t.Errorf("%q is %q, %q, %t; want %q", role, resource, operation, ok, want)
 		}
 	})
 }
 
 func FuzzClaims(f *testing.F) {
-	for _, seed := range []string{`{"iss":"a","sub":"\u0000","userroles":["shop"]}`, `{"iss":1,"bproles":{"1":[["shop_#view"]]}}`, `{"a":{"b":[1e30,null,true]},"a.b":"ops"}`, `[]`, `null`} {
+	for _, seed := range []string{
+		`{"iss":"a","sub":"\u0000","userroles":["shop"]}`, `{"iss":1,"bproles":{"1":[["shop_#view"]]}}`,
+		`{"a":{"b":[1e30,null,true]},"a.b":"ops"}`, `[]`, `null`,
+	} {
 		f.Add([]byte(seed))
 	}
-	mapping := Mapping{System: "shop", Rules: []access.Rule{{Claim: "a.b", Value: "ops", Grant: access.Grant{Permissions: access.Permissions()}}}}
+	rule := access.Rule{Claim: "a.b", Value: "ops", Grant: access.Grant{Permissions: access.Permissions()}}
+	mapping := Mapping{System: "shop", Rules: []access.Rule{rule}}
 	f.Fuzz(func(t *testing.T, payload []byte) {
 		var c claims
 		_ = json.Unmarshal(payload, &c)
@@ -86,12 +94,15 @@ func FuzzCookie(f *testing.F) {
 			return // too large
 		}
 		cookie, _ := http.ParseSetCookie(w.Header().Get("Set-Cookie"))
-		if got, err := readCookie[[]byte](jar, request("session=junk; session="+cookie.Value), "session"); err != nil || string(got.Value) != s {
+		got, err := readCookie[[]byte](jar, request("session=junk; session="+cookie.Value), "session")
+		if err != nil || string(got.Value) != s {
 			t.Errorf("%q came back as %q, %v", s, got.Value, err)
 		}
 		altered, _ := base64.RawURLEncoding.DecodeString(cookie.Value)
 		altered[int(at)%len(altered)] ^= 1
-		for _, bad := range [][2]string{{"session", s}, {"session", "session=" + base64.RawURLEncoding.EncodeToString(altered)}, {"other", "other=" + cookie.Value}} {
+		for _, bad := range [][2]string{
+			{"session", s}, {"session", "session=" + base64.RawURLEncoding.EncodeToString(altered)}, {"other", "other=" + cookie.Value},
+		} {
 			if _, err := readCookie[[]byte](jar, request(bad[1]), bad[0]); !errors.Is(err, access.ErrUnauthenticated) {
 				t.Errorf("%q: %v", bad[1], err)
 			}

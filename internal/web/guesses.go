@@ -18,11 +18,11 @@ const (
 	// A budget allows freeGuesses wrong passwords at once, and then one for each guessInterval.
 	freeGuesses   = 10
 	guessInterval = time.Minute
-	// remembered bounds the clients, and the names of no user, that have a budget.
-	remembered = 10_000
+	// maxCached bounds each cache: of the clients' budgets, of the unknown user names' budgets, and of verified passwords.
+	maxCached = 10_000
 )
 
-// TooManyGuesses refuses a password without a look at it.
+// TooManyGuesses is the error for a password that was not checked, because its budget is used up.
 type TooManyGuesses struct {
 	// Seconds is the time until the next try, for Retry-After.
 	Seconds int
@@ -35,19 +35,19 @@ func (e *TooManyGuesses) Error() string {
 // budget limits the wrong passwords of those who share it.
 type budget struct {
 	mu sync.Mutex
-	// fullAt is when it has recovered from all of them.
+	// fullAt is when the budget allows freeGuesses wrong passwords again.
 	fullAt time.Time
 }
 
 // try holds the lock while it checks, so that parallel requests get no more tries.
-func (b *budget) try(now time.Time, right func() bool) error {
+func (b *budget) try(now time.Time, isCorrect func() bool) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	debt := max(b.fullAt.Sub(now), 0)
 	if wait := debt - (freeGuesses-1)*guessInterval; wait > 0 {
 		return &TooManyGuesses{int((wait + time.Second - 1) / time.Second)}
 	}
-	if right() {
+	if isCorrect() {
 		return nil
 	}
 	b.fullAt = now.Add(debt + guessInterval)
@@ -59,26 +59,26 @@ func (b *budget) try(now time.Time, right func() bool) error {
 type guesses struct {
 	mu    sync.Mutex
 	users map[string]*budget
-	// strangers are names of no user. They are limited alike, or a 429 would tell which names exist.
-	strangers, clients *ttlcache.Cache[digest, *budget]
+	// unknownUsers are limited like real users, or a 429 would reveal which names exist.
+	unknownUsers, clients *ttlcache.Cache[digest, *budget]
 }
 
 // digest is a cache key of a fixed size, however long a text the request has sent.
 type digest = [sha256.Size]byte
 
 func newGuesses() *guesses {
-	capacity := ttlcache.WithCapacity[digest, *budget](remembered)
-	return &guesses{users: map[string]*budget{}, strangers: ttlcache.New(capacity), clients: ttlcache.New(capacity)}
+	capacity := ttlcache.WithCapacity[digest, *budget](maxCached)
+	return &guesses{users: map[string]*budget{}, unknownUsers: ttlcache.New(capacity), clients: ttlcache.New(capacity)}
 }
 
 // attempt is one request's try at a password.
 type attempt struct {
 	user   string
 	exists bool
-	// client tells the sender from others.
+	// client identifies the sender.
 	client string
-	// proven means that a cookie shows an earlier sign-in of this client.
-	proven bool
+	// signedInBefore means that a cookie shows an earlier sign-in of this client.
+	signedInBefore bool
 }
 
 // clientOf describes a request's sender. Forging the headers gains nothing but the budget of a client that has signed in.
@@ -88,11 +88,11 @@ func clientOf(r *http.Request) string {
 }
 
 // try returns nil, access.ErrUnauthenticated or a TooManyGuesses.
-func (g *guesses) try(a attempt, now time.Time, right func() bool) error {
-	err := g.budgetOf(a).try(now, right)
+func (g *guesses) try(a attempt, now time.Time, isCorrect func() bool) error {
+	err := g.budgetOf(a).try(now, isCorrect)
 	if err == nil {
-		a.proven = true
-		g.budgetOf(a)
+		a.signedInBefore = true
+		g.budgetOf(a) // creates the client's own budget
 	}
 	return err
 }
@@ -101,12 +101,12 @@ func (g *guesses) budgetOf(a attempt) *budget {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	client := sha256.Sum256([]byte(a.user + ":" + a.client))
-	if a.proven || g.clients.Has(client) {
+	if a.signedInBefore || g.clients.Has(client) {
 		own, _ := g.clients.GetOrSet(client, &budget{})
 		return own.Value()
 	}
 	if !a.exists {
-		shared, _ := g.strangers.GetOrSet(sha256.Sum256([]byte(a.user)), &budget{})
+		shared, _ := g.unknownUsers.GetOrSet(sha256.Sum256([]byte(a.user)), &budget{})
 		return shared.Value()
 	}
 	if g.users[a.user] == nil {

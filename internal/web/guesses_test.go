@@ -68,11 +68,11 @@ func TestGuessesAreLimitedAndLockNobodyOut(t *testing.T) {
 		want("a script", try(script, address, "anna:right", "office"), in)
 		burst(address, "anna:guess", map[string]int{wrong: 10, limited: 20})
 		burst(address, "nobody:guess", map[string]int{wrong: 10, limited: 20})
-		want("a script that was at work", try(script, address, "anna:right", "office"), in)
+		want("a script that had signed in", try(script, address, "anna:right", "office"), in)
 		want("a lucky guess", try(script, address, "anna:right", "elsewhere"), limited)
 	}
 	want("a page", try(script, first.JoinPath("/"), "anna:guess", ""), limited)
-	want("a browser that was at work on another instance", try(browser, first.JoinPath("/"), "anna:right", ""), in)
+	want("a browser that had signed in on another instance", try(browser, first.JoinPath("/"), "anna:right", ""), in)
 	want("its cookie without the password", try(browser, first.JoinPath("/"), "anna:guess", ""), wrong)
 	want("its cookie for another name", try(browser, first.JoinPath("/"), "nobody:guess", ""), limited)
 	want("another user", try(script, first.JoinPath("/"), "bob:right", ""), in)

@@ -22,7 +22,7 @@ import (
 // Contexts returns the values that jEAP's claim ctx can have.
 func Contexts() []string { return []string{"USER", "SYS", "B2B"} }
 
-// jeapIssuer judges one issuer's tokens by jEAP's rules.
+// jeapIssuer checks one issuer's tokens by jEAP's rules.
 type jeapIssuer struct {
 	access.JEAPIssuer
 	resourceID, secret string
@@ -40,7 +40,8 @@ func jeapIssuers(config access.JEAP, client *http.Client) map[string]*jeapIssuer
 			i.Contexts = []string{"USER", "SYS"}
 		}
 		keys := oidc.NewRemoteKeySet(oidc.ClientContext(context.Background(), client), cmp.Or(i.KeysURL, keycloak+"/certs"))
-		issuers[i.Issuer] = &jeapIssuer{i, config.ResourceID, config.IntrospectionSecret, oidc.NewVerifier(i.Issuer, keys, checks(oidc.RS256, oidc.RS512)), client}
+		verifier := oidc.NewVerifier(i.Issuer, keys, verifierConfig(oidc.RS256, oidc.RS512))
+		issuers[i.Issuer] = &jeapIssuer{i, config.ResourceID, config.IntrospectionSecret, verifier, client}
 	}
 	return issuers
 }
@@ -83,7 +84,7 @@ func (i *jeapIssuer) introspect(ctx context.Context, raw string, c claims) error
 	if lightweight := pruned || c.has("scope", "lightweight"); i.Introspect == "" || i.Introspect == "lightweight" && !lightweight {
 		return nil
 	}
-	answer, err := i.ask(ctx, raw)
+	answer, err := i.callIntrospection(ctx, raw)
 	if err != nil {
 		return fmt.Errorf("introspect a token of %s: %w", i.Issuer, err)
 	}
@@ -99,14 +100,15 @@ func (i *jeapIssuer) introspect(ctx context.Context, raw string, c claims) error
 	return nil
 }
 
-// ask follows RFC 7662.
-func (i *jeapIssuer) ask(ctx context.Context, raw string) (answer claims, err error) {
+// callIntrospection asks the issuer about the token, as RFC 7662 describes.
+func (i *jeapIssuer) callIntrospection(ctx context.Context, raw string) (answer claims, err error) {
 	password, err := input.ReadSecret(i.secret, i.SecretFile)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = input.HideSecretsIn(err, password, raw) }()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, i.IntrospectionURL, strings.NewReader(url.Values{"token": {raw}}.Encode()))
+	form := url.Values{"token": {raw}}.Encode()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, i.IntrospectionURL, strings.NewReader(form))
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,8 @@ func TestJEAPTokens(t *testing.T) {
 	in := startWithJEAP(t, plain, access.JEAP{Issuers: []access.JEAPIssuer{
 		{Issuer: keycloak.URL}, {Issuer: "b2b", KeysURL: gateway.URL + "/keys", Contexts: []string{"B2B"}}, {Issuer: eiam.URL, EIAM: true},
 	}})
-	user, partner := claims{"ctx": "USER", "aud": nil, "userroles": viewRole}, claims{"iss": "b2b", "ctx": "B2B", "bproles": claims{"12345": viewRole}}
+	user := claims{"ctx": "USER", "aud": nil, "userroles": viewRole}
+	partner := claims{"iss": "b2b", "ctx": "B2B", "bproles": claims{"12345": viewRole}}
 	now := time.Now().Unix()
 	for name, c := range map[string]struct{ token, want string }{
 		"no audience":            {keycloak.Token(user), viewer},
@@ -66,7 +67,7 @@ func TestJEAPTokens(t *testing.T) {
 	}
 }
 
-func TestKeysThatCannotBeHadAreNoBadToken(t *testing.T) {
+func TestUnreachableKeysAreAnOutageAndNoBadToken(t *testing.T) {
 	plain, keycloak := issuertest.Start(t), issuertest.Start(t)
 	in := startWithJEAP(t, plain, access.JEAP{ResourceID: issuertest.ClientID, Issuers: []access.JEAPIssuer{{Issuer: keycloak.URL}}})
 	for _, issuer := range []*issuertest.Issuer{plain, keycloak} {
@@ -117,7 +118,8 @@ func TestAnOldLinkLeadsThroughSignInAndTheTrailNamesTheUser(t *testing.T) {
 	issuer.Identity, issuer.Access = claims{"userExtId": "4711", "given_name": "Anna"}, claims{"scope": "lightweight"}
 	issuer.Introspected.Store("subject", claims{"role": []string{"test"}})
 	in := startWithJEAP(t, issuer, access.JEAP{
-		IntrospectionSecret: issuertest.ResourceSecret, Issuers: []access.JEAPIssuer{{Issuer: issuer.URL, EIAM: true, Introspect: "lightweight"}},
+		IntrospectionSecret: issuertest.ResourceSecret,
+		Issuers:             []access.JEAPIssuer{{Issuer: issuer.URL, EIAM: true, Introspect: "lightweight"}},
 	})
 	in.Produce(consumer.Record{Topic: ehstest.ErrorTopic, Headers: []consumer.Header{{Key: "ehs-topic", Value: []byte("orders")}}})
 	e := in.Errors()[0]
@@ -136,7 +138,10 @@ func TestAnOldLinkLeadsThroughSignInAndTheTrailNamesTheUser(t *testing.T) {
 		}
 		return response.Request.URL.String(), string(content)
 	}
-	for link, page := range map[string]string{"/error-details/" + e.ID.String(): "/errors/" + e.ID.String(), "/error-group-details/" + e.GroupID.String(): "/groups/" + e.GroupID.String()} {
+	for link, page := range map[string]string{
+		"/error-details/" + e.ID.String():            "/errors/" + e.ID.String(),
+		"/error-group-details/" + e.GroupID.String(): "/groups/" + e.GroupID.String(),
+	} {
 		visit("POST", in.URL()+"/auth/sign-out")
 		form, _ := visit("GET", in.URL()+link)
 		if landed, _ := visit("POST", form); landed != in.URL()+page {
@@ -145,7 +150,8 @@ func TestAnOldLinkLeadsThroughSignInAndTheTrailNamesTheUser(t *testing.T) {
 	}
 	visit("DELETE", in.URL()+"/api/error/"+e.ID.String())
 	_, details := visit("GET", in.URL()+"/api/error/"+e.ID.String()+"/details")
-	if !strings.Contains(details, `"authContext":"USER","subject":"subject"`) || !strings.Contains(details, `"extId":"4711","givenName":"Anna"`) {
+	if !strings.Contains(details, `"authContext":"USER","subject":"subject"`) ||
+		!strings.Contains(details, `"extId":"4711","givenName":"Anna"`) {
 		t.Error(details)
 	}
 }

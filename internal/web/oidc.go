@@ -52,7 +52,10 @@ func NewOIDC(config access.OIDC, mapping Mapping, public *url.URL, store persist
 	// Calls are rare, and an idle connection would outlive Run.
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
 	client := &http.Client{Timeout: 10 * time.Second, Transport: transport}
-	return &OIDC{config: config, mapping: mapping, cookies: &cookies{store: store, public: public, now: now}, client: client, jeap: jeapIssuers(config.JEAP, client)}
+	return &OIDC{
+		config: config, mapping: mapping, cookies: &cookies{store: store, public: public, now: now},
+		client: client, jeap: jeapIssuers(config.JEAP, client),
+	}
 }
 
 // Authenticate implements access.Authenticator.
@@ -83,7 +86,8 @@ func (o *OIDC) accept(ctx context.Context, bearer string) (claims, error) {
 	}
 	// Keycloak names the client in azp, and in aud only by a mapper.
 	if !slices.ContainsFunc(token.Audience, ours) && c["azp"] != o.config.ClientID {
-		return nil, refuse("the token is for %q: have it issued for %s, add its audience to EHS_OIDC_AUDIENCES, or name a jEAP issuer in EHS_JEAP_ISSUERS",
+		return nil, refuse("the token is for %q: have it issued for %s, add its audience to EHS_OIDC_AUDIENCES, "+
+			"or name a jEAP issuer in EHS_JEAP_ISSUERS",
 			token.Audience, o.config.ClientID)
 	}
 	return c, nil
@@ -106,7 +110,7 @@ func (o *OIDC) verify(ctx context.Context, raw string) (*oidc.IDToken, claims, e
 	if err != nil {
 		return nil, nil, err
 	}
-	return verify(ctx, provider.Verifier(checks()), raw)
+	return verify(ctx, provider.Verifier(verifierConfig()), raw)
 }
 
 func (o *OIDC) oauth(ctx context.Context) (*oauth2.Config, error) {
@@ -138,7 +142,8 @@ func (o *OIDC) Begin(w http.ResponseWriter, r *http.Request, route string) (stri
 		route = "/"
 	}
 	state, l := rand.Text(), login{Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier(), Route: route}
-	return config.AuthCodeURL(state, oidc.Nonce(l.Nonce), oauth2.S256ChallengeOption(l.Verifier)), setCookie(o.cookies, w, r, loginCookie+state, l, loginLifetime)
+	address := config.AuthCodeURL(state, oidc.Nonce(l.Nonce), oauth2.S256ChallengeOption(l.Verifier))
+	return address, setCookie(o.cookies, w, r, loginCookie+state, l, loginLifetime)
 }
 
 // Finish starts the session from the issuer's callback, and returns the route that Begin was given.
@@ -146,11 +151,13 @@ func (o *OIDC) Finish(w http.ResponseWriter, r *http.Request) (route string, err
 	query := r.URL.Query()
 	l, err := readCookie[login](o.cookies, r, loginCookie+query.Get("state"))
 	if err != nil {
-		return "", fmt.Errorf("%w: the sign-in has expired, or it began in another browser or at another address than %s", err, o.cookies.public)
+		return "", fmt.Errorf("%w: the sign-in has expired, or it began in another browser or at another address than %s",
+			err, o.cookies.public)
 	}
 	o.cookies.remove(w, loginCookie+query.Get("state"))
 	if refusal := query.Get("error"); refusal != "" {
-		return "", fmt.Errorf("%w: the issuer answered %s", access.ErrUnauthenticated, text.Name(refusal+" "+query.Get("error_description")))
+		reason := text.Name(refusal + " " + query.Get("error_description"))
+		return "", fmt.Errorf("%w: the issuer answered %s", access.ErrUnauthenticated, reason)
 	}
 	tokens, err := o.exchange(r.Context(), query.Get("code"), l.Value)
 	if err != nil {
@@ -182,7 +189,8 @@ func (o *OIDC) exchange(ctx context.Context, code string, l login) ([]claims, er
 	// Keycloak puts roles in the access token only. Other issuers' access tokens are opaque.
 	_, roles, _ := o.verify(ctx, answer.AccessToken)
 	if issuer := o.jeap[o.config.Issuer]; issuer != nil {
-		if issuer.convert(identity); roles != nil {
+		issuer.convert(identity)
+		if roles != nil {
 			issuer.convert(roles)
 			err = issuer.introspect(ctx, answer.AccessToken, roles)
 		}

@@ -51,7 +51,8 @@ func me(t *testing.T, client *http.Client, base, authorization string) string {
 
 func TestBearerTokens(t *testing.T) {
 	issuer, other := issuertest.Start(t), issuertest.Start(t)
-	in := ehstest.Start(t, ehs.WithOIDC(access.OIDC{Issuer: issuer.URL, ClientID: issuertest.ClientID, Audiences: []string{"api://ehs"}}), ehs.WithAccessRules(
+	config := access.OIDC{Issuer: issuer.URL, ClientID: issuertest.ClientID, Audiences: []string{"api://ehs"}}
+	in := ehstest.Start(t, ehs.WithOIDC(config), ehs.WithAccessRules(
 		rule("realm_access.roles", "ops", access.View), rule("resource_access.ehs.roles", "resender", access.Resend, "billing"),
 		rule("roles", "Errors.Close", access.Close), rule("groups", "6f1c", access.Erase, "payroll"),
 	))
@@ -59,14 +60,19 @@ func TestBearerTokens(t *testing.T) {
 	const refused = "401 Bearer"
 	for name, c := range map[string]struct{ token, want string }{
 		"Keycloak": {issuer.Token(claims{
-			"aud": "account", "azp": "ehs", "preferred_username": "anna", "realm_access": roles("offline_access", "ops"), "resource_access": claims{"ehs": roles("resender")},
+			"aud": "account", "azp": "ehs", "preferred_username": "anna",
+			"realm_access": roles("offline_access", "ops"), "resource_access": claims{"ehs": roles("resender")},
 		}), "{anna [{[view] []} {[resend] [billing]}]}"},
 		"another client's role": {issuer.Token(claims{"resource_access": claims{"shop": roles("resender", "ops")}}), "{subject []}"},
 		"Entra": {
-			issuer.Token(claims{"aud": "api://ehs", "azp": "script", "upn": "bob@example.org", "groups": []string{"0000", "6f1c"}}, roles("Errors.Close")),
+			issuer.Token(claims{"aud": "api://ehs", "azp": "script", "upn": "bob@example.org", "groups": []string{"0000", "6f1c"}},
+				roles("Errors.Close")),
 			"{bob@example.org [{[close] []} {[erase] [payroll]}]}",
 		},
-		"jEAP":                {issuer.Token(claims{"aud": []string{"shop", "ehs"}, "ext_id": "4711", "userroles": []string{"test_@error_#view"}}), "{4711 [{[view] []}]}"},
+		"jEAP": {
+			issuer.Token(claims{"aud": []string{"shop", "ehs"}, "ext_id": "4711", "userroles": []string{"test_@error_#view"}}),
+			"{4711 [{[view] []}]}",
+		},
 		"within the skew":     {issuer.Token(claims{"exp": time.Now().Unix() - 1}), "{subject []}"},
 		"expired":             {issuer.Token(claims{"exp": time.Now().Unix() - 60}), refused},
 		"without an expiry":   {issuer.Token(claims{"exp": nil}), refused},
@@ -103,7 +109,8 @@ func instance(t *testing.T, options ...ehs.Option) *url.URL {
 	defer cancel()
 	for {
 		response := httptest.NewRecorder()
-		if service.Handler().ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/readyz", nil)); response.Code == http.StatusOK {
+		service.Handler().ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/readyz", nil))
+		if response.Code == http.StatusOK {
 			break
 		} else if !jobs.Sleep(ctx, 5*time.Millisecond) {
 			t.Fatal(response.Body)
@@ -117,17 +124,21 @@ func instance(t *testing.T, options ...ehs.Option) *url.URL {
 
 func TestASignInCrossesInstancesBehindAProxy(t *testing.T) {
 	issuer := issuertest.Start(t)
-	issuer.Identity, issuer.Access = claims{"preferred_username": "anna"}, claims{"aud": "account", "realm_access": claims{"roles": []string{"ops"}}}
+	issuer.Identity = claims{"preferred_username": "anna"}
+	issuer.Access = claims{"aud": "account", "realm_access": claims{"roles": []string{"ops"}}}
 	for name, stripped := range map[string]string{"stripped": "/ops/ehs", "not stripped": ""} {
 		t.Run(name, func(t *testing.T) {
 			var target atomic.Pointer[url.URL]
-			proxy := httptest.NewServer(http.StripPrefix(stripped, &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target.Load()) }}))
+			forward := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target.Load()) }}
+			proxy := httptest.NewServer(http.StripPrefix(stripped, forward))
 			defer proxy.Close()
 			var ahead atomic.Int64
 			public := proxy.URL + "/ops/ehs"
 			options := []ehs.Option{
-				ehs.WithDatabase(ehs.Database{URL: "sqlite:" + filepath.Join(t.TempDir(), "ehs.db")}), ehs.WithHTTP(ehs.HTTP{PublicURL: public}),
-				ehs.WithOIDC(access.OIDC{Issuer: issuer.URL, ClientID: issuertest.ClientID}), ehs.WithAccessRules(rule("realm_access.roles", "ops", access.View)),
+				ehs.WithDatabase(ehs.Database{URL: "sqlite:" + filepath.Join(t.TempDir(), "ehs.db")}),
+				ehs.WithHTTP(ehs.HTTP{PublicURL: public}),
+				ehs.WithOIDC(access.OIDC{Issuer: issuer.URL, ClientID: issuertest.ClientID}),
+				ehs.WithAccessRules(rule("realm_access.roles", "ops", access.View)),
 				ehs.WithClock(func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) }),
 			}
 			first, second := instance(t, options...), instance(t, options...)
@@ -142,7 +153,8 @@ func TestASignInCrossesInstancesBehindAProxy(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
-				if _ = response.Body.Close(); response.StatusCode != want {
+				_ = response.Body.Close()
+				if response.StatusCode != want {
 					t.Fatalf("%s %.200s: got %d, want %d", method, address, response.StatusCode, want)
 				}
 				for _, cookie := range response.Cookies() {

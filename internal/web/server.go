@@ -31,7 +31,8 @@ func Listen(ctx context.Context, addr string, log *zap.Logger) (Listener, error)
 // Serve answers until ctx ends, and then gives the open requests the grace time.
 func (l Listener) Serve(ctx context.Context, handler http.Handler, grace time.Duration) {
 	server := &http.Server{
-		Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute, ErrorLog: zap.NewStdLog(l.log),
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
+		ErrorLog: zap.NewStdLog(l.log),
 	}
 	stopped := make(chan struct{})
 	go func() {

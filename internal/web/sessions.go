@@ -15,7 +15,7 @@ import (
 const (
 	sessionCookie     = "ehs_session"
 	signedOutDocument = "signed-out"
-	mostSignedOut     = 1000
+	maxSignedOut      = 1000
 	// clockMargin, in seconds, keeps a sign-out until the session has also expired for an instance whose clock is behind.
 	clockMargin = 3600
 )
@@ -28,10 +28,10 @@ type session struct {
 	Began int64 `json:"began"`
 }
 
-// signedOut lists the sessions that have ended before their time, for all instances.
+// signedOut lists the sessions that were signed out before their expiry, for all instances.
 type signedOut struct {
 	Sessions []endedSession `json:"sessions"`
-	// Before ends every session that began earlier. It stands for those that the list had no room for.
+	// Before ends every session that began earlier. It covers the sessions that were dropped from the full list.
 	Before int64 `json:"before,omitempty"`
 }
 
@@ -48,14 +48,15 @@ func (out *signedOut) has(s sealed[session]) bool {
 func (out *signedOut) add(s sealed[session], now int64) {
 	out.Sessions = slices.DeleteFunc(out.Sessions, func(ended endedSession) bool { return ended.Expires+clockMargin < now })
 	out.Sessions = append(out.Sessions, endedSession{s.id, s.Value.Began, s.Expires})
-	if len(out.Sessions) > mostSignedOut {
+	if len(out.Sessions) > maxSignedOut {
 		slices.SortFunc(out.Sessions, func(a, b endedSession) int { return cmp.Compare(a.Began, b.Began) })
 		out.Before, out.Sessions = max(out.Before, out.Sessions[0].Began+1), out.Sessions[1:]
 	}
 }
 
 func (o *OIDC) beginSession(w http.ResponseWriter, r *http.Request, principal access.Principal) error {
-	return setCookie(o.cookies, w, r, sessionCookie, session{principal, principal.Identity, o.cookies.now().Unix()}, o.config.SessionLifetime)
+	s := session{principal, principal.Identity, o.cookies.now().Unix()}
+	return setCookie(o.cookies, w, r, sessionCookie, s, o.config.SessionLifetime)
 }
 
 func (o *OIDC) readSession(r *http.Request) (access.Principal, error) {
@@ -76,8 +77,9 @@ func (o *OIDC) readSession(r *http.Request) (access.Principal, error) {
 func (o *OIDC) SignOut(w http.ResponseWriter, r *http.Request) error {
 	s, err := readCookie[session](o.cookies, r, sessionCookie)
 	if err == nil {
-		// A tab that is closed at once must not leave the session alive.
-		_, err = database.ChangeDocument(context.WithoutCancel(r.Context()), o.cookies.store, signedOutDocument, func(out *signedOut) (bool, error) {
+		// The sign-out is stored even if the browser's tab is closed at once.
+		ctx := context.WithoutCancel(r.Context())
+		_, err = database.ChangeDocument(ctx, o.cookies.store, signedOutDocument, func(out *signedOut) (bool, error) {
 			if out.has(s) {
 				return false, nil
 			}

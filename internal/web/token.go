@@ -18,9 +18,10 @@ import (
 
 const clockSkew = 30 * time.Second
 
-// checks leave a token's audience to the caller. Without algorithms, those that the issuer announces count.
-func checks(algorithms ...string) *oidc.Config {
-	return &oidc.Config{SkipClientIDCheck: true, SupportedSigningAlgs: algorithms, Now: func() time.Time { return time.Now().Add(-clockSkew) }}
+// verifierConfig leaves a token's audience to the caller. Without algorithms, it accepts those that the issuer announces.
+func verifierConfig(algorithms ...string) *oidc.Config {
+	now := func() time.Time { return time.Now().Add(-clockSkew) }
+	return &oidc.Config{SkipClientIDCheck: true, SupportedSigningAlgs: algorithms, Now: now}
 }
 
 // verify checks a JWT's signature, issuer and expiry.

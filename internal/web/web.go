@@ -1,4 +1,4 @@
-// Package web serves HTTP. It holds what the API and the UI do alike: sign-in, protection and the words for a failure.
+// Package web serves HTTP. It holds what the API and the UI share: sign-in, security headers and error responses.
 package web
 
 import (
@@ -64,7 +64,7 @@ func (s *Site) Echo(fail func(c echo.Context, status int, detail string) error) 
 	e.HTTPErrorHandler = func(err error, c echo.Context) {
 		status, detail := s.explain(c, err)
 		if c.Response().Committed {
-			panic(http.ErrAbortHandler) // breaks the connection, so that half an export cannot pass for a whole one
+			panic(http.ErrAbortHandler) // breaks the connection, so that half an export cannot be mistaken for a whole one
 		}
 		if status == http.StatusUnauthorized && s.Challenge != "" {
 			c.Response().Header().Set("WWW-Authenticate", s.Challenge)
