@@ -9,26 +9,26 @@ import (
 	"github.com/google/uuid"
 )
 
-// A group's task has a UUID of version 8. Its first bytes derive from the group and name the group's
-// slot, so that an erased error, which has lost its group, still leads there. The rest is random.
+// A group's task has a UUID of version 8. Its first bytes derive from the group and name the groupTask document,
+// so that the document can be found even for an erased error, which has no group. The rest is random.
 const (
-	sharedVersion = 8
-	slotBytes     = 10
+	groupTaskVersion = 8
+	groupPrefixBytes = 10
 )
 
-func shared(task uuid.UUID) bool { return task.Version() == sharedVersion }
+func isGroupTask(task uuid.UUID) bool { return task.Version() == groupTaskVersion }
 
-func newSharedID(group uuid.UUID) uuid.UUID {
+func newGroupTaskID(group uuid.UUID) uuid.UUID {
 	id, random := uuid.NewSHA1(group, []byte("task")), uuid.New()
-	id[6] = id[6]&0x0f | sharedVersion<<4
-	copy(id[slotBytes:], random[slotBytes:])
+	id[6] = id[6]&0x0f | groupTaskVersion<<4
+	copy(id[groupPrefixBytes:], random[groupPrefixBytes:])
 	return id
 }
 
 type phase string
 
 const (
-	vacant phase = ""
+	noTask phase = ""
 	// opening means that the task may exist.
 	opening phase = "opening"
 	open    phase = "open"
@@ -36,9 +36,9 @@ const (
 	closing phase = "closing"
 )
 
-// slot holds a group's present task. It is a document and no part of the group,
+// groupTask is the state of a group's current task. It is a document and no part of the group,
 // which can be deleted before its task is closed, and which operators edit.
-type slot struct {
+type groupTask struct {
 	Task  uuid.UUID `json:"task,omitzero"`
 	Phase phase     `json:"phase,omitempty"`
 	Pause pause     `json:"pause,omitzero"`
@@ -55,24 +55,24 @@ type pause struct {
 
 func (p *pause) Error() string { return p.Reason }
 
-// change reads the slot that the task belongs in, and stores it if edit says so. If
-// someone else stores it in between, all is repeated, with whatever edit looks up.
-func (s *Sync) change(ctx context.Context, task uuid.UUID, edit func(*slot) (store bool, err error)) (slot, error) {
+// changeGroupTask reads the groupTask for the task's id, and stores it if edit says so.
+// If someone else stores it in between, it is read and edited again.
+func (s *Sync) changeGroupTask(ctx context.Context, task uuid.UUID, edit func(*groupTask) (store bool, err error)) (groupTask, error) {
 	for {
-		stored, err := s.Store.Document(ctx, "task/"+hex.EncodeToString(task[:slotBytes]))
-		var now slot
+		stored, err := s.Store.Document(ctx, "task/"+hex.EncodeToString(task[:groupPrefixBytes]))
+		var current groupTask
 		if err == nil && stored.Version > 0 {
-			err = json.Unmarshal(stored.Value, &now)
+			err = json.Unmarshal(stored.Value, &current)
 		}
 		if err != nil {
-			return now, err
+			return current, err
 		}
-		if store, err := edit(&now); err != nil || !store {
-			return now, err
+		if store, err := edit(&current); err != nil || !store {
+			return current, err
 		}
-		stored.Value, _ = json.Marshal(now)
+		stored.Value, _ = json.Marshal(current)
 		if saved, err := s.Store.SaveDocument(ctx, stored); err != nil || saved {
-			return now, err
+			return current, err
 		}
 	}
 }

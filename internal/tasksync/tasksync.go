@@ -1,4 +1,4 @@
-// Package tasksync catches the TaskManager up with the errors' states.
+// Package tasksync creates and closes tasks in the TaskManager, to match the errors' states.
 package tasksync
 
 import (
@@ -48,7 +48,7 @@ type Sync struct {
 	Log       *zap.Logger
 }
 
-// Run works off the errors that await a task step, oldest first, until none is due or the TaskManager seems down.
+// Run handles the errors that await a task step, oldest first, until none is due or the TaskManager seems down.
 func (s *Sync) Run(ctx context.Context) error {
 	for _, state := range errorstate.StatesWhere(errorstate.State.AwaitsTask) {
 		for more := true; more; {
@@ -76,7 +76,7 @@ func (s *Sync) sync(ctx context.Context, errs []errorstate.Error) (progress bool
 	}
 	var tried []errorstate.Error
 	for wave := range slices.Chunk(steps, parallelCalls) {
-		progress = s.takeAll(ctx, wave)
+		progress = s.runSteps(ctx, wave)
 		for _, step := range wave {
 			tried = append(tried, step.errs...)
 		}
@@ -84,22 +84,22 @@ func (s *Sync) sync(ctx context.Context, errs []errorstate.Error) (progress bool
 			break
 		}
 	}
-	ctx, cancel := recording(ctx)
+	ctx, cancel := withSaveGrace(ctx)
 	defer cancel()
-	stored, overtaken, err := s.update(ctx, tried)
+	stored, conflicts, err := s.update(ctx, tried)
 	if err != nil {
 		return false, err
 	}
 	// Errors under a lease stay due, and would be found again at once.
-	return progress && len(stored) > 0, s.closeLateTasks(ctx, overtaken)
+	return progress && len(stored) > 0, s.closeLateTasks(ctx, conflicts)
 }
 
-// recording lets what the TaskManager has done be recorded even at shutdown.
-func recording(ctx context.Context) (context.Context, context.CancelFunc) {
+// withSaveGrace returns a context in which the result of a call can be saved even at shutdown.
+func withSaveGrace(ctx context.Context) (context.Context, context.CancelFunc) {
 	return jobs.WithGrace(ctx, 5*time.Second)
 }
 
-// step is what moves on the errors of one task, which are all in one state.
+// step creates or closes one task, for errors that are all in one state.
 type step struct {
 	errs []errorstate.Error
 	// do may drop errors that someone else has changed.
@@ -127,45 +127,46 @@ func (s *Sync) plan(ctx context.Context, errs []errorstate.Error) ([]*step, erro
 		case taskless && (s.Scope == tasks.PerError || e.GroupID == uuid.Nil):
 			e.TaskID = identity.Task(e.ID)
 			fresh = append(fresh, e)
-		case opening && (taskless || shared(e.TaskID)):
+		case opening && (taskless || isGroupTask(e.TaskID)):
 			add(e.GroupID, e, s.join)
-		case shared(e.TaskID):
+		case isGroupTask(e.TaskID):
 			add(e.TaskID, e, s.leave)
 		case opening:
-			add(e.ID, e, s.createOwn)
+			add(e.ID, e, s.createErrorTask)
 		default:
-			add(e.ID, e, s.closeOwn)
+			add(e.ID, e, s.closeErrorTask)
 		}
 	}
 	fresh, _, err := s.update(ctx, fresh)
 	for _, e := range fresh {
-		add(e.ID, e, s.createOwn)
+		add(e.ID, e, s.createErrorTask)
 	}
 	return steps, err
 }
 
 // update returns the errors as they are stored now, and the ids of those that someone else has changed first.
-func (s *Sync) update(ctx context.Context, errs []errorstate.Error) (stored []errorstate.Error, overtaken []uuid.UUID, err error) {
+func (s *Sync) update(ctx context.Context, errs []errorstate.Error) (stored []errorstate.Error, conflicts []uuid.UUID, err error) {
 	if len(errs) == 0 {
 		return nil, nil, nil
 	}
 	updated, err := s.Store.Update(ctx, persistence.Batch{Errors: errs})
 	for _, e := range errs {
-		if e.Version++; slices.Contains(updated, e.ID) {
+		e.Version++
+		if slices.Contains(updated, e.ID) {
 			stored = append(stored, e)
 		} else {
-			overtaken = append(overtaken, e.ID)
+			conflicts = append(conflicts, e.ID)
 		}
 	}
-	return stored, overtaken, err
+	return stored, conflicts, err
 }
 
-// takeAll moves each step's errors on, or postpones them, and reports whether any step went without a failed call.
-func (s *Sync) takeAll(ctx context.Context, steps []*step) bool {
+// runSteps advances each step's errors or postpones them. It reports whether any step had no failed call.
+func (s *Sync) runSteps(ctx context.Context, steps []*step) bool {
 	failures := make([]error, len(steps))
 	var calls sync.WaitGroup
 	for i, step := range steps {
-		calls.Go(func() { failures[i] = s.take(ctx, step) })
+		calls.Go(func() { failures[i] = s.runStep(ctx, step) })
 	}
 	calls.Wait()
 	if err := cmp.Or(failures...); err != nil && ctx.Err() == nil {
@@ -174,7 +175,7 @@ func (s *Sync) takeAll(ctx context.Context, steps []*step) bool {
 	return slices.Contains(failures, nil)
 }
 
-func (s *Sync) take(ctx context.Context, step *step) error {
+func (s *Sync) runStep(ctx context.Context, step *step) error {
 	failure := step.do(ctx, step)
 	if failure != nil && ctx.Err() != nil {
 		return failure
@@ -196,11 +197,13 @@ func (s *Sync) take(ctx context.Context, step *step) error {
 	return failure
 }
 
-func (s *Sync) createOwn(ctx context.Context, step *step) error {
+func (s *Sync) createErrorTask(ctx context.Context, step *step) error {
 	return s.create(ctx, step.errs[0], s.Factory.Task)
 }
 
-func (s *Sync) closeOwn(ctx context.Context, step *step) error { return s.close(ctx, step.errs[0]) }
+func (s *Sync) closeErrorTask(ctx context.Context, step *step) error {
+	return s.close(ctx, step.errs[0])
+}
 
 // closeLateTasks covers an instance that stalled past its lock, and created an error's own task after another had closed it.
 func (s *Sync) closeLateTasks(ctx context.Context, ids []uuid.UUID) error {
@@ -211,7 +214,7 @@ func (s *Sync) closeLateTasks(ctx context.Context, ids []uuid.UUID) error {
 		persistence.Is(persistence.ID, ids...), persistence.Is(persistence.State, errorstate.StatesWhere(errorstate.State.Final)...),
 	}})
 	for _, e := range final {
-		if e.TaskID != uuid.Nil && !shared(e.TaskID) {
+		if e.TaskID != uuid.Nil && !isGroupTask(e.TaskID) {
 			err = errors.Join(err, s.close(ctx, e))
 		}
 	}

@@ -17,14 +17,15 @@ import (
 	"github.com/ehs/ehs/tasks"
 )
 
-// impatient fails from its third call on, which ends a run that would go on for ever.
-type impatient struct {
+// failsLater fails from its third call on, which ends a run that would go on for ever.
+type failsLater struct {
 	tasks.Inbox
 	calls int
 }
 
-func (m *impatient) Create(context.Context, tasks.Task) error {
-	if m.calls++; m.calls > 2 {
+func (m *failsLater) Create(context.Context, tasks.Task) error {
+	m.calls++
+	if m.calls > 2 {
 		return errors.New("enough")
 	}
 	return nil
@@ -40,7 +41,7 @@ func TestAnErrorUnderALeaseIsNotTriedOverAndOver(t *testing.T) {
 	e := errorstate.Error{ID: uuid.New(), State: errorstate.SendToManualTask, TaskID: uuid.New(), DueAt: time.Now()}
 	_, errAdd := store.Add(t.Context(), persistence.Batch{Errors: []errorstate.Error{e}})
 	_, errLease := store.Lease(t.Context(), persistence.Query{}, time.Hour)
-	manager := &impatient{}
+	manager := &failsLater{}
 	errRun := (&Sync{Store: store, Manager: manager, Now: time.Now, Metrics: metrics.New(), Log: zap.NewNop()}).Run(t.Context())
 	if err := errors.Join(errMigrate, errAdd, errLease, errRun); err != nil || manager.calls != 1 {
 		t.Errorf("%d calls, and %v", manager.calls, err)
