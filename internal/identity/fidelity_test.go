@@ -41,7 +41,8 @@ func TestRecognise(t *testing.T) {
 		"its value, another key":   {Reported{Record: record("k", "v")}, record("other", "v"), Unsure},
 		"nothing":                  {Reported{Record: record("null", "null")}, record("k", "null"), Unsure},
 		"serialized again": {
-			Reported{Record: record("k", `{"a":[12.5,"ä"],"added":null}`)}, record("k", `{"dropped": 1, "a": [12.50, "\u00e4"]}`), SameRecord,
+			Reported{Record: record("k", `{"a":[12.5,"ä"],"added":null}`)},
+			record("k", `{"dropped": 1, "a": [12.50, "\u00e4"]}`), SameRecord,
 		},
 		"another id": {
 			Reported{Record: record("k", `{"a":1,"id":9007199254740993}`)}, record("k", `{"a":1,"id":9007199254740992}`), Unsure,

@@ -13,12 +13,13 @@ import (
 	"github.com/ehs/ehs/errorstate"
 )
 
-// Report is the report's id or, lacking one, its place and bytes: a topic that is made anew starts its offsets again.
+// Report is a digest of the report's id. Without an id, it is a digest of the report's position and bytes.
+// The position alone is not enough, since a topic that is created again reuses its offsets.
 func Report(id, cluster string, report errorstate.Record) uuid.UUID {
 	if id != "" {
-		return of("report id", id).sum()
+		return newDigest("report id", id).sum()
 	}
-	d := of("report", cluster).record(report)
+	d := newDigest("report", cluster).record(report)
 	for _, h := range report.Headers {
 		d.bytes([]byte(h.Key)).bytes(h.Value)
 	}
@@ -27,40 +28,41 @@ func Report(id, cluster string, report errorstate.Record) uuid.UUID {
 
 // Keys returns the keys that follow from the error and from the resend, if any, that it failed on.
 func Keys(e errorstate.Error, resendID string) errorstate.Keys {
-	keys := errorstate.Keys{Content: subject("content", e).bytes(e.Event.Key).bytes(e.Event.Value).sum(), RecordKey: RecordKey(e.Event.Key)}
+	content := consumerDigest("content", e).bytes(e.Event.Key).bytes(e.Event.Value).sum()
+	keys := errorstate.Keys{Content: content, RecordKey: RecordKey(e.Event.Key)}
 	if e.Event.HasPosition() {
-		keys.Original = of("original", Consumer(e), resendID, string(keys.Content[:])).position(e.Event.Record).sum()
+		keys.Original = newDigest("original", Consumer(e), resendID, string(keys.Content[:])).position(e.Event.Record).sum()
 	}
 	if e.Event.Incomplete {
 		keys.Content = uuid.Nil
 	}
 	if e.Event.ID != "" {
-		keys.Message = subject("message", e).bytes([]byte(e.Event.ID)).sum()
+		keys.Message = consumerDigest("message", e).bytes([]byte(e.Event.ID)).sum()
 	}
 	return keys
 }
 
 // Bystander is the Keys.Original of a failure on another consumer's resend. It is the same for every resend of the message.
 func Bystander(e errorstate.Error) uuid.UUID {
-	return subject("bystander", e).bytes(e.Keys.Content[:]).number(int64(e.Event.Partition)).number(e.FirstOffset).sum()
+	return consumerDigest("bystander", e).bytes(e.Keys.Content[:]).number(int64(e.Event.Partition)).number(e.FirstOffset).sum()
 }
 
-// InGroup is the Keys.Original of a service's further consumer group.
+// InGroup is the Keys.Original of the same failure in another consumer group of the service.
 func InGroup(original uuid.UUID, group string) uuid.UUID {
-	return of("in group", group).bytes(original[:]).sum()
+	return newDigest("in group", group).bytes(original[:]).sum()
 }
 
-// Landing stands for a position on a topic, whoever consumes it.
+// Landing is a digest of the position that a resend was written to, whoever consumes it.
 func Landing(cluster, topic string, partition int32, offset int64) uuid.UUID {
 	if partition < 0 || offset < 0 {
 		return uuid.Nil
 	}
-	return of("landing", cluster, topic).number(int64(partition)).number(offset).sum()
+	return newDigest("landing", cluster, topic).number(int64(partition)).number(offset).sum()
 }
 
 // Group is the id of the group with these fields.
 func Group(g errorstate.Group) uuid.UUID {
-	return of("group", g.Service, g.MessageType, g.Code, g.Fingerprint).sum()
+	return newDigest("group", g.Service, g.MessageType, g.Code, g.Fingerprint).sum()
 }
 
 // Task is the id of an error's own task.
@@ -71,7 +73,7 @@ func Consumer(e errorstate.Error) string { return cmp.Or(e.Failure.Service, e.Fa
 
 type digest struct{ hash.Hash }
 
-func of(parts ...string) digest {
+func newDigest(parts ...string) digest {
 	d := digest{sha256.New()}
 	for _, part := range parts {
 		d.bytes([]byte(part))
@@ -79,8 +81,8 @@ func of(parts ...string) digest {
 	return d
 }
 
-func subject(kind string, e errorstate.Error) digest {
-	return of(kind, Consumer(e), e.Event.Cluster, e.Event.Topic)
+func consumerDigest(kind string, e errorstate.Error) digest {
+	return newDigest(kind, Consumer(e), e.Event.Cluster, e.Event.Topic)
 }
 
 func (d digest) record(r errorstate.Record) digest {

@@ -10,11 +10,18 @@ import (
 
 // Stored errors hold these digests, so a change here would make a release miss its predecessor's duplicates.
 func TestTheRecipesStayAsTheyAre(t *testing.T) {
-	record := errorstate.Record{Topic: "orders", Partition: 1, Offset: 2, Timestamp: time.UnixMilli(3), Value: []byte("v"), Headers: []errorstate.Header{{Key: "a"}}}
-	e := errorstate.Error{Failure: errorstate.Failure{Service: "billing"}, Event: errorstate.CausingEvent{Record: record, Cluster: "default", ID: "m1"}}
+	record := errorstate.Record{
+		Topic: "orders", Partition: 1, Offset: 2, Timestamp: time.UnixMilli(3), Value: []byte("v"),
+		Headers: []errorstate.Header{{Key: "a"}},
+	}
+	e := errorstate.Error{
+		Failure: errorstate.Failure{Service: "billing"},
+		Event:   errorstate.CausingEvent{Record: record, Cluster: "default", ID: "m1"},
+	}
 	keys := Keys(e, "resend")
 	got := fmt.Sprintf("%.8s %.8s %.8s %.8s %.8s %.8s %.8s", Report("id", "", record), Report("", "default", record),
-		keys.Original, keys.Message, keys.Content, Landing(e.Event.Cluster, e.Event.Topic, 1, 9), Group(errorstate.Group{Service: "billing", Code: "X"}))
+		keys.Original, keys.Message, keys.Content, Landing(e.Event.Cluster, e.Event.Topic, 1, 9),
+		Group(errorstate.Group{Service: "billing", Code: "X"}))
 	if want := "abd93ed3 001f181e 52b838f9 20c9814b 5a3e1e33 f69dad53 90344668"; got != want {
 		t.Errorf("got %s", got)
 	}

@@ -25,7 +25,7 @@ const (
 	OtherRecord
 )
 
-// Recognise judges the record at the reported position, where a topic that was made anew holds another.
+// Recognise says whether the record at the reported position is the reported one. It is not if the topic was created again.
 // It compares only what the report copied from the record, never the times of two machines.
 func (r Reported) Recognise(found errorstate.Record) Verdict {
 	otherKey, sameValue := r.Key != nil && !bytes.Equal(found.Key, r.Key), bytes.Equal(found.Value, r.Value)

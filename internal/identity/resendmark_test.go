@@ -20,7 +20,8 @@ func record(pairs ...string) errorstate.Record {
 func TestAMarkIsAddedOnceAndRemovedWhole(t *testing.T) {
 	mark := identity.ResendMark{ID: "e2", TargetService: "billing", Sender: "shop-ehs"}
 	marked := mark.Add(identity.ResendMark{ID: "e1", TargetService: "mail"}.Add(record("a", "1")))
-	want := record("a", "1", "jeap_eh_target_service", "billing", "jeap_eh_error_handling_service", "shop-ehs", "ehs-resend-id", "e2", "ehs-resend-topic", "orders")
+	want := record("a", "1", "jeap_eh_target_service", "billing", "jeap_eh_error_handling_service", "shop-ehs",
+		"ehs-resend-id", "e2", "ehs-resend-topic", "orders")
 	if !reflect.DeepEqual(marked, want) {
 		t.Errorf("marked as %+v", marked)
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/ehs/ehs/errorstate"
 )
 
-// An error's warnings are the only record of where its bytes came from, so these words are stored data and must never change.
+// An error's warnings are the only record of where its bytes came from, so these texts are stored data and must never change.
 const (
 	// CopyWarning starts the warning of an error that holds its report's copy. The cause follows.
 	CopyWarning = "This is a copy, because the original could not be read"
@@ -19,26 +19,26 @@ const (
 	TombstoneWarning = "The service reported it as a tombstone."
 )
 
-func warns(e errorstate.Error, words string) bool {
+func hasWarning(e errorstate.Error, words string) bool {
 	return slices.ContainsFunc(e.Warnings, func(warning string) bool { return strings.Contains(warning, words) })
 }
 
 // IsCopy reports whether the error holds a copy that may differ from the message.
 func IsCopy(e errorstate.Error) bool {
-	return !e.Event.Incomplete && (warns(e, CopyWarning) || warns(e, ImportWarning))
+	return !e.Event.Incomplete && (hasWarning(e, CopyWarning) || hasWarning(e, ImportWarning))
 }
 
 // IsUnconfirmed reports whether only an operator can tell that the error holds the right record.
-func IsUnconfirmed(e errorstate.Error) bool { return warns(e, UnconfirmedWarning) }
+func IsUnconfirmed(e errorstate.Error) bool { return hasWarning(e, UnconfirmedWarning) }
 
-// WasGone reports whether intake found no record at the error's position. One that lies there now was written later.
+// WasGone reports whether intake found no record at the error's position. A record that is there now was written later.
 func WasGone(e errorstate.Error) bool {
-	return warns(e, "the record is not there") && !warns(e, "another lies") || warns(e, "does not exist")
+	return hasWarning(e, "the record is not there") && !hasWarning(e, "another lies") || hasWarning(e, "does not exist")
 }
 
 // MayLackKey reports whether v0.1.0 may have taken the error's original for another record, only because jEAP reports no String key.
 func MayLackKey(e errorstate.Error) bool {
-	return IsCopy(e) && e.Format == "jeap" && e.Event.Key == nil && warns(e, "another lies")
+	return IsCopy(e) && e.Format == "jeap" && e.Event.Key == nil && hasWarning(e, "another lies")
 }
 
 // CorrectStoredCopy corrects the copies that v0.1.0 stored: it kept Spring's base64, and took each EmptyContent for a tombstone.
@@ -47,7 +47,7 @@ func CorrectStoredCopy(e errorstate.Error) errorstate.Error {
 	switch {
 	case !IsCopy(e):
 	case e.Format == "jeap":
-		e.Event.Incomplete = e.Event.Value == nil && !warns(e, TombstoneWarning)
+		e.Event.Incomplete = e.Event.Value == nil && !hasWarning(e, TombstoneWarning)
 	case e.Format == "spring-kafka" || e.Format == "spring-cloud-stream":
 		e.Event.Record = UnwrapBytes(e.Event.Record)
 	}
