@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// Drain gives each key that find returns a worker, until all have finished. It
-// keeps looking meanwhile, so a worker that hangs delays no other key.
+// Drain starts a worker for each key that find returns, and returns when all have finished.
+// It calls find again every second meanwhile, so a worker that hangs delays no other key.
 func Drain[Key comparable](ctx context.Context, find func() ([]Key, error), work func(Key)) error {
 	working, finished := map[Key]bool{}, make(chan Key)
 	look := time.NewTicker(time.Second)

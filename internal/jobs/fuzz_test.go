@@ -7,7 +7,10 @@ import (
 )
 
 func FuzzSchedule(f *testing.F) {
-	for _, seed := range []string{"10s", "@every 1d", "@every -1s", "@daily", "0 40 0 * * *", "*/0 * * * *", "0 0 30 2 *", "TZ=UTC", "TZ=UTC\t", "CRON_TZ=UTC 0 1 * * MON-FRI", ", * * * *"} {
+	for _, seed := range []string{
+		"10s", "@every 1d", "@every -1s", "@daily", "0 40 0 * * *", "*/0 * * * *", "0 0 30 2 *",
+		"TZ=UTC", "TZ=UTC\t", "CRON_TZ=UTC 0 1 * * MON-FRI", ", * * * *",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, spec string) {

@@ -43,7 +43,7 @@ func (s Scheduler) Run(ctx context.Context, jobs ...Job) {
 	for _, job := range jobs {
 		run := cron.SkipIfStillRunning(cron.DiscardLogger)(cron.FuncJob(func() { s.runOnce(ctx, job) }))
 		timetable.Schedule(job.Schedule, run)
-		if _, interval := job.Schedule.(every); interval { // a cron expression may be there to spare the daytime
+		if _, interval := job.Schedule.(every); interval { // a cron expression may be meant to keep the job out of busy hours
 			first.Go(run.Run)
 		}
 	}
@@ -74,7 +74,7 @@ func (s Scheduler) runLocked(ctx context.Context, job Job) error {
 	if job.Unfit != nil && job.Unfit() && !Sleep(ctx, lock.AtLeast/2) {
 		return nil
 	}
-	// A lock that is taken or freed at shutdown must not be left in doubt.
+	// A call to take the lock may finish after shutdown has begun, or the lock could be held without anyone to release it.
 	locking, cancel := WithGrace(ctx, time.Second)
 	defer cancel()
 	if acquired, err := s.Locks.Acquire(locking, lock); err != nil || !acquired {
@@ -96,7 +96,7 @@ func (s Scheduler) runLocked(ctx context.Context, job Job) error {
 	return job.Run(ctx)
 }
 
-// renew returns when ctx ends or another instance has the lock. A failed call is no proof of that.
+// renew returns when ctx ends or another instance has the lock. A failed call does not mean that the lock is lost.
 func (s Scheduler) renew(ctx context.Context, lock persistence.Lock) {
 	for Sleep(ctx, renewEvery) {
 		if held, err := s.Locks.Acquire(ctx, lock); err == nil && !held {

@@ -14,7 +14,7 @@ import (
 	"github.com/ehs/ehs/persistence/storetest"
 )
 
-// locks keeps to the test's clock.
+// locks is a LockProvider in memory that uses synctest's clock.
 type locks struct {
 	mu   sync.Mutex
 	held map[string]hold
@@ -75,10 +75,11 @@ func counting(name string, runs *atomic.Int32, takes time.Duration) Job {
 
 func TestEachTickRunsOnOneInstanceAndASlowJobDelaysNoOther(t *testing.T) {
 	var quick, slow, panics atomic.Int32
-	jobs := []Job{counting("slow", &slow, time.Hour), counting("quick", &quick, 0), {Name: "panics", Schedule: every(time.Second), Run: func(context.Context) error {
+	panicking := Job{Name: "panics", Schedule: every(time.Second), Run: func(context.Context) error {
 		panics.Add(1)
 		panic("boom")
-	}}}
+	}}
+	jobs := []Job{counting("slow", &slow, time.Hour), counting("quick", &quick, 0), panicking}
 	runFor(t, 99500*time.Millisecond, &locks{held: map[string]hold{}}, jobs, jobs, jobs)
 	if quick.Load() != 100 || slow.Load() != 1 || panics.Load() != 100 {
 		t.Errorf("in 100 ticks: %d quick runs, %d slow ones, %d panics", quick.Load(), slow.Load(), panics.Load())
@@ -115,7 +116,9 @@ func TestAJobEndsWhenItsLockIsLost(t *testing.T) {
 
 func TestParseSchedule(t *testing.T) {
 	from := time.Date(2026, 3, 1, 12, 0, 1, 0, time.UTC)
-	for spec, want := range map[string]string{"10s": "12:00:10", "@every 1M": "12:01:00", "0 40  00 * * *": "00:40:00", " 40 0 * * * ": "00:40:00", "TZ=UTC @daily": "00:00:00"} {
+	for spec, want := range map[string]string{
+		"10s": "12:00:10", "@every 1M": "12:01:00", "0 40  00 * * *": "00:40:00", " 40 0 * * * ": "00:40:00", "TZ=UTC @daily": "00:00:00",
+	} {
 		if schedule, err := ParseSchedule(spec); err != nil || schedule.Next(from).Format(time.TimeOnly) != want {
 			t.Errorf("%q: %v", spec, err)
 		}

@@ -9,7 +9,7 @@ import (
 	"go.uber.org/zap/zapcore"
 )
 
-// DefaultLogger writes JSON to standard error, and thins out a line that repeats in a storm.
+// DefaultLogger writes JSON to standard error, and samples a message that is logged more than 20 times a second.
 func DefaultLogger() *zap.Logger {
 	encoding := zap.NewProductionEncoderConfig()
 	encoding.EncodeTime, encoding.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder

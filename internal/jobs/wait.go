@@ -23,8 +23,8 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// Retry calls try until it succeeds or ctx ends, with a growing pause, and tells
-// failed of each failure. It returns nil or the context's error.
+// Retry calls try until it succeeds or ctx ends, with a growing pause, and calls
+// failed for each failure. It returns nil or the context's error.
 func Retry(ctx context.Context, try func() error, failed func(error)) error {
 	for step := 0; ; step++ {
 		err := try()

@@ -17,7 +17,7 @@ func TestDoublingNeverOverflows(t *testing.T) {
 	}
 }
 
-func TestOutEndsWithItsContext(t *testing.T) {
+func TestRetryEndsWithItsContext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
