@@ -17,9 +17,10 @@ func Fingerprint(message, trace string) string {
 		if !isFrame {
 			continue
 		}
-		frame = append(appendBare(frame[:0], line), '\n')
+		frame = append(appendStable(frame[:0], line), '\n')
 		before := len(seen)
-		if seen[maphash.Bytes(seed, frame)] = struct{}{}; len(seen) > before {
+		seen[maphash.Bytes(seed, frame)] = struct{}{}
+		if len(seen) > before {
 			hash.Write(frame)
 		}
 	}
@@ -30,8 +31,8 @@ func Fingerprint(message, trace string) string {
 	return hex.EncodeToString(hash.Sum(nil)[:8])
 }
 
-// appendBare drops what changes between builds and runs: arguments, addresses and line numbers.
-func appendBare(bare []byte, line string) []byte {
+// appendStable appends the line without what changes between builds and runs: arguments, addresses and line numbers.
+func appendStable(stable []byte, line string) []byte {
 	if hasGoArguments(line) && strings.HasSuffix(strings.TrimSpace(line), ")") {
 		if i := strings.LastIndexByte(line, '('); i > 0 {
 			line = line[:i]
@@ -42,14 +43,14 @@ func appendBare(bare []byte, line string) []byte {
 		for digit < len(line) && line[digit]-'0' > 9 {
 			digit++
 		}
-		bare = append(bare, line[:digit]...)
+		stable = append(stable, line[:digit]...)
 		if address, found := strings.CutPrefix(line[digit:], "0x"); found {
 			line = strings.TrimLeft(address, hexDigits)
 		} else {
 			line = line[min(digit+1, len(line)):]
 		}
 	}
-	return bare
+	return stable
 }
 
 const hexDigits = "0123456789abcdefABCDEF"

@@ -5,21 +5,21 @@ import (
 	"strings"
 )
 
-// hole stands in a shared trace for a run of lines that are no frames.
-const hole = "\x1f"
+// placeholder replaces, in the shared part of a trace, each run of lines that are not frames.
+const placeholder = "\x1f"
 
-// SplitTrace parts a trace into its frames, which many errors share, and the text between them. It reuses the buffer for the frames.
+// SplitTrace splits a trace into its frames, which many errors share, and the text between them. It reuses the buffer for the frames.
 func SplitTrace(trace string, buffer []byte) (shared []byte, own []string) {
 	shared = buffer[:0]
 	start, end := 0, 0 // the run of own lines being collected
 	flush := func() {
 		if end > start {
-			shared = append(shared, hole...)
+			shared = append(shared, placeholder...)
 			own = append(own, trace[start:end])
 		}
 	}
 	for line, isFrame := range lines(trace) {
-		if !isFrame || strings.Contains(line, hole) || hasGoArguments(line) {
+		if !isFrame || strings.Contains(line, placeholder) || hasGoArguments(line) {
 			end += len(line)
 			continue
 		}
@@ -32,12 +32,12 @@ func SplitTrace(trace string, buffer []byte) (shared []byte, own []string) {
 	return shared, own
 }
 
-// JoinTrace undoes Split.
+// JoinTrace undoes SplitTrace.
 func JoinTrace(shared string, own []string) string {
 	var trace strings.Builder
 	trace.Grow(len(shared) + 256)
 	for _, run := range own {
-		before, after, _ := strings.Cut(shared, hole)
+		before, after, _ := strings.Cut(shared, placeholder)
 		trace.WriteString(before)
 		trace.WriteString(run)
 		shared = after
@@ -76,7 +76,7 @@ func isGoLocation(line string) bool {
 
 func isPythonLocation(line string) bool { return strings.HasPrefix(line, `  File "`) }
 
-// hasGoArguments spots the addresses and goroutine numbers that Go's runtime prints beside a function.
+// hasGoArguments detects the addresses and goroutine numbers that Go's runtime prints beside a function.
 func hasGoArguments(line string) bool {
 	return line[0] != '\t' && line[0] != ' ' && (strings.Contains(line, "0x") || strings.HasPrefix(line, "created by "))
 }

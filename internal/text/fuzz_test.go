@@ -11,7 +11,9 @@ import (
 func storable(s string) bool { return utf8.ValidString(s) && !strings.Contains(s, "\x00") }
 
 func FuzzText(f *testing.F) {
-	for _, seed := range []string{"", "a\x00b\xff", strings.Repeat("é", 200), strings.Repeat("😀\n", 300), strings.Repeat("\x80", 2000), "\n \ntitle\nrest"} {
+	for _, seed := range []string{
+		"", "a\x00b\xff", strings.Repeat("é", 200), strings.Repeat("😀\n", 300), strings.Repeat("\x80", 2000), "\n \ntitle\nrest",
+	} {
 		f.Add(seed, uint8(len(seed)%251))
 	}
 	marker := regexp.MustCompile(`\n\[\d+ bytes left out]\n`)
@@ -34,7 +36,8 @@ func FuzzText(f *testing.F) {
 			t.Fatalf("CutMiddle(%q, %d) = %q", s, limit, cut)
 		}
 		if ends := marker.Split(cut, -1); cut != s && !strings.Contains(s, "left out") {
-			if !strings.HasPrefix(s, ends[0]) || !strings.HasSuffix(s, ends[1]) || !strings.Contains(cut, fmt.Sprintf("[%d ", len(s)-len(ends[0])-len(ends[1]))) {
+			leftOut := fmt.Sprintf("[%d ", len(s)-len(ends[0])-len(ends[1]))
+			if !strings.HasPrefix(s, ends[0]) || !strings.HasSuffix(s, ends[1]) || !strings.Contains(cut, leftOut) {
 				t.Errorf("CutMiddle(%q, %d) = %q, which does not add up", s, limit, cut)
 			}
 		}
