@@ -28,7 +28,8 @@ func TestWhatWasReleasedStillHolds(t *testing.T) {
 	others := slices.Concat(routeFacts(t, in), exportFacts(t, in), migrationFacts(t), settingFacts(t), metricFacts(t))
 
 	for _, fact := range without(released, slices.Concat(exported, others)) {
-		advice := "restore it, or, if users gain by the change, delete the line from " + baseline + " and add the upgrade step to CHANGELOG.md"
+		advice := "restore it, or, if users gain by the change, delete the line from " + baseline +
+			" and add the upgrade step to CHANGELOG.md"
 		if strings.HasPrefix(fact, "migration ") {
 			advice = "restore it, and change the schema in a new migration"
 		}
@@ -43,7 +44,9 @@ func TestWhatWasReleasedStillHolds(t *testing.T) {
 
 // without returns the facts, sorted and each once, that are not among the others.
 func without(facts, others []string) []string {
-	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(facts))), func(fact string) bool { return slices.Contains(others, fact) })
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(facts))), func(fact string) bool {
+		return slices.Contains(others, fact)
+	})
 }
 
 func migrationFacts(t *testing.T) (facts []string) {
@@ -55,7 +58,7 @@ func migrationFacts(t *testing.T) (facts []string) {
 	return facts
 }
 
-// settingFacts reads the manual, which a test of its own holds to the code.
+// settingFacts reads the manual, which a test of its own checks against the code.
 func settingFacts(t *testing.T) (facts []string) {
 	firstCells := regexp.MustCompile(`(?m)^\| [^|]*`).FindAllString(read(t, root+"/docs/settings.md"), -1)
 	for _, name := range regexp.MustCompile(`EHS_\w+`).FindAllString(strings.Join(firstCells, " "), -1) {

@@ -20,8 +20,8 @@ import (
 const module = "github.com/ehs/ehs"
 
 var (
-	private   = regexp.MustCompile(`/(internal|examples)/`)
-	machinery = regexp.MustCompile(`/internal/|/echo/|/kfake|gorm\.io`)
+	private              = regexp.MustCompile(`/(internal|examples)/`)
+	implementationDetail = regexp.MustCompile(`/internal/|/echo/|/kfake|gorm\.io`)
 )
 
 // goFacts describes the exported names of the packages that users can import.
@@ -40,9 +40,10 @@ func goFacts(t *testing.T) (facts []string) {
 			continue
 		}
 		for _, file := range listed.GoFiles {
-			read(t, filepath.Join(listed.Dir, file)) // so that a change ends go test's cached result
+			read(t, filepath.Join(listed.Dir, file)) // so that a change invalidates go test's cached result
 		}
-		p, err := importer.ForCompiler(token.NewFileSet(), "gc", func(string) (io.ReadCloser, error) { return os.Open(listed.Export) }).Import(listed.ImportPath)
+		open := func(string) (io.ReadCloser, error) { return os.Open(listed.Export) }
+		p, err := importer.ForCompiler(token.NewFileSet(), "gc", open).Import(listed.ImportPath)
 		ok(t, err)
 		for _, name := range p.Scope().Names() {
 			if object := p.Scope().Lookup(name); object.Exported() {
@@ -53,8 +54,8 @@ func goFacts(t *testing.T) (facts []string) {
 		}
 	}
 	for _, fact := range facts {
-		if machinery.MatchString(fact) {
-			t.Errorf("this would tie users to our machinery: %s", fact)
+		if implementationDetail.MatchString(fact) {
+			t.Errorf("this would tie users to an implementation detail: %s", fact)
 		}
 	}
 	return facts
@@ -63,16 +64,16 @@ func goFacts(t *testing.T) (facts []string) {
 func describe(object types.Object) []string {
 	switch object := object.(type) {
 	case *types.Const:
-		return []string{fmt.Sprintf(" const %s = %s", spell(object.Type()), object.Val().ExactString())}
+		return []string{fmt.Sprintf(" const %s = %s", typeString(object.Type()), object.Val().ExactString())}
 	case *types.Var:
-		return []string{" var " + spell(object.Type())}
+		return []string{" var " + typeString(object.Type())}
 	case *types.TypeName:
 		if object.IsAlias() {
-			return []string{" = " + spell(types.Unalias(object.Type()))}
+			return []string{" = " + typeString(types.Unalias(object.Type()))}
 		}
 		return describeType(object.Type())
 	default:
-		return []string{" " + spell(object.Type())}
+		return []string{" " + typeString(object.Type())}
 	}
 }
 
@@ -82,7 +83,8 @@ func describeType(t types.Type) (facts []string) {
 		facts = append(facts, " struct")
 		for field := range underlying.Fields() {
 			if field.Exported() {
-				facts = append(facts, fmt.Sprintf(".%s %s%s", field.Name(), map[bool]string{true: "embedded "}[field.Embedded()], spell(field.Type())))
+				embedded := map[bool]string{true: "embedded "}[field.Embedded()]
+				facts = append(facts, fmt.Sprintf(".%s %s%s", field.Name(), embedded, typeString(field.Type())))
 			}
 		}
 	case *types.Interface:
@@ -93,7 +95,7 @@ func describeType(t types.Type) (facts []string) {
 		}
 		facts = append(facts, map[bool]string{true: " interface that may grow", false: " interface of exactly" + names}[sealed])
 	default:
-		facts = append(facts, " type "+spell(underlying))
+		facts = append(facts, " type "+typeString(underlying))
 	}
 	ofValue := types.NewMethodSet(t)
 	methods := ofValue
@@ -106,25 +108,25 @@ func describeType(t types.Type) (facts []string) {
 			kind = "pointer method"
 		}
 		if token.IsExported(name) {
-			facts = append(facts, fmt.Sprintf(".%s %s %s", name, kind, spell(method.Type())))
+			facts = append(facts, fmt.Sprintf(".%s %s %s", name, kind, typeString(method.Type())))
 		}
 	}
 	return facts
 }
 
-// spell leaves out the names of parameters, which no caller depends on.
-func spell(t types.Type) string {
+// typeString leaves out the names of parameters, which no caller depends on.
+func typeString(t types.Type) string {
 	f, isFunc := t.(*types.Signature)
 	if !isFunc {
 		return types.TypeString(t, qualify)
 	}
 	var constraints []string
 	for parameter := range f.TypeParams().TypeParams() {
-		constraints = append(constraints, parameter.String()+" "+spell(parameter.Constraint()))
+		constraints = append(constraints, parameter.String()+" "+typeString(parameter.Constraint()))
 	}
 	tuple := func(variables *types.Tuple) (all []string) {
 		for v := range variables.Variables() {
-			all = append(all, spell(v.Type()))
+			all = append(all, typeString(v.Type()))
 		}
 		return all
 	}
@@ -132,7 +134,8 @@ func spell(t types.Type) string {
 	if f.Variadic() {
 		in[len(in)-1] = "..." + in[len(in)-1][2:]
 	}
-	return fmt.Sprintf("func%s(%s) (%s)", strings.TrimSuffix(fmt.Sprint(constraints), "[]"), strings.Join(in, ", "), strings.Join(tuple(f.Results()), ", "))
+	typeParameters := strings.TrimSuffix(fmt.Sprint(constraints), "[]")
+	return fmt.Sprintf("func%s(%s) (%s)", typeParameters, strings.Join(in, ", "), strings.Join(tuple(f.Results()), ", "))
 }
 
 func qualify(p *types.Package) string { return strings.TrimPrefix(p.Path(), path.Dir(module)+"/") }

@@ -1,5 +1,5 @@
-// Package manual_test keeps the manual true: its code compiles, its links lead
-// somewhere, and each public package explains itself.
+// Package manual_test checks the manual: its code compiles, its links resolve,
+// and each public package has a comment and an example.
 package manual_test
 
 import (
@@ -32,7 +32,8 @@ func TestCodeBlocksAreExcerptsOfCompiledFiles(t *testing.T) {
 	for _, p := range pages(t) {
 		for _, b := range p.blocks {
 			// The install test builds the README's main.
-			if b.language != "go" && b.language != "java" || p.name == "README.md" && strings.HasPrefix(unindented(b.code), "\npackage main\n") {
+			isReadmeMain := p.name == "README.md" && strings.HasPrefix(unindented(b.code), "\npackage main\n")
+			if b.language != "go" && b.language != "java" || isReadmeMain {
 				continue
 			}
 			checked++
