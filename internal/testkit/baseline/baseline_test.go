@@ -71,7 +71,7 @@ func settingFacts(t *testing.T) (facts []string) {
 func metricFacts(t *testing.T) (facts []string) {
 	files, err := filepath.Glob(root + "/internal/metrics/*.go")
 	ok(t, err)
-	nameHelpLabels := regexp.MustCompile(`"(eh_\w+)", (?:Help: )?"[^"]*"(?:, \[\]string)?((?:[{, ]+"\w+")*)`)
+	nameHelpLabels := regexp.MustCompile(`"(eh_\w+)",\s+(?:Help:\s+)?"[^"]*"(?:,\s+\[\]string)?((?:[{,\s]+"\w+")*)`)
 	for _, file := range files {
 		for _, m := range nameHelpLabels.FindAllStringSubmatch(read(t, file), -1) {
 			facts = append(facts, fmt.Sprint("metric ", m[1], " ", regexp.MustCompile(`\w+`).FindAllString(m[2], -1)))
