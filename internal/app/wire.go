@@ -72,7 +72,7 @@ func (e *Engine) assemble(store persistence.Store, clusters broker.Clusters) *pa
 	lag.Everywhere, obstacles.Everywhere = true, true
 	needingKafka := func(name, spec string, run func(context.Context) error) jobs.Job {
 		j := job(name, spec, run)
-		j.Unfit = clusters.Unreachable
+		j.Degraded = clusters.Unreachable
 		return j
 	}
 	p.jobs = []jobs.Job{

@@ -42,8 +42,9 @@ func Keys(e errorstate.Error, resendID string) errorstate.Keys {
 	return keys
 }
 
-// Bystander is the Keys.Original of a failure on another consumer's resend. It is the same for every resend of the message.
-func Bystander(e errorstate.Error) uuid.UUID {
+// OnResendForAnother is the Keys.Original of a failure on a resend that was meant for another consumer.
+// It is the same for every resend of the message.
+func OnResendForAnother(e errorstate.Error) uuid.UUID {
 	return consumerDigest("bystander", e).bytes(e.Keys.Content[:]).number(int64(e.Event.Partition)).number(e.FirstOffset).sum()
 }
 

@@ -29,7 +29,7 @@ func TestTheRecipesStayAsTheyAre(t *testing.T) {
 
 func TestTheOtherRecipesStayAsTheyAre(t *testing.T) {
 	e := errorstate.Error{Failure: errorstate.Failure{Service: "billing"}, FirstOffset: 7}
-	got := fmt.Sprintf("%.8s %.8s %.8s %.8s", Bystander(e), Reopened(e.ID), RecordKey([]byte("k")), RecordKey([]byte{}))
+	got := fmt.Sprintf("%.8s %.8s %.8s %.8s", OnResendForAnother(e), Reopened(e.ID), RecordKey([]byte("k")), RecordKey([]byte{}))
 	if want := "595879b5 cdcc79fd a9d0aef8 00000000"; got != want {
 		t.Errorf("got %s", got)
 	}

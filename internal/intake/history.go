@@ -86,7 +86,7 @@ func (h history) link(r report) (e, answered errorstate.Error) {
 		}
 		inherit(&e, resent)
 		if e.FirstOffset >= 0 {
-			e.Keys.Original = identity.Bystander(e)
+			e.Keys.Original = identity.OnResendForAnother(e)
 		}
 	}
 	return e, answered

@@ -26,8 +26,8 @@ type Job struct {
 	Run      func(context.Context) error
 	// Everywhere runs it on every instance, without a lock.
 	Everywhere bool
-	// Unfit, if it is set and true, lets other instances get to the lock first.
-	Unfit func() bool
+	// Degraded is optional. While it returns true, this instance waits before it takes the lock, so that another gets it first.
+	Degraded func() bool
 }
 
 // Scheduler runs jobs side by side, so that a slow one delays no other.
@@ -71,7 +71,7 @@ func (s Scheduler) runLocked(ctx context.Context, job Job) error {
 	next := job.Schedule.Next(time.Now())
 	period := job.Schedule.Next(next).Sub(next)
 	lock := persistence.Lock{Name: job.Name, Holder: uuid.NewString(), AtLeast: min(period/2, 5*time.Second), AtMost: lockTime}
-	if job.Unfit != nil && job.Unfit() && !Sleep(ctx, lock.AtLeast/2) {
+	if job.Degraded != nil && job.Degraded() && !Sleep(ctx, lock.AtLeast/2) {
 		return nil
 	}
 	// A call to take the lock may finish after shutdown has begun, or the lock could be held without anyone to release it.

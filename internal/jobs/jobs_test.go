@@ -86,14 +86,14 @@ func TestEachTickRunsOnOneInstanceAndASlowJobDelaysNoOther(t *testing.T) {
 	}
 }
 
-func TestAnUnfitInstanceRunsOnlyWhenNoOtherDoes(t *testing.T) {
-	var fitRuns, unfitRuns atomic.Int32
-	unfit := counting("job", &unfitRuns, 0)
-	unfit.Unfit = func() bool { return true }
-	runFor(t, 9500*time.Millisecond, &locks{held: map[string]hold{}}, []Job{unfit}, []Job{counting("job", &fitRuns, 0)})
-	runFor(t, 2500*time.Millisecond, &locks{held: map[string]hold{}}, []Job{unfit})
-	if fitRuns.Load() != 10 || unfitRuns.Load() != 3 {
-		t.Errorf("%d runs on the fit instance, %d on the unfit one", fitRuns.Load(), unfitRuns.Load())
+func TestADegradedInstanceRunsOnlyWhenNoOtherDoes(t *testing.T) {
+	var healthyRuns, degradedRuns atomic.Int32
+	degraded := counting("job", &degradedRuns, 0)
+	degraded.Degraded = func() bool { return true }
+	runFor(t, 9500*time.Millisecond, &locks{held: map[string]hold{}}, []Job{degraded}, []Job{counting("job", &healthyRuns, 0)})
+	runFor(t, 2500*time.Millisecond, &locks{held: map[string]hold{}}, []Job{degraded})
+	if healthyRuns.Load() != 10 || degradedRuns.Load() != 3 {
+		t.Errorf("%d runs on the healthy instance, %d on the degraded one", healthyRuns.Load(), degradedRuns.Load())
 	}
 }
 

@@ -15,9 +15,9 @@ type Decoding struct {
 
 // decode takes the unmasked error, and masks the result for the operator.
 func (o Operator) decode(ctx context.Context, session *payload.Session, e es.Error, style payload.Style) (d Decoding, masked bool) {
-	style.Discreet = o.masked(e.Failure.Service)
+	style.ForMasking = o.masked(e.Failure.Service)
 	d.DecodedKey, d.DecodedValue = session.Decode(ctx, e.Event, style)
-	return d, style.Discreet && o.Masker.Decoded(e.Failure.Service, e.Event.Record, d.DecodedKey, d.DecodedValue)
+	return d, style.ForMasking && o.Masker.Decoded(e.Failure.Service, e.Event.Record, d.DecodedKey, d.DecodedValue)
 }
 
 // contains reports whether the decoded text holds the words, or whether that is unknown because a registry fails.

@@ -193,7 +193,7 @@ func (r *avroReader) blob(t *avroType, b []byte) {
 
 // latin1 writes a character for each byte, as Avro's JSON does.
 func (r *avroReader) latin1(t *avroType, b []byte) {
-	if trial := (avroReader{writer: &writer{}}); r.discreet && !text.Is(b) && !trial.logicalBytes(t, b) {
+	if trial := (avroReader{writer: &writer{}}); r.forMasking && !text.Is(b) && !trial.logicalBytes(t, b) {
 		r.binary(b)
 		return
 	}

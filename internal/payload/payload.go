@@ -35,8 +35,8 @@ type Decoded struct {
 // Style holds the options for decoding a message.
 type Style struct {
 	AvroJSON bool
-	// Discreet leaves out what no redactor could read: bytes that are not text, and an id that named no schema.
-	Discreet bool
+	// ForMasking leaves out what no redactor could read: bytes that are not text, and an id that named no schema.
+	ForMasking bool
 }
 
 // Session decodes the messages of one request, so that it waits for a failing registry only once.
@@ -144,7 +144,7 @@ func isMissing(err error) bool {
 // so it returns nil if the schema does not exist and the id is unlikely.
 func describeMissingSchema(f frame, err error, style Style) *Decoded {
 	name, cause := "schema "+f.id.String(), ": "+err.Error()
-	if style.Discreet {
+	if style.ForMasking {
 		name, cause = "a schema", ""
 	}
 	switch {

@@ -207,7 +207,7 @@ func TestAFailingRegistryIsAskedAgainByTheNextSession(t *testing.T) {
 	_, d := session.Decode(t.Context(), e, Style{})
 	wantProblem(t, d, "connection refused")
 	// Bytes that name no real schema could be anything.
-	_, d = session.Decode(t.Context(), e, Style{Discreet: true})
+	_, d = session.Decode(t.Context(), e, Style{ForMasking: true})
 	wantProblem(t, d, "It seems to name a schema, but the schema registry fails.")
 	wantProblem(t, r.value(e), "panic")
 	wantJSON(t, r.value(e), "1")

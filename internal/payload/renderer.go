@@ -131,14 +131,14 @@ func (c *compiled) render(d *Decoded, f frame, style Style) (err error) {
 	if len(f.body) > maxBody {
 		return fmt.Errorf("it is larger than the limit of %d MiB", maxBody>>20)
 	}
-	w := &writer{discreet: style.Discreet}
+	w := &writer{forMasking: style.ForMasking}
 	d.SchemaName = text.Name(c.write(w, f))
 	if w.err != nil {
 		return w.err
 	}
 	d.JSON, d.Withheld = string(w.out), w.withheld
 	if style.AvroJSON && c.language == registry.Avro {
-		w = &writer{discreet: style.Discreet, avroJSON: true}
+		w = &writer{forMasking: style.ForMasking, avroJSON: true}
 		c.write(w, f)
 		if w.err == nil { // this form is larger, so it can exceed a limit that the other did not
 			d.AvroJSON = string(w.out)

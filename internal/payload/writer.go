@@ -33,7 +33,7 @@ var (
 
 // writer builds JSON within the limits. After its first error it writes nothing.
 type writer struct {
-	discreet, avroJSON bool
+	forMasking, avroJSON bool
 
 	out          []byte
 	err          error
@@ -160,7 +160,7 @@ func (w *writer) bytes(b []byte) {
 }
 
 func (w *writer) binary(b []byte) {
-	if w.discreet {
+	if w.forMasking {
 		w.withheld = true
 		w.string(redact.Hidden)
 	} else {
