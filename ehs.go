@@ -21,7 +21,7 @@ import (
 	"github.com/ehs/ehs/tasks"
 )
 
-// The parts that one option each replaces.
+// The parts that an option can replace.
 type (
 	// ResendingStrategy decides whether and when a temporary failure is resent.
 	ResendingStrategy = resend.ResendingStrategy
@@ -44,7 +44,7 @@ type (
 // Service is one instance. Any number can share a database and a Kafka cluster.
 type Service struct{ engine *app.Engine }
 
-// New checks the options and reports every problem at once. It starts and connects to nothing.
+// New checks the options and reports every mistake at once. It starts and connects to nothing.
 func New(options ...Option) (*Service, error) {
 	c := configure(options)
 	if err := c.Validate(); err != nil {
@@ -56,7 +56,7 @@ func New(options ...Option) (*Service, error) {
 // Run works until ctx ends, then finishes what is in flight and returns nil,
 // leaving no goroutine of its own behind. It waits out faults of Kafka and the
 // database, also at the start. It fails if it cannot listen, if a poll-error
-// strategy stops intake, or if it finds at the start what waiting cannot mend: a
+// strategy stops intake, or if it finds at the start what waiting cannot fix: a
 // database of another system or release, or one that refuses its settings.
 func (s *Service) Run(ctx context.Context) error { return s.engine.Run(ctx) }
 
@@ -81,11 +81,11 @@ type JEAPImport struct {
 	Schema string
 	// Clusters maps jEAP's names of Kafka clusters to ours, where they differ.
 	Clusters map[string]string
-	// Progress takes lines for people, and the counts at the end. Optional.
+	// Progress receives progress messages, and the counts at the end. Optional.
 	Progress io.Writer
 }
 
-// ImportJEAP copies jEAP's errors, groups, audit trail, pending resends and task
+// ImportJEAP copies jEAP's errors, problems, audit trail, pending resends and task
 // ids, and fails unless the counts agree at the end. It only reads its source.
 // Another run brings over what jEAP has done since, and undoes nothing done here.
 // It needs only the database's options and the clusters' names and topics.
@@ -95,12 +95,13 @@ func ImportJEAP(ctx context.Context, from JEAPImport, options ...Option) error {
 	return withStore(c, func(store Store) error {
 		return jeapimport.Import{
 			From: jeapimport.Database{
-				URL: from.URL, URLFile: from.URLFile, User: from.User, Password: from.Password, PasswordFile: from.PasswordFile, Schema: from.Schema,
+				URL: from.URL, URLFile: from.URLFile, User: from.User,
+				Password: from.Password, PasswordFile: from.PasswordFile, Schema: from.Schema,
 			},
 			Prepare: func(ctx context.Context) error {
 				return app.ExplainDatabaseError(app.PrepareDatabase(ctx, store, c), c)
 			},
-			Store: store, Clusters: c.ClusterNames(), Home: c.Home, Renamed: from.Clusters,
+			Store: store, Clusters: c.ClusterNames(), ClusterOf: c.ClusterOf, Renamed: from.Clusters,
 			Fingerprint: c.Fingerprint, Progress: from.Progress, Log: c.Logger,
 		}.Run(ctx)
 	})
@@ -123,5 +124,6 @@ func invalid(err error, warnings []string) error {
 	for _, warning := range warnings {
 		err = errors.Join(err, errors.New(warning))
 	}
-	return fmt.Errorf("the set-up is not valid:\n%w", input.HideSecretsIn(err)) // a problem quotes its value, which may be a misplaced secret
+	// An error quotes the value, which may be a secret in the wrong setting.
+	return fmt.Errorf("the set-up is not valid:\n%w", input.HideSecretsIn(err))
 }

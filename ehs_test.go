@@ -26,8 +26,10 @@ var saramaTicker = goleak.IgnoreTopFunction("github.com/rcrowley/go-metrics.(*me
 func newService(t *testing.T, broker string, more ...ehs.Option) *ehs.Service {
 	t.Helper()
 	service, err := ehs.New(append([]ehs.Option{
-		ehs.WithSystem("shop"), ehs.WithKafka(ehs.Kafka{Brokers: []string{broker}}), ehs.WithoutAuthentication(), ehs.WithLogger(zap.NewNop()),
-		ehs.WithDatabaseDriver("sqlite", sqlite.Open), ehs.WithDatabase(ehs.Database{URL: "sqlite:" + filepath.Join(t.TempDir(), "ehs.db")}),
+		ehs.WithSystem("shop"), ehs.WithKafka(ehs.Kafka{Brokers: []string{broker}}),
+		ehs.WithoutAuthentication(), ehs.WithLogger(zap.NewNop()),
+		ehs.WithDatabaseDriver("sqlite", sqlite.Open),
+		ehs.WithDatabase(ehs.Database{URL: "sqlite:" + filepath.Join(t.TempDir(), "ehs.db")}),
 	}, more...)...)
 	if err != nil {
 		t.Fatal(err)
@@ -51,10 +53,12 @@ func listen(t *testing.T) net.Listener {
 	return listener
 }
 
-func TestNewReportsEveryProblemAtOnce(t *testing.T) {
+func TestNewReportsEveryMistakeAtOnce(t *testing.T) {
 	t.Setenv("EHS_BROKERS", "127.0.0.1:1")
 	_, err := ehs.New(ehs.FromEnv(), ehs.Option{}, ehs.WithRetention(-time.Hour))
-	for _, want := range []string{"EHS_SYSTEM", "EHS_AUTH", "EHS_KAFKA_BROKERS (WithKafka)", "EHS_DATABASE_URL", "WithRetention", "EHS_BROKERS is no setting"} {
+	for _, want := range []string{
+		"EHS_SYSTEM", "EHS_AUTH", "EHS_KAFKA_BROKERS (WithKafka)", "EHS_DATABASE_URL", "WithRetention", "EHS_BROKERS is no setting",
+	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q is missing from: %v", want, err)
 		}
@@ -63,7 +67,8 @@ func TestNewReportsEveryProblemAtOnce(t *testing.T) {
 
 func TestNewStartsNothing(t *testing.T) {
 	before := goleak.IgnoreCurrent()
-	service := newService(t, "127.0.0.1:1", ehs.WithDatabase(ehs.Database{URL: "postgres://127.0.0.1:1/ehs"}), ehs.WithHTTP(ehs.HTTP{BasePath: "/errors"}))
+	service := newService(t, "127.0.0.1:1", ehs.WithDatabase(ehs.Database{URL: "postgres://127.0.0.1:1/ehs"}),
+		ehs.WithHTTP(ehs.HTTP{BasePath: "/errors"}))
 	goleak.VerifyNone(t, before)
 	for path, want := range map[string]int{"/healthz": 200, "/errors/healthz": 200, "/errors/metrics": 200, "/errors/readyz": 503} {
 		if got := status(service, path); got != want {
@@ -121,7 +126,10 @@ func TestProbesWithAnAddressOfTheirOwnLeaveTheHandler(t *testing.T) {
 }
 
 func TestProgramsLinkOnlyWhatTheyUse(t *testing.T) {
-	for program, unwanted := range map[string][]string{"./examples/instance": {"go-sqlite3", "kfake"}, "./consumer": {"gorm", "echo", "go-sqlite3", "kfake", "pgx"}} {
+	for program, unwanted := range map[string][]string{
+		"./examples/instance": {"go-sqlite3", "kfake"},
+		"./consumer":          {"gorm", "echo", "go-sqlite3", "kfake", "pgx"},
+	} {
 		packages, err := exec.Command("go", "list", "-deps", program).Output()
 		if err != nil || !strings.Contains(string(packages), "sarama") {
 			t.Fatalf("go list %s: %v", program, err)

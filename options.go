@@ -71,7 +71,7 @@ type Cluster struct {
 	Kafka Kafka
 	// ErrorTopics are names or patterns. Default: those of the main cluster.
 	ErrorTopics []string
-	// Topics are names or patterns of topics that lie here even if their failures are reported on another cluster.
+	// Topics are names or patterns of topics that are on this cluster even if their failures are reported on another cluster.
 	Topics []string
 	// Registry is optional.
 	Registry registry.Registry

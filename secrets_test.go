@@ -18,7 +18,8 @@ import (
 func TestAMisplacedSecretIsNotQuoted(t *testing.T) {
 	for _, setting := range []string{
 		"EHS_DATABASE_URL_FILE=postgres://u:s3cr3t@127.0.0.1/ehs", "EHS_DATABASE_PASSWORD_FILE=/s3cr3t", "EHS_KAFKA_PASSWORD_FILE=s3cr3t",
-		"EHS_KAFKA_KEY_FILE=-----BEGIN s3cr3t", "EHS_KAFKA_BROKERS=u:a,s3cr3t,b@127.0.0.1:1", "EHS_WEBHOOK_URL_FILE=https://127.0.0.1/s3cr3t",
+		"EHS_KAFKA_KEY_FILE=-----BEGIN s3cr3t", "EHS_KAFKA_BROKERS=u:a,s3cr3t,b@127.0.0.1:1",
+		"EHS_WEBHOOK_URL_FILE=https://127.0.0.1/s3cr3t",
 		"EHS_WEBHOOK_URL=https://u:/s3cr3t@127.0.0.1/hook", "EHS_JIRA_TOKEN_FILE=s3cr3t", "EHS_AGIR_CLIENT_SECRET_FILE=s3cr3t",
 		"EHS_SCHEMA_REGISTRY_TOKEN_FILE=s3cr3t", "EHS_METRICS_PASSWORD_FILE=s3cr3t", "EHS_OIDC_CLIENT_SECRET_FILE=s3cr3t",
 		"EHS_OIDC_ISSUER=https://u:/s3cr3t@127.0.0.1", "EHS_RETENTION=30d EHS_DATABASE_PASSWORD=s3cr3t",

@@ -18,11 +18,11 @@ type Cluster struct {
 	ClusterName string
 	Kafka       kafkaconfig.Config
 	ErrorTopics []string
-	// Topics lie on this cluster, wherever their failures are reported.
+	// Topics are on this cluster, wherever their failures are reported.
 	Topics   []string
 	Registry registry.Registry
 
-	// These count unless an option has given a Registry.
+	// These are used unless an option has given a Registry.
 	confluent registry.ConfluentConfig
 	glue      registry.GlueConfig
 }
@@ -38,14 +38,14 @@ func (c *Config) ClusterNames() (names []string) {
 	return names
 }
 
-// Home returns the cluster that lists the topic, or "". If several do, it prefers the one that the failure was reported on.
-func (c *Config) Home(topic, reportedOn string) (home string) {
+// ClusterOf returns the cluster that lists the topic, or "". If several do, it prefers the one that the failure was reported on.
+func (c *Config) ClusterOf(topic, reportedOn string) (name string) {
 	for _, cluster := range c.Clusters() {
-		if broker.MatchAnyTopic(cluster.Topics, topic) && (home == "" || strings.EqualFold(cluster.ClusterName, reportedOn)) {
-			home = cluster.ClusterName
+		if broker.MatchAnyTopic(cluster.Topics, topic) && (name == "" || strings.EqualFold(cluster.ClusterName, reportedOn)) {
+			name = cluster.ClusterName
 		}
 	}
-	return home
+	return name
 }
 
 // OtherCluster returns the further cluster with this name, and adds it if it is new.
@@ -106,8 +106,9 @@ func (c *Config) completeMSK(cluster *Cluster) {
 		return
 	}
 	var err error
-	if cluster.Kafka, err = c.Amazon.MSK(cluster.Kafka); err != nil {
-		cluster.Kafka.Mechanism = "" // or that check would wrongly ask for WithAmazon
+	cluster.Kafka, err = c.Amazon.MSK(cluster.Kafka)
+	if err != nil {
+		cluster.Kafka.Mechanism = "" // otherwise that check would wrongly ask for WithAmazon
 		c.checker("KAFKA_AWS_* of the cluster "+cluster.ClusterName, "").add(err)
 	}
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // Config is all that the options and the environment have set.
-// Each embedded struct lies in a settings_*.go file, beside the declarations of its settings.
+// Each embedded struct is in a settings_*.go file, beside the declarations of its settings.
 type Config struct {
 	systemConfig
 	kafkaConfig

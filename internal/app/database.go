@@ -75,13 +75,13 @@ func PrepareDatabase(ctx context.Context, store persistence.Store, c *Config) er
 	if err != nil {
 		return err
 	}
-	return claim(ctx, store, c)
+	return recordOwner(ctx, store, c)
 }
 
 // MigrateDatabase brings the schema up to date and checks it. It leaves the database of another system as it is.
 func MigrateDatabase(ctx context.Context, store persistence.Store, c *Config) error {
-	// Any other error is that of a database without tables, or shows again below.
-	if err := checkOwner(ctx, store, c); errors.Is(err, errForeign) {
+	// Any other error means that there are no tables yet, or will come up again below.
+	if err := checkOwner(ctx, store, c); errors.Is(err, errOtherSystem) {
 		return err
 	}
 	if err := store.Migrate(ctx); err != nil {

@@ -15,7 +15,7 @@ import (
 
 const ownerDocument = "system"
 
-var errForeign = errors.New("the database belongs to another system")
+var errOtherSystem = errors.New("the database belongs to another system")
 
 // owner is the system whose errors a database holds.
 type owner struct {
@@ -25,10 +25,12 @@ type owner struct {
 	Presumed bool `json:"presumed,omitempty"`
 }
 
-// claim records the owner. Of two systems that start at once, the second to save finds the first one's record.
+// recordOwner saves the owner. Of two systems that start at once, the second to save finds the first one's record.
 // It saves at every start, which shows that the database can be written.
-func claim(ctx context.Context, store persistence.Store, c *Config) error {
-	_, err := database.ChangeDocument(ctx, store, ownerDocument, func(o *owner) (bool, error) { return c.System != "", o.admit(ctx, store, c) })
+func recordOwner(ctx context.Context, store persistence.Store, c *Config) error {
+	_, err := database.ChangeDocument(ctx, store, ownerDocument, func(o *owner) (bool, error) {
+		return c.System != "", o.admit(ctx, store, c)
+	})
 	return err
 }
 
@@ -45,9 +47,10 @@ func (o *owner) admit(ctx context.Context, store persistence.Store, c *Config) (
 	if c.System == "" || strings.EqualFold(o.System, c.System) {
 		return nil
 	}
-	var past use
+	var past usage
 	if o.System == "" || o.Presumed {
-		if past, err = pastUse(ctx, store, c); err != nil {
+		past, err = pastUse(ctx, store, c)
+		if err != nil {
 			return err
 		}
 	}
@@ -59,22 +62,22 @@ func (o *owner) admit(ctx context.Context, store persistence.Store, c *Config) (
 	if other != "" && !renamed && !past.ourGroup {
 		return fmt.Errorf("%w: it holds the errors of %[2]s, and EHS_SYSTEM is %[3]s. "+
 			"Give %[3]s its own EHS_DATABASE_URL or EHS_DATABASE_SCHEMA. "+
-			"If %[2]s has been renamed to %[3]s, set EHS_PREVIOUS_SYSTEM=%[2]s (WithPreviousSystem)", errForeign, other, c.System)
+			"If %[2]s has been renamed to %[3]s, set EHS_PREVIOUS_SYSTEM=%[2]s (WithPreviousSystem)", errOtherSystem, other, c.System)
 	}
 	*o = owner{System: c.System, Presumed: past.any && !past.ourGroup && !renamed}
 	return nil
 }
 
-// use is what intake's bookmarks say about who has used a database. Release v0.1.0 recorded no owner.
-type use struct {
+// usage is what intake's bookmarks say about who has used a database. Release v0.1.0 recorded no owner.
+type usage struct {
 	any, ourGroup, ourTopic bool
-	// otherSystem is one whose default name a group or a topic has.
+	// otherSystem is the system in the default name of a consumer group or topic that has bookmarks.
 	otherSystem string
 }
 
 var bookmarkName = regexp.MustCompile(`^bookmark (\S+) .+ (\S+) \d+$`)
 
-func pastUse(ctx context.Context, store persistence.Store, c *Config) (past use, _ error) {
+func pastUse(ctx context.Context, store persistence.Store, c *Config) (past usage, _ error) {
 	lister, ok := store.(interface {
 		DocumentNames(ctx context.Context, prefix string) ([]string, error)
 	})
@@ -88,7 +91,7 @@ func pastUse(ctx context.Context, store persistence.Store, c *Config) (past use,
 			continue
 		}
 		group, topic := match[1], match[2]
-		byGroup, byTopic := before(group, serviceNameSuffix), before(topic, errorTopicSuffix)
+		byGroup, byTopic := systemIn(group, serviceNameSuffix), systemIn(topic, errorTopicSuffix)
 		past.any, past.otherSystem = true, cmp.Or(past.otherSystem, byGroup, byTopic)
 		past.ourGroup = past.ourGroup || group == c.ServiceName || strings.EqualFold(byGroup, c.System)
 		past.ourTopic = past.ourTopic || strings.EqualFold(byTopic, c.System)
@@ -99,8 +102,8 @@ func pastUse(ctx context.Context, store persistence.Store, c *Config) (past use,
 	return past, err
 }
 
-// before returns what stands before the suffix, and nothing for a name without it.
-func before(name, suffix string) string {
+// systemIn returns the system's part of a default name, or "" if the name lacks the suffix.
+func systemIn(name, suffix string) string {
 	if system, found := strings.CutSuffix(name, suffix); found {
 		return system
 	}

@@ -23,9 +23,10 @@ func newStore(t *testing.T, bookmarks ...string) persistence.Store {
 	}
 	t.Cleanup(func() { _ = store.Close() })
 	for _, name := range bookmarks {
-		unmigrated := store.Migrate(t.Context())
-		if _, err := store.SaveDocument(t.Context(), persistence.Document{Name: "bookmark " + name + " 0", Value: []byte("{}")}); err != nil {
-			t.Fatal(unmigrated, err)
+		errMigrate := store.Migrate(t.Context())
+		_, err := store.SaveDocument(t.Context(), persistence.Document{Name: "bookmark " + name + " 0", Value: []byte("{}")})
+		if err != nil {
+			t.Fatal(errMigrate, err)
 		}
 	}
 	return store
@@ -73,10 +74,11 @@ func TestOnlyItsOwnerStartsOnADatabase(t *testing.T) {
 
 func TestAMigrationRefusesButDoesNotClaim(t *testing.T) {
 	store := newStore(t)
-	if err := errors.Join(MigrateDatabase(t.Context(), store, settings("depot")), PrepareDatabase(t.Context(), store, settings("shop"))); err != nil {
+	err := errors.Join(MigrateDatabase(t.Context(), store, settings("depot")), PrepareDatabase(t.Context(), store, settings("shop")))
+	if err != nil {
 		t.Fatal(err)
 	}
-	if err := MigrateDatabase(t.Context(), store, settings("depot")); !errors.Is(err, errForeign) {
+	if err := MigrateDatabase(t.Context(), store, settings("depot")); !errors.Is(err, errOtherSystem) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -89,12 +91,13 @@ func TestOfSystemsThatStartAtOnceOneRuns(t *testing.T) {
 		starts.Go(func() {
 			if err := PrepareDatabase(t.Context(), store, settings(system)); err == nil {
 				running.Add(1)
-			} else if !errors.Is(err, errForeign) {
+			} else if !errors.Is(err, errOtherSystem) {
 				t.Error(err)
 			}
 		})
 	}
-	if starts.Wait(); running.Load() != 1 {
+	starts.Wait()
+	if running.Load() != 1 {
 		t.Errorf("%d run", running.Load())
 	}
 }

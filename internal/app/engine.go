@@ -22,18 +22,18 @@ import (
 	"github.com/ehs/ehs/persistence"
 )
 
-// Engine is a service behind its public face.
+// Engine implements ehs.Service.
 type Engine struct {
 	*Config
 	metrics   *metrics.Metrics
 	obstacles *intake.Obstacles
-	// scraping is made once, since it counts wrong passwords.
-	scraping http.Handler
-	created  time.Time
-	running  atomic.Bool
+	// metricsHandler is built once, because it counts wrong passwords.
+	metricsHandler http.Handler
+	created        time.Time
+	running        atomic.Bool
 	// parts is nil unless the database has been reached.
 	parts atomic.Pointer[parts]
-	// waitingFor says why it has not, once a try has failed.
+	// waitingFor says why the latest try to reach the database failed.
 	waitingFor atomic.Pointer[string]
 }
 
@@ -46,7 +46,7 @@ func NewEngine(c *Config) *Engine {
 		}
 		return all
 	})
-	e.scraping = web.OnlyScraper(c.Scraper, c.Now, c.Logger, e.scrape())
+	e.metricsHandler = web.OnlyScraper(c.Scraper, c.Now, c.Logger, e.scrape())
 	return e
 }
 
@@ -70,7 +70,7 @@ func (e *Engine) Run(ctx context.Context) error {
 		defer cluster.Close()
 		clusters[c.ClusterName] = cluster
 	}
-	clusters[""] = clusters[e.ClusterName]
+	clusters[""] = clusters[e.ClusterName] // an empty name stands for the main cluster
 
 	var background sync.WaitGroup
 	defer background.Wait()
@@ -83,13 +83,14 @@ func (e *Engine) Run(ctx context.Context) error {
 		}
 		background.Go(func() { listener.Serve(ctx, handler, e.ShutdownTimeout) })
 	}
-	if err := e.prepare(ctx, store); err != nil || ctx.Err() != nil {
+	if err := e.waitForDatabase(ctx, store); err != nil || ctx.Err() != nil {
 		return err
 	}
-	parts := e.assemble(store, clusters)
+	parts := e.wire(store, clusters)
 	e.parts.Store(parts)
 	defer e.parts.Store(nil)
-	e.Logger.Info("started", zap.String("release", database.Release), zap.String("url", e.HTTP.PublicURL), zap.Strings("errorTopics", e.ErrorTopics))
+	e.Logger.Info("started", zap.String("release", database.Release), zap.String("url", e.HTTP.PublicURL),
+		zap.Strings("errorTopics", e.ErrorTopics))
 	background.Go(func() { e.checkTopics(ctx, clusters[""]) })
 	var intakes sync.WaitGroup
 	stopped := make([]error, len(parts.intakes))
@@ -101,36 +102,38 @@ func (e *Engine) Run(ctx context.Context) error {
 			}
 		})
 	}
-	parts.scheduler.Run(ctx, parts.jobs...)
+	e.runJobs(ctx, parts)
 	intakes.Wait()
 	return errors.Join(stopped...)
 }
 
-// prepare waits for the database, and fails only for what waiting cannot mend.
-func (e *Engine) prepare(ctx context.Context, store persistence.Store) (fatal error) {
+// waitForDatabase prepares the database, and tries again unless the fault is permanent.
+func (e *Engine) waitForDatabase(ctx context.Context, store persistence.Store) (fatal error) {
 	defer e.waitingFor.Store(nil)
 	_ = jobs.Retry(ctx, func() error {
 		err := PrepareDatabase(ctx, store, e.Config)
-		if DiagnoseDatabase(err, e.Config).Lasting {
+		if diagnoseDatabase(err, e.Config).Permanent {
 			fatal, err = ExplainDatabaseError(err, e.Config), nil
 		}
 		return err
 	}, func(err error) {
-		e.waitingFor.Store(new("waiting for the database: " + e.cause(err)))
+		e.waitingFor.Store(new("waiting for the database: " + e.publicCause(err)))
 		e.Logger.Warn("waiting for the database", zap.Error(ExplainDatabaseError(err, e.Config)))
 	})
 	return fatal
 }
 
-// checkTopics warns of a set-up that would otherwise show only on a bad day.
+// checkTopics warns at the start of topics that would later stop intake or lose reports.
 func (e *Engine) checkTopics(ctx context.Context, cluster broker.Cluster) {
 	if err := cluster.CheckTopic(ctx, e.DeadLetterTopic); broker.Refused(err) && !e.ObserveOnly {
-		e.Logger.Warn("the dead letter topic is missing or closed to us; intake will wait at the first record that is no report", zap.Error(err))
+		e.Logger.Warn("the dead letter topic is missing or closed to us; intake will wait at the first record that is no report",
+			zap.Error(err))
 	}
 	named, _ := broker.Selection{Patterns: e.ErrorTopics}.Names()
 	for _, topic := range append(named, e.DeadLetterTopic) {
 		if compacted, _ := cluster.Compacted(ctx, topic); compacted {
-			e.Logger.Warn("a topic is compacted, so Kafka can drop failures that share a key; set its cleanup.policy to delete", zap.String("topic", topic))
+			e.Logger.Warn("a topic is compacted, so Kafka can drop failures that share a key; set its cleanup.policy to delete",
+				zap.String("topic", topic))
 		}
 	}
 }

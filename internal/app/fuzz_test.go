@@ -13,7 +13,8 @@ import (
 
 var typedRules = []string{
 	"", "=", "a=1 b = 2,c=x, y", `a="x, y" b='z'`, `a="x`, "a=1 a=2", `a=""`, "service=billing delay=5s; topic=audit.* MAX_RETRIES=0\n",
-	`claim=groups value="cn=ops,dc=x" permissions=view,resend; user=anna permissions=all`, "error-topic=*.DLT topic=*", "class=a.B temporality=temporary",
+	`claim=groups value="cn=ops,dc=x" permissions=view,resend; user=anna permissions=all`,
+	"error-topic=*.DLT topic=*", "class=a.B temporality=temporary",
 	"issuer=https://id.example contexts=user,sys", "east, west", "1d", "20%", "8080",
 }
 
@@ -54,7 +55,7 @@ func FuzzRules(f *testing.F) {
 	})
 }
 
-// Every setting either takes a value or names itself in a problem, and a secret is never quoted.
+// Every setting either takes a value or names itself in an error, and a secret is never quoted.
 func FuzzSettings(f *testing.F) {
 	names := slices.Sorted(maps.Keys(new(Config).variables()))
 	for i, seed := range typedRules {

@@ -19,7 +19,7 @@ const probeTimeout = 2 * time.Second
 func (e *Engine) Handler() http.Handler {
 	var routes http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if p := e.parts.Load(); p != nil {
-			p.site.ServeHTTP(w, r)
+			p.handler.ServeHTTP(w, r)
 		} else {
 			http.Error(w, e.notStarted(), http.StatusServiceUnavailable)
 		}
@@ -30,24 +30,24 @@ func (e *Engine) Handler() http.Handler {
 	return web.UnderBasePath(e.HTTP.BasePath, routes)
 }
 
-// probes never look at Kafka, since operators need the service most when Kafka is in trouble.
-// Those under /actuator are where the deployments of a jEAP service look.
+// probes adds the health and metrics routes to the others. None checks Kafka, because operators need the service
+// most when Kafka is down. The routes under /actuator are for deployments that were made for jEAP's service.
 func (e *Engine) probes(others http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", others)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		if obstacle := e.obstacle(r.Context()); obstacle != "" {
-			http.Error(w, obstacle, http.StatusServiceUnavailable)
+		if reason := e.whyNotReady(r.Context()); reason != "" {
+			http.Error(w, reason, http.StatusServiceUnavailable)
 			return
 		}
 		_, _ = io.WriteString(w, "ok\n")
 	})
-	mux.Handle("GET /metrics", e.scraping)
-	mux.Handle("GET /actuator/prometheus", e.scraping)
+	mux.Handle("GET /metrics", e.metricsHandler)
+	mux.Handle("GET /actuator/prometheus", e.metricsHandler)
 	mux.HandleFunc("GET /actuator/health/liveness", func(w http.ResponseWriter, _ *http.Request) { health(w, true) })
 	for _, path := range []string{"/actuator/health", "/actuator/health/readiness"} {
-		mux.HandleFunc("GET "+path, func(w http.ResponseWriter, r *http.Request) { health(w, e.obstacle(r.Context()) == "") })
+		mux.HandleFunc("GET "+path, func(w http.ResponseWriter, r *http.Request) { health(w, e.whyNotReady(r.Context()) == "") })
 	}
 	return mux
 }
@@ -75,8 +75,8 @@ func health(w http.ResponseWriter, up bool) {
 	_, _ = io.WriteString(w, body)
 }
 
-// obstacle says why the service is not ready, if it is not.
-func (e *Engine) obstacle(ctx context.Context) string {
+// whyNotReady returns "" if the service is ready.
+func (e *Engine) whyNotReady(ctx context.Context) string {
 	p := e.parts.Load()
 	if p == nil {
 		return e.notStarted()
@@ -85,7 +85,7 @@ func (e *Engine) obstacle(ctx context.Context) string {
 	defer cancel()
 	if err := p.store.Check(ctx); err != nil {
 		e.Logger.Warn("not ready", zap.Error(err))
-		return e.cause(err)
+		return e.publicCause(err)
 	}
 	return ""
 }
@@ -94,7 +94,7 @@ func (e *Engine) notStarted() string {
 	return *cmp.Or(e.waitingFor.Load(), new("not started, or waiting for the database"))
 }
 
-// cause says what is wrong with the database, in words that anyone may see.
-func (e *Engine) cause(err error) string {
-	return cmp.Or(DiagnoseDatabase(err, e.Config).Cause, "the database cannot be used; the log says why")
+// publicCause says what is wrong with the database, without details that would need a sign-in.
+func (e *Engine) publicCause(err error) string {
+	return cmp.Or(diagnoseDatabase(err, e.Config).Cause, "the database cannot be used; the log says why")
 }

@@ -24,7 +24,7 @@ type Sampler struct {
 	Store       persistence.Store
 	Intake      *intake.Monitor
 	OverdueTime time.Duration
-	// Held returns the number of holds and of pauses, and what tells the groups that they stop.
+	// Held returns the number of holds and of pauses, and a function that reports whether one stops a group's resends.
 	Held func(context.Context) (holds, pauses int, stops func(group uuid.UUID, service string) bool, err error)
 	Now  func() time.Time
 }
@@ -125,7 +125,7 @@ func (s Sampler) MeasureLag(ctx context.Context) error {
 	return err
 }
 
-// Refresh makes this instance serve the latest sample. If the database is down, the last one stays.
+// Refresh loads the latest sample into this instance's gauges. If the database is down, they keep their values.
 func (s Sampler) Refresh(ctx context.Context) {
 	if _, stored, err := s.load(ctx); err == nil && !stored.At.IsZero() {
 		s.Metrics.SetSample(stored)

@@ -35,7 +35,7 @@ func (c *Config) accessSettings() []setting {
 		}
 	}
 	return slices.Concat(section{name: "access"}.of([]setting{
-		{name: "AUTH", value: parsed(&c.Auth, wayToSignIn), defText: "required", check: c.checkAuth,
+		{name: "AUTH", value: parsed(&c.Auth, authMethod), defText: "required", check: c.checkAuth,
 			option: "WithOIDC, WithBasicAuth, WithAuthenticator, WithoutAuthentication",
 			help:   "How operators sign in: `oidc`, `basic` or `none`"},
 		{name: "BASIC_USERS", value: text(&c.Basic.Users).orFile(&c.Basic.UsersFile), check: c.checkBasicUsers, option: "WithBasicAuth",
@@ -63,10 +63,8 @@ func (c *Config) accessSettings() []setting {
 		{name: "OIDC_CLIENT_SECRET", value: secret(&oidc.ClientSecret, &oidc.ClientSecretFile), sentTo: []string{"OIDC_ISSUER"},
 			check: ifOIDC(func(k checker) { checkFile(k, oidc.ClientSecretFile) }),
 			help:  "The client's secret. A public client needs none."},
-		{name: "OIDC_SCOPES", value: list(&oidc.Scopes), defText: "`profile, email`",
-			help: "The scopes to ask for besides `openid`"},
-		{name: "OIDC_AUDIENCES", value: list(&oidc.Audiences),
-			help: "The audiences to accept in bearer tokens besides the client id"},
+		{name: "OIDC_SCOPES", value: list(&oidc.Scopes), defText: "`profile, email`", help: "The scopes to ask for besides `openid`"},
+		{name: "OIDC_AUDIENCES", value: list(&oidc.Audiences), help: "The audiences to accept in bearer tokens besides the client id"},
 		{name: "OIDC_SESSION_LIFETIME", value: duration(&oidc.SessionLifetime), defText: "`8h`",
 			help: "How long a sign-in lasts, and with it the permissions that were read then"},
 	}))
@@ -80,7 +78,7 @@ func (c *Config) completeRedactor() {
 	}
 }
 
-func wayToSignIn(s string) (string, error) {
+func authMethod(s string) (string, error) {
 	s = strings.ToLower(s)
 	if s != "oidc" && s != "basic" && s != "none" {
 		return "", fmt.Errorf("%q is not a way to sign in: write oidc, basic or none", s)

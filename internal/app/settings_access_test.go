@@ -8,7 +8,7 @@ import (
 )
 
 func readRules(rules string) *Config {
-	environment := slices.DeleteFunc(least(), func(s string) bool { return strings.HasPrefix(s, "EHS_AUTH=") })
+	environment := slices.DeleteFunc(minimalEnv(), func(s string) bool { return strings.HasPrefix(s, "EHS_AUTH=") })
 	return read(append(environment, "EHS_AUTH=basic", "EHS_BASIC_USERS=anna:one", "EHS_ACCESS_RULES="+rules)...)
 }
 
@@ -40,7 +40,8 @@ func TestAnUnclearAccessRuleIsRefused(t *testing.T) {
 		"user=anna permissions=view user=bob services=a,": "stands twice",
 		";": "names no rule",
 	} {
-		if err := readRules(rules).Validate(); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "EHS_ACCESS_RULES") {
+		err := readRules(rules).Validate()
+		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "EHS_ACCESS_RULES") {
 			t.Errorf("%s: got %v, want %q", rules, err, want)
 		}
 	}

@@ -85,7 +85,7 @@ func instant(s string) (time.Time, error) {
 	}
 	t, known := input.Time(s)
 	_, notNumber := input.Count(s)
-	epochSeconds := notNumber == nil && t.Year() < 2000 // read as milliseconds, they lie in 1970
+	epochSeconds := notNumber == nil && t.Year() < 2000 // seconds that are read as milliseconds give a time in 1970
 	if !known || epochSeconds {
 		return t, fmt.Errorf("%q is not a time: write 2026-03-01, or 2026-03-01T14:30:00Z with a zone", s)
 	}

@@ -12,13 +12,19 @@ import (
 )
 
 func TestIntakeSettings(t *testing.T) {
-	c := read(least("EHS_ERROR_TOPICS=*-dlt, dead", "EHS_SOURCES=Error_Topic=dead topic=orders service=billing targeted=Yes", "EHS_START_TIME=2026-03-01",
+	c := read(minimalEnv("EHS_ERROR_TOPICS=*-dlt, dead",
+		"EHS_SOURCES=Error_Topic=dead topic=orders service=billing targeted=Yes", "EHS_START_TIME=2026-03-01",
 		"EHS_CLASSIFY_RULES=text='card, declined' temporality=Permanent; exception=*Timeout*", "EHS_OBSERVE_ONLY=on",
-		"EHS_OTHER_CLUSTERS=on-prem", "EHS_CLUSTER_ON_PREM_KAFKA_BROKERS=127.0.0.1:2", "EHS_CLUSTER_ON_PREM_SCHEMA_REGISTRY_URL=http://127.0.0.1:3")...)
+		"EHS_OTHER_CLUSTERS=on-prem", "EHS_CLUSTER_ON_PREM_KAFKA_BROKERS=127.0.0.1:2",
+		"EHS_CLUSTER_ON_PREM_SCHEMA_REGISTRY_URL=http://127.0.0.1:3")...)
 	other := c.Clusters()[1]
-	got := []any{c.Validate(), c.Warnings, c.Sources, c.StartTime, c.Classifier, c.ObserveOnly, other.ClusterName, other.Kafka.Brokers, other.ErrorTopics, other.Registry != nil, c.Registry}
+	got := []any{
+		c.Validate(), c.Warnings, c.Sources, c.StartTime, c.Classifier, c.ObserveOnly,
+		other.ClusterName, other.Kafka.Brokers, other.ErrorTopics, other.Registry != nil, c.Registry,
+	}
 	want := []any{
-		nil, []string(nil), []failure.Source{{ErrorTopic: "dead", Topic: "orders", Service: "billing", Targeted: true}}, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC),
+		nil, []string(nil), []failure.Source{{ErrorTopic: "dead", Topic: "orders", Service: "billing", Targeted: true}},
+		time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC),
 		resend.Classifier{{Text: "card, declined", Temporality: "PERMANENT"}, {Exception: "*Timeout*"}}, true,
 		"on-prem", []string{"127.0.0.1:2"}, []string{"*-dlt", "dead"}, true, nil,
 	}
@@ -27,7 +33,7 @@ func TestIntakeSettings(t *testing.T) {
 	}
 }
 
-func TestIntakeProblems(t *testing.T) {
+func TestIntakeMistakes(t *testing.T) {
 	for setting, want := range map[string]string{
 		"EHS_ERROR_TOPICS=*":                        "every business topic",
 		"EHS_ERROR_TOPICS=.+-dlt":                   "with * for any characters",
@@ -39,20 +45,18 @@ func TestIntakeProblems(t *testing.T) {
 		"EHS_OTHER_CLUSTERS=aws":                    "EHS_CLUSTER_AWS_KAFKA_BROKERS",
 		"EHS_OTHER_CLUSTERS=Default":                "a name of its own",
 	} {
-		if err := read(least(setting)...).Validate(); err == nil || !strings.Contains(err.Error(), want) {
+		if err := read(minimalEnv(setting)...).Validate(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", setting, err, want)
 		}
 	}
 }
 
 func TestATopicOnSeveralClustersStaysWhereItWasReported(t *testing.T) {
-	clusters := []*Cluster{{ClusterName: "old", Topics: []string{"*"}}, {ClusterName: "new", Topics: []string{"orders"}}, {ClusterName: "third"}}
-	var c Config
-	c.Cluster, c.otherClusters = *clusters[0], clusters[1:]
+	c := read("EHS_KAFKA_CLUSTER_NAME=old", "EHS_KAFKA_TOPICS=*", "EHS_OTHER_CLUSTERS=new,third", "EHS_CLUSTER_NEW_KAFKA_TOPICS=orders")
 	for given, want := range map[[2]string]string{
 		{"orders", "new"}: "new", {"orders", "old"}: "old", {"orders", "third"}: "old", {"mail", "new"}: "old",
 	} {
-		if got := c.Home(given[0], given[1]); got != want {
+		if got := c.ClusterOf(given[0], given[1]); got != want {
 			t.Errorf("%v: got %q, want %q", given, got, want)
 		}
 	}

@@ -23,26 +23,18 @@ func (c *Config) jeapSettings() []setting {
 			sentTo: []string{"JEAP_ISSUERS"},
 			help:   "The client secret for issuers with `introspect`"},
 	}), section{name: "agir", option: "WithTaskManager"}.of([]setting{
-		{name: "AGIR_URL", value: text(&agir.URL),
-			help: "Agir's address, to which `api/tasks` is added"},
+		{name: "AGIR_URL", value: text(&agir.URL), help: "Agir's address, to which `api/tasks` is added"},
 		{name: "AGIR_TOKEN_URL", value: text(&agir.TokenURL), defText: "required",
 			help: "Where to get a token, by OAuth2's client credentials grant"},
-		{name: "AGIR_CLIENT_ID", value: text(&agir.ClientID), defText: "required",
-			help: "The client that asks for the token"},
+		{name: "AGIR_CLIENT_ID", value: text(&agir.ClientID), defText: "required", help: "The client that asks for the token"},
 		{name: "AGIR_CLIENT_SECRET", value: secret(&agir.ClientSecret, &agir.ClientSecretFile), defText: "required",
 			help: "That client's secret"},
-		{name: "AGIR_SCOPES", value: list(&agir.Scopes),
-			help: "The scopes to ask for"},
-		{name: "AGIR_SYSTEM", value: text(&agir.System), defText: "the system",
-			help: "The system of the task type"},
-		{name: "AGIR_DOMAIN", value: text(&agir.Domain), defText: "`error-handling`",
-			help: "The domain of the task type"},
-		{name: "AGIR_PRIORITY", value: text(&agir.Priority), defText: "`HIGH`",
-			help: "Each task's priority"},
-		{name: "AGIR_DUE", value: duration(&agir.Due), defText: "`1d`",
-			help: "How long after its creation a task is due"},
-		{name: "AGIR_TIMEOUT", value: duration(&agir.Timeout), defText: "`5s`",
-			help: "How long a request may take"},
+		{name: "AGIR_SCOPES", value: list(&agir.Scopes), help: "The scopes to ask for"},
+		{name: "AGIR_SYSTEM", value: text(&agir.System), defText: "the system", help: "The system of the task type"},
+		{name: "AGIR_DOMAIN", value: text(&agir.Domain), defText: "`error-handling`", help: "The domain of the task type"},
+		{name: "AGIR_PRIORITY", value: text(&agir.Priority), defText: "`HIGH`", help: "Each task's priority"},
+		{name: "AGIR_DUE", value: duration(&agir.Due), defText: "`1d`", help: "How long after its creation a task is due"},
+		{name: "AGIR_TIMEOUT", value: duration(&agir.Timeout), defText: "`5s`", help: "How long a request may take"},
 	}))
 }
 
@@ -76,7 +68,8 @@ func (c *Config) checkJEAPIssuers(k checker) {
 			k.require(ok, "issuer %d: %s", n+1, fmt.Sprintf(format, args...))
 		}
 		check(i.Issuer != "", "name it, as in its tokens' iss")
-		check(slices.IndexFunc(jeap.Issuers, func(other access.JEAPIssuer) bool { return other.Issuer == i.Issuer }) == n, "it stands twice")
+		first := slices.IndexFunc(jeap.Issuers, func(other access.JEAPIssuer) bool { return other.Issuer == i.Issuer })
+		check(first == n, "it stands twice")
 		check(isWebURL(cmp.Or(i.KeysURL, i.Issuer)), "write the URL of the issuer, or of its keys")
 		for _, context := range i.Contexts {
 			check(slices.Contains(web.Contexts(), context), "the context %q is none of %v", context, web.Contexts())

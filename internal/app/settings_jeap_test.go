@@ -10,16 +10,19 @@ import (
 )
 
 func readOIDC(more ...string) *Config {
-	environment := slices.DeleteFunc(least(more...), func(s string) bool { return s == "EHS_AUTH=none" })
+	environment := slices.DeleteFunc(minimalEnv(more...), func(s string) bool { return s == "EHS_AUTH=none" })
 	return read(append(environment, "EHS_AUTH=oidc", "EHS_OIDC_ISSUER=https://a", "EHS_OIDC_CLIENT_ID=ehs")...)
 }
 
 func TestJEAPIssuersAsPeopleTypeThem(t *testing.T) {
-	c := readOIDC("EHS_JEAP_INTROSPECTION_SECRET=s", "EHS_JEAP_ISSUERS=https://a, https://b Contexts=user, sys https://c introspect=Lightweight client_id=me;\r\n"+
-		`issuer = b2b keys = https://d/keys contexts=b2b`+"\n"+`https://e eIAM=yes keys="https://e/keys?v=2"`)
+	c := readOIDC("EHS_JEAP_INTROSPECTION_SECRET=s",
+		"EHS_JEAP_ISSUERS=https://a, https://b Contexts=user, sys https://c introspect=Lightweight client_id=me;\r\n"+
+			`issuer = b2b keys = https://d/keys contexts=b2b`+"\n"+`https://e eIAM=yes keys="https://e/keys?v=2"`)
 	want := []access.JEAPIssuer{
-		{Issuer: "https://a"}, {Issuer: "https://b", Contexts: []string{"USER", "SYS"}}, {Issuer: "https://c", Introspect: "lightweight", ClientID: "me"},
-		{Issuer: "b2b", KeysURL: "https://d/keys", Contexts: []string{"B2B"}}, {Issuer: "https://e", EIAM: true, KeysURL: "https://e/keys?v=2"},
+		{Issuer: "https://a"}, {Issuer: "https://b", Contexts: []string{"USER", "SYS"}},
+		{Issuer: "https://c", Introspect: "lightweight", ClientID: "me"},
+		{Issuer: "b2b", KeysURL: "https://d/keys", Contexts: []string{"B2B"}},
+		{Issuer: "https://e", EIAM: true, KeysURL: "https://e/keys?v=2"},
 	}
 	if got := c.OIDC.JEAP.Issuers; c.Validate() != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("%v\ngot  %+v\nwant %+v", c.Validate(), got, want)
@@ -47,7 +50,8 @@ func TestAnUnclearJEAPSettingIsRefused(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", setting, err, want)
 		}
 	}
-	if err := read(least("EHS_JEAP_ISSUERS=https://a")...).Validate(); err == nil || !strings.Contains(err.Error(), "only with EHS_AUTH=oidc") {
+	err := read(minimalEnv("EHS_JEAP_ISSUERS=https://a")...).Validate()
+	if err == nil || !strings.Contains(err.Error(), "only with EHS_AUTH=oidc") {
 		t.Errorf("without oidc: %v", err)
 	}
 }

@@ -27,7 +27,7 @@ type processConfig struct {
 	Now               func() time.Time
 	Logger            *zap.Logger
 
-	// logLevel counts unless an option has given a Logger.
+	// logLevel is used unless an option has given a Logger.
 	logLevel zapcore.Level
 }
 
@@ -40,8 +40,7 @@ type Schedules struct{ Resend, Outcomes, Tasks, Operations, Housekeeping, Gauges
 func (c *Config) processSettings() []setting {
 	h, every := &c.HTTP, &c.Schedules
 	return slices.Concat(section{name: "http", option: "WithHTTP"}.of([]setting{
-		{name: "HTTP_ADDR", value: address(&h.Addr), def: "127.0.0.1:8080",
-			help: "The address to listen on. In a container, use `:8080`."},
+		{name: "HTTP_ADDR", value: address(&h.Addr), def: "127.0.0.1:8080", help: "The address to listen on. In a container, use `:8080`."},
 		{name: "PUBLIC_URL", value: text(&h.PublicURL), defText: "the listening address", check: h.checkPublicURL,
 			help: "Where operators reach the service. Links, redirects and cookies use it."},
 		{name: "HTTP_BASE_PATH", value: text(&h.BasePath), defText: "the public URL's path", check: h.checkBasePath,
@@ -60,21 +59,15 @@ func (c *Config) processSettings() []setting {
 			help: "How long a search in payloads or stack traces may take"},
 		{name: "SHUTDOWN_TIMEOUT", value: duration(&c.ShutdownTimeout), def: "20s", option: "WithShutdownTimeout",
 			help: "How long the service may take to finish its work when it is stopped"},
-		{name: "LOG_LEVEL", value: parsed(&c.logLevel, logLevel), def: "info", option: "WithLogger",
-			help: "`info`, `warn` or `error`"},
+		{name: "LOG_LEVEL", value: parsed(&c.logLevel, logLevel), def: "info", option: "WithLogger", help: "`info`, `warn` or `error`"},
 	}), section{name: "jobs", option: "WithSchedules"}.of([]setting{
-		{name: "SCHEDULE_RESEND", value: schedule(&every.Resend), def: "1s",
-			help: "Sends all resends that are due"},
+		{name: "SCHEDULE_RESEND", value: schedule(&every.Resend), def: "1s", help: "Sends all resends that are due"},
 		{name: "SCHEDULE_OUTCOMES", value: schedule(&every.Outcomes), def: "1s",
 			help: "Watches the consumers of resends, and reviews the holds"},
-		{name: "SCHEDULE_TASKS", value: schedule(&every.Tasks), def: "1s",
-			help: "Creates and closes tasks"},
-		{name: "SCHEDULE_OPERATIONS", value: schedule(&every.Operations), def: "1s",
-			help: "Carries out bulk actions"},
-		{name: "SCHEDULE_HOUSEKEEPING", value: schedule(&every.Housekeeping), def: "1h",
-			help: "Deletes expired errors"},
-		{name: "SCHEDULE_GAUGES", value: schedule(&every.Gauges), def: "15s",
-			help: "Samples the gauges"},
+		{name: "SCHEDULE_TASKS", value: schedule(&every.Tasks), def: "1s", help: "Creates and closes tasks"},
+		{name: "SCHEDULE_OPERATIONS", value: schedule(&every.Operations), def: "1s", help: "Carries out bulk actions"},
+		{name: "SCHEDULE_HOUSEKEEPING", value: schedule(&every.Housekeeping), def: "1h", help: "Deletes expired errors"},
+		{name: "SCHEDULE_GAUGES", value: schedule(&every.Gauges), def: "15s", help: "Samples the gauges"},
 	}))
 }
 

@@ -26,12 +26,12 @@ func TestSchemaSettingsSayWhatToChange(t *testing.T) {
 		"EHS_GLUE_REGISTRY=shop":                                             "add ehs.WithAmazon",
 		"EHS_KAFKA_SASL_MECHANISM=aws_msk_iam":                               "add ehs.WithAmazon",
 	} {
-		if _, problems := withSchemas(Amazon{}, strings.Fields(environment)...); !strings.Contains(problems, want) {
-			t.Errorf("%s: got %s, want %s", environment, problems, want)
+		if _, mistakes := withSchemas(Amazon{}, strings.Fields(environment)...); !strings.Contains(mistakes, want) {
+			t.Errorf("%s: got %s, want %s", environment, mistakes, want)
 		}
 	}
-	if c, problems := withSchemas(Amazon{}, "EHS_SCHEMA_REGISTRY_URL=http://localhost"); c.Registry == nil {
-		t.Errorf("no registry: %s", problems)
+	if c, mistakes := withSchemas(Amazon{}, "EHS_SCHEMA_REGISTRY_URL=http://localhost"); c.Registry == nil {
+		t.Errorf("no registry: %s", mistakes)
 	}
 }
 
@@ -50,13 +50,14 @@ func TestAmazonGetsItsSettings(t *testing.T) {
 			return c, nil
 		},
 	}
-	c, problems := withSchemas(linked, "EHS_GLUE_REGION=eu-central-2", "EHS_GLUE_REGISTRY=shop", "EHS_GLUE_ENDPOINT=http://localhost", "EHS_GLUE_ROLE_ARN=glue-role",
+	c, mistakes := withSchemas(linked, "EHS_GLUE_REGION=eu-central-2", "EHS_GLUE_REGISTRY=shop",
+		"EHS_GLUE_ENDPOINT=http://localhost", "EHS_GLUE_ROLE_ARN=glue-role",
 		"EHS_KAFKA_SASL_MECHANISM=AWS_MSK_IAM", "EHS_KAFKA_AWS_REGION=eu-west-1", "EHS_KAFKA_AWS_ROLE_ARN=kafka-role")
 	want := registry.GlueConfig{Region: "eu-central-2", Registry: "shop", Endpoint: "http://localhost", RoleARN: "glue-role"}
-	if problems != "<nil>" || glue != want || c.Registry == nil || c.Kafka.Tokens == nil {
-		t.Errorf("got %+v, %s", glue, problems)
+	if mistakes != "<nil>" || glue != want || c.Registry == nil || c.Kafka.Tokens == nil {
+		t.Errorf("got %+v, %s", glue, mistakes)
 	}
-	if _, problems := withSchemas(linked, "EHS_KAFKA_SASL_MECHANISM=AWS_MSK_IAM"); !strings.HasSuffix(problems, "no region") {
-		t.Errorf("got %s", problems)
+	if _, mistakes := withSchemas(linked, "EHS_KAFKA_SASL_MECHANISM=AWS_MSK_IAM"); !strings.HasSuffix(mistakes, "no region") {
+		t.Errorf("got %s", mistakes)
 	}
 }

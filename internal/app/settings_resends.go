@@ -18,7 +18,7 @@ type resendConfig struct {
 	SettleTime, OverdueTime, HoldLimit time.Duration
 	NoHolds                            bool
 
-	// backoff counts unless an option has given a Strategy.
+	// backoff is used unless an option has given a Strategy.
 	backoff resend.Backoff
 }
 
@@ -46,12 +46,10 @@ func (c *Config) resendSettings() []setting {
 // policySettings are variables, and also keys of a rule in EHS_RESEND_RULES.
 func policySettings(p *resend.Policy) []setting {
 	return []setting{
-		{name: "RESEND_DELAY", value: duration(&p.Delay), defText: "`30s`",
-			help: "The wait before the first resend"},
+		{name: "RESEND_DELAY", value: duration(&p.Delay), defText: "`30s`", help: "The wait before the first resend"},
 		{name: "RESEND_FACTOR", value: parsed(&p.Factor, zeroIsNone(input.Number)), defText: "`2`",
 			help: "Multiplies the wait after each retry"},
-		{name: "RESEND_MAX_DELAY", value: duration(&p.MaxDelay), defText: "`1d`",
-			help: "The longest wait"},
+		{name: "RESEND_MAX_DELAY", value: duration(&p.MaxDelay), defText: "`1d`", help: "The longest wait"},
 		{name: "RESEND_MAX_RETRIES", value: parsed(&p.MaxRetries, zeroIsNone(input.Count)), defText: "`15`",
 			help: "How many resends are tried before an operator is asked. `0` turns automatic resends off."},
 		{name: "RESEND_JITTER", value: parsed(&p.Jitter, zeroIsNone(input.Number)), defText: "`0.2`",

@@ -22,7 +22,7 @@ type taskConfig struct {
 	TaskHook    func(errorstate.Error, tasks.Task) tasks.Task
 	Tracker     tasks.Tracker
 
-	// These count unless an option has given a TaskManager or a Tracker.
+	// These are used unless an option has given a TaskManager or a Tracker.
 	agir    agir.Config
 	webhook webhook.Config
 	jira    jira.Config
@@ -34,34 +34,24 @@ func (c *Config) taskSettings() []setting {
 		{name: "TASK_SCOPE", value: parsed(&c.TaskScope, taskScope), defText: "`group`; for Agir, `error`", check: c.checkTaskScope,
 			help: "What one task stands for: `group` for a problem, or `error` for a single error"},
 	}), section{name: "webhook", option: "WithTaskManager"}.of([]setting{
-		{name: "WEBHOOK_URL", value: text(&hook.URL).orFile(&hook.URLFile),
-			help: "Where events are posted"},
+		{name: "WEBHOOK_URL", value: text(&hook.URL).orFile(&hook.URLFile), help: "Where events are posted"},
 		{name: "WEBHOOK_SECRET", value: secret(&hook.Secret, &hook.SecretFile),
 			help: "Signs the events. It needs 16 bytes or more, and is required for `json`."},
-		{name: "WEBHOOK_FORMAT", value: text(&hook.Format), defText: "by the URL",
-			help: "`json` or `slack`"},
-		{name: "WEBHOOK_TIMEOUT", value: duration(&hook.Timeout), defText: "`10s`",
-			help: "How long a request may take"},
+		{name: "WEBHOOK_FORMAT", value: text(&hook.Format), defText: "by the URL", help: "`json` or `slack`"},
+		{name: "WEBHOOK_TIMEOUT", value: duration(&hook.Timeout), defText: "`10s`", help: "How long a request may take"},
 	}), section{name: "jira", option: "WithTracker"}.of([]setting{
-		{name: "JIRA_URL", value: text(&tracker.URL),
-			help: "Jira's address"},
-		{name: "JIRA_PROJECT", value: text(&tracker.Project),
-			help: "The project's key"},
-		{name: "JIRA_DEPLOYMENT", value: text(&tracker.Deployment), defText: "by the URL",
-			help: "`cloud` or `datacenter`"},
-		{name: "JIRA_TOKEN", value: text(&tracker.Token).orFile(&tracker.TokenFile),
-			help: "A personal access token, or Cloud's API token"},
+		{name: "JIRA_URL", value: text(&tracker.URL), help: "Jira's address"},
+		{name: "JIRA_PROJECT", value: text(&tracker.Project), help: "The project's key"},
+		{name: "JIRA_DEPLOYMENT", value: text(&tracker.Deployment), defText: "by the URL", help: "`cloud` or `datacenter`"},
+		{name: "JIRA_TOKEN", value: text(&tracker.Token).orFile(&tracker.TokenFile), help: "A personal access token, or Cloud's API token"},
 		{name: "JIRA_USERNAME", value: text(&tracker.Username),
 			help: "The user, if there is no token. Cloud always needs it, as an email address."},
-		{name: "JIRA_PASSWORD", value: secret(&tracker.Password, &tracker.PasswordFile),
-			help: "The user's password, if there is no token"},
-		{name: "JIRA_ISSUE_TYPE", value: text(&tracker.IssueType), defText: "`Bug`",
-			help: "The type of a new ticket"},
+		{name: "JIRA_PASSWORD", value: secret(&tracker.Password, &tracker.PasswordFile), help: "The user's password, if there is no token"},
+		{name: "JIRA_ISSUE_TYPE", value: text(&tracker.IssueType), defText: "`Bug`", help: "The type of a new ticket"},
 		{name: "JIRA_SUMMARY", value: text(&tracker.Summary),
 			defText: "`Processing of '{message-type}' from '{source}' fails with '{error-code}'`",
 			help:    "A ticket's title. It may also hold the problem's `{group-id}`, `{group-created-datetime}` and `{error-count}`."},
-		{name: "JIRA_TIMEOUT", value: duration(&tracker.Timeout), defText: "`20s`",
-			help: "How long a request may take"},
+		{name: "JIRA_TIMEOUT", value: duration(&tracker.Timeout), defText: "`20s`", help: "How long a request may take"},
 	}))
 }
 

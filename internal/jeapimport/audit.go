@@ -16,8 +16,9 @@ import (
 
 const selectAudit = `
 SELECT a.id, coalesce(a.error_id, ` + noID + `) AS error_id, coalesce(e.error_event_metadata_publisher_service, '') AS service,
-	coalesce(a.action, '') AS action, a.created, a.user_auth_context AS context, a.user_subject AS subject, coalesce(a.user_ext_id, '') AS ext_id,
-	coalesce(a.user_given_name, '') AS given_name, coalesce(a.user_family_name, '') AS family_name
+	coalesce(a.action, '') AS action, a.created, a.user_auth_context AS context, a.user_subject AS subject,
+	coalesce(a.user_ext_id, '') AS ext_id, coalesce(a.user_given_name, '') AS given_name,
+	coalesce(a.user_family_name, '') AS family_name
 FROM {audit_log} a LEFT JOIN {error} e ON e.id = a.error_id`
 
 type auditRow struct {

@@ -15,16 +15,18 @@ import (
 type count struct{ theirs, ours int }
 
 func (c *count) add(there, here bool) {
-	if there {
-		if c.theirs++; here {
-			c.ours++
-		}
+	if !there {
+		return
+	}
+	c.theirs++
+	if here {
+		c.ours++
 	}
 }
 
 type counts struct{ errors, resolved, pending, tasks, groups, audit count }
 
-// compare looks each of jEAP's rows up again, since the Store may hold others besides.
+// compare looks each of jEAP's rows up again, because the Store may hold other rows too.
 func (r *run) compare(ctx context.Context) error {
 	var c counts
 	for _, step := range []func(context.Context, *counts) error{r.countErrors, r.countGroups, r.countAudit} {
@@ -33,12 +35,15 @@ func (r *run) compare(ctx context.Context) error {
 		}
 	}
 	var differs error
-	r.say(fmt.Sprintf("\n%-16s %10s %10s", "", "in jEAP", "here"))
+	r.print(fmt.Sprintf("\n%-16s %10s %10s", "", "in jEAP", "here"))
 	for _, line := range []struct {
 		name string
 		count
-	}{{"errors", c.errors}, {"resolved errors", c.resolved}, {"pending resends", c.pending}, {"task ids", c.tasks}, {"groups", c.groups}, {"audit entries", c.audit}} {
-		r.say(fmt.Sprintf("%-16s %10d %10d", line.name, line.theirs, line.ours))
+	}{
+		{"errors", c.errors}, {"resolved errors", c.resolved}, {"pending resends", c.pending},
+		{"task ids", c.tasks}, {"groups", c.groups}, {"audit entries", c.audit},
+	} {
+		r.print(fmt.Sprintf("%-16s %10d %10d", line.name, line.theirs, line.ours))
 		if line.ours != line.theirs {
 			differs = errors.New("the counts differ: stop the instances that use this database, and run the import again")
 		}
@@ -52,15 +57,17 @@ func (r *run) countErrors(ctx context.Context, c *counts) error {
 		State         es.State
 		Pending, Task bool
 	}
-	return stream(ctx, r.source, `SELECT id, state, r.error_id IS NOT NULL AS pending, manual_task_id IS NOT NULL AS task FROM {error} e
-		LEFT JOIN (SELECT DISTINCT error_id FROM {scheduled_resend} r WHERE `+pendingResend+`) r ON r.error_id = id`, func(rows []row) error {
+	const query = `SELECT id, state, r.error_id IS NOT NULL AS pending, manual_task_id IS NOT NULL AS task FROM {error} e
+		LEFT JOIN (SELECT DISTINCT error_id FROM {scheduled_resend} r WHERE ` + pendingResend + `) r ON r.error_id = id`
+	return stream(ctx, r.source, query, func(rows []row) error {
 		stored, err := r.findErrors(ctx, mapped(rows, func(r row) uuid.UUID { return r.ID }))
 		for _, theirs := range rows {
 			ours, found := stored[theirs.ID]
 			c.errors.add(true, found)
 			c.resolved.add(!theirs.State.Unresolved(), found && !ours.State.Unresolved())
-			// One that has been sent from here since counts too.
-			c.pending.add(theirs.Pending && theirs.State == es.TemporaryRetryPending, found && (ours.State != theirs.State || !ours.DueAt.IsZero()))
+			// A resend that this service has sent since the import counts too.
+			scheduledOrSent := found && (ours.State != theirs.State || !ours.DueAt.IsZero())
+			c.pending.add(theirs.Pending && theirs.State == es.TemporaryRetryPending, scheduledOrSent)
 			c.tasks.add(theirs.Task, ours.TaskID != uuid.Nil)
 		}
 		return err
@@ -77,7 +84,7 @@ func (r *run) countGroups(ctx context.Context, c *counts) error {
 		members, err := r.findErrors(ctx, mapped(rows, func(r row) uuid.UUID { return r.Member }))
 		for _, theirs := range rows {
 			_, found := groups[theirs.ID]
-			c.groups.add(found || !members[theirs.Member].Erased, found) // a group goes when its errors are erased
+			c.groups.add(found || !members[theirs.Member].Erased, found) // a group is deleted when its errors are erased
 		}
 		return errors.Join(errGroups, err)
 	})

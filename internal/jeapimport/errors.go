@@ -19,7 +19,7 @@ func (r *run) copyErrors(ctx context.Context, rows []errorRow) error {
 		return err
 	}
 	var fresh, changed p.Batch
-	var unanswered []uuid.UUID
+	var lastResends []uuid.UUID
 	for _, row := range rows {
 		e, err := row.toError()
 		if err != nil {
@@ -30,11 +30,11 @@ func (r *run) copyErrors(ctx context.Context, rows []errorRow) error {
 		r.attempts.link(&e, row, ours)
 		if !exists {
 			fresh.Errors, fresh.Groups = append(fresh.Errors, e), append(fresh.Groups, r.group(row, e))
-		} else if catchUp(&ours, e) {
+		} else if applyJEAPChanges(&ours, e) {
 			changed.Errors = append(changed.Errors, ours)
 		}
 		if row.Last && resent(e.State) {
-			unanswered = append(unanswered, e.ID)
+			lastResends = append(lastResends, e.ID)
 		}
 	}
 	if err := r.add(ctx, fresh); err != nil {
@@ -46,7 +46,7 @@ func (r *run) copyErrors(ctx context.Context, rows []errorRow) error {
 	}
 	r.read, r.added, r.updated = r.read+len(rows), r.added+len(fresh.Errors), r.updated+len(updated)
 	r.progress()
-	return r.markResent(ctx, unanswered)
+	return r.markResent(ctx, lastResends)
 }
 
 func (r *run) findErrors(ctx context.Context, ids []uuid.UUID) (map[uuid.UUID]es.Error, error) {
@@ -76,8 +76,9 @@ func (a *attempts) link(e *es.Error, row errorRow, stored es.Error) {
 	// When a send fails, jEAP marks the error as resent and goes on with a copy of it.
 	copied := a.reportIDs[row.ReportID]
 	a.reportIDs[row.ReportID] = true
-	if e.Keys.Report = identity.Report(row.ReportID, "", es.Record{}); copied || row.ReportID == "" {
-		e.Keys.Report = ownKey(*e)
+	e.Keys.Report = identity.Report(row.ReportID, "", es.Record{})
+	if copied || row.ReportID == "" {
+		e.Keys.Report = uniqueReportKey(*e)
 	}
 	e.FirstID, e.FirstOffset, e.Attempt = e.ID, e.Event.Offset, 1
 	switch previous := a.lastResent; {
@@ -87,7 +88,8 @@ func (a *attempts) link(e *es.Error, row errorRow, stored es.Error) {
 	case copied:
 		e.FirstID, e.PreviousID, e.Attempt, e.Retries = previous.FirstID, previous.ID, previous.Attempt, previous.Retries
 	default:
-		if e.FirstID, e.PreviousID, e.Attempt = previous.FirstID, previous.ID, previous.Attempt+1; previous.State == es.TemporaryRetried {
+		e.FirstID, e.PreviousID, e.Attempt = previous.FirstID, previous.ID, previous.Attempt+1
+		if previous.State == es.TemporaryRetried {
 			e.Retries = previous.Retries + 1
 		}
 	}
@@ -96,8 +98,8 @@ func (a *attempts) link(e *es.Error, row errorRow, stored es.Error) {
 	}
 }
 
-// ownKey is the Keys.Report of an error whose report belongs to another.
-func ownKey(e es.Error) uuid.UUID {
+// uniqueReportKey is the Keys.Report of an error whose report belongs to another.
+func uniqueReportKey(e es.Error) uuid.UUID {
 	return identity.Report("jEAP's error "+e.ID.String(), "", es.Record{})
 }
 
@@ -106,7 +108,7 @@ func (r *run) add(ctx context.Context, batch p.Batch) error {
 	if len(batch.Errors) == 0 {
 		return nil
 	}
-	if err := r.reconcile(ctx, batch.Groups); err != nil {
+	if err := r.resolveAliases(ctx, batch.Groups); err != nil {
 		return err
 	}
 	for i, g := range batch.Groups {
@@ -116,22 +118,22 @@ func (r *run) add(ctx context.Context, batch p.Batch) error {
 	if err != nil || len(added) == len(batch.Errors) {
 		return err
 	}
-	// Intake took these reports in too. jEAP's errors have a state, a task and links of their own, so both stay.
-	var twins p.Batch
+	// Intake has already stored some of these reports. jEAP's errors have a state, a task and links of their own, so both stay.
+	var duplicates p.Batch
 	for i, e := range batch.Errors {
 		if !slices.Contains(added, e.ID) {
-			e.Keys.Report, e.Warnings = ownKey(e), append(e.Warnings, "Another error holds the same report.")
-			twins.Errors, twins.Groups = append(twins.Errors, e), append(twins.Groups, batch.Groups[i])
+			e.Keys.Report, e.Warnings = uniqueReportKey(e), append(e.Warnings, "Another error holds the same report.")
+			duplicates.Errors, duplicates.Groups = append(duplicates.Errors, e), append(duplicates.Groups, batch.Groups[i])
 		}
 	}
-	added, err = r.Store.Add(ctx, twins)
-	r.twins += len(added)
+	added, err = r.Store.Add(ctx, duplicates)
+	r.duplicates += len(added)
 	return err
 }
 
-// catchUp takes over what jEAP has done since an earlier run, and reports whether there was any.
+// applyJEAPChanges takes over what jEAP has done since an earlier run, and reports whether there was any.
 // States only move forward, so nothing that was done here is undone.
-func catchUp(ours *es.Error, theirs es.Error) bool {
+func applyJEAPChanges(ours *es.Error, theirs es.Error) bool {
 	state, taskID := ours.State, ours.TaskID
 	if ours.TaskID == uuid.Nil {
 		ours.TaskID = theirs.TaskID
@@ -139,8 +141,9 @@ func catchUp(ours *es.Error, theirs es.Error) bool {
 	sameTask := ours.TaskID == theirs.TaskID
 	switch {
 	case state.Unresolved() && !theirs.State.Unresolved():
-		ours.ResolvedAt, ours.Resend, ours.ClosingReason, ours.Setback = theirs.ResolvedAt, theirs.Resend, theirs.ClosingReason, es.Setback{}
-		if ours.State, ours.DueAt = theirs.State, theirs.DueAt; !sameTask {
+		ours.State, ours.DueAt, ours.Setback = theirs.State, theirs.DueAt, es.Setback{}
+		ours.ResolvedAt, ours.Resend, ours.ClosingReason = theirs.ResolvedAt, theirs.Resend, theirs.ClosingReason
+		if !sameTask {
 			closeTask(ours)
 		}
 	case state.Unresolved() && theirs.State == es.Permanent && sameTask && state != es.Permanent:
@@ -155,14 +158,15 @@ func catchUp(ours *es.Error, theirs es.Error) bool {
 
 // closeTask makes a resolved error wait for the closing of a task that is still open.
 func closeTask(e *es.Error) {
-	if e.DueAt = e.ResolvedAt; resent(e.State) {
+	e.DueAt = e.ResolvedAt
+	if resent(e.State) {
 		e.State = es.ResolveOnManualTask
 	} else {
 		e.State = es.DeleteOnManualTask
 	}
 }
 
-// markResent lets intake find the resends that may yet fail again. A Store knows a resent error by its having been leased.
+// markResent lets intake find the resends that may yet fail again. A Store counts an error as resent once it has been leased.
 func (r *run) markResent(ctx context.Context, ids []uuid.UUID) error {
 	marked, err := r.Store.FindResent(ctx, p.ResentKeys{IDs: ids})
 	for _, e := range marked {
@@ -177,6 +181,6 @@ func (r *run) markResent(ctx context.Context, ids []uuid.UUID) error {
 func (r *run) progress() {
 	if r.read == r.total || time.Since(r.shown) >= 2*time.Second {
 		r.shown = time.Now()
-		r.say(fmt.Sprintf("%d of %d errors: %d new, %d brought up to date", r.read, r.total, r.added, r.updated))
+		r.print(fmt.Sprintf("%d of %d errors: %d new, %d brought up to date", r.read, r.total, r.added, r.updated))
 	}
 }

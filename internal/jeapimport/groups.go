@@ -26,7 +26,8 @@ func (r *run) group(row errorRow, e es.Error) es.Group {
 		e.Event.Record = e.Event.Clone()
 		_ = jobs.Guard(r.Log, "fingerprint hook", func() { fingerprint = text.Name(r.Fingerprint(e)) })
 	}
-	if fingerprint = cmp.Or(fingerprint, f.StackHash); fingerprint == "" {
+	fingerprint = cmp.Or(fingerprint, f.StackHash)
+	if fingerprint == "" {
 		fingerprint = text.Fingerprint(f.Message, f.StackTrace)
 	}
 	g := es.Group{
@@ -34,14 +35,14 @@ func (r *run) group(row errorRow, e es.Error) es.Group {
 		Title: cmp.Or(text.Title(f.Message), text.Title(f.StackTrace), text.Title(f.Description)), CreatedAt: e.CreatedAt,
 	}
 	g.ID = identity.Group(g)
-	if alike := row.toGroup(); alike.ID != uuid.Nil && alike.Alias == g.ID {
-		return alike
+	if sameKey := row.toGroup(); sameKey.ID != uuid.Nil && sameKey.Alias == g.ID {
+		return sameKey
 	}
 	return g
 }
 
-// reconcile leaves each alias with the group that had it first, and replaces a derived group by the one that has its id as alias.
-func (r *run) reconcile(ctx context.Context, groups []es.Group) error {
+// resolveAliases leaves each alias with the group that had it first, and replaces a derived group by the one that has its id as alias.
+func (r *run) resolveAliases(ctx context.Context, groups []es.Group) error {
 	aliases := mapped(groups, func(g es.Group) uuid.UUID { return cmp.Or(g.Alias, g.ID) })
 	stored, err := r.Store.FindGroups(ctx, p.Query{Filter: p.Filter{p.Is(p.Alias, aliases...)}})
 	holders := map[uuid.UUID]es.Group{}
@@ -62,10 +63,10 @@ func (r *run) reconcile(ctx context.Context, groups []es.Group) error {
 
 const selectGroups = `SELECT ` + groupColumns + ` FROM {error_group} g`
 
-// copyGroups brings over tickets and notes. Groups without either came with their errors, since nothing would delete an empty one.
+// copyGroups copies tickets and notes. A group with neither is only added with an error, because nothing would delete an empty one.
 func (r *run) copyGroups(ctx context.Context, rows []groupRow) error {
 	groups := mapped(rows, groupRow.toGroup)
-	if err := r.reconcile(ctx, groups); err != nil {
+	if err := r.resolveAliases(ctx, groups); err != nil {
 		return err
 	}
 	annotated := slices.DeleteFunc(slices.Clone(groups), func(g es.Group) bool { return annotationOf(g) == annotation{} })
@@ -120,7 +121,8 @@ func (r *run) annotate(ctx context.Context, ours es.Group, theirs annotation) er
 			return cmp.Or(err, fmt.Errorf("group %s was changed during the import: run it again", ours.ID))
 		}
 	}
-	if document.Value, err = json.Marshal(theirs); err == nil {
+	document.Value, err = json.Marshal(theirs)
+	if err == nil {
 		_, err = r.Store.SaveDocument(ctx, document)
 	}
 	return err

@@ -24,14 +24,14 @@ type Import struct {
 	Store p.Store
 	// Prepare makes the Store ready, once the source has passed its checks.
 	Prepare func(context.Context) error
-	// Clusters are ours, the main one first. Renamed maps jEAP's names to theirs.
+	// Clusters are ours, the main one first. Renamed maps jEAP's names to ours.
 	Clusters []string
 	Renamed  map[string]string
-	// Home names the cluster that a topic is known to lie on, or returns "".
-	Home func(topic, reportedOn string) string
+	// ClusterOf names the cluster that a topic is known to be on, or returns "".
+	ClusterOf func(topic, reportedOn string) string
 	// Fingerprint is the user's hook. It may be nil.
 	Fingerprint func(es.Error) string
-	// Progress takes lines for people. It may be nil.
+	// Progress receives progress messages. It may be nil.
 	Progress io.Writer
 	Log      *zap.Logger
 }
@@ -41,8 +41,8 @@ type run struct {
 	source   *source
 	attempts attempts
 
-	total, read, added, updated, twins int
-	shown                              time.Time
+	total, read, added, updated, duplicates int
+	shown                                   time.Time
 }
 
 // Run copies a snapshot, and fails unless all of it is in the Store afterwards.
@@ -62,14 +62,14 @@ func (im Import) Run(ctx context.Context) error {
 }
 
 func (r *run) copy(ctx context.Context) error {
-	r.say(fmt.Sprintf("Copying %d errors from the schema %s.", r.total, r.source.schema))
+	r.print(fmt.Sprintf("Copying %d errors from the schema %s.", r.total, r.source.schema))
 	if err := stream(ctx, r.source, selectErrors, func(rows []errorRow) error { return r.copyErrors(ctx, rows) }); err != nil {
 		return err
 	}
-	if r.twins > 0 {
-		r.say(fmt.Sprintf("%d of them repeat a report that was stored already, and say so.", r.twins))
+	if r.duplicates > 0 {
+		r.print(fmt.Sprintf("%d of them repeat a report that was stored already, and say so.", r.duplicates))
 	}
-	r.say("Copying tickets, notes and the audit trail.")
+	r.print("Copying tickets, notes and the audit trail.")
 	if err := stream(ctx, r.source, selectGroups, func(rows []groupRow) error { return r.copyGroups(ctx, rows) }); err != nil {
 		return err
 	}
@@ -84,8 +84,9 @@ func (r *run) checkClusters(ctx context.Context) error {
 		Errors      int
 	}
 	var unknown []string
-	err := stream(ctx, r.source, `SELECT coalesce(message_cluster_name, '') AS name, coalesce(message_topic, '') AS topic, state, count(*) AS errors
-		FROM {error} e LEFT JOIN {causing_event} c ON c.id = causing_event_id GROUP BY 1, 2, 3`, func(rows []row) error {
+	const query = `SELECT coalesce(message_cluster_name, '') AS name, coalesce(message_topic, '') AS topic, state, count(*) AS errors
+		FROM {error} e LEFT JOIN {causing_event} c ON c.id = causing_event_id GROUP BY 1, 2, 3`
+	err := stream(ctx, r.source, query, func(rows []row) error {
 		for _, row := range rows {
 			r.total += row.Errors
 			if name, known := r.cluster(row.Name, row.Topic); !known && row.State.Unresolved() {
@@ -96,12 +97,13 @@ func (r *run) checkClusters(ctx context.Context) error {
 	})
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(unknown))) {
 		err = errors.Join(err, fmt.Errorf("jEAP has unresolved errors on the cluster %q, but ours are %q: "+
-			"set EHS_KAFKA_CLUSTER_NAME or EHS_OTHER_CLUSTERS, or say which is meant, as in --cluster %s=%s", name, r.Clusters, name, r.Clusters[0]))
+			"set EHS_KAFKA_CLUSTER_NAME or EHS_OTHER_CLUSTERS, or say which is meant, as in --cluster %s=%s",
+			name, r.Clusters, name, r.Clusters[0]))
 	}
 	return err
 }
 
-// cluster returns our name for where a topic lies that jEAP has on the named cluster. No name means the main one.
+// cluster returns our name for the cluster of a topic, given jEAP's name for it. An empty name means the main cluster.
 func (r *run) cluster(name, topic string) (ours string, known bool) {
 	name = cmp.Or(strings.TrimSpace(name), r.Clusters[0])
 	for theirs, ours := range r.Renamed {
@@ -110,8 +112,8 @@ func (r *run) cluster(name, topic string) (ours string, known bool) {
 			break
 		}
 	}
-	if home := r.Home(topic, name); home != "" {
-		return home, true
+	if listed := r.ClusterOf(topic, name); listed != "" {
+		return listed, true
 	}
 	i := slices.IndexFunc(r.Clusters, func(ours string) bool { return strings.EqualFold(ours, name) })
 	if i < 0 {
@@ -120,7 +122,7 @@ func (r *run) cluster(name, topic string) (ours string, known bool) {
 	return r.Clusters[i], true
 }
 
-func (r *run) say(line string) {
+func (r *run) print(line string) {
 	if r.Progress != nil {
 		_, _ = fmt.Fprintln(r.Progress, line)
 	}

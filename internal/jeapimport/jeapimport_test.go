@@ -14,11 +14,16 @@ import (
 
 func TestURLsAsPeoplePasteThem(t *testing.T) {
 	for database, want := range map[Database]string{
-		{URL: "postgresql://ann:p%40ss@db:6543/jeap?sslmode=disable&application_name=x"}:                                     "ann|p@ss|db:6543/jeap||plain|1",
-		{URL: ` "JDBC:PostgreSQL://db:5432/jeap?user=ann&password=a%26b+c;&currentSchema=data,public&sslMode=DISABLE" `}:     "ann|a&b c;|db:5432/jeap|data|plain|0",
-		{URL: "jdbc:aws-wrapper:postgresql://db/jeap?ssl=true&wrapperPlugins=failover", User: " bob ", Password: "pw"}:       "bob|pw|db:5432/jeap||verified|0",
-		{URL: "jdbc:postgresql://db/jeap?ssl&sslfactory=org.postgresql.ssl.NonValidatingFactory&user=a&password=b"}:          "a|b|db:5432/jeap||encrypted|0",
-		{URL: "postgres://ann:old@db/jeap?search_path=a&sslmode=disable", User: "bob", Password: "new", Schema: `"My Data"`}: "bob|new|db:5432/jeap|My Data|plain|0",
+		{URL: "postgresql://ann:p%40ss@db:6543/jeap?sslmode=disable&application_name=x"}: "" +
+			"ann|p@ss|db:6543/jeap||plain|1",
+		{URL: ` "JDBC:PostgreSQL://db:5432/jeap?user=ann&password=a%26b+c;&currentSchema=data,public&sslMode=DISABLE" `}: "" +
+			"ann|a&b c;|db:5432/jeap|data|plain|0",
+		{URL: "jdbc:aws-wrapper:postgresql://db/jeap?ssl=true&wrapperPlugins=failover", User: " bob ", Password: "pw"}: "" +
+			"bob|pw|db:5432/jeap||verified|0",
+		{URL: "jdbc:postgresql://db/jeap?ssl&sslfactory=org.postgresql.ssl.NonValidatingFactory&user=a&password=b"}: "" +
+			"a|b|db:5432/jeap||encrypted|0",
+		{URL: "postgres://ann:old@db/jeap?search_path=a&sslmode=disable", User: "bob", Password: "new", Schema: `"My Data"`}: "" +
+			"bob|new|db:5432/jeap|My Data|plain|0",
 	} {
 		c, schema, err := database.parse()
 		if err != nil {
@@ -28,7 +33,9 @@ func TestURLsAsPeoplePasteThem(t *testing.T) {
 		if c.TLSConfig != nil {
 			security = map[bool]string{true: "encrypted", false: "verified"}[c.TLSConfig.InsecureSkipVerify]
 		}
-		if got := fmt.Sprintf("%s|%s|%s:%d/%s|%s|%s|%d", c.User, c.Password, c.Host, c.Port, c.Database, schema, security, len(c.RuntimeParams)); got != want {
+		got := fmt.Sprintf("%s|%s|%s:%d/%s|%s|%s|%d",
+			c.User, c.Password, c.Host, c.Port, c.Database, schema, security, len(c.RuntimeParams))
+		if got != want {
 			t.Errorf("%s:\n got %s\nwant %s", database.URL, got, want)
 		}
 	}
@@ -41,11 +48,13 @@ func TestURLsAsPeoplePasteThem(t *testing.T) {
 
 func TestClusters(t *testing.T) {
 	r := run{Import: Import{
-		Clusters: []string{"main", "aws"}, Home: func(topic, _ string) string { return map[string]string{"cloud.orders": "aws"}[topic] },
-		Renamed: map[string]string{" BIT": "Main"},
+		Clusters:  []string{"main", "aws"},
+		ClusterOf: func(topic, _ string) string { return map[string]string{"cloud.orders": "aws"}[topic] },
+		Renamed:   map[string]string{" BIT": "Main"},
 	}}
 	for given, want := range map[[2]string]string{
-		{"", "orders"}: "main true", {"bit", "orders"}: "main true", {"AWS", "orders"}: "aws true", {"bit", "cloud.orders"}: "aws true", {"old", "orders"}: "old false",
+		{"", "orders"}: "main true", {"bit", "orders"}: "main true", {"AWS", "orders"}: "aws true",
+		{"bit", "cloud.orders"}: "aws true", {"old", "orders"}: "old false",
 	} {
 		if name, known := r.cluster(given[0], given[1]); fmt.Sprint(name, " ", known) != want {
 			t.Errorf("%q: got %s %t, want %s", given, name, known, want)
@@ -78,7 +87,7 @@ func TestAuditIDsFollowTheirTimes(t *testing.T) {
 	}
 }
 
-func TestCatchingUpUndoesNothingAndLeavesNoTaskOpen(t *testing.T) {
+func TestASecondImportUndoesNothingAndLeavesNoTaskOpen(t *testing.T) {
 	none, jeaps, own := uuid.Nil, uuid.New(), uuid.New()
 	in := func(state es.State, task uuid.UUID) es.Error {
 		e := es.Error{State: state, TaskID: task}
@@ -99,9 +108,10 @@ func TestCatchingUpUndoesNothingAndLeavesNoTaskOpen(t *testing.T) {
 		{in(es.ResolveOnManualTask, jeaps), in(es.Deleted, jeaps), in(es.PermanentRetried, jeaps)},
 	} {
 		got, want := c[0], c[2]
-		changed := catchUp(&got, c[1])
-		if got.State != want.State || got.TaskID != want.TaskID || got.DueAt.IsZero() != want.DueAt.IsZero() || got.ResolvedAt.IsZero() != want.ResolvedAt.IsZero() ||
-			changed != (c[0].State != want.State) || catchUp(&got, c[1]) {
+		changed := applyJEAPChanges(&got, c[1])
+		if got.State != want.State || got.TaskID != want.TaskID ||
+			got.DueAt.IsZero() != want.DueAt.IsZero() || got.ResolvedAt.IsZero() != want.ResolvedAt.IsZero() ||
+			changed != (c[0].State != want.State) || applyJEAPChanges(&got, c[1]) {
 			t.Errorf("%s here and %s there: changed is %t, with %+v", c[0].State, c[1].State, changed, got)
 		}
 	}

@@ -23,26 +23,32 @@ const noID = `'00000000-0000-0000-0000-000000000000'`
 const selectErrors = `
 SELECT e.id, e.state, e.created, coalesce(r.resent_at, e.modified, e.created) AS modified, r.due_at,
 	coalesce(e.manual_task_id, ` + noID + `) AS task_id, coalesce(e.closing_reason, '') AS closing_reason,
-	e.error_event_metadata_idempotence_id AS report_id, e.error_event_metadata_publisher_service AS service, e.error_event_metadata_created AS failed_at,
+	e.error_event_metadata_idempotence_id AS report_id, e.error_event_metadata_publisher_service AS service,
+	e.error_event_metadata_created AS failed_at,
 	e.error_event_data_code AS code, e.error_event_data_temporality AS temporality, coalesce(e.error_event_data_message, '') AS message,
 	coalesce(e.error_event_data_description, '') AS description, coalesce(e.error_event_data_stack_trace, '') AS stack_trace,
 	coalesce(e.error_event_data_stack_trace_hash, '') AS stack_hash,
 	coalesce(e.original_trace_context_trace_id_string, '') AS trace_text, coalesce(e.original_trace_context_trace_id_high, 0) AS trace_high,
 	coalesce(e.original_trace_context_trace_id, 0) AS trace_low, coalesce(e.original_trace_context_span_id, 0) AS span,
 	coalesce(e.original_trace_context_sampled, true) AS sampled,
-	c.message_key AS key, c.message_payload AS value, coalesce(c.message_cluster_name, '') AS cluster, coalesce(c.message_topic, '') AS topic,
-	coalesce(c.message_partition, -1) AS partition, coalesce(c.message_offset, -1) AS "offset", coalesce(c.metadata_id, '') AS message_id,
-	coalesce(c.metadata_type_name, '') AS message_type, coalesce(c.metadata_publisher_service, '') AS publisher, c.metadata_created AS published_at,
+	c.message_key AS key, c.message_payload AS value, coalesce(c.message_cluster_name, '') AS cluster,
+	coalesce(c.message_topic, '') AS topic,
+	coalesce(c.message_partition, -1) AS partition, coalesce(c.message_offset, -1) AS "offset",
+	coalesce(c.metadata_id, '') AS message_id,
+	coalesce(c.metadata_type_name, '') AS message_type, coalesce(c.metadata_publisher_service, '') AS publisher,
+	c.metadata_created AS published_at,
 	h.header_names, h.header_values, e.error_group_id IS NOT NULL AS grouped, lead(e.id) OVER attempts IS NULL AS last, ` + groupColumns + `
 FROM {error} e
 LEFT JOIN {causing_event} c ON c.id = e.causing_event_id
 LEFT JOIN (SELECT error_id, max(resent_at) AS resent_at, min(resend_at) FILTER (WHERE ` + pendingResend + `) AS due_at
 	FROM {scheduled_resend} r GROUP BY 1) r ON r.error_id = e.id
-LEFT JOIN (SELECT causing_event_id, array_agg(header_name::text ORDER BY id) AS header_names, array_agg(header_value ORDER BY id) AS header_values
+LEFT JOIN (SELECT causing_event_id, array_agg(header_name::text ORDER BY id) AS header_names,
+		array_agg(header_value ORDER BY id) AS header_values
 	FROM {message_header} h GROUP BY 1) h ON h.causing_event_id = c.id
 LEFT JOIN {error_group} g ON g.id = coalesce(e.error_group_id, (SELECT id FROM {error_group} alike
 	WHERE (error_publisher, event_name, error_code, error_stack_trace_hash) =
-		(e.error_event_metadata_publisher_service, c.metadata_type_name, e.error_event_data_code, e.error_event_data_stack_trace_hash) LIMIT 1))
+		(e.error_event_metadata_publisher_service, c.metadata_type_name, e.error_event_data_code, e.error_event_data_stack_trace_hash)
+	LIMIT 1))
 WINDOW attempts AS (PARTITION BY e.error_event_metadata_publisher_service, c.metadata_id ORDER BY e.created, e.id)
 ORDER BY e.error_event_metadata_publisher_service, c.metadata_id, e.created, e.id`
 
@@ -82,15 +88,20 @@ func (r errorRow) toError() (es.Error, error) {
 		return es.Error{}, fmt.Errorf("error %s has the state %q, which this release does not know", r.ID, r.State)
 	}
 	e := es.Error{
-		ID: r.ID, State: r.State, Format: jeap.Format, Targeted: true, CreatedAt: r.Created, ClosingReason: r.ClosingReason, TaskID: r.TaskID,
+		ID: r.ID, State: r.State, Format: jeap.Format, Targeted: true, CreatedAt: r.Created,
+		ClosingReason: r.ClosingReason, TaskID: r.TaskID,
 		Warnings: []string{identity.ImportWarning + " Headers may be missing, since a jEAP report holds only some of them."},
 		Failure: es.Failure{
-			Service: text.Name(r.Service), Code: text.Name(r.Code), Temporality: es.Temporality(text.Name(r.Temporality)), FailedAt: r.FailedAt,
-			Message: r.Message, Description: r.Description, StackTrace: r.StackTrace, StackHash: text.Name(strings.TrimSpace(r.StackHash)), TraceID: r.traceID(),
+			Service: text.Name(r.Service), Code: text.Name(r.Code), Temporality: es.Temporality(text.Name(r.Temporality)),
+			FailedAt: r.FailedAt,
+			Message:  r.Message, Description: r.Description, StackTrace: r.StackTrace,
+			StackHash: text.Name(strings.TrimSpace(r.StackHash)), TraceID: r.traceID(),
 		},
 		Event: es.CausingEvent{
-			Record: es.Record{Topic: text.Name(r.Topic), Partition: r.Partition, Offset: r.Offset, Key: r.Key, Value: r.Value, Headers: r.headers()},
-			Type:   text.Name(r.MessageType), ID: text.Name(r.MessageID), Publisher: text.Name(r.Publisher), Incomplete: r.Value == nil,
+			Record: es.Record{
+				Topic: text.Name(r.Topic), Partition: r.Partition, Offset: r.Offset, Key: r.Key, Value: r.Value, Headers: r.headers(),
+			},
+			Type: text.Name(r.MessageType), ID: text.Name(r.MessageID), Publisher: text.Name(r.Publisher), Incomplete: r.Value == nil,
 		},
 	}
 	if r.PublishedAt != nil {
@@ -104,7 +115,8 @@ func (r errorRow) toError() (es.Error, error) {
 		e.Warnings[0] += " " + identity.TombstoneWarning
 	case string(e.Event.Value) == jeap.Tombstone:
 		e.Event.Value, e.Event.Incomplete = nil, true
-		e.Warnings = []string{"It was imported from jEAP, which held EMPTY_CONTENT in place of its value. A resend reads it from its topic."}
+		e.Warnings = []string{"It was imported from jEAP, which held EMPTY_CONTENT in place of its value. " +
+			"A resend reads it from its topic."}
 	}
 	r.schedule(&e)
 	return e, nil
@@ -162,8 +174,9 @@ func (r errorRow) headers() (headers []es.Header) {
 	return headers
 }
 
-const groupColumns = `coalesce(g.id, ` + noID + `) AS group_id, coalesce(g.error_publisher, '') AS group_service, coalesce(g.event_name, '') AS group_type,
-	coalesce(g.error_code, '') AS group_code, coalesce(g.error_stack_trace_hash, '') AS group_hash, coalesce(left(g.error_message, 2000), '') AS group_message,
+const groupColumns = `coalesce(g.id, ` + noID + `) AS group_id, coalesce(g.error_publisher, '') AS group_service,
+	coalesce(g.event_name, '') AS group_type, coalesce(g.error_code, '') AS group_code,
+	coalesce(g.error_stack_trace_hash, '') AS group_hash, coalesce(left(g.error_message, 2000), '') AS group_message,
 	coalesce(g.ticket_number, '') AS ticket, coalesce(g.free_text, '') AS notes, coalesce(g.created, now()) AS group_created`
 
 type groupRow struct {

@@ -20,12 +20,13 @@ type source struct {
 	columns []string
 }
 
-// later are the columns that a database may be too old to have, with their types.
-var later = map[string]map[string]string{
+// newerColumns are the columns that a database may be too old to have, with their types.
+var newerColumns = map[string]map[string]string{
 	"error": {
 		"closing_reason": "text", "error_group_id": "uuid", "error_event_data_stack_trace_hash": "text",
-		"original_trace_context_trace_id": "bigint", "original_trace_context_trace_id_high": "bigint", "original_trace_context_span_id": "bigint",
-		"original_trace_context_trace_id_string": "text", "original_trace_context_sampled": "boolean",
+		"original_trace_context_trace_id": "bigint", "original_trace_context_trace_id_high": "bigint",
+		"original_trace_context_span_id": "bigint", "original_trace_context_trace_id_string": "text",
+		"original_trace_context_sampled": "boolean",
 	},
 	"causing_event":  {"message_cluster_name": "text"},
 	"message_header": {"id": "bigint", "causing_event_id": "uuid", "header_name": "text", "header_value": "bytea"},
@@ -59,20 +60,23 @@ func open(ctx context.Context, database Database) (*source, error) {
 func (s *source) close(ctx context.Context) { _ = s.conn.Close(ctx) }
 
 func (s *source) begin(ctx context.Context, wanted string) error {
-	// A query is open for as long as its rows take to store.
+	// The timeouts are off, because a query stays open while its rows are stored.
 	_, err := s.conn.Exec(ctx, `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
 		SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL row_security = off`)
 	if err != nil {
 		return err
 	}
-	found, err := s.texts(ctx, `SELECT schemaname::text FROM pg_tables WHERE tablename IN ('error', 'causing_event') GROUP BY 1 HAVING count(*) = 2 ORDER BY 1`)
+	found, err := s.texts(ctx, `SELECT schemaname::text FROM pg_tables WHERE tablename IN ('error', 'causing_event')
+		GROUP BY 1 HAVING count(*) = 2 ORDER BY 1`)
 	if err != nil {
 		return err
 	}
-	if s.schema, err = chooseSchema(found, wanted); err != nil {
+	s.schema, err = chooseSchema(found, wanted)
+	if err != nil {
 		return err
 	}
-	// Unlike information_schema, the catalog also lists what the user may not read, which must fail and not pass for an old version.
+	// Unlike information_schema, the catalog also lists columns that the user may not read.
+	// Reading those must fail, and not look like an old version that lacks them.
 	s.columns, err = s.texts(ctx, `SELECT relname || '.' || attname FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
 		JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1 AND NOT attisdropped`, s.schema)
 	return err
@@ -95,14 +99,15 @@ var tableNames = regexp.MustCompile(`\{\w+\}`)
 
 // query runs SQL in which {table} stands for that table as the newest version has it.
 func (s *source) query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
-	return s.conn.Query(ctx, tableNames.ReplaceAllStringFunc(sql, func(name string) string { return s.table(strings.Trim(name, "{}")) }), args...)
+	sql = tableNames.ReplaceAllStringFunc(sql, func(name string) string { return s.table(strings.Trim(name, "{}")) })
+	return s.conn.Query(ctx, sql, args...)
 }
 
 func (s *source) table(name string) string {
 	var missing []string
-	for _, column := range slices.Sorted(maps.Keys(later[name])) {
+	for _, column := range slices.Sorted(maps.Keys(newerColumns[name])) {
 		if !slices.Contains(s.columns, name+"."+column) {
-			missing = append(missing, fmt.Sprintf("NULL::%s AS %s", later[name][column], column))
+			missing = append(missing, fmt.Sprintf("NULL::%s AS %s", newerColumns[name][column], column))
 		}
 	}
 	if slices.Contains(s.columns, name+".id") || len(missing) == 0 {
@@ -130,19 +135,21 @@ func stream[Row any](ctx context.Context, s *source, sql string, take func([]Row
 	ctx, cancel := context.WithCancel(ctx)
 	rows, err := s.query(ctx, sql)
 	defer func() {
-		cancel() // or Close would read all that is left
+		cancel() // otherwise Close would read all that is left
 		rows.Close()
 	}()
 	var batch []Row
 	for size := 0; err == nil && rows.Next(); {
 		var row Row
-		if row, err = pgx.RowToStructByName[Row](rows); err != nil {
+		row, err = pgx.RowToStructByName[Row](rows)
+		if err != nil {
 			break
 		}
 		for _, value := range rows.RawValues() {
 			size += len(value)
 		}
-		if batch = append(batch, row); len(batch) == batchRows || size >= batchBytes {
+		batch = append(batch, row)
+		if len(batch) == batchRows || size >= batchBytes {
 			if err := take(batch); err != nil {
 				return err
 			}
