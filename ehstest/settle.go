@@ -13,30 +13,33 @@ import (
 	"github.com/ehs/ehs/persistence"
 )
 
-// patience is how long a wait may last, in real time, before it fails the test.
-const patience = time.Minute
+// waitLimit is how long a wait may last, in real time, before it fails the test.
+const waitLimit = time.Minute
 
 // Now is the service's time. It stands still until Advance moves it.
 func (in *Instance) Now() time.Time { return *in.now.Load() }
 
 // Advance moves the clock on by d. It stops at each resend that falls due on the
-// way and lets all settle, so a message can fail several times in one call.
+// way and calls Settle, so a message can fail several times in one call.
 func (in *Instance) Advance(d time.Duration) {
 	in.t.Helper()
 	end := in.Now().Add(d)
-	for in.Settle(); in.Now().Before(end); in.Settle() {
+	in.Settle()
+	for in.Now().Before(end) {
 		next := end
-		if due := in.find(persistence.Query{OrderBy: persistence.DueAt, Limit: 1, Filter: persistence.Filter{
+		due := in.find(persistence.Query{OrderBy: persistence.DueAt, Limit: 1, Filter: persistence.Filter{
 			persistence.Is(persistence.State, errorstate.TemporaryRetryPending),
 			persistence.From(persistence.DueAt, in.Now().Add(time.Microsecond)), persistence.Until(persistence.DueAt, end),
-		}}); len(due) > 0 {
+		}})
+		if len(due) > 0 {
 			next = due[0].DueAt
 		}
 		in.now.Store(&next)
+		in.Settle()
 	}
 }
 
-// Errors lets all settle and returns the stored errors, oldest first.
+// Errors calls Settle, and returns the stored errors, oldest first.
 func (in *Instance) Errors() []errorstate.Error {
 	in.t.Helper()
 	in.Settle()
@@ -46,20 +49,22 @@ func (in *Instance) Errors() []errorstate.Error {
 // Settle waits until every message is processed or stored, no resend or task is due, and no operation runs.
 func (in *Instance) Settle() {
 	in.t.Helper()
-	in.await("all to settle", func() string {
-		// Each stage passes its work on before it calls it done, so two equal looks around the Store's prove rest.
+	in.await("the service to become idle", func() string {
+		// Each stage hands its work to the next before it marks it as done. So nothing is in flight
+		// if the topics are the same before and after the Store is read.
 		before, behind := in.progress()
-		board, err := resending.LoadHolds(in.t.Context(), in.store)
+		holds, err := resending.LoadHolds(in.t.Context(), in.store)
 		in.check(err)
 		for _, due := range in.find(persistence.Query{Filter: persistence.Filter{persistence.Until(persistence.DueAt, in.Now())}}) {
-			if due.State != errorstate.TemporaryRetryPending || !board.Stops(due.GroupID, due.Failure.Service, in.Now()) {
+			if due.State != errorstate.TemporaryRetryPending || !holds.Stops(due.GroupID, due.Failure.Service, in.Now()) {
 				return fmt.Sprintf("an error in state %s is due", due.State)
 			}
 		}
 		running, err := in.store.FindOperations(in.t.Context(), persistence.Query{Filter: persistence.Filter{
 			persistence.Is(persistence.State, errorstate.OperationCollecting, errorstate.OperationRunning),
 		}})
-		if in.check(err); len(running) > 0 {
+		in.check(err)
+		if len(running) > 0 {
 			return "an operation is running"
 		}
 		if after, _ := in.progress(); behind == "" && after != before {
@@ -101,14 +106,14 @@ func (in *Instance) find(query persistence.Query) []errorstate.Error {
 	return errs
 }
 
-// await polls until there is no obstacle left.
-func (in *Instance) await(what string, obstacle func() string) {
+// await polls until pending, which says what is still to happen, returns "".
+func (in *Instance) await(what string, pending func() string) {
 	in.t.Helper()
-	ctx, cancel := context.WithTimeout(in.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(in.t.Context(), waitLimit)
 	defer cancel()
-	for left := obstacle(); left != ""; left = obstacle() {
+	for left := pending(); left != ""; left = pending() {
 		if !jobs.Sleep(ctx, tick/2) {
-			in.t.Fatalf("ehstest: waited %s for %s, but %s", patience, what, left)
+			in.t.Fatalf("ehstest: waited %s for %s, but %s", waitLimit, what, left)
 		}
 	}
 }

@@ -19,7 +19,8 @@ func FuzzImportArguments(f *testing.F) {
 			}
 			return
 		}
-		if before, err := parseImport(append(strings.Fields(flags), url)); err != nil || after.URL != url || !reflect.DeepEqual(before, after) {
+		before, err := parseImport(append(strings.Fields(flags), url))
+		if err != nil || after.URL != url || !reflect.DeepEqual(before, after) {
 			t.Errorf("%q gives %+v after the URL, and %+v, %v before it", flags, after, before, err)
 		}
 	})

@@ -51,13 +51,14 @@ func parseImport(args []string) (ehs.JEAPImport, error) {
 	flags.Func("cluster", "", func(pairs string) error {
 		for pair := range strings.SplitSeq(pairs, ",") {
 			theirs, ours, found := strings.Cut(pair, "=")
-			if from.Clusters[theirs] = ours; !found {
+			if !found {
 				return errors.New("write jEAP's name, =, and ours")
 			}
+			from.Clusters[theirs] = ours
 		}
 		return nil
 	})
-	for { // flags may stand on both sides of the URL
+	for { // flags may come before and after the URL
 		if err := flags.Parse(args); err != nil {
 			return from, err
 		}

@@ -20,7 +20,8 @@ func TestTheImportsArguments(t *testing.T) {
 		"import-jeap --cluster a":              "jEAP's name, =, and ours",
 		"import postgres://u:s3cr3t@db":        "is not a command",
 	} {
-		if err := run(t.Context(), strings.Fields(line), io.Discard); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cr3t") {
+		err := run(t.Context(), strings.Fields(line), io.Discard)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cr3t") {
 			t.Errorf("%s: %v", line, err)
 		}
 	}

@@ -13,7 +13,8 @@ func TestTheDecompressionLimitAsPeopleTypeIt(t *testing.T) {
 		t.Setenv(decompressionSetting, given)
 		sarama.MaxDecompressedBatchSize = 0
 		err := limitDecompression()
-		if got := sarama.MaxDecompressedBatchSize; got != want<<20 || (want == 0) != (err != nil && strings.Contains(err.Error(), decompressionSetting)) {
+		refused := err != nil && strings.Contains(err.Error(), decompressionSetting)
+		if got := sarama.MaxDecompressedBatchSize; got != want<<20 || refused != (want == 0) {
 			t.Errorf("%q: got %d and %v", given, got, err)
 		}
 	}

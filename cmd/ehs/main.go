@@ -23,7 +23,7 @@ const usage = `Usage: ehs COMMAND
   import-jeap   copy the database of jEAP's Error Handling Service; see its --help
   version       print the release
 
-Settings are environment variables. The least that serve needs:
+Settings are environment variables. serve needs at least these:
 
   EHS_SYSTEM=shop
   EHS_KAFKA_BROKERS=localhost:9092
@@ -43,7 +43,11 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, out io.Writer) (err error) {
-	options := []ehs.Option{ehs.FromEnv(), ehs.WithDatabaseDriver("sqlite", sqlite.Open), ehs.WithAmazon(ehs.Amazon{NewGlue: amazon.NewGlue, MSK: amazon.MSK})}
+	options := []ehs.Option{
+		ehs.FromEnv(),
+		ehs.WithDatabaseDriver("sqlite", sqlite.Open),
+		ehs.WithAmazon(ehs.Amazon{NewGlue: amazon.NewGlue, MSK: amazon.MSK}),
+	}
 	switch command := strings.ToLower(strings.Join(args, " ")); {
 	case command == "serve":
 		if err := limitDecompression(); err != nil {

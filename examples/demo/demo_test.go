@@ -10,7 +10,9 @@ func TestTheStoryIsTold(t *testing.T) {
 	if err := run(t.Context(), "127.0.0.1:0", true, &out); err != nil {
 		t.Fatal(err)
 	}
-	for text, times := range map[string]int{"inventory     processed ORD-1001": 1, "billing       processed ORD-1001": 1, "It still failed after 3 retries.": 1, "opened a task": 3,
+	for text, times := range map[string]int{
+		"inventory     processed ORD-1001": 1, "billing       processed ORD-1001": 1,
+		"It still failed after 3 retries.": 1, "opened a task": 3,
 		"saw every order consumed": 1, "halted the replay after 10 of 1800": 1,
 	} {
 		if got := strings.Count(out.String(), text); got != times {

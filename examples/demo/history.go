@@ -21,7 +21,7 @@ import (
 	"github.com/ehs/ehs/persistence"
 )
 
-// history gives the shop a past, so that the UI has something to show.
+// history writes the failures of the last few days, so that the UI has something to show.
 type history struct {
 	shop    *shop
 	store   ehs.Store
@@ -34,12 +34,12 @@ type history struct {
 
 func (h *history) now() time.Time { return time.Now().Add(-time.Duration(h.behind.Load())) }
 
-// trouble is n failures of one kind between two ages.
-type trouble struct {
-	service  service
-	n        int
-	from, to time.Duration
-	spoil    func(*order)
+// failures describes n failures of one kind, whose ages are between from and to.
+type failures struct {
+	service    service
+	n          int
+	from, to   time.Duration
+	breakOrder func(*order)
 }
 
 func (h *history) write(ctx context.Context) error {
@@ -48,31 +48,34 @@ func (h *history) write(ctx context.Context) error {
 	services := h.shop.services()
 	billing, inventory, notifications := services[0], services[1], services[3]
 	invoicing := service{"invoicing", payments, "PaymentReceived", func(o order) error {
-		return consumer.Temporary(fmt.Errorf("get the VAT rate for %s: dial tcp 192.0.2.7:443: connection refused", o.ID), "TAX_SERVICE_DOWN", "")
+		err := fmt.Errorf("get the VAT rate for %s: dial tcp 192.0.2.7:443: connection refused", o.ID)
+		return consumer.Temporary(err, "TAX_SERVICE_DOWN", "")
 	}}
 	retired, collected := func(o *order) { o.Items[0].Article = "OLD-7" }, func(o *order) { o.Address = nil }
 
 	h.behind.Store(int64(3 * day))
-	if err := h.report(ctx, trouble{inventory, 60, 6 * day, 3 * day, retired}, trouble{notifications, 25, 5 * day, 3 * day, collected}); err != nil {
+	err := h.report(ctx, failures{inventory, 60, 6 * day, 3 * day, retired}, failures{notifications, 25, 5 * day, 3 * day, collected})
+	if err != nil {
 		return err
 	}
 	if err := h.operate(ctx, inventory.name, notifications.name); err != nil {
 		return err
 	}
 	h.behind.Store(0)
-	err := h.report(ctx,
-		trouble{inventory, 310, day, 0, retired}, trouble{notifications, 440, 15 * time.Hour, 0, collected},
-		trouble{billing, 900, 5 * time.Hour, 0, inEuros}, trouble{billing, 900, 3 * time.Hour, 0, inEuros},
-		trouble{invoicing, 230, time.Hour, 0, func(*order) {}})
-	return errors.Join(err, h.shop.producer.ProduceSync(ctx, &kgo.Record{Topic: errorTopic, Value: []byte(`{"id": "ORD-77", "note": "sent to the wrong topic"}`)}).FirstErr())
+	err = h.report(ctx,
+		failures{inventory, 310, day, 0, retired}, failures{notifications, 440, 15 * time.Hour, 0, collected},
+		failures{billing, 900, 5 * time.Hour, 0, inEuros}, failures{billing, 900, 3 * time.Hour, 0, inEuros},
+		failures{invoicing, 230, time.Hour, 0, func(*order) {}})
+	notAReport := &kgo.Record{Topic: errorTopic, Value: []byte(`{"id": "ORD-77", "note": "sent to the wrong topic"}`)}
+	return errors.Join(err, h.shop.producer.ProduceSync(ctx, notAReport).FirstErr())
 }
 
 func inEuros(o *order) { o.Currency = "EUR" }
 
 // report writes the failures to the error topic, as the services would have, and waits until they are stored.
-func (h *history) report(ctx context.Context, troubles ...trouble) error {
+func (h *history) report(ctx context.Context, kinds ...failures) error {
 	var records []*kgo.Record
-	for _, t := range troubles {
+	for _, t := range kinds {
 		recorder := consumer.Recorder{Config: h.shop.config(t.service)}
 		for range t.n {
 			if err := recorder.Deliver(ctx, h.shop.handler(t.service), h.message(t)); err != nil {
@@ -98,17 +101,19 @@ func (h *history) report(ctx context.Context, troubles ...trouble) error {
 	})
 }
 
-func (h *history) message(t trouble) *sarama.ConsumerMessage {
+func (h *history) message(t failures) *sarama.ConsumerMessage {
 	h.reports++
 	o := newOrder(20_000 + h.reports)
-	t.spoil(&o)
+	t.breakOrder(&o)
 	value, _ := json.Marshal(o)
+	age := t.to + time.Duration(h.random.Int64N(int64(t.from-t.to)))
+	trace := fmt.Appendf(nil, "00-%016x%016x-%016x-01", h.random.Uint64(), h.random.Uint64(), h.random.Uint64())
 	return &sarama.ConsumerMessage{
 		Topic: t.service.topic, Partition: int32(h.reports % 3), Offset: int64(h.reports), Key: []byte(o.ID), Value: value,
-		Timestamp: time.Now().Add(-t.to - time.Duration(h.random.Int64N(int64(t.from-t.to)))),
+		Timestamp: time.Now().Add(-age),
 		Headers: []*sarama.RecordHeader{
 			{Key: []byte("content-type"), Value: []byte("application/json")},
-			{Key: []byte("traceparent"), Value: fmt.Appendf(nil, "00-%016x%016x-%016x-01", h.random.Uint64(), h.random.Uint64(), h.random.Uint64())},
+			{Key: []byte("traceparent"), Value: trace},
 		},
 	}
 }
@@ -134,7 +139,8 @@ func (h *history) operate(ctx context.Context, ticketed, closed string) error {
 		return err
 	}
 	if err := errors.Join(
-		call(http.MethodPatch, "/groups/"+groups[0].ID.String(), `{"ticket": "SHOP-412", "notes": "The web shop still offers OLD-7. Resend once it is back in the catalogue."}`),
+		call(http.MethodPatch, "/groups/"+groups[0].ID.String(),
+			`{"ticket": "SHOP-412", "notes": "The web shop still offers OLD-7. Resend once it is back in the catalogue."}`),
 		call(http.MethodPost, "/operations?service="+closed, `{"action": "close", "reason": "Fixed in release 4.2"}`),
 	); err != nil {
 		return err
@@ -145,8 +151,8 @@ func (h *history) operate(ctx context.Context, ticketed, closed string) error {
 	})
 }
 
-// trade keeps a few orders failing, so that the UI stays in motion.
-func (h *history) trade(ctx context.Context) error {
+// keepFailing publishes an order that fails every few seconds, so that the UI shows new errors.
+func (h *history) keepFailing(ctx context.Context) error {
 	for number := 50_000; ; number++ {
 		select {
 		case <-ctx.Done():
@@ -154,7 +160,8 @@ func (h *history) trade(ctx context.Context) error {
 		case <-time.After(4 * time.Second):
 		}
 		o, topic := newOrder(number), orders
-		if o.Items[0].Article = "OLD-7"; number%2 == 0 {
+		o.Items[0].Article = "OLD-7"
+		if number%2 == 0 {
 			o.Carrier, topic = "alpine-express", payments
 		}
 		if err := h.shop.publish(ctx, topic, o); err != nil {

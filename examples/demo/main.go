@@ -40,7 +40,8 @@ func main() {
 }
 
 func run(ctx context.Context, addr string, once bool, out io.Writer) error {
-	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(3, orders, payments, shipments), kfake.SeedTopics(1, errorTopic, deadLetterTopic))
+	broker, err := kfake.NewCluster(kfake.NumBrokers(1),
+		kfake.SeedTopics(3, orders, payments, shipments), kfake.SeedTopics(1, errorTopic, deadLetterTopic))
 	if err != nil {
 		return err
 	}
@@ -57,7 +58,9 @@ func run(ctx context.Context, addr string, once bool, out io.Writer) error {
 	defer func() { _ = store.Close() }()
 
 	story := newStory(out, store)
-	kafka := ehs.Kafka{Brokers: broker.ListenAddrs(), Configure: func(c *sarama.Config) { c.Consumer.Offsets.AutoCommit.Interval = 200 * time.Millisecond }}
+	kafka := ehs.Kafka{Brokers: broker.ListenAddrs(), Configure: func(c *sarama.Config) {
+		c.Consumer.Offsets.AutoCommit.Interval = 200 * time.Millisecond
+	}}
 	shop, err := openShop(kafka, story)
 	if err != nil {
 		return err
@@ -102,8 +105,9 @@ func run(ctx context.Context, addr string, once bool, out io.Writer) error {
 			return err
 		}
 		shop.takesEuros.Store(true)
-		story.say("\nOpen http://%s to see all this, and the shop's last few days. Billing takes euros now: resume the replay, under Operations. Ctrl-C ends the demo.", addr)
-		return past.trade(ctx)
+		story.say("\nOpen http://%s to see all this, and the shop's last few days. "+
+			"Billing takes euros now: resume the replay, under Operations. Ctrl-C ends the demo.", addr)
+		return past.keepFailing(ctx)
 	})
 	return parts.Wait()
 }

@@ -15,13 +15,13 @@ func (h *history) outage(ctx context.Context, story *story) error {
 			return err
 		}
 	}
-	var board struct {
+	var held struct {
 		Holds []struct {
 			GroupID string
 			Probes  int
 		}
 	}
-	if err := h.await(ctx, "/holds", &board, func() bool { return len(board.Holds) > 0 && board.Holds[0].Probes >= 2 }); err != nil {
+	if err := h.await(ctx, "/holds", &held, func() bool { return len(held.Holds) > 0 && held.Holds[0].Probes >= 2 }); err != nil {
 		return err
 	}
 	story.event("EHS", "holds the orders, and probes with one at a time")
@@ -31,7 +31,8 @@ func (h *history) outage(ctx context.Context, story *story) error {
 		Retrying int
 		Outcomes outcomes
 	}
-	if err := h.await(ctx, "/groups/"+board.Holds[0].GroupID, &group, func() bool { return group.Outcomes.Consumed >= count && group.Retrying+group.Outcomes.Waiting == 0 }); err != nil {
+	allConsumed := func() bool { return group.Outcomes.Consumed >= count && group.Retrying+group.Outcomes.Waiting == 0 }
+	if err := h.await(ctx, "/groups/"+held.Holds[0].GroupID, &group, allConsumed); err != nil {
 		return err
 	}
 	story.event("EHS", "saw every order consumed; %d resends had failed", group.Outcomes.FailedAgain)

@@ -85,7 +85,7 @@ func (s *shop) config(service service) consumer.Config {
 	}
 }
 
-// handler is not inlined, so that its frames, and with them its groups, are the same in the shop's past.
+// handler is not inlined, so that live failures have the same stack frames as the history's, and so join the same problems.
 //
 //go:noinline
 func (s *shop) handler(service service) consumer.Handler {
@@ -104,7 +104,8 @@ func (s *shop) handler(service service) consumer.Handler {
 
 func (s *shop) charge(o order) error {
 	if s.bankDown.Load() {
-		return consumer.Temporary(fmt.Errorf("charge %s: the bank answered 503 Service Unavailable", o.ID), "BANK_UNAVAILABLE", "Check the bank's status page.")
+		return consumer.Temporary(fmt.Errorf("charge %s: the bank answered 503 Service Unavailable", o.ID),
+			"BANK_UNAVAILABLE", "Check the bank's status page.")
 	}
 	if o.Currency != "CHF" && !s.takesEuros.Load() {
 		return consumer.Permanent(fmt.Errorf("charge %s: no merchant account for currency %q", o.ID, o.Currency),
@@ -125,7 +126,8 @@ func reserve(o order) error {
 
 func book(o order) error {
 	if o.Carrier == "alpine-express" {
-		return consumer.Temporary(fmt.Errorf("book a pickup for %s: carrier %q timed out after 30s", o.ID, o.Carrier), "CARRIER_TIMEOUT", "")
+		return consumer.Temporary(fmt.Errorf("book a pickup for %s: carrier %q timed out after 30s", o.ID, o.Carrier),
+			"CARRIER_TIMEOUT", "")
 	}
 	return nil
 }
@@ -140,7 +142,8 @@ func notify(o order) error {
 
 func newOrder(number int) order {
 	return order{
-		ID: fmt.Sprint("ORD-", number), Customer: 9007199254740993 + int64(number%97), Email: fmt.Sprintf("customer%d@example.org", number%97),
+		ID: fmt.Sprint("ORD-", number), Customer: 9007199254740993 + int64(number%97),
+		Email:    fmt.Sprintf("customer%d@example.org", number%97),
 		Items:    []item{{fmt.Sprint("SKU-", 100+number%23), 1 + number%3, 1990 + number%7*500}},
 		Currency: "CHF", Carrier: "post", Address: &address{fmt.Sprint(3000 + number%50), "CH"},
 	}

@@ -55,7 +55,8 @@ func (s *story) tell(ctx context.Context, shop *shop) error {
 		act   func() error
 		until string
 	}{
-		{"The bank is down. That is temporary, so the EHS resends the order, to billing alone.", publish(orders, newOrder(1001)), "ORD-1001 (attempt 2)"},
+		{"The bank is down. That is temporary, so the EHS resends the order, to billing alone.",
+			publish(orders, newOrder(1001)), "ORD-1001 (attempt 2)"},
 		{"The bank is back.", func() error { shop.bankDown.Store(false); return nil }, "billing processed ORD-1001"},
 		{"An order holds an unknown article. No retry can help, so it becomes a task.", publish(orders, retired), "task for ORD-1002"},
 		{"A carrier never answers. After three retries the EHS asks an operator.", publish(payments, alpine), "task for ORD-1003"},
@@ -73,7 +74,7 @@ func (s *story) tell(ctx context.Context, shop *shop) error {
 	return nil
 }
 
-// follow tells of new errors until an event holds the text.
+// follow prints new errors until an event contains the text.
 func (s *story) follow(ctx context.Context, until string) error {
 	return poll(ctx, func() bool {
 		errs, _ := s.store.Find(ctx, persistence.Query{Filter: persistence.Filter{persistence.Is(persistence.MessageID, storyOrders...)}})

@@ -15,8 +15,10 @@ func LoadDocument[T any](ctx context.Context, store persistence.Documents, name 
 	return value, err
 }
 
-func loadDocument[T any](ctx context.Context, store persistence.Documents, name string) (document persistence.Document, value T, err error) {
-	if document, err = store.Document(ctx, name); err == nil && document.Version > 0 {
+func loadDocument[T any](ctx context.Context, store persistence.Documents, name string) (persistence.Document, T, error) {
+	var value T
+	document, err := store.Document(ctx, name)
+	if err == nil && document.Version > 0 {
 		err = json.Unmarshal(document.Value, &value)
 	}
 	return document, value, err
@@ -33,7 +35,8 @@ func ChangeDocument[T any](ctx context.Context, store persistence.Documents, nam
 		if changed, err := change(&value); !changed || err != nil {
 			return value, err
 		}
-		if document.Value, err = json.Marshal(value); err != nil {
+		document.Value, err = json.Marshal(value)
+		if err != nil {
 			return value, err
 		}
 		if saved, err := store.SaveDocument(ctx, document); saved || err != nil {

@@ -46,7 +46,8 @@ func (p parts) translate() (settings url.Values, schema string, err error) {
 		if !isPassword(name) {
 			value = strings.TrimSpace(value)
 		}
-		switch name = cmp.Or(renamed[name], name); {
+		name = cmp.Or(renamed[name], name)
+		switch {
 		case name == "sslmode":
 			settings.Set(name, strings.ToLower(value))
 		case name == "database":
@@ -62,7 +63,7 @@ func (p parts) translate() (settings url.Values, schema string, err error) {
 		case p.driver != "":
 			return nil, "", fmt.Errorf("the parameter %q is unknown: correct or remove it", given.name)
 		default:
-			settings.Set(given.name, value) // one of the server's settings, or it says so
+			settings.Set(given.name, value) // the server takes it as a setting, or refuses it
 		}
 	}
 	if special["socketfactory"] != "" {

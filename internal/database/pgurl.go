@@ -28,7 +28,7 @@ var (
 	misplaced = regexp.MustCompile(`(?i)(password|pwd)\s*=|[\r\n]`)
 )
 
-// Address is what a URL says.
+// Address is a parsed PostgreSQL URL.
 type Address struct {
 	*pgx.ConnConfig
 	// Schema is the first that currentSchema names.
@@ -37,10 +37,10 @@ type Address struct {
 
 // IsPostgresURL reports whether the text is meant for PostgreSQL.
 func IsPostgresURL(text string) bool {
-	return urlStart.MatchString(bare(text)) || keyword.MatchString(bare(text))
+	return urlStart.MatchString(unquote(text)) || keyword.MatchString(unquote(text))
 }
 
-func bare(text string) string {
+func unquote(text string) string {
 	text = strings.TrimSpace(strings.TrimPrefix(text, "\uFEFF"))
 	if n := len(text); n >= 2 && text[0] == text[n-1] && (text[0] == '"' || text[0] == '\'') {
 		return text[1 : n-1]
@@ -50,7 +50,7 @@ func bare(text string) string {
 
 // ParsePostgresURL reads an address. A user or a password that is given replaces its own. No error quotes a password.
 func ParsePostgresURL(text, user, password string) (Address, error) {
-	parts, err := split(bare(text))
+	parts, err := split(unquote(text))
 	if err != nil {
 		return Address{}, err
 	}
@@ -64,7 +64,8 @@ func ParsePostgresURL(text, user, password string) (Address, error) {
 	config, err := pgx.ParseConfig("postgres://" + parts.hosts + "/?" + strings.ReplaceAll(settings.Encode(), "+", "%20"))
 	if refusal, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
 		refusal.ConnString = ""
-		return Address{}, fmt.Errorf("check its parameters and the files they name: %s", strings.TrimPrefix(refusal.Error(), "cannot parse ``: "))
+		reason := strings.TrimPrefix(refusal.Error(), "cannot parse ``: ")
+		return Address{}, fmt.Errorf("check its parameters and the files they name: %s", reason)
 	} else if err != nil {
 		return Address{}, errUnreadable
 	}

@@ -16,8 +16,8 @@ func TestAddressesAsPeoplePasteThem(t *testing.T) {
 		"postgres://db/my@ehs?user=u&password=p&search_path=a,b":     "u|p|db:5432/my@ehs||prefer|map[search_path:a,b]",
 		"postgres://u:p@/ehs?host=/run/postgresql":                   "u|p|/run/postgresql:5432/ehs||plain|map[]",
 		"postgresql://u:p@db/ehs?currentSchema=a&prepareThreshold=0": "u|p|db:5432/ehs|a|prefer|map[]",
-		"'JDBC:postgresql://db/ehs?user=u&password=a+b&ssl=true&ApplicationName=x&reWriteBatchedInserts=true&currentSchema=a,public'\n": "" +
-			"u|a b|db:5432/ehs|a|verified|map[application_name:x]",
+		"'JDBC:postgresql://db/ehs?user=u&password=a+b&ssl=true&ApplicationName=x" +
+			"&reWriteBatchedInserts=true&currentSchema=a,public'\n": "u|a b|db:5432/ehs|a|verified|map[application_name:x]",
 		`host=db dbname = ehs user=u password='/a \'b' sslmode=require`: "u|/a 'b|db:5432/ehs||encrypted|map[]",
 	} {
 		a, err := ParsePostgresURL(text, "", "")
@@ -58,7 +58,8 @@ func TestARefusalNamesTheFixAndNoPassword(t *testing.T) {
 		"postgres://u:s3cr3t@db/ehs?sslrootcert=/missing.pem":  "/missing.pem",
 		"postgres://u:s3cr3t@db/ehs?statement_cache_capacity=": "statement_cache_capacity",
 	} {
-		if _, err := ParsePostgresURL(text, "", ""); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cr3t") {
+		_, err := ParsePostgresURL(text, "", "")
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cr3t") {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
 	}
@@ -66,7 +67,9 @@ func TestARefusalNamesTheFixAndNoPassword(t *testing.T) {
 
 // However a password is written, no part of it ends up in an error, or in a field that pgx's errors quote.
 func FuzzPassword(f *testing.F) {
-	for _, seed := range []string{"", "/", "@", "#", "?", "%", ":", " ", "&", "'", "1/", "?a=", "@a/", "&a=", " a=", "%2F", "\n", ",", "["} {
+	for _, seed := range []string{
+		"", "/", "@", "#", "?", "%", ":", " ", "&", "'", "1/", "?a=", "@a/", "&a=", " a=", "%2F", "\n", ",", "[",
+	} {
 		f.Add(seed, seed)
 		f.Add(seed, "=")
 	}

@@ -21,7 +21,9 @@ func loosely(s string) string {
 }
 
 func FuzzDuration(f *testing.F) {
-	for _, seed := range []string{"30s", "1h30m", "180D", "2 hours", "P1DT2H", "P1M", "1.5d", "106751d23h", "106752d", "-1s", "1d-1h", "0", "1d5"} {
+	for _, seed := range []string{
+		"30s", "1h30m", "180D", "2 hours", "P1DT2H", "P1M", "1.5d", "106751d23h", "106752d", "-1s", "1d-1h", "0", "1d5",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, s string) {
@@ -52,7 +54,9 @@ func FuzzTime(f *testing.F) {
 }
 
 func FuzzScalars(f *testing.F) {
-	for _, seed := range []string{"", "Yes", "off", "+7", "1_000", "99999999999999999999", "1.5", "20 %", "1e999", "NaN", "-0", "a, b;c\u00a0d"} {
+	for _, seed := range []string{
+		"", "Yes", "off", "+7", "1_000", "99999999999999999999", "1.5", "20 %", "1e999", "NaN", "-0", "a, b;c\u00a0d",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, s string) {

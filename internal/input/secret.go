@@ -17,7 +17,7 @@ func ReadSecret(value, file string) (string, error) {
 	}
 	content, err := os.ReadFile(file) //nolint:gosec // the operator names the file
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		// What names no file may be the secret itself, given in the wrong setting.
+		// If there is no such file, the path may be the secret itself, so the error must not quote it.
 		if _, missing := os.Lstat(file); missing != nil {
 			err = fmt.Errorf("its file cannot be read (%w): give the path of a file that holds the value", failed.Err)
 		}
@@ -27,8 +27,8 @@ func ReadSecret(value, file string) (string, error) {
 
 const (
 	hidden = "***"
-	// shortest keeps a secret of a few letters from being found inside words.
-	shortest = 4
+	// minSecretLength keeps a secret of a few letters from being found inside words.
+	minSecretLength = 4
 )
 
 var (
@@ -40,7 +40,7 @@ var (
 // HideSecrets returns the text without the secrets, and without any quotation that seems to hold a credential.
 func HideSecrets(text string, secrets ...string) string {
 	for _, secret := range secrets {
-		if len(secret) >= shortest {
+		if len(secret) >= minSecretLength {
 			text = strings.NewReplacer(secret, hidden, url.QueryEscape(secret), hidden).Replace(text)
 		}
 	}
@@ -52,7 +52,7 @@ func HideSecrets(text string, secrets ...string) string {
 	})
 }
 
-// HideSecretsIn is Hide for an error, which may be nil. errors.Is and errors.As still find its causes.
+// HideSecretsIn is HideSecrets for an error, which may be nil. errors.Is and errors.As still find its causes.
 func HideSecretsIn(err error, secrets ...string) error {
 	if err == nil {
 		return nil

@@ -17,7 +17,8 @@ func ClientTLS(server, caFile, certFile, keyFile string) (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the %s CA file: %w", server, err)
 		}
-		if t.RootCAs = x509.NewCertPool(); !t.RootCAs.AppendCertsFromPEM(pem) {
+		t.RootCAs = x509.NewCertPool()
+		if !t.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("the %s CA file %s holds no PEM certificate", server, caFile)
 		}
 	}

@@ -18,12 +18,12 @@ var unitWords = strings.NewReplacer("seconds", "s", "second", "s", "secs", "s", 
 
 // Duration reads "30s", "1h30m", "1d", "180D", "2 hours" and ISO 8601's "PT30S". It is never negative.
 func Duration(s string) (time.Duration, error) {
-	problem := fmt.Errorf("%q is not a duration: write a number and a unit, such as 30s, 5m, 2h or 1d", s)
+	invalid := fmt.Errorf("%q is not a duration: write a number and a unit, such as 30s, 5m, 2h or 1d", s)
 	s = unitWords.Replace(strings.ToLower(strings.Join(strings.Fields(s), "")))
 	if iso, found := strings.CutPrefix(s, "p"); found {
 		date, clock, _ := strings.Cut(iso, "t")
 		if date != "" && !strings.HasSuffix(date, "d") { // P1M is a month
-			return 0, problem
+			return 0, invalid
 		}
 		s = date + clock
 	}
@@ -31,13 +31,13 @@ func Duration(s string) (time.Duration, error) {
 	if match := days.FindStringSubmatch(s); match != nil {
 		n, err := strconv.ParseFloat(match[1], 64)
 		if err != nil {
-			return 0, problem
+			return 0, invalid
 		}
 		whole, s = n*float64(24*time.Hour), "0s"+match[2]
 	}
 	rest, err := time.ParseDuration(s)
 	if err != nil || rest < 0 || whole+float64(rest) >= math.MaxInt64 {
-		return 0, problem
+		return 0, invalid
 	}
 	return time.Duration(whole) + rest, nil
 }
@@ -94,10 +94,10 @@ func Time(s string) (time.Time, bool) {
 	if len(s) > 10 && s[10] == ' ' {
 		s = s[:10] + "T" + s[11:]
 	}
-	// A space before the zone is spare, or is a plus that a URL did not escape.
+	// A space before the zone is needless, or is a plus that a URL did not escape.
 	s = strings.NewReplacer(" +", "+", " -", "-", " Z", "Z", " ", "+").Replace(s)
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04Z07:00"} {
-		if t, err := time.Parse(layout, s); err == nil && t.UTC().Year() >= 0 && t.UTC().Year() <= 9999 { // JSON can hold no other
+		if t, err := time.Parse(layout, s); err == nil && t.UTC().Year() >= 0 && t.UTC().Year() <= 9999 { // JSON allows only these
 			return t.UTC(), true
 		}
 	}

@@ -10,7 +10,8 @@ func TestDuration(t *testing.T) {
 	const day = 24 * time.Hour
 	for s, want := range map[string]time.Duration{
 		"30s": 30 * time.Second, " 30 S ": 30 * time.Second, "PT30S": 30 * time.Second, "1d": day, "180D": 180 * day, "P180D": 180 * day,
-		"1.5d": 36 * time.Hour, "1d 12h": 36 * time.Hour, "P1DT12H": 36 * time.Hour, "2 days": 2 * day, "5 min": 5 * time.Minute, "250ms": 250 * time.Millisecond,
+		"1.5d": 36 * time.Hour, "1d 12h": 36 * time.Hour, "P1DT12H": 36 * time.Hour, "2 days": 2 * day,
+		"5 min": 5 * time.Minute, "250ms": 250 * time.Millisecond,
 	} {
 		if got, err := Duration(s); got != want || err != nil {
 			t.Errorf("%q: got %s and %v, want %s", s, got, err, want)

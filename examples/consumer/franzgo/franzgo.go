@@ -28,18 +28,18 @@ func (s Service) Run(ctx context.Context) error {
 			return err
 		}
 		for r := range fetches.RecordsAll() {
-			if err := s.settle(ctx, r); err != nil {
+			if err := s.process(ctx, r); err != nil {
 				return err
 			}
 		}
-		if err := s.Client.CommitUncommittedOffsets(kgo.PreCommitFnContext(ctx, s.stamp)); err != nil {
+		if err := s.Client.CommitUncommittedOffsets(kgo.PreCommitFnContext(ctx, s.addMetadata)); err != nil {
 			return err
 		}
 	}
 }
 
-// stamp lets the Error Handling Service see that this group skips the resends of other services.
-func (s Service) stamp(request *kmsg.OffsetCommitRequest) error {
+// addMetadata lets the Error Handling Service see that this group skips the resends of other services.
+func (s Service) addMetadata(request *kmsg.OffsetCommitRequest) error {
 	for _, topic := range request.Topics {
 		for i := range topic.Partitions {
 			topic.Partitions[i].Metadata = new(consumer.CommitMetadata(s.Name))
@@ -48,8 +48,10 @@ func (s Service) stamp(request *kmsg.OffsetCommitRequest) error {
 	return nil
 }
 
-func (s Service) settle(ctx context.Context, r *kgo.Record) error {
-	original := consumer.Record{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp, Key: r.Key, Value: r.Value}
+func (s Service) process(ctx context.Context, r *kgo.Record) error {
+	original := consumer.Record{
+		Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp, Key: r.Key, Value: r.Value,
+	}
 	for _, h := range r.Headers {
 		original.Headers = append(original.Headers, consumer.Header(h))
 	}
@@ -59,7 +61,7 @@ func (s Service) settle(ctx context.Context, r *kgo.Record) error {
 	}
 	err := consumer.Protect(func() error { return s.Handle(ctx, record) })
 	if err == nil || ctx.Err() != nil {
-		return ctx.Err() // a shutdown is no failure
+		return ctx.Err() // a shutdown is not a failure
 	}
 	for report := range consumer.NewReport(original, s.Name, s.Group, err).Records(s.ErrorTopic) {
 		out := &kgo.Record{Topic: report.Topic, Key: report.Key, Value: report.Value}

@@ -26,7 +26,7 @@ func TestReportsItsOwnFailureAndSkipsAnothersResends(t *testing.T) {
 		t.Fatal(err)
 	}
 	var calls atomic.Int32
-	service := franzgo.Service{Client: client, Name: "billing", Group: "billing", ErrorTopic: ehstest.ErrorTopic, Handle: func(_ context.Context, r consumer.Record) error {
+	handle := func(_ context.Context, r consumer.Record) error {
 		if !bytes.Equal(r.Value, payload) || len(r.Headers) != 0 {
 			t.Errorf("handled %+v", r)
 		}
@@ -34,7 +34,8 @@ func TestReportsItsOwnFailureAndSkipsAnothersResends(t *testing.T) {
 			return consumer.Temporary(nil, "BANK_DOWN", "")
 		}
 		return nil
-	}}
+	}
+	service := franzgo.Service{Client: client, Name: "billing", Group: "billing", ErrorTopic: ehstest.ErrorTopic, Handle: handle}
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	running.Go(func() {
