@@ -31,19 +31,21 @@ func export(c call) error {
 		return operator.Refuse(operator.Invalid, "%q is no format. Use ndjson or csv.", text.Name(format))
 	}
 	lines, table := json.NewEncoder(c.Response()), csv.NewWriter(c.Response())
-	// The answer begins with the first error, so that a bad filter still gets its problem.
+	// The response starts only with the first row, so that a bad filter can still be answered with an error status.
 	begin := func() {
 		if c.Response().Committed {
 			return
 		}
 		c.Response().Header().Set("Content-Type", media)
 		c.Response().Header().Set("Content-Disposition", `attachment; filename="errors.`+format+`"`)
-		if c.Response().WriteHeader(http.StatusOK); format == "csv" {
+		c.Response().WriteHeader(http.StatusOK)
+		if format == "csv" {
 			_ = table.Write(csvColumns) // the writer keeps its error
 		}
 	}
 	err := c.operator.Export(c.ctx(), c.query, func(e operator.Exported) error {
-		if begin(); format == "csv" {
+		begin()
+		if format == "csv" {
 			return table.Write(csvRow(e))
 		}
 		return lines.Encode(e)
@@ -61,10 +63,11 @@ func csvRow(e operator.Exported) []string {
 	value, valueEncoding := csvBytes(e.Content.Value)
 	headers, _ := json.Marshal(e.Content.Headers)
 	return []string{
-		e.ID.String(), string(e.State), e.FailedAt.Format(time.RFC3339Nano), inert(e.Service), inert(e.Code), inert(e.Message), inert(e.Topic),
-		fmt.Sprint(e.Partition), fmt.Sprint(e.Offset), inert(e.MessageType), inert(e.MessageID), inert(e.TraceID), fmt.Sprint(e.Attempt),
-		inert(e.ClosingReason), inert(key), keyEncoding, inert(value), valueEncoding, string(headers), inert(e.StackTrace),
-		csvDecoded(e.DecodedKey), csvDecoded(e.DecodedValue),
+		e.ID.String(), string(e.State), e.FailedAt.Format(time.RFC3339Nano), escapeFormula(e.Service), escapeFormula(e.Code),
+		escapeFormula(e.Message), escapeFormula(e.Topic), fmt.Sprint(e.Partition), fmt.Sprint(e.Offset),
+		escapeFormula(e.MessageType), escapeFormula(e.MessageID), escapeFormula(e.TraceID), fmt.Sprint(e.Attempt),
+		escapeFormula(e.ClosingReason), escapeFormula(key), keyEncoding, escapeFormula(value), valueEncoding, string(headers),
+		escapeFormula(e.StackTrace), csvDecoded(e.DecodedKey), csvDecoded(e.DecodedValue),
 	}
 }
 
@@ -72,21 +75,21 @@ func csvDecoded(d *payload.Decoded) string {
 	if d == nil {
 		return ""
 	}
-	return inert(d.JSON)
+	return escapeFormula(d.JSON)
 }
 
 func csvBytes(b operator.Bytes) (cell, encoding string) {
 	switch {
 	case b == nil:
 		return "", "null"
-	case b.IsText() && inert(string(b)) == string(b): // an apostrophe would pass for one of its bytes
+	case b.IsText() && escapeFormula(string(b)) == string(b): // an added apostrophe would be taken for part of the value
 		return string(b), "text"
 	}
 	return base64.StdEncoding.EncodeToString(b), "base64"
 }
 
-// inert keeps a spreadsheet from running a cell as a formula.
-func inert(cell string) string {
+// escapeFormula keeps a spreadsheet from running a cell as a formula.
+func escapeFormula(cell string) string {
 	if strings.IndexAny(strings.TrimSpace(cell), "=+-@＝＋－＠") == 0 {
 		return "'" + cell
 	}

@@ -18,12 +18,13 @@ import (
 	"github.com/ehs/ehs/internal/operator"
 )
 
-func TestCSVKeepsFormulasInert(t *testing.T) {
+func TestCSVEscapesFormulas(t *testing.T) {
 	t.Parallel()
 	w := start(t)
 	formulas := []string{"=1+1", "+1+1", "-1+1", "@SUM(1)", "\t=1+1", " \n=1+1", "＝1+1"}
 	for _, f := range formulas {
-		w.report("billing", []byte(f), "ehs-service", f, "ehs-code", f, "ehs-message", f, "ehs-message-type", f, "ehs-message-id", f, "ehs-stack-trace", f)
+		w.report("billing", []byte(f), "ehs-service", f, "ehs-code", f, "ehs-message", f,
+			"ehs-message-type", f, "ehs-message-id", f, "ehs-stack-trace", f)
 	}
 	w.report("billing", []byte{0xf8, 0, 0}) // in base64, it begins with a plus
 	w.Settle()
@@ -58,7 +59,8 @@ func TestNDJSONHoldsEachValueExactly(t *testing.T) {
 	var got []operator.Bytes
 	for line := range bytes.Lines(w.want(200, "GET /export?service=billing", "").body) {
 		var e operator.Exported
-		if err := json.Unmarshal(line, &e); err != nil || e.Message != "billing broke" || e.StackTrace != "billing.main()" || string(e.Content.Key) != "billing-key" {
+		err := json.Unmarshal(line, &e)
+		if err != nil || e.Message != "billing broke" || e.StackTrace != "billing.main()" || string(e.Content.Key) != "billing-key" {
 			t.Errorf("%v: %s", err, line)
 		}
 		got = append(got, e.Content.Value)
@@ -73,12 +75,14 @@ func TestEachLookAtAPayloadIsAuditedWithItsUser(t *testing.T) {
 	w := start(t)
 	id := w.fail("billing").ID.String()
 	for i, look := range [][2]string{
-		{"/errors/" + id + "/message", "view-message"}, {"/errors/" + id + "/payload", "view-message"}, {"/errors?payload=billing", "search-payloads"},
+		{"/errors/" + id + "/message", "view-message"}, {"/errors/" + id + "/payload", "view-message"},
+		{"/errors?payload=billing", "search-payloads"},
 		{"/export", "export"}, {"/export?format=csv", "export"}, {"/dead-letters/" + w.deadLetter(), "view-dead-letter"},
 	} {
 		user := fmt.Sprint("user", i)
 		w.as(user, grant("", access.View)).want(200, "GET "+look[0], "")
-		if entries := read[operator.AuditPage](w, "GET /audit", "").Entries; len(entries) != i+1 || entries[0].User != user || string(entries[0].Action) != look[1] {
+		entries := read[operator.AuditPage](w, "GET /audit", "").Entries
+		if len(entries) != i+1 || entries[0].User != user || string(entries[0].Action) != look[1] {
 			t.Errorf("%s: %+v", look[0], entries)
 		}
 	}
@@ -88,18 +92,25 @@ func TestWhatIsMaskedIsNeitherShownNorFound(t *testing.T) {
 	t.Parallel()
 	redactor, _ := redact.New(redact.Rules{Patterns: []string{`CH\d+`}})
 	w := start(t, ehs.WithRedactor(redactor))
-	w.report("billing", []byte(`{"iban": "CH4711"}`), "iban", "CH4711", "ehs-message", "no CH4711", "ehs-stack-trace", "pay(CH4711)", "ehs-description", "CH4711")
+	w.report("billing", []byte(`{"iban": "CH4711"}`),
+		"iban", "CH4711", "ehs-message", "no CH4711", "ehs-stack-trace", "pay(CH4711)", "ehs-description", "CH4711")
 	w.Produce(consumer.Record{Topic: ehstest.ErrorTopic, Value: []byte("CH4711")})
 	e, anna := w.Errors()[0], w.as("anna", grant("", access.View, access.ViewGroups))
 	one := "/errors/" + e.ID.String()
-	for _, path := range []string{"/errors", one, one + "/message", one + "/payload", "/export", "/export?format=csv", "/groups", "/groups/" + e.GroupID.String(), "/dead-letters/0-0"} {
-		if masked, plain := anna.want(200, "GET "+path, "").body, w.want(200, "GET "+path, "").body; bytes.Contains(masked, []byte("CH4711")) || !bytes.Contains(plain, []byte("CH4711")) {
+	paths := []string{
+		"/errors", one, one + "/message", one + "/payload", "/export", "/export?format=csv",
+		"/groups", "/groups/" + e.GroupID.String(), "/dead-letters/0-0",
+	}
+	for _, path := range paths {
+		masked, plain := anna.want(200, "GET "+path, "").body, w.want(200, "GET "+path, "").body
+		if bytes.Contains(masked, []byte("CH4711")) || !bytes.Contains(plain, []byte("CH4711")) {
 			t.Errorf("%s: masked %s\nunmasked %s", path, masked, plain)
 		}
 	}
 	for _, search := range []string{"q", "payload", "stack"} {
 		line := "GET /errors?" + search + "=CH4711"
-		if masked, plain := read[operator.ErrorPage](anna, line, ""), read[operator.ErrorPage](w, line, ""); masked.Total != 0 || plain.Total != 1 {
+		masked, plain := read[operator.ErrorPage](anna, line, ""), read[operator.ErrorPage](w, line, "")
+		if masked.Total != 0 || plain.Total != 1 {
 			t.Errorf("%s finds %d masked and %d unmasked", search, masked.Total, plain.Total)
 		}
 	}

@@ -12,7 +12,7 @@ func FuzzCSVCell(f *testing.F) {
 	}
 	formula := regexp.MustCompile(`^\s*[-=+@＝＋－＠]`)
 	f.Fuzz(func(t *testing.T, cell string) {
-		if got := inert(cell); formula.MatchString(got) || got != cell && strings.TrimPrefix(got, "'") != cell {
+		if got := escapeFormula(cell); formula.MatchString(got) || got != cell && strings.TrimPrefix(got, "'") != cell {
 			t.Errorf("%q is exported as %q", cell, got)
 		}
 	})

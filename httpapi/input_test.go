@@ -16,19 +16,25 @@ func TestBadInputGetsItsProblem(t *testing.T) {
 	w := start(t)
 	e, closed, letter := w.fail("billing"), w.fail("billing").ID.String(), w.deadLetter()
 	w.want(204, "POST /errors/"+closed+"/close", `{"reason": "r"}`)
-	ids := strings.NewReplacer("{open}", e.ID.String(), "{closed}", closed, "{group}", e.GroupID.String(), "{draft}", w.draft(""), "{letter}", letter)
+	ids := strings.NewReplacer("{open}", e.ID.String(), "{closed}", closed, "{group}", e.GroupID.String(),
+		"{draft}", w.draft(""), "{letter}", letter)
 	for status, requests := range map[int][]string{
 		400: {
 			"GET /errors?servise=a", "GET /errors?a=%zz", "GET /errors?service=a;b", "GET /errors?%00=1", "GET /me?limit=1",
 			"GET /errors?limit=0", "GET /errors?limit=501", "GET /errors?limit=-1", "GET /errors?limit=x", "GET /errors?limit=1&LIMIT=2",
-			"GET /errors?cursor=x", "GET /errors?sort=x", "GET /errors?state=x", "GET /errors?id=x", "GET /errors?from=x", "GET /errors?stuck=x",
+			"GET /errors?cursor=x", "GET /errors?sort=x", "GET /errors?state=x",
+			"GET /errors?id=x", "GET /errors?from=x", "GET /errors?stuck=x",
 			"GET /errors?stack=(", "GET /errors?stack=" + strings.Repeat("a", 1001), "GET /errors?q=a&q=b",
 			"GET /export?format=xml", "GET /export?stack=(", "GET /export?format=csv&state=x", "GET /overview?window=1s",
-			"GET /groups?cursor=x", "GET /groups?service=a&service=b", "GET /audit?cursor=x", "GET /dead-letters?cursor=x", "GET /operations/{draft}/items?state=x",
-			"POST /errors/{open}/close", `POST /errors/{open}/close {"reason": " "}`, `POST /errors/{open}/close {"reason": "` + strings.Repeat("a", 1001) + `"}`,
-			`POST /errors/{open}/resend {`, `POST /errors/{open}/resend {}}`, `POST /errors/{open}/resend {} {}`, `POST /errors/{open}/resend []`,
+			"GET /groups?cursor=x", "GET /groups?service=a&service=b", "GET /audit?cursor=x",
+			"GET /dead-letters?cursor=x", "GET /operations/{draft}/items?state=x",
+			"POST /errors/{open}/close", `POST /errors/{open}/close {"reason": " "}`,
+			`POST /errors/{open}/close {"reason": "` + strings.Repeat("a", 1001) + `"}`,
+			`POST /errors/{open}/resend {`, `POST /errors/{open}/resend {}}`,
+			`POST /errors/{open}/resend {} {}`, `POST /errors/{open}/resend []`,
 			`POST /errors/{open}/resend {"reason": 1}`, `POST /errors/{open}/resend {"raeson": "r"}`, "POST /errors/{open}/resend \xff\x00",
-			"POST /errors/{open}/edit-and-resend", `POST /errors/{open}/edit-and-resend {"value": "{"}`, `POST /errors/{open}/edit-and-resend {"value": ""}`,
+			"POST /errors/{open}/edit-and-resend", `POST /errors/{open}/edit-and-resend {"value": "{"}`,
+			`POST /errors/{open}/edit-and-resend {"value": ""}`,
 			`POST /errors/{open}/edit-and-resend {"headers": [{"key": "k", "value": "v"}]}`,
 			"POST /errors/{open}/edit-and-resend {\"value\": \"[\\\"caf\xe9\\\"]\"}",
 			`PATCH /groups/{group} {"ticket": "` + strings.Repeat("a", 101) + `"}`,
@@ -42,10 +48,14 @@ func TestBadInputGetsItsProblem(t *testing.T) {
 		},
 		405: {"DELETE /errors"},
 		409: {
-			"POST /errors/{closed}/resend", `POST /errors/{closed}/close {"reason": "r"}`, "POST /errors/{open}/reopen", "POST /operations/{draft}/pause",
+			"POST /errors/{closed}/resend", `POST /errors/{closed}/close {"reason": "r"}`,
+			"POST /errors/{open}/reopen", "POST /operations/{draft}/pause",
 			`PATCH /groups/{group} {"ticket": "a", "version": 99}`, `POST /errors/{closed}/edit-and-resend {"value": "[]"}`,
 		},
-		413: {`POST /errors/{open}/close {"reason": "` + strings.Repeat("a", web.MaxBody) + `"}`, "POST /errors/{open}/resend {}" + strings.Repeat(" ", web.MaxBody)},
+		413: {
+			`POST /errors/{open}/close {"reason": "` + strings.Repeat("a", web.MaxBody) + `"}`,
+			"POST /errors/{open}/resend {}" + strings.Repeat(" ", web.MaxBody),
+		},
 	} {
 		for _, request := range requests {
 			parts := append(strings.SplitN(ids.Replace(request), " ", 3), "")
@@ -69,7 +79,10 @@ func TestAnOperationOnEveryErrorMustBeAskedFor(t *testing.T) {
 		refused(query, `{"action": "close", "reason": "r"}`, "all=true")
 		refused(query, `{"action": "resend", "draft": true}`, "all=true")
 	}
-	for _, query := range []string{"stack=%7C", "stack=.*.*", "state=unresolved&stack=%7C", "service=billing&stack=Timeout%7C", "all=true&stack=%7C"} {
+	queries := []string{
+		"stack=%7C", "stack=.*.*", "state=unresolved&stack=%7C", "service=billing&stack=Timeout%7C", "all=true&stack=%7C",
+	}
+	for _, query := range queries {
 		refused(query, `{"action": "resend"}`, "stack matches every error")
 		refused(query, `{"action": "erase", "reason": "r"}`, "stack matches every error")
 	}
@@ -107,8 +120,10 @@ func TestNoOddValueFailsTheService(t *testing.T) {
 		return base64.RawURLEncoding.EncodeToString([]byte(order + " " + uuid.NewString() + " " + value))
 	}
 	odd := []string{
-		"\x00", "a\xff", "'\"%_\\", "-1", "99999999999999999999", "9223372036854775807", "0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z", "106000d", "NaN", ",",
-		"(a{1000}){1000}", "7-0", "0-9223372036854775807", uuid.Nil.String(), cursor("failed_at true", "0000-01-01T00:00:00Z"), cursor(" true", "\x00"),
+		"\x00", "a\xff", "'\"%_\\", "-1", "99999999999999999999", "9223372036854775807",
+		"0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z", "106000d", "NaN", ",",
+		"(a{1000}){1000}", "7-0", "0-9223372036854775807", uuid.Nil.String(),
+		cursor("failed_at true", "0000-01-01T00:00:00Z"), cursor(" true", "\x00"),
 	}
 	try := func(line, body string) {
 		if a := w.do(line, body); a.status >= 500 {
@@ -131,5 +146,6 @@ func TestNoOddValueFailsTheService(t *testing.T) {
 	const text = `"a\u0000\ud800"`
 	try("PATCH /groups/"+e.GroupID.String(), `{"ticket": `+text+`, "notes": `+text+`}`)
 	try("POST /dead-letters/reactivate", `{"ids": ["`+w.deadLetter()+`"], "topic": `+text+`, "service": `+text+`}`)
-	try("POST /errors/"+e.ID.String()+"/edit-and-resend", `{"reason": `+text+`, "headers": [{"key": `+text+`, "value": {"text": `+text+`}}]}`)
+	edit := `{"reason": ` + text + `, "headers": [{"key": ` + text + `, "value": {"text": ` + text + `}}]}`
+	try("POST /errors/"+e.ID.String()+"/edit-and-resend", edit)
 }

@@ -27,7 +27,8 @@ func describe(routes []route, basePath string) object {
 		}
 		paths[r.path][strings.ToLower(r.method)] = named.operation(r)
 	}
-	limits := fmt.Sprintf("Limits: a body of %d MiB, a page of %d, a filter or regular expression of %d characters, a reason of %d, notes of %d. Counts stop at %d.",
+	limits := fmt.Sprintf("Limits: a body of %d MiB, a page of %d, a filter or regular expression of %d characters, "+
+		"a reason of %d, notes of %d. Counts stop at %d.",
 		web.MaxBody>>20, operator.MaxPage, operator.MaxSearch, operator.MaxReason, operator.MaxNotes, operator.MaxCount)
 	return object{
 		"openapi": "3.0.3",
@@ -50,7 +51,9 @@ func (named schemas) operation(r route) object {
 		parameters = append(parameters, object{"name": "id", "in": "path", "required": true, "schema": object{"type": "string"}})
 	}
 	for _, p := range r.parameters {
-		parameters = append(parameters, object{"name": p.name, "in": "query", "description": p.description, "schema": object{"type": "string"}})
+		parameters = append(parameters, object{
+			"name": p.name, "in": "query", "description": p.description, "schema": object{"type": "string"},
+		})
 	}
 	content := object{}
 	for _, media := range r.media {
@@ -65,8 +68,9 @@ func (named schemas) operation(r route) object {
 		"responses": object{
 			fmt.Sprint(r.status): object{"description": http.StatusText(r.status), "content": content},
 			"default": object{
-				"description": "400 bad input, 401 not signed in, 403 a missing permission, 404, 409 dealt with meanwhile or refused by Kafka, 413, 503",
-				"content":     object{"application/problem+json": object{"schema": named.of(reflect.TypeFor[problem]())}},
+				"description": "400 bad input, 401 not signed in, 403 a missing permission, 404, " +
+					"409 dealt with meanwhile or refused by Kafka, 413, 503",
+				"content": object{"application/problem+json": object{"schema": named.of(reflect.TypeFor[problem]())}},
 			},
 		},
 	}
@@ -118,7 +122,8 @@ func (named schemas) ofStruct(t reflect.Type) object {
 		if name == "" || name == "-" {
 			continue
 		}
-		if properties[name] = named.of(field.Type); !optional {
+		properties[name] = named.of(field.Type)
+		if !optional {
 			required = append(required, name)
 			schema["required"] = required
 		}

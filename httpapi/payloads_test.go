@@ -45,13 +45,15 @@ func must[T any](value T, err error) T {
 // failPayment starts a service with one error, whose value is Avro.
 func failPayment(t *testing.T) (w world, schemas *outage, path string) {
 	const schema = `{"type":"record","name":"shop.Payment","fields":[
-		{"name":"city","type":"string"},{"name":"iban","type":["null","string"]},{"name":"amount","type":"long"},{"name":"blob","type":"bytes"}]}`
+		{"name":"city","type":"string"},{"name":"iban","type":["null","string"]},
+		{"name":"amount","type":"long"},{"name":"blob","type":"bytes"}]}`
 	fake := srfake.New()
 	t.Cleanup(fake.Close)
 	schemas = &outage{Registry: must(registry.NewConfluent(registry.ConfluentConfig{URL: fake.URL()}))}
 	id := must(schemas.Register(t.Context(), "payments-value", registry.Schema{Text: schema}))
 	w = start(t, ehs.WithSchemaRegistry(schemas), ehs.WithRedactor(must(redact.New(redact.Rules{Fields: []string{"iban"}}))))
-	w.report("billing", id.Frame(must(avro.MustParse(schema).Encode(map[string]any{"city": "<Bern>", "iban": "CH9300", "amount": 987654321, "blob": []byte{0xca, 0xfe}}))))
+	payment := map[string]any{"city": "<Bern>", "iban": "CH9300", "amount": 987654321, "blob": []byte{0xca, 0xfe}}
+	w.report("billing", id.Frame(must(avro.MustParse(schema).Encode(payment))))
 	return w, schemas, "/errors/" + w.Errors()[0].ID.String()
 }
 
@@ -79,21 +81,27 @@ func TestDecodedPayloadsAreShownSearchedAndExportedAsMasked(t *testing.T) {
 		{admin, false, `{"city":"<Bern>","iban":"CH9300","amount":987654321,"blob":"0xcafe"}`},
 		{viewer, true, `{"city":"<Bern>","iban":"•••","amount":987654321,"blob":"[hidden]"}`},
 	} {
-		if m := read[operator.Message](c.world, "GET "+path+"/message", ""); m.DecodedValue.JSON != c.json || m.DecodedKey != nil || m.Masked != c.masked {
+		m := read[operator.Message](c.world, "GET "+path+"/message", "")
+		if m.DecodedValue.JSON != c.json || m.DecodedKey != nil || m.Masked != c.masked {
 			t.Errorf("got %+v, want %s", m.DecodedValue, c.json)
 		}
-		for search, found := range map[string]bool{"987654321": true, "987654321&stack=other": false, "ch9300": !c.masked, "cafe": !c.masked, "Basel": false} {
+		searches := map[string]bool{
+			"987654321": true, "987654321&stack=other": false, "ch9300": !c.masked, "cafe": !c.masked, "Basel": false,
+		}
+		for search, found := range searches {
 			if page := read[operator.ErrorPage](c.world, "GET /errors?payload="+search, ""); (page.Total == 1) != found {
 				t.Errorf("masked: %v; %s found %d", c.masked, search, page.Total)
 			}
 		}
 		page := c.page(path)
-		for _, shown := range []string{page, string(c.want(200, "GET /export", "").body), string(c.want(200, "GET /export?format=csv", "").body)} {
+		outputs := []string{page, string(c.want(200, "GET /export", "").body), string(c.want(200, "GET /export?format=csv", "").body)}
+		for _, shown := range outputs {
 			if !strings.Contains(shown, "987654321") || strings.Contains(shown, "CH9300") == c.masked {
 				t.Errorf("masked: %v; got %s", c.masked, shown)
 			}
 		}
-		if !strings.Contains(page, `id="pane-Decoded" checked`) || !strings.Contains(page, "shop.Payment · Avro schema 1") || strings.Contains(page, "<Bern>") {
+		if !strings.Contains(page, `id="pane-Decoded" checked`) || !strings.Contains(page, "shop.Payment · Avro schema 1") ||
+			strings.Contains(page, "<Bern>") {
 			t.Errorf("the page: %s", page)
 		}
 	}
@@ -125,7 +133,8 @@ func TestEachTopicIsDecodedInItsOwnContext(t *testing.T) {
 	t.Parallel()
 	fake := srfake.New()
 	t.Cleanup(fake.Close)
-	for subject, name := range map[string]string{"refunds-value": "Refund", ":.shop:orders-value": "Order", ":.keys:orders-key": "OrderKey"} {
+	names := map[string]string{"refunds-value": "Refund", ":.shop:orders-value": "Order", ":.keys:orders-key": "OrderKey"}
+	for subject, name := range names {
 		fake.SeedSchema(subject, 1, 1, sr.Schema{Schema: `{"type":"record","name":"` + name + `","fields":[{"name":"n","type":"int"}]}`})
 	}
 	// The subject passes through a registry of the user's that knows nothing of it.

@@ -46,7 +46,9 @@ type newOperation struct {
 
 func routes() []route {
 	return slices.Concat(
-		generalRoutes(), errorRoutes(), actionRoutes(), groupRoutes(), operationRoutes(), resendRoutes(), deadLetterRoutes(), intakeRoutes())
+		generalRoutes(), errorRoutes(), actionRoutes(), groupRoutes(),
+		operationRoutes(), resendRoutes(), deadLetterRoutes(), intakeRoutes(),
+	)
 }
 
 func generalRoutes() []route {
@@ -89,9 +91,10 @@ func errorRoutes() []route {
 			method: http.MethodGet, path: "/errors/{id}/payload", summary: "Download an error's value",
 			status: http.StatusOK, media: []string{"application/octet-stream"}, serve: download,
 		}.needs(access.View),
-		endpoint("POST /errors/{id}/edit-and-resend", "Send a changed message, and keep the original", func(c call, edit operator.Edit) (none, error) {
-			return none{}, c.operator.EditAndResend(c.ctx(), web.ID(c), edit)
-		}).needs(access.EditPayload, access.Resend),
+		endpoint("POST /errors/{id}/edit-and-resend", "Send a changed message, and keep the original",
+			func(c call, edit operator.Edit) (none, error) {
+				return none{}, c.operator.EditAndResend(c.ctx(), web.ID(c), edit)
+			}).needs(access.EditPayload, access.Resend),
 	}
 }
 
@@ -132,9 +135,10 @@ func download(c call) error {
 
 func groupRoutes() []route {
 	return []route{
-		endpoint("GET /groups", "List groups, those with the most unresolved errors first", func(c call, _ none) (operator.GroupPage, error) {
-			return c.operator.Groups(c.ctx(), c.query.Get("state"), c.query.Get("service"), c.query.Get("window"), web.Paging(c.query))
-		}).needs(access.ViewGroups).takes(paging, window,
+		endpoint("GET /groups", "List groups, those with the most unresolved errors first",
+			func(c call, _ none) (operator.GroupPage, error) {
+				return c.operator.Groups(c.ctx(), c.query.Get("state"), c.query.Get("service"), c.query.Get("window"), web.Paging(c.query))
+			}).needs(access.ViewGroups).takes(paging, window,
 			param("state", "Groups with an error in these states. Default: unresolved."), param("service", "The failing service.")),
 		endpoint("GET /groups/{id}", "A group", func(c call, _ none) (operator.GroupDetail, error) {
 			return c.operator.Group(c.ctx(), web.ID(c), c.query.Get("window"))
@@ -142,9 +146,10 @@ func groupRoutes() []route {
 		endpoint("PATCH /groups/{id}", "Set a group's ticket and notes", func(c call, edit operator.GroupEdit) (none, error) {
 			return none{}, c.operator.EditGroup(c.ctx(), web.ID(c), edit)
 		}).needs(access.EditGroups),
-		endpoint("POST /groups/{id}/ticket", "Have the tracker create the group's ticket; the group then names it", func(c call, _ none) (none, error) {
-			return none{}, c.operator.CreateTicket(c.ctx(), web.ID(c))
-		}).needs(access.EditGroups),
+		endpoint("POST /groups/{id}/ticket", "Have the tracker create the group's ticket; the group then names it",
+			func(c call, _ none) (none, error) {
+				return none{}, c.operator.CreateTicket(c.ctx(), web.ID(c))
+			}).needs(access.EditGroups),
 	}
 }
 
@@ -161,9 +166,10 @@ func operationRoutes() []route {
 		endpoint("GET /operations/{id}", "An operation's progress", func(c call, _ none) (operator.Operation, error) {
 			return c.operator.Operation(c.ctx(), web.ID(c))
 		}).needs(access.View),
-		endpoint("GET /operations/{id}/items", "An operation's errors, each with its reason", func(c call, _ none) (operator.ItemPage, error) {
-			return c.operator.Items(c.ctx(), web.ID(c), c.query.Get("state"), web.Paging(c.query))
-		}).needs(access.View).takes(paging, param("state", "pending, done, skipped or failed. Default: failed.")),
+		endpoint("GET /operations/{id}/items", "An operation's errors, each with its reason",
+			func(c call, _ none) (operator.ItemPage, error) {
+				return c.operator.Items(c.ctx(), web.ID(c), c.query.Get("state"), web.Paging(c.query))
+			}).needs(access.View).takes(paging, param("state", "pending, done, skipped or failed. Default: failed.")),
 	}
 	for _, command := range []string{"start", "pause", "resume", "cancel"} {
 		all = append(all, endpoint("POST /operations/{id}/"+command, "The command "+command+"; also needs the action's permission",
@@ -192,18 +198,20 @@ func resendRoutes() []route {
 			func(c call, edit operator.Edit) (operator.Preflight, error) {
 				return c.operator.EditPreflight(c.ctx(), web.ID(c), edit)
 			}).needs(access.View, access.EditPayload, access.Resend),
-		endpoint("GET /operations/{id}/preflight", "What an operation's resends would do; of a draft, a dry run", func(c call, _ none) (operator.Preflight, error) {
-			return c.operator.OperationPreflight(c.ctx(), web.ID(c))
-		}).needs(access.View),
+		endpoint("GET /operations/{id}/preflight", "What an operation's resends would do; of a draft, a dry run",
+			func(c call, _ none) (operator.Preflight, error) {
+				return c.operator.OperationPreflight(c.ctx(), web.ID(c))
+			}).needs(access.View),
 		endpoint("GET /holds", "The holds and pauses that keep automatic resends back", func(c call, _ none) (operator.Holds, error) {
 			return c.operator.Holds(c.ctx())
 		}).needs(access.View),
 		endpoint("POST /groups/{id}/end-hold", "End a group's hold", func(c call, _ none) (none, error) {
 			return none{}, c.operator.EndHold(c.ctx(), web.ID(c))
 		}).needs(access.Resend),
-		endpoint("POST /pauses", "Pause the automatic resends of a group, a service or all", func(c call, r operator.PauseRequest) (operator.Pause, error) {
-			return c.operator.Pause(c.ctx(), r)
-		}).needs(access.Resend),
+		endpoint("POST /pauses", "Pause the automatic resends of a group, a service or all",
+			func(c call, r operator.PauseRequest) (operator.Pause, error) {
+				return c.operator.Pause(c.ctx(), r)
+			}).needs(access.Resend),
 		endpoint("DELETE /pauses/{id}", "End a pause", func(c call, _ none) (none, error) {
 			return none{}, c.operator.EndPause(c.ctx(), web.ID(c))
 		}).needs(access.Resend),
@@ -229,9 +237,10 @@ func deadLetterRoutes() []route {
 		endpoint("GET /dead-letters/{id}", "A dead letter's content", func(c call, _ none) (operator.DeadLetterDetail, error) {
 			return c.operator.DeadLetter(c.ctx(), c.Param("id"))
 		}).needs(access.View),
-		endpoint("POST /dead-letters/reactivate", "Put dead letters back on their error topic", func(c call, s operator.LetterSelection) (none, error) {
-			return none{}, c.operator.Reactivate(c.ctx(), s)
-		}).needs(access.Resend),
+		endpoint("POST /dead-letters/reactivate", "Put dead letters back on their error topic",
+			func(c call, s operator.LetterSelection) (none, error) {
+				return none{}, c.operator.Reactivate(c.ctx(), s)
+			}).needs(access.Resend),
 		endpoint("POST /dead-letters/dismiss", "Take dead letters off the list", func(c call, s operator.LetterSelection) (none, error) {
 			return none{}, c.operator.Dismiss(c.ctx(), s)
 		}).needs(access.Close),

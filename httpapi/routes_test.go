@@ -131,10 +131,14 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 func TestABulkActionNeedsItsOwnPermission(t *testing.T) {
 	t.Parallel()
 	w := start(t)
-	for action, needed := range map[string]access.Permission{"resend": access.Resend, "close": access.Close, "reopen": access.Close, "erase": access.Erase} {
+	permissions := map[string]access.Permission{
+		"resend": access.Resend, "close": access.Close, "reopen": access.Close, "erase": access.Erase,
+	}
+	for action, needed := range permissions {
 		for _, permission := range access.Permissions() {
 			status := map[bool]int{true: 200, false: 403}[permission == needed]
-			w.as("anna", grant("", access.View, permission)).want(status, "POST /operations?code=x", `{"action": "`+action+`", "draft": true}`)
+			anna := w.as("anna", grant("", access.View, permission))
+			anna.want(status, "POST /operations?code=x", `{"action": "`+action+`", "draft": true}`)
 		}
 	}
 }
@@ -142,7 +146,8 @@ func TestABulkActionNeedsItsOwnPermission(t *testing.T) {
 func TestEmptyListsMatchTheDocument(t *testing.T) {
 	t.Parallel()
 	w := start(t)
-	for _, path := range strings.Fields("me overview intake holds audit errors facets groups operations dead-letters export export?format=csv") {
+	paths := strings.Fields("me overview intake holds audit errors facets groups operations dead-letters export export?format=csv")
+	for _, path := range paths {
 		w.want(200, "GET /"+path, "")
 	}
 	w.as("nobody").want(200, "GET /me", "")

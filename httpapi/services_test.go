@@ -24,14 +24,16 @@ func TestALimitedPrincipalSeesNothingOfAnotherService(t *testing.T) {
 	w.want(200, "GET /errors/"+id+"/message", "")
 	w.want(200, "GET /export?service=payroll", "")
 	w.want(204, "PATCH /groups/"+group, `{"ticket": "payroll-1"}`)
-	operations := []string{w.draft("service=payroll"), w.draft("state=open"), w.as("paul", grant("payroll billing", access.View, access.Close)).draft("state=open")}
+	paul := w.as("paul", grant("payroll billing", access.View, access.Close))
+	operations := []string{w.draft("service=payroll"), w.draft("state=open"), paul.draft("state=open")}
 	anna := w.as("anna", grant("billing", access.Permissions()...))
 	if page := read[operator.OperationPage](anna, "GET /operations?limit=1", ""); page.Next != "" {
 		t.Errorf("a cursor into others' operations: %+v", page)
 	}
 
 	for pattern := range w.routes {
-		body := map[string]string{"close": `{"reason": "r"}`, "erase": `{"reason": "r"}`, "edit-and-resend": `{"value": "{}"}`}[pattern[strings.LastIndex(pattern, "/")+1:]]
+		bodies := map[string]string{"close": `{"reason": "r"}`, "erase": `{"reason": "r"}`, "edit-and-resend": `{"value": "{}"}`}
+		body := bodies[pattern[strings.LastIndex(pattern, "/")+1:]]
 		switch {
 		case strings.Contains(pattern, "/dead-letters") || strings.Contains(pattern, "/intake/"):
 			anna.want(403, strings.ReplaceAll(pattern, "{id}", letter), "")
@@ -41,14 +43,22 @@ func TestALimitedPrincipalSeesNothingOfAnotherService(t *testing.T) {
 			}
 		}
 	}
-	lists := []string{"overview", "audit", "facets", "groups", "groups?service=payroll", "operations", "errors/" + mine.ID.String(), "groups/" + mine.GroupID.String()}
-	for _, filter := range []string{"", "service=payroll", "id=" + id, "group=" + group, "ticket=payroll-1", "q=payroll", "q=" + id, "identifier=" + id, "payload=payroll", "stack=payroll"} {
+	lists := []string{
+		"overview", "audit", "facets", "groups", "groups?service=payroll", "operations",
+		"errors/" + mine.ID.String(), "groups/" + mine.GroupID.String(),
+	}
+	filters := []string{
+		"", "service=payroll", "id=" + id, "group=" + group, "ticket=payroll-1",
+		"q=payroll", "q=" + id, "identifier=" + id, "payload=payroll", "stack=payroll",
+	}
+	for _, filter := range filters {
 		lists = append(lists, "errors?"+filter, "export?"+filter, "export?format=csv&"+filter)
 		want := map[bool]int{true: 1}[filter == ""]
 		if page := read[operator.ErrorPage](anna, "GET /errors?limit=1&"+filter, ""); page.Total != want || page.Next != "" {
 			t.Errorf("%s: %+v", filter, page)
 		}
-		if op := read[operator.Operation](anna, "GET /operations/"+anna.draft(strings.ReplaceAll(filter, "service=payroll", "code=none")), ""); op.Total != want {
+		draft := anna.draft(strings.ReplaceAll(filter, "service=payroll", "code=none"))
+		if op := read[operator.Operation](anna, "GET /operations/"+draft, ""); op.Total != want {
 			t.Errorf("%s: %+v", filter, op)
 		}
 	}
@@ -68,7 +78,8 @@ func TestALimitedPrincipalSeesNothingOfAnotherService(t *testing.T) {
 	for _, n := range overview.Failures.Counts {
 		failures += n
 	}
-	if groups := read[operator.GroupPage](anna, "GET /groups", ""); overview.Open != 1 || failures != 1 || overview.DeadLetters != nil || overview.IntakeLag != nil || groups.Total != 1 {
+	groups := read[operator.GroupPage](anna, "GET /groups", "")
+	if overview.Open != 1 || failures != 1 || overview.DeadLetters != nil || overview.IntakeLag != nil || groups.Total != 1 {
 		t.Errorf("%+v, and %d groups", overview, groups.Total)
 	}
 
@@ -88,7 +99,8 @@ func TestGrantsForDifferentServicesDoNotAddUp(t *testing.T) {
 	redactor, _ := redact.New(redact.Rules{Fields: []string{"for"}})
 	w := start(t, ehs.WithRedactor(redactor))
 	billing, payroll := w.fail("billing"), w.fail("payroll")
-	anna := w.as("anna", grant("billing", access.View, access.EditPayload, access.ViewGroups), grant("payroll", access.Resend, access.Close, access.EditGroups, access.Unmask))
+	anna := w.as("anna", grant("billing", access.View, access.EditPayload, access.ViewGroups),
+		grant("payroll", access.Resend, access.Close, access.EditGroups, access.Unmask))
 	anna.want(404, "GET /errors/"+payroll.ID.String(), "")
 	anna.want(404, "POST /errors/"+billing.ID.String()+"/resend", "")
 	anna.want(404, "GET /groups/"+payroll.GroupID.String(), "")

@@ -42,7 +42,8 @@ func start(t *testing.T, options ...ehs.Option) world {
 		}
 		return p, err
 	})
-	w := world{ehstest.Start(t, append(options, ehs.WithAuthenticator(fromHeader))...), t, http.Header{}, map[string]*routers.Route{}, http.NewServeMux()}
+	instance := ehstest.Start(t, append(options, ehs.WithAuthenticator(fromHeader))...)
+	w := world{instance, t, http.Header{}, map[string]*routers.Route{}, http.NewServeMux()}
 	document, err := openapi3.NewLoader().LoadFromData(w.want(200, "GET /openapi.json", "").body)
 	if err == nil {
 		err = document.Validate(t.Context())
@@ -94,7 +95,8 @@ func (w world) do(line, body string) answer {
 	}
 	defer func() { _ = response.Body.Close() }()
 	a := answer{status: response.StatusCode, header: response.Header}
-	if a.body, err = io.ReadAll(response.Body); err != nil {
+	a.body, err = io.ReadAll(response.Body)
+	if err != nil {
 		w.t.Fatalf("%.200s: %v", line, err)
 	}
 	if err := w.conforms(request, a); err != nil {
@@ -104,7 +106,8 @@ func (w world) do(line, body string) answer {
 }
 
 func (w world) conforms(request *http.Request, a answer) error {
-	if !strings.Contains(a.header.Get("Content-Security-Policy"), "default-src 'none'") || a.header.Get("X-Content-Type-Options") != "nosniff" {
+	policy := a.header.Get("Content-Security-Policy")
+	if !strings.Contains(policy, "default-src 'none'") || a.header.Get("X-Content-Type-Options") != "nosniff" {
 		return fmt.Errorf("the answer is unprotected: %v", a.header)
 	}
 	var problem struct {
@@ -112,7 +115,8 @@ func (w world) conforms(request *http.Request, a answer) error {
 		Status        int
 	}
 	if _ = json.Unmarshal(a.body, &problem); a.status >= 400 &&
-		(a.header.Get("Content-Type") != "application/problem+json" || problem.Status != a.status || problem.Title == "" || problem.Detail == "") {
+		(a.header.Get("Content-Type") != "application/problem+json" ||
+			problem.Status != a.status || problem.Title == "" || problem.Detail == "") {
 		return fmt.Errorf("the %d is no problem: %s", a.status, a.body)
 	}
 	request = request.Clone(request.Context())

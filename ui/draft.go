@@ -62,7 +62,7 @@ func postedDraft(form url.Values, original draft) draft {
 	return d
 }
 
-// edit returns only what differs, so that a browser's way with text changes no other byte.
+// edit returns only what differs, since a browser normalizes the text in a form.
 func (d draft) edit(original operator.Record) (edit operator.Edit, _ error) {
 	before := draftOf(original)
 	if d.Value != before.Value {
@@ -97,7 +97,8 @@ func (row headerRow) header() (h operator.Header, err error) {
 	case row.Encoding == "null":
 		h.Value = nil
 	case row.Encoding == "base64":
-		if h.Value, err = base64.StdEncoding.DecodeString(strings.TrimSpace(row.Value)); err != nil {
+		h.Value, err = base64.StdEncoding.DecodeString(strings.TrimSpace(row.Value))
+		if err != nil {
 			return h, operator.Refuse(operator.Invalid, "The header %q is not base64.", row.Key)
 		}
 	}

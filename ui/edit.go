@@ -11,7 +11,7 @@ import (
 	"github.com/ehs/ehs/internal/web"
 )
 
-// edit shows the form, then the differences and the preflight, and then sends. A problem keeps what was typed.
+// edit shows the form, then the differences and the preflight, and then sends. After a refusal, the form keeps what was typed.
 func (v *visit) edit() error {
 	id := web.ID(v.c)
 	original, err := v.Operator.Editable(v.ctx(), id)
@@ -87,7 +87,7 @@ func reviewLines(r operator.Record) (shown []string) {
 	return shown
 }
 
-// visible spells out the characters that have no shape.
+// visible spells out the characters that are not printable.
 func visible(s string) string {
 	var shown strings.Builder
 	for _, r := range s {

@@ -10,7 +10,9 @@ import (
 )
 
 func TestAnEditChangesOnlyWhatWasTyped(t *testing.T) {
-	headers := []operator.Header{{Key: "null"}, {Key: "empty", Value: []byte{}}, {Key: "bytes", Value: []byte{0xff}}, {Key: "lines", Value: []byte("a\nb")}}
+	headers := []operator.Header{
+		{Key: "null"}, {Key: "empty", Value: []byte{}}, {Key: "bytes", Value: []byte{0xff}}, {Key: "lines", Value: []byte("a\nb")},
+	}
 	headers = append(headers, operator.Header{Value: []byte("no name")}, operator.Header{Key: `"null"`}, headers[0])
 	for _, value := range []string{
 		`{"n":9007199254740993,"s":"\u00e4<","a":1.50,"k":"old"}`, `{"a": 1, "s": "old"}`, "{\"s\":\"old\"}\n", "one\r\nold\r\n", "\nold\n",
@@ -26,7 +28,8 @@ func TestAnEditChangesOnlyWhatWasTyped(t *testing.T) {
 		d = draftOf(original)
 		d.Headers = append(d.Headers, headerRow{"added", "1", "text"})
 		edit, err := d.edit(original)
-		if want := append(headers, operator.Header{Key: "added", Value: []byte("1")}); err != nil || edit.Value != nil || fmt.Sprintf("%#v", *edit.Headers) != fmt.Sprintf("%#v", want) {
+		wantHeaders := append(headers, operator.Header{Key: "added", Value: []byte("1")})
+		if err != nil || edit.Value != nil || fmt.Sprintf("%#v", *edit.Headers) != fmt.Sprintf("%#v", wantHeaders) {
 			t.Errorf("%q with a new header: got %+v and %v", value, edit, err)
 		}
 	}
@@ -99,7 +102,11 @@ func TestALineHidesNoBytes(t *testing.T) {
 }
 
 func TestPanesSuitTheValue(t *testing.T) {
-	for value, want := range map[string]string{`{"a":"\"b\":"}`: "JSON Text Hex ", "plain": "Text Hex ", "\x00\xff": "Hex ", "[" + strings.Repeat("1,", maxText) + "1]": "Text Hex "} {
+	panesByValue := map[string]string{
+		`{"a":"\"b\":"}`: "JSON Text Hex ", "plain": "Text Hex ", "\x00\xff": "Hex ",
+		"[" + strings.Repeat("1,", maxText) + "1]": "Text Hex ",
+	}
+	for value, want := range panesByValue {
 		got := ""
 		for _, p := range panes([]byte(value)) {
 			got += p.Name + " "

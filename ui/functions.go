@@ -32,7 +32,7 @@ func (p *pages) functions() template.FuncMap {
 		"actions":   operator.Actions,
 		"filters":   operator.Parameters,
 		"set":       func(id uuid.UUID) bool { return id != uuid.Nil },
-		"above":     func(limit int64, n *int64) bool { return n == nil || *n > limit }, // unknown is a worry too
+		"above":     func(limit int64, n *int64) bool { return n == nil || *n > limit }, // an unknown number gets a warning too
 		"title":     text.Title,
 		"capital":   capital,
 		"number":    number,
@@ -161,8 +161,9 @@ func bars(s operator.Series) chart {
 		if i%12 == 0 {
 			c.Ticks = append(c.Ticks, from)
 		}
-		if c.Total += count; count > 0 {
-			height := max(100*count/c.Peak, 4) // one failure stays visible beside a storm
+		c.Total += count
+		if count > 0 {
+			height := max(100*count/c.Peak, 4) // a single failure stays visible beside a high peak
 			c.Bars = append(c.Bars, bar{int64(10*i + 1), 100 - height, height, count, from, from.Add(step)})
 		}
 	}

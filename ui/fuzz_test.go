@@ -28,7 +28,8 @@ func FuzzPanes(f *testing.F) {
 			if shown.Len() > maxText+maxIndentation || p.Name == "Text" && !p.Cut && shown.String() != string(value) {
 				t.Errorf("%s shows %q as %q", p.Name, value, &shown)
 			}
-			if p.Name == "JSON" && (json.Compact(&got, shown.Bytes()) != nil || json.Compact(&want, value) != nil || got.String() != want.String()) {
+			if p.Name == "JSON" &&
+				(json.Compact(&got, shown.Bytes()) != nil || json.Compact(&want, value) != nil || got.String() != want.String()) {
 				t.Errorf("%q is shown as %q", value, &shown)
 			}
 		}
@@ -37,7 +38,8 @@ func FuzzPanes(f *testing.F) {
 
 // submit returns what a browser sends for the form: a text area with CRLF, and input fields without line breaks.
 func submit(d draft) url.Values {
-	form, oneLine := url.Values{"value": {strings.ReplaceAll(d.Value, "\n", "\r\n")}}, strings.NewReplacer("\r", "", "\n", "", "\x00", "\uFFFD")
+	form := url.Values{"value": {strings.ReplaceAll(d.Value, "\n", "\r\n")}}
+	oneLine := strings.NewReplacer("\r", "", "\n", "", "\x00", "\uFFFD")
 	for _, row := range d.Headers {
 		form.Add("header-key", oneLine.Replace(strings.ToValidUTF8(row.Key, "\uFFFD")))
 		form.Add("header-value", oneLine.Replace(row.Value))
@@ -47,7 +49,11 @@ func submit(d draft) url.Values {
 }
 
 func FuzzEditForm(f *testing.F) {
-	for _, seed := range [][3]string{{`{"a":1}`, "k", "v"}, {"a\r\nb\r", "", ""}, {"\xff", "k", "a\nb"}, {"", "k", "\x00"}, {"v", "a\nb", "v"}, {"v", "\xff", "v"}, {"v", "\n", "v"}} {
+	seeds := [][3]string{
+		{`{"a":1}`, "k", "v"}, {"a\r\nb\r", "", ""}, {"\xff", "k", "a\nb"}, {"", "k", "\x00"},
+		{"v", "a\nb", "v"}, {"v", "\xff", "v"}, {"v", "\n", "v"},
+	}
+	for _, seed := range seeds {
 		f.Add([]byte(seed[0]), seed[1], []byte(seed[2]))
 	}
 	f.Fuzz(func(t *testing.T, value []byte, key string, header []byte) {
@@ -58,7 +64,8 @@ func FuzzEditForm(f *testing.F) {
 		}
 		typed := draft{shown.Value, append(slices.Clone(shown.Headers), headerRow{"added", "1", "text"}, headerRow{Encoding: "text"})}
 		edit, err := postedDraft(submit(typed), shown).edit(original)
-		if want := append(original.Headers, operator.Header{Key: "added", Value: []byte("1")}); err != nil || edit.Value != nil || !reflect.DeepEqual(*edit.Headers, want) {
+		want := append(original.Headers, operator.Header{Key: "added", Value: []byte("1")})
+		if err != nil || edit.Value != nil || !reflect.DeepEqual(*edit.Headers, want) {
 			t.Errorf("a new header changes %q to %+v, %v", original, edit, err)
 		}
 	})

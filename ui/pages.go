@@ -31,7 +31,7 @@ func (v *visit) overview() error {
 	var errOverview, errGroups error
 	if o.Has(access.ViewGroups) {
 		paging := v.paging()
-		paging.Limit = cmp.Or(paging.Limit, "10") // keeps the chart and the health near
+		paging.Limit = cmp.Or(paging.Limit, "10") // a short list keeps the chart and the health checks in view
 		d["Groups"], errGroups = o.Groups(v.ctx(), v.Query.Get("state"), v.Query.Get("service"), window, paging)
 	}
 	if o.Has(access.View) || len(d) == 0 {
@@ -65,8 +65,10 @@ func (v *visit) list(d data, fixed url.Values) (status int, err error) {
 		d["Problem"] = err.Error()
 		return http.StatusBadRequest, nil
 	}
-	if d["Page"] = page; page.Unsearched > 0 {
-		d["Problem"] = "The schema registry fails, so " + plural(page.Unsearched, "message") + " could not be decoded for this search. Matches may be missing."
+	d["Page"] = page
+	if page.Unsearched > 0 {
+		d["Problem"] = "The schema registry fails, so " + plural(page.Unsearched, "message") +
+			" could not be decoded for this search. Matches may be missing."
 	}
 	return http.StatusOK, err
 }
@@ -86,7 +88,8 @@ func (v *visit) group() error {
 	d := data{"Group": group}
 	if err == nil && v.Operator.May(access.View, group.Service) {
 		var holds operator.Holds
-		if holds, err = v.Operator.Holds(v.ctx()); err == nil {
+		holds, err = v.Operator.Holds(v.ctx())
+		if err == nil {
 			d["Holds"] = holds.Of(group.ID, group.Service)
 			_, err = v.list(d, url.Values{"group": {group.ID.String()}})
 		}
@@ -126,7 +129,8 @@ func (v *visit) act() error {
 
 func (v *visit) operations() error {
 	page, err := v.Operator.Operations(v.ctx(), v.paging())
-	page.Operations = slices.DeleteFunc(page.Operations, func(op operator.Operation) bool { return op.State == errorstate.OperationUnconfirmed })
+	isDraft := func(op operator.Operation) bool { return op.State == errorstate.OperationUnconfirmed }
+	page.Operations = slices.DeleteFunc(page.Operations, isDraft)
 	return v.show("operations", "Operations", data{"Page": page}, err)
 }
 
@@ -160,7 +164,7 @@ func (v *visit) operation() error {
 		state = string(errorstate.ItemSkipped)
 	}
 	items, errItems := v.Operator.Items(v.ctx(), op.ID, state, v.paging())
-	action, _ := operator.ActionNamed(op.Action) // that of a newer release is shown without its notes
+	action, _ := operator.ActionNamed(op.Action) // an action from a newer release is shown without its notes
 	d := data{"Operation": op, "Action": action, "Items": items}
 	if op.State == errorstate.OperationUnconfirmed && action.Sends {
 		d["Preflight"], err = v.Operator.OperationPreflight(v.ctx(), op.ID)
@@ -197,7 +201,8 @@ func (v *visit) deadLetter() error {
 }
 
 func (v *visit) reactivate() error {
-	if err := v.Operator.Reactivate(v.ctx(), operator.LetterSelection{IDs: v.form["id"], Topic: v.form.Get("topic"), Service: v.form.Get("service")}); err != nil {
+	selection := operator.LetterSelection{IDs: v.form["id"], Topic: v.form.Get("topic"), Service: v.form.Get("service")}
+	if err := v.Operator.Reactivate(v.ctx(), selection); err != nil {
 		return err
 	}
 	return v.redirect("/dead-letters")

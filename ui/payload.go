@@ -121,7 +121,7 @@ func inline(b operator.Bytes) token {
 	return token{"literal", quote(shown)}
 }
 
-// isPlain reports whether a line of a page shows all of s. It would hide line breaks, some spaces and characters without a shape.
+// isPlain reports whether a line of a page shows all of s. It would hide line breaks, some spaces and unprintable characters.
 func isPlain(s string) bool {
 	return utf8.ValidString(s) && s == strings.Join(strings.Fields(s), " ") && !strings.ContainsFunc(s, isHidden)
 }

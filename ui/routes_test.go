@@ -23,14 +23,15 @@ func (tracker) CreateTicket(context.Context, tasks.Ticket) (string, error) { ret
 
 func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 	// The header names the permissions that its sender lacks.
-	in := ehstest.Start(t, ehs.WithTracker(tracker{}), ehs.WithAuthenticator(access.AuthenticatorFunc(func(r *http.Request) (access.Principal, error) {
+	fromHeader := access.AuthenticatorFunc(func(r *http.Request) (access.Principal, error) {
 		lacks := strings.Fields(r.Header.Get("X-Lacks"))
 		if len(lacks) == 0 {
 			return access.Principal{}, access.ErrUnauthenticated
 		}
 		has := slices.DeleteFunc(access.Permissions(), func(p access.Permission) bool { return slices.Contains(lacks, string(p)) })
 		return access.Principal{Name: "anna", Grants: []access.Grant{{Permissions: has}}}, nil
-	})))
+	})
+	in := ehstest.Start(t, ehs.WithTracker(tracker{}), ehs.WithAuthenticator(fromHeader))
 	send := func(line, form, lacks, site string) (status int, body []byte) {
 		method, path, _ := strings.Cut(line, " ")
 		request, _ := http.NewRequestWithContext(t.Context(), method, in.URL()+path, strings.NewReader(form))
@@ -51,7 +52,8 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 	in.Produce(consumer.Record{Topic: ehstest.ErrorTopic, Value: []byte("no report")})
 	open := func() string {
 		in.Produce(consumer.Record{Topic: ehstest.ErrorTopic, Value: []byte("text"), Headers: []consumer.Header{
-			{Key: "ehs-topic", Value: []byte("orders")}, {Key: "ehs-service", Value: []byte("billing")}, {Key: "ehs-temporality", Value: []byte("PERMANENT")},
+			{Key: "ehs-topic", Value: []byte("orders")}, {Key: "ehs-service", Value: []byte("billing")},
+			{Key: "ehs-temporality", Value: []byte("PERMANENT")},
 		}})
 		errs := in.Errors()
 		return errs[len(errs)-1].ID.String()
@@ -86,7 +88,8 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 	if !offered(ticketless(), "nothing") || offered(aGroup(), "edit-groups") {
 		t.Error("the button for a ticket does not follow the permission")
 	}
-	if send("POST /groups/"+aGroup()+"/ticket", "", "nothing", "same-origin"); offered(aGroup(), "nothing") {
+	send("POST /groups/"+aGroup()+"/ticket", "", "nothing", "same-origin")
+	if offered(aGroup(), "nothing") {
 		t.Error("a second ticket is offered")
 	}
 

@@ -52,7 +52,8 @@ func Handler(s *site) http.Handler {
 	for _, r := range routes() {
 		e.Add(r.method, r.path, func(c echo.Context) error {
 			v, err := p.visit(c, r.permissions)
-			if errors.Is(err, access.ErrUnauthenticated) && p.oidc != nil && r.method == http.MethodGet && c.Request().Header.Get("X-Refresh") == "" {
+			isPageLoad := r.method == http.MethodGet && c.Request().Header.Get("X-Refresh") == ""
+			if errors.Is(err, access.ErrUnauthenticated) && p.oidc != nil && isPageLoad {
 				return p.beginSignIn(c)
 			} else if err != nil {
 				return err
@@ -122,10 +123,12 @@ type data = map[string]any
 func (p *pages) visit(c echo.Context, permissions []access.Permission) (v *visit, err error) {
 	v = &visit{pages: p, c: c}
 	v.Operator, err = p.Operator(c, permissions...)
-	if c.Set("operator", v.Operator); err != nil {
+	c.Set("operator", v.Operator)
+	if err != nil {
 		return nil, err
 	}
-	if v.Query, err = web.Query(c); err != nil {
+	v.Query, err = web.Query(c)
+	if err != nil {
 		return nil, err
 	}
 	err = c.Request().ParseForm()
@@ -155,8 +158,9 @@ func (p *pages) fail(c echo.Context, status int, detail string) error {
 	v := &visit{pages: p, c: c}
 	v.Operator, _ = c.Get("operator").(operator.Operator)
 	title := cmp.Or(map[int]string{
-		http.StatusBadRequest: "That cannot be done as asked", http.StatusUnauthorized: "Please sign in", http.StatusForbidden: "Not allowed",
-		http.StatusNotFound: "Not found", http.StatusConflict: "Nothing was changed", http.StatusBadGateway: "The tracker failed",
+		http.StatusBadRequest: "That cannot be done as asked", http.StatusUnauthorized: "Please sign in",
+		http.StatusForbidden: "Not allowed", http.StatusNotFound: "Not found",
+		http.StatusConflict: "Nothing was changed", http.StatusBadGateway: "The tracker failed",
 	}[status], http.StatusText(status))
 	d := data{"Detail": detail}
 	// A form that failed leads back to the present state of what it was about.
@@ -188,5 +192,6 @@ func (p *pages) signOut(c echo.Context) error {
 	if err := p.oidc.SignOut(c.Response(), c.Request()); err != nil {
 		return err
 	}
-	return (&visit{pages: p, c: c}).render(http.StatusOK, "notice", "Signed out", data{"Detail": "You may still be signed in at your identity provider."})
+	v := &visit{pages: p, c: c}
+	return v.render(http.StatusOK, "notice", "Signed out", data{"Detail": "You may still be signed in at your identity provider."})
 }

@@ -58,9 +58,10 @@ func (r Runner) guard(ctx context.Context, op *es.Operation, next []es.Item) (al
 	}
 	before := *op
 	allowed, halt := nextInWave(&op.Guard, sum.sent, sum.waiting, sum.failedAgain)
-	if allowed > 0 && wavesHaveGrown(op.Guard) {
-		// What has worked for one service says nothing of another, so the waves start small again for each.
-		if allowed, err = r.countBeforeNewService(ctx, next[:min(allowed, len(next))], sum.services); err != nil {
+	if allowed > 0 && op.Guard.Wave > firstWave {
+		// Resends that work for one service may fail for another, so the waves start small again for each.
+		allowed, err = r.countBeforeNewService(ctx, next[:min(allowed, len(next))], sum.services)
+		if err != nil {
 			return 0, err
 		}
 		if allowed == 0 && sum.waiting == 0 {
@@ -69,7 +70,8 @@ func (r Runner) guard(ctx context.Context, op *es.Operation, next []es.Item) (al
 		}
 	}
 	for _, tally := range sum.consumers {
-		if consumer := watch.Consumer(resending.ConsumerKeyOf(tally)); allowed == 0 || consumer.Down || consumer.Lag > lagLimit {
+		consumer := watch.Consumer(resending.ConsumerKeyOf(tally))
+		if allowed == 0 || consumer.Down || consumer.Lag > lagLimit {
 			allowed, op.Obstacle = 0, "It waits to see how the last resends fare. "+consumer.Reason()
 		}
 	}

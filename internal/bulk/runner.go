@@ -97,7 +97,8 @@ func (r Runner) run(ctx context.Context, id uuid.UUID) error {
 		case op.State == es.OperationRunning:
 			start := time.Now()
 			var pause time.Duration
-			if pause, err = r.step(ctx, op); err == nil {
+			pause, err = r.step(ctx, op)
+			if err == nil {
 				jobs.Sleep(ctx, pause-time.Since(start))
 			}
 		default:
@@ -209,8 +210,9 @@ func (r Runner) checkAgainstAudit(ctx context.Context, op es.Operation, items []
 
 // record saves a batch's progress, also if an operator has paused or cancelled meanwhile.
 // If the counts have changed, another instance has taken over, and it saves nothing.
-func (r Runner) record(ctx context.Context, op es.Operation, made progress) (err error) {
-	for before := processed(op); err == nil && processed(op) == before; op, err = r.load(ctx, op.ID) {
+func (r Runner) record(ctx context.Context, op es.Operation, made progress) error {
+	before := processed(op)
+	for processed(op) == before {
 		counts := map[es.ItemState]*int{es.ItemDone: &op.Done, es.ItemSkipped: &op.Skipped, es.ItemFailed: &op.Failed}
 		for _, item := range made.items {
 			*counts[item.State]++
@@ -219,11 +221,16 @@ func (r Runner) record(ctx context.Context, op es.Operation, made progress) (err
 		if processed(op) >= op.Total {
 			op.State = es.OperationFinished
 		}
-		if saved, err := r.Save(ctx, p.OperationChange{Operation: op, Items: made.items}); saved || err != nil {
+		saved, err := r.Save(ctx, p.OperationChange{Operation: op, Items: made.items})
+		if saved || err != nil {
+			return err
+		}
+		op, err = r.load(ctx, op.ID)
+		if err != nil {
 			return err
 		}
 	}
-	return err
+	return nil
 }
 
 func processed(op es.Operation) int { return op.Done + op.Skipped + op.Failed }

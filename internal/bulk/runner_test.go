@@ -41,7 +41,8 @@ func test(t *testing.T, op es.Operation, services []string, body func(*fixture))
 		f.ok(store.Migrate(t.Context()))
 		f.store, f.Runner = store, Runner{Store: store, Worker: f, Name: "ehs", Now: time.Now, Log: zap.NewNop()}
 		for i, service := range slices.Backward(services) {
-			f.errs = append(f.errs, es.Error{ID: uuid.New(), State: es.Permanent, FirstOffset: int64(i), Failure: es.Failure{Service: service}})
+			failure := es.Failure{Service: service}
+			f.errs = append(f.errs, es.Error{ID: uuid.New(), State: es.Permanent, FirstOffset: int64(i), Failure: failure})
 		}
 		_, err = store.Add(t.Context(), p.Batch{Errors: f.errs})
 		f.ok(err)

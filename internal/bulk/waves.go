@@ -6,12 +6,9 @@ const (
 	firstWave   = 10
 	waveGrowth  = 4
 	largestWave = 50_000
-	// fewestToHalt keeps a stray failure from halting a wave that has only begun.
+	// fewestToHalt keeps one or two failures from halting a wave that has only begun.
 	fewestToHalt = 3
 )
-
-// wavesHaveGrown reports whether the waves have grown.
-func wavesHaveGrown(g errorstate.Guard) bool { return g.Wave > firstWave }
 
 // nextInWave returns how many more may be sent, given the operation's resends so far, and begins a wave if it is time to.
 func nextInWave(g *errorstate.Guard, sent, waiting, failed int) (room int, halt bool) {

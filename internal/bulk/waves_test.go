@@ -43,7 +43,8 @@ func guardedRun(t *testing.T, seed uint64, total int, fails func(nth int) bool) 
 			"asking twice gives no more room":                   again == guard && roomAgain == room,
 		} {
 			if !holds {
-				t.Fatalf("seed %d, %+v with %d sent, %d waiting and %d failed: not true that %s", seed, before, sent, waiting, failed, property)
+				t.Fatalf("seed %d, %+v with %d sent, %d waiting and %d failed: not true that %s",
+					seed, before, sent, waiting, failed, property)
 			}
 		}
 		if halt {
@@ -51,7 +52,8 @@ func guardedRun(t *testing.T, seed uint64, total int, fails func(nth int) bool) 
 		}
 		sent += min(random.IntN(room+1), total-sent)
 		for range random.IntN(sent - answered + 1) {
-			if answered++; fails(answered) {
+			answered++
+			if fails(answered) {
 				failed++
 			}
 		}

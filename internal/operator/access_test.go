@@ -33,7 +33,8 @@ func TestATeamSeesOnlyItsService(t *testing.T) {
 	f.ok(team.LoadGroups(ctx, guessed))
 	f.equal("another service's title", guessed[0].Title, "")
 	for what, err := range map[string]error{
-		"error": errOf(team.Error(ctx, foreign.ID)), "message": errOf(team.Message(ctx, foreign.ID)), "entry": errOf(team.Entry(ctx, foreign.ID)),
+		"error": errOf(team.Error(ctx, foreign.ID)), "message": errOf(team.Message(ctx, foreign.ID)),
+		"entry":   errOf(team.Entry(ctx, foreign.ID)),
 		"problem": errOf(team.Group(ctx, foreign.GroupID, "")), "notes": team.EditGroup(ctx, foreign.GroupID, GroupEdit{Notes: new("n")}),
 		"operation": errOf(team.Operation(ctx, f.draft(f.admin, es.ActionClose, "").ID)),
 	} {

@@ -39,7 +39,7 @@ func (o Operator) auditEntry(action es.Action, e es.Error, detail string) es.Aud
 	}
 }
 
-// note audits a look before it is granted, so that none goes unrecorded.
+// audit stores one entry. Call it before content is shown, so that no view goes unrecorded.
 func (o Operator) audit(ctx context.Context, action es.Action, e es.Error, detail string) error {
 	_, err := o.Store.Add(ctx, p.Batch{Audit: []es.AuditEntry{o.auditEntry(action, e, detail)}})
 	return err

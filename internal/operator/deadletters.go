@@ -41,15 +41,16 @@ type DeadLetterDetail struct {
 	Content Record `json:"content"`
 }
 
-// everywhere fails unless the operator has the permission for all services, as for what belongs to none.
-func (o Operator) everywhere(permission access.Permission) error {
+// requireForAllServices guards what belongs to no service.
+func (o Operator) requireForAllServices(permission access.Permission) error {
 	if _, all := o.Scope(permission); !all {
-		return cmp.Or(o.Require(permission), Refuse(Forbidden, "This belongs to no service, so it needs the permission %q for all services.", permission))
+		limited := Refuse(Forbidden, "This belongs to no service, so it needs the permission %q for all services.", permission)
+		return cmp.Or(o.Require(permission), limited)
 	}
 	return nil
 }
 
-func kafkaProblem(err error) error {
+func brokerRefusal(err error) error {
 	if errors.Is(err, broker.ErrGone) {
 		return notFound("dead letter")
 	}
@@ -72,7 +73,8 @@ func (o Operator) describeLetter(record es.Record, erased bool) DeadLetterDetail
 		letter.Record = o.Masker.Record("", letter.Record, &letter.Reason)
 	}
 	return DeadLetterDetail{
-		DeadLetter{letterID(record), record.Timestamp, letter.Reason, letter.Topic, size, letter.ReferenceOnly, erased}, recordOf(letter.Record),
+		DeadLetter{letterID(record), record.Timestamp, letter.Reason, letter.Topic, size, letter.ReferenceOnly, erased},
+		recordOf(letter.Record),
 	}
 }
 
@@ -80,7 +82,8 @@ func (o Operator) describeLetter(record es.Record, erased bool) DeadLetterDetail
 func (o Operator) DeadLetters(ctx context.Context, paging Paging) (page DeadLetterPage, err error) {
 	limit, err := paging.limit()
 	firstPartition, firstOffset, ok := parseLetterID(cmp.Or(paging.Cursor, "0-0"))
-	if err = cmp.Or(o.everywhere(access.View), err); err != nil || !ok {
+	err = cmp.Or(o.requireForAllServices(access.View), err)
+	if err != nil || !ok {
 		return page, cmp.Or(err, errCursor)
 	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
@@ -96,14 +99,15 @@ func (o Operator) DeadLetters(ctx context.Context, paging Paging) (page DeadLett
 		for span.From < span.To {
 			records, next, err := o.Cluster.ReadFrom(ctx, o.DeadLetterTopic, span.Partition, span.From)
 			if err != nil {
-				return page, kafkaProblem(err)
+				return page, brokerRefusal(err)
 			}
 			records = slices.DeleteFunc(records, func(r es.Record) bool { return r.Offset >= span.To })
 			if room := limit - len(page.DeadLetters); len(records) > room {
 				records, page.Next = records[:room], letterID(records[room])
 			}
 			// The list shows no content, so it does not wait for a registry to decode the letters.
-			erased, err := o.eraser().Erased(ctx, mapped(records, func(r es.Record) deletion.Letter { return deletion.Letter{Record: r} })...)
+			letters := mapped(records, func(r es.Record) deletion.Letter { return deletion.Letter{Record: r} })
+			erased, err := o.eraser().Erased(ctx, letters...)
 			for i, record := range records {
 				page.DeadLetters = append(page.DeadLetters, o.describeLetter(record, erased[i]).DeadLetter)
 			}
@@ -125,14 +129,14 @@ func (o Operator) readLetter(ctx context.Context, id string) (es.Record, error) 
 	defer cancel()
 	record, err := o.Cluster.Read(ctx, o.DeadLetterTopic, partition, offset)
 	if err != nil {
-		return record, kafkaProblem(err)
+		return record, brokerRefusal(err)
 	}
 	return record, nil
 }
 
 // DeadLetter returns one dead letter's content, and audits that.
 func (o Operator) DeadLetter(ctx context.Context, id string) (DeadLetterDetail, error) {
-	if err := o.everywhere(access.View); err != nil {
+	if err := o.requireForAllServices(access.View); err != nil {
 		return DeadLetterDetail{}, err
 	}
 	record, err := o.readLetter(ctx, id)
@@ -156,11 +160,15 @@ type LetterSelection struct {
 
 // Dismiss takes dead letters off the list. They stay on their topic.
 func (o Operator) Dismiss(ctx context.Context, s LetterSelection) error {
-	return o.settleLetters(ctx, s, access.Close, es.ActionDismissDeadLetter, func(string, es.Record) error { return nil })
+	return o.handleLetters(ctx, s, access.Close, es.ActionDismissDeadLetter, func(string, es.Record) error { return nil })
 }
 
-func (o Operator) settleLetters(ctx context.Context, s LetterSelection, permission access.Permission, name es.Action, settle func(string, es.Record) error) error {
-	if err := cmp.Or(o.everywhere(permission), CheckLength("topic", s.Topic, text.MaxName), CheckLength("service", s.Service, text.MaxName)); err != nil {
+// handleLetters handles, audits and takes off the list one letter after the other. It stops at the first failure.
+func (o Operator) handleLetters(
+	ctx context.Context, s LetterSelection, permission access.Permission, name es.Action, handle func(string, es.Record) error,
+) error {
+	errTopic, errService := CheckLength("topic", s.Topic, text.MaxName), CheckLength("service", s.Service, text.MaxName)
+	if err := cmp.Or(o.requireForAllServices(permission), errTopic, errService); err != nil {
 		return err
 	}
 	if len(s.IDs) == 0 || len(s.IDs) > MaxPage {
@@ -169,10 +177,10 @@ func (o Operator) settleLetters(ctx context.Context, s LetterSelection, permissi
 	for _, id := range s.IDs {
 		record, err := o.readLetter(ctx, id)
 		if err == nil {
-			err = settle(id, record)
+			err = handle(id, record)
 		}
 		if err == nil {
-			err = cmp.Or(o.audit(ctx, name, es.Error{}, id), o.markLetters(ctx, record))
+			err = cmp.Or(o.audit(ctx, name, es.Error{}, id), o.markHandled(ctx, record))
 		}
 		if err != nil {
 			return err

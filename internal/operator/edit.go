@@ -64,7 +64,8 @@ func (edit Edit) Apply(original Record) (Record, error) {
 	}
 	edited.Headers = *edit.Headers
 	for _, h := range edited.Headers {
-		if rest, _ := identity.RemoveResendMark(es.Record{Headers: []es.Header{{Key: h.Key}}}); len(rest.Headers) == 0 {
+		unmarked, _ := identity.RemoveResendMark(es.Record{Headers: []es.Header{{Key: h.Key}}})
+		if len(unmarked.Headers) == 0 {
 			return original, invalid("The header %s is set by the resend itself, so it cannot be edited. Remove it.", text.Name(h.Key))
 		}
 	}
@@ -75,8 +76,10 @@ func (edit Edit) checkValue(original Bytes) error {
 	if !original.IsText() {
 		return invalid("This value is binary. Only its headers can be edited.")
 	}
-	if bad, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(*edit.Value), new(json.RawMessage))); ok && IsJSON(original) {
-		return invalid("The original is JSON, but the new value is not: %v, in line %d.", bad, 1+strings.Count((*edit.Value)[:bad.Offset], "\n"))
+	err := json.Unmarshal([]byte(*edit.Value), new(json.RawMessage))
+	if bad, ok := errors.AsType[*json.SyntaxError](err); ok && IsJSON(original) {
+		line := 1 + strings.Count((*edit.Value)[:bad.Offset], "\n")
+		return invalid("The original is JSON, but the new value is not: %v, in line %d.", bad, line)
 	}
 	return nil
 }

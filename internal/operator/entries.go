@@ -123,7 +123,8 @@ func (o Operator) Entry(ctx context.Context, id uuid.UUID, audited ...es.Action)
 	} else {
 		sameMessage = append(sameMessage, attemptsOf(e))
 	}
-	if d.Failures, err = o.count(ctx, p.CountQuery{Filter: sameMessage}); err != nil {
+	d.Failures, err = o.count(ctx, p.CountQuery{Filter: sameMessage})
+	if err != nil {
 		return d, err
 	}
 	filter := p.Filter{p.Is(p.ErrorID, id), p.Is(p.Action, audited...)}

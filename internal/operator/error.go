@@ -1,7 +1,6 @@
 package operator
 
 import (
-	"cmp"
 	"context"
 	"net/url"
 	"reflect"
@@ -52,7 +51,8 @@ func summarize(e es.Error) Summary {
 		ID: e.ID, State: e.State, GroupID: e.GroupID, Service: e.Failure.Service, Temporality: e.Failure.Temporality, Code: e.Failure.Code,
 		Message: text.Cut(e.Failure.Message, 1000), TraceID: e.Failure.TraceID,
 		Topic: e.Event.Topic, Partition: e.Event.Partition, Offset: e.Event.Offset, MessageType: e.Event.Type, MessageID: e.Event.ID,
-		Attempt: e.Attempt, FailedAt: e.Failure.FailedAt, CreatedAt: e.CreatedAt, ResolvedAt: e.ResolvedAt, Obstacle: e.Setback.Reason, ClosingReason: e.ClosingReason,
+		Attempt: e.Attempt, FailedAt: e.Failure.FailedAt, CreatedAt: e.CreatedAt, ResolvedAt: e.ResolvedAt,
+		Obstacle: e.Setback.Reason, ClosingReason: e.ClosingReason,
 	}
 	if !e.Resend.SentAt.IsZero() {
 		s.Outcome = e.Resend.Outcome
@@ -63,7 +63,7 @@ func summarize(e es.Error) Summary {
 	return s
 }
 
-// Detail is all about an error but its message's content.
+// Detail is everything about an error except its message's content.
 type Detail struct {
 	Summary
 	Description   string    `json:"description,omitempty"`
@@ -78,7 +78,7 @@ type Detail struct {
 	Erased        bool      `json:"erased"`
 	LogURL        string    `json:"logUrl,omitempty"`
 	Resend        *Resend   `json:"resend,omitempty"`
-	// Holds is what keeps its automatic resend back.
+	// Holds lists the holds and pauses that delay its automatic resend.
 	Holds Holds `json:"holds"`
 	// Attempts are the message's latest 100 errors in this service, oldest first.
 	Attempts []Summary `json:"attempts"`
@@ -92,7 +92,7 @@ func (o Operator) Error(ctx context.Context, id uuid.UUID) (Detail, error) {
 	if err != nil {
 		return Detail{}, err
 	}
-	attempts, err := o.Store.Find(ctx, p.Query{Filter: p.Filter{p.Any(p.Is(p.FirstID, cmp.Or(e.FirstID, e.ID)), p.Is(p.ID, e.ID))}, OrderBy: p.CreatedAt, Descending: true, Limit: 100})
+	attempts, err := o.Store.Find(ctx, p.Query{Filter: p.Filter{attemptsOf(e)}, OrderBy: p.CreatedAt, Descending: true, Limit: 100})
 	if err != nil {
 		return Detail{}, err
 	}
@@ -100,7 +100,8 @@ func (o Operator) Error(ctx context.Context, id uuid.UUID) (Detail, error) {
 	e = o.mask(e)
 	d := Detail{
 		Summary: summarize(e), Description: e.Failure.Description, StackTrace: e.Failure.StackTrace, ConsumerGroup: e.Failure.ConsumerGroup,
-		Cluster: e.Event.Cluster, Format: e.Format, Timestamp: e.Event.Timestamp, Escalation: e.Escalation, Warnings: e.Warnings, Incomplete: e.Event.Incomplete, Erased: e.Erased,
+		Cluster: e.Event.Cluster, Format: e.Format, Timestamp: e.Event.Timestamp, Escalation: e.Escalation,
+		Warnings: e.Warnings, Incomplete: e.Event.Incomplete, Erased: e.Erased,
 		LogURL: link(o.LogURL, "{traceId}", e.Failure.TraceID), Attempts: mapped(mapped(attempts, o.mask), summarize),
 	}
 	d.Message, d.Holds = e.Failure.Message, Holds{[]Hold{}, []Pause{}}
@@ -113,7 +114,8 @@ func (o Operator) Error(ctx context.Context, id uuid.UUID) (Detail, error) {
 	if err != nil {
 		return Detail{}, err
 	}
-	d.Audit, err = o.findAudit(ctx, p.Query{Filter: p.Filter{p.Is(p.ErrorID, append(idsOf(attempts), e.ID)...)}, Descending: true, Limit: 100})
+	ofAttempts := p.Filter{p.Is(p.ErrorID, append(idsOf(attempts), e.ID)...)}
+	d.Audit, err = o.findAudit(ctx, p.Query{Filter: ofAttempts, Descending: true, Limit: 100})
 	return d, err
 }
 

@@ -32,7 +32,8 @@ func TestAStoredSpringCopyIsShownAsItIsSent(t *testing.T) {
 	f.ok(f.admin.EditAndResend(t.Context(), e.ID, Edit{Value: new("hullo")}))
 	message, err := f.admin.Message(t.Context(), e.ID)
 	f.ok(err)
-	f.equal("before and after the edit", []Record{message.Record, *message.Edited}, []Record{want, {Value: Bytes("hullo"), Headers: []Header{}}})
+	edited := Record{Value: Bytes("hullo"), Headers: []Header{}}
+	f.equal("before and after the edit", []Record{message.Record, *message.Edited}, []Record{want, edited})
 }
 
 func TestAStoredEmptyContentIsNotShownAsATombstone(t *testing.T) {

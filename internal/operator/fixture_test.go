@@ -51,11 +51,13 @@ func newFixture(t *testing.T) *fixture {
 		Payloads: &payload.Renderer{}, SearchTime: time.Minute, OverdueTime: time.Hour, Now: now, Log: log,
 		IntakeLag: func() *int64 { return nil }, IntakeObstacles: func() []intake.Obstacle { return nil },
 		Sender: &resending.Sender{
-			Store: store, Clusters: f.broker.Clusters("default"), Name: "ehs", Grace: time.Minute, Now: now, Metrics: metrics.New(), Log: log,
+			Store: store, Clusters: f.broker.Clusters("default"), Name: "ehs", Grace: time.Minute,
+			Now: now, Metrics: metrics.New(), Log: log,
 		},
 	}
 	f.backend.Intakes = []ClusterIntake{{
-		Cluster: "default", ErrorTopics: broker.Selection{Patterns: []string{"errors"}}, Decoder: intake.Decoder{JEAP: &jeap.Decoder{}, Log: log},
+		Cluster: "default", ErrorTopics: broker.Selection{Patterns: []string{"errors"}},
+		Decoder: intake.Decoder{JEAP: &jeap.Decoder{}, Log: log},
 	}}
 	f.admin = f.as(access.Grant{Permissions: access.Permissions()})
 	return f

@@ -45,7 +45,8 @@ func FuzzFilter(f *testing.F) {
 		// A filter that is passed over would widen a bulk action.
 		for name, given := range values {
 			one, err := new(Backend).parseFilter(url.Values{name: given}, time.Now())
-			narrows := slices.ContainsFunc(one.Filter, func(c Criterion) bool { return len(c.where) > 0 || c.matches != nil || c.payload != "" })
+			hasCondition := func(c Criterion) bool { return len(c.where) > 0 || c.matches != nil || c.payload != "" }
+			narrows := slices.ContainsFunc(one.Filter, hasCondition)
 			blank := !slices.ContainsFunc(given, func(v string) bool { return Trim(v) != "" })
 			if isState := strings.EqualFold(Trim(name), "state"); err != nil || narrows == blank && !isState {
 				t.Errorf("%q=%q gives %+v, %v", name, given, one, err)
@@ -92,7 +93,8 @@ func FuzzLetterID(f *testing.F) {
 }
 
 func FuzzBytes(f *testing.F) {
-	for _, seed := range []string{"", "null", `{"text": "a"}`, `{"base64": ""}`, `{"text": "", "base64": "AA=="}`, "\xff", "<\u2028\ufffd"} {
+	seeds := []string{"", "null", `{"text": "a"}`, `{"base64": ""}`, `{"text": "", "base64": "AA=="}`, "\xff", "<\u2028\ufffd"}
+	for _, seed := range seeds {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, given []byte) {

@@ -61,8 +61,8 @@ func (o Operator) Groups(ctx context.Context, state, service, window string, pag
 		return page, err
 	}
 	limit, err := paging.limit()
-	skip, badCursor := input.Count(cmp.Or(paging.Cursor, "0"))
-	if badCursor != nil || err != nil {
+	skip, errSkip := input.Count(cmp.Or(paging.Cursor, "0"))
+	if errSkip != nil || err != nil {
 		return page, cmp.Or(err, errCursor)
 	}
 	tallies, err := o.Store.Count(ctx, p.CountQuery{Filter: s.conditions, By: []p.Field{p.GroupID, p.State}})
@@ -72,9 +72,10 @@ func (o Operator) Groups(ctx context.Context, state, service, window string, pag
 	unresolved := map[uuid.UUID]int64{}
 	for _, tally := range tallies {
 		id, _ := uuid.Parse(tally.Values[0])
-		if unresolved[id] += 0; es.State(tally.Values[1]).Unresolved() {
-			unresolved[id] += tally.Count
+		if !es.State(tally.Values[1]).Unresolved() {
+			tally.Count = 0 // the group is still listed
 		}
+		unresolved[id] += tally.Count
 	}
 	ids := slices.SortedFunc(maps.Keys(unresolved), func(a, b uuid.UUID) int {
 		return cmp.Or(cmp.Compare(unresolved[b], unresolved[a]), slices.Compare(a[:], b[:]))
@@ -122,12 +123,12 @@ func (o Operator) loadGroup(ctx context.Context, id uuid.UUID, permission access
 }
 
 func (o Operator) describeGroups(ctx context.Context, groups []es.Group, window string) ([]Group, error) {
-	inGroups := p.Filter{p.Is(p.GroupID, mapped(groups, func(g es.Group) uuid.UUID { return g.ID })...)}
+	inGroups := p.Filter{p.Is(p.GroupID, groupIDs(groups)...)}
 	series, err := o.series(ctx, inGroups, window, p.GroupID)
 	if err != nil {
 		return nil, err
 	}
-	board, err := resending.LoadHolds(ctx, o.Store)
+	holds, err := resending.LoadHolds(ctx, o.Store)
 	if err != nil {
 		return nil, err
 	}
@@ -154,9 +155,9 @@ func (o Operator) describeGroups(ctx context.Context, groups []es.Group, window 
 				view.Outcomes.add(tally.Values[2], tally.Count)
 			}
 		}
-		if _, paused := board.Pause(g.ID, g.Service, o.Now()); paused && view.Retrying > 0 {
+		if _, paused := holds.Pause(g.ID, g.Service, o.Now()); paused && view.Retrying > 0 {
 			view.Held = "paused"
-		} else if _, held := board.Holds[g.ID]; held {
+		} else if _, held := holds.Holds[g.ID]; held {
 			view.Held = "on hold"
 		}
 		if !g.ClosedAt.IsZero() && view.Unresolved() > 0 {
@@ -169,7 +170,8 @@ func (o Operator) describeGroups(ctx context.Context, groups []es.Group, window 
 }
 
 func (g *Group) add(state es.State, n int64) {
-	if g.Total += n; state.Open() {
+	g.Total += n
+	if state.Open() {
 		g.Open += n
 	} else if state.Unresolved() {
 		g.Retrying += n
@@ -202,8 +204,8 @@ func (o Operator) EditGroup(ctx context.Context, id uuid.UUID, edit GroupEdit) e
 			return nil
 		}
 		if holdsMask(*value, shown, *field) {
-			return Refuse(Forbidden,
-				"Saving the %s would store masks in place of what they hide. Take the masks out, or get the permission %q.", name, access.Unmask)
+			return Refuse(Forbidden, "Saving the %s would store masks in place of what they hide. "+
+				"Take the masks out, or get the permission %q.", name, access.Unmask)
 		}
 		*field, changes = clean(*value), append(changes, name)
 		return CheckLength(name, *field, limit)

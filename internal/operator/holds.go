@@ -19,11 +19,11 @@ import (
 )
 
 const (
-	longestPause = 30 * 24 * time.Hour
-	mostPauses   = 200
+	maxPauseLength = 30 * 24 * time.Hour
+	maxPauses      = 200
 )
 
-// Hold is a group whose automatic resends keep failing, and go one at a time.
+// Hold is a group whose automatic resends keep failing, and are therefore sent one at a time.
 type Hold struct {
 	GroupID uuid.UUID `json:"groupId"`
 	Service string    `json:"service"`
@@ -37,7 +37,7 @@ type Hold struct {
 // Pause is an operator's stop to automatic resends.
 type Pause = resending.Pause
 
-// Holds lists what keeps automatic resends back, oldest first.
+// Holds lists the holds and pauses, oldest first.
 type Holds struct {
 	Holds  []Hold  `json:"holds"`
 	Pauses []Pause `json:"pauses"`
@@ -57,14 +57,14 @@ func (o Operator) Holds(ctx context.Context) (Holds, error) {
 	if err := o.Require(access.View); err != nil {
 		return all, err
 	}
-	board, err := resending.LoadHolds(ctx, o.Store)
-	for group, h := range board.Holds {
+	stored, err := resending.LoadHolds(ctx, o.Store)
+	for group, h := range stored.Holds {
 		if o.May(access.View, h.Service) {
 			all.Holds = append(all.Holds, Hold{group, h.Service, h.Since, h.Probes, h.NextProbe, h.Since.Add(o.Sender.Gate.Limit)})
 		}
 	}
 	slices.SortFunc(all.Holds, func(a, b Hold) int { return a.Since.Compare(b.Since) })
-	for _, pause := range board.Pauses {
+	for _, pause := range stored.Pauses {
 		if o.Now().Before(pause.Until) && (pause.Service == "" && pause.GroupID == uuid.Nil || o.May(access.View, pause.Service)) {
 			pause.Reason = o.maskText(pause.Reason, pause.Service)
 			all.Pauses = append(all.Pauses, pause)
@@ -79,11 +79,11 @@ func (o Operator) EndHold(ctx context.Context, id uuid.UUID) error {
 	if err != nil {
 		return err
 	}
-	return o.changeHolds(ctx, es.ActionEndHold, func(b *resending.Holds) (Pause, error) {
-		if _, held := b.Holds[id]; !held {
+	return o.changeHolds(ctx, es.ActionEndHold, func(holds *resending.Holds) (Pause, error) {
+		if _, held := holds.Holds[id]; !held {
 			return Pause{}, conflict("This group is not on hold any more.")
 		}
-		b.Release(id, o.Now())
+		holds.Release(id, o.Now())
 		return Pause{GroupID: id, Service: g.Service}, nil
 	})
 }
@@ -97,7 +97,7 @@ type PauseRequest struct {
 	For string `json:"for,omitempty"`
 }
 
-// Pause stops automatic resends for a time, in place of a pause of the same reach. Operators can still resend.
+// Pause stops automatic resends for a time, and replaces a pause of the same group or service. Operators can still resend.
 func (o Operator) Pause(ctx context.Context, r PauseRequest) (pause Pause, err error) {
 	pause = Pause{ID: uuid.Must(uuid.NewV7()), User: text.Name(o.Name)}
 	if r.GroupID != nil {
@@ -110,23 +110,26 @@ func (o Operator) Pause(ctx context.Context, r PauseRequest) (pause Pause, err e
 	if r.GroupID != nil && pause.GroupID == uuid.Nil || r.Service != nil && pause.Service == "" {
 		return pause, invalid("The service or the groupId is empty. Give it a value, or leave both out to pause all services.")
 	}
-	if pause.Service, err = o.pausedService(ctx, pause); err != nil {
+	pause.Service, err = o.pausedService(ctx, pause)
+	if err != nil {
 		return pause, err
 	}
 	pause.Reason, err = checkReason(r.Reason, true)
-	length, unreadable := input.Duration(cmp.Or(strings.TrimSpace(r.For), "1h"))
-	if unreadable != nil || length <= 0 || length > longestPause {
+	length, errLength := input.Duration(cmp.Or(strings.TrimSpace(r.For), "1h"))
+	if errLength != nil || length <= 0 || length > maxPauseLength {
 		err = cmp.Or(err, invalid("%q is no length for a pause. Write one such as 30m, 4h or 2d, up to 30d.", text.Name(r.For)))
 	}
-	if pause.Until = o.Now().Add(length); cmp.Or(o.mayPause(pause), err) != nil {
-		return pause, cmp.Or(o.mayPause(pause), err)
+	pause.Until = o.Now().Add(length)
+	if err = cmp.Or(o.mayPause(pause), err); err != nil {
+		return pause, err
 	}
 	shown := pause
 	shown.Reason = o.maskText(pause.Reason, pause.Service)
-	return shown, o.changeHolds(ctx, es.ActionPauseResends, func(b *resending.Holds) (Pause, error) {
-		b.Pauses = append(slices.DeleteFunc(b.Pauses, func(old Pause) bool { return old.GroupID == pause.GroupID && old.Service == pause.Service }), pause)
-		if len(b.Pauses) > mostPauses {
-			return pause, conflict("There are %d pauses already. End some, or pause a whole service.", mostPauses)
+	return shown, o.changeHolds(ctx, es.ActionPauseResends, func(holds *resending.Holds) (Pause, error) {
+		replaced := func(old Pause) bool { return old.GroupID == pause.GroupID && old.Service == pause.Service }
+		holds.Pauses = append(slices.DeleteFunc(holds.Pauses, replaced), pause)
+		if len(holds.Pauses) > maxPauses {
+			return pause, conflict("There are %d pauses already. End some, or pause a whole service.", maxPauses)
 		}
 		return pause, nil
 	})
@@ -143,7 +146,8 @@ func (o Operator) pausedService(ctx context.Context, pause Pause) (string, error
 		return "", err
 	}
 	known, err := o.Store.Count(ctx, p.CountQuery{Filter: append(scope, p.Contains(p.Service, pause.Service)), By: []p.Field{p.Service}})
-	names := slices.DeleteFunc(mapped(known, func(t p.Tally) string { return t.Values[0] }), func(name string) bool { return !strings.EqualFold(name, pause.Service) })
+	names := mapped(known, func(t p.Tally) string { return t.Values[0] })
+	names = slices.DeleteFunc(names, func(name string) bool { return !strings.EqualFold(name, pause.Service) })
 	switch {
 	case err != nil || slices.Contains(names, pause.Service):
 		return pause.Service, err
@@ -162,30 +166,31 @@ func (o Operator) mayPause(pause Pause) error {
 
 // EndPause ends a pause before its time.
 func (o Operator) EndPause(ctx context.Context, id uuid.UUID) error {
-	return o.changeHolds(ctx, es.ActionEndPause, func(b *resending.Holds) (Pause, error) {
-		i := slices.IndexFunc(b.Pauses, func(pause Pause) bool { return pause.ID == id })
+	return o.changeHolds(ctx, es.ActionEndPause, func(holds *resending.Holds) (Pause, error) {
+		i := slices.IndexFunc(holds.Pauses, func(pause Pause) bool { return pause.ID == id })
 		if i < 0 {
 			return Pause{}, cmp.Or(o.Require(access.Resend), notFound("pause"))
 		}
-		pause := b.Pauses[i]
-		b.Pauses, pause.Reason = slices.Delete(b.Pauses, i, i+1), ""
+		pause := holds.Pauses[i]
+		holds.Pauses, pause.Reason = slices.Delete(holds.Pauses, i, i+1), ""
 		return pause, o.mayPause(pause)
 	})
 }
 
-// changeHolds audits a change under the reach and the reason that it returns.
+// changeHolds stores a change and audits it, with the group, the service and the reason of the Pause that change returns.
 func (o Operator) changeHolds(ctx context.Context, name es.Action, change func(*resending.Holds) (Pause, error)) error {
-	var reach Pause
-	err := resending.ChangeHolds(ctx, o.Store, func(b *resending.Holds) (_ bool, err error) {
-		reach, err = change(b)
+	var subject Pause
+	err := resending.ChangeHolds(ctx, o.Store, func(holds *resending.Holds) (_ bool, err error) {
+		subject, err = change(holds)
 		return true, err
 	})
 	if err != nil {
 		return err
 	}
 	entry := o.auditEntry(name, es.Error{}, "")
-	if entry.GroupID, entry.Service = reach.GroupID, reach.Service; reach.Reason != "" {
-		entry.Detail = fmt.Sprintf("%s (until %s)", reach.Reason, reach.Until.UTC().Format(time.RFC3339))
+	entry.GroupID, entry.Service = subject.GroupID, subject.Service
+	if subject.Reason != "" {
+		entry.Detail = fmt.Sprintf("%s (until %s)", subject.Reason, subject.Until.UTC().Format(time.RFC3339))
 	}
 	_, err = o.Store.Add(ctx, p.Batch{Audit: []es.AuditEntry{entry}})
 	return err

@@ -24,7 +24,8 @@ func TestPauses(t *testing.T) {
 	f.refused("all services, by a team", pause(team, PauseRequest{}), Forbidden)
 	f.refused("no reason", errOf(f.admin.Pause(ctx, PauseRequest{})), Invalid)
 	for what, r := range map[string]PauseRequest{
-		"a blank service": {Service: new(" ")}, "a zero id": {GroupID: new(uuid.Nil)}, "a typo": {Service: new("biling")}, "too long": {For: "31d"},
+		"a blank service": {Service: new(" ")}, "a zero id": {GroupID: new(uuid.Nil)},
+		"a typo": {Service: new("biling")}, "too long": {For: "31d"},
 	} {
 		f.refused(what, pause(f.admin, r), Invalid)
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/ehs/ehs/internal/text"
 )
 
-// IntakeStatus is how the reading of the error topics goes.
+// IntakeStatus says whether the error topics are being read.
 type IntakeStatus struct {
 	// Reading means that there is neither an obstacle nor a stall.
 	Reading   bool              `json:"reading"`
@@ -35,13 +35,13 @@ func (s IntakeStatus) OpenLosses() (n int) {
 	return n
 }
 
-func (b *Backend) ledger() intake.SharedState {
+func (b *Backend) intakeState() intake.SharedState {
 	return intake.SharedState{Store: b.Store, Group: b.Sender.Name, Now: b.Now}
 }
 
-// IntakeStatus returns what stands still, and what intake never got. It does not wait for Kafka.
+// IntakeStatus returns intake's obstacles, stalls and losses. It does not wait for Kafka.
 func (o Operator) IntakeStatus(ctx context.Context) (IntakeStatus, error) {
-	if err := o.everywhere(access.View); err != nil {
+	if err := o.requireForAllServices(access.View); err != nil {
 		return IntakeStatus{}, err
 	}
 	return o.intakeStatus(ctx)
@@ -49,17 +49,18 @@ func (o Operator) IntakeStatus(ctx context.Context) (IntakeStatus, error) {
 
 func (b *Backend) intakeStatus(ctx context.Context) (IntakeStatus, error) {
 	obstacles := b.IntakeObstacles()
-	stalls, errStalls := b.ledger().Stalls(ctx)
-	losses, errLosses := b.ledger().Losses(ctx)
-	return IntakeStatus{len(obstacles)+len(stalls) == 0, obstacles, b.IntakeLag(), stalls, losses}, cmp.Or(errStalls, errLosses)
+	stalls, errStalls := b.intakeState().Stalls(ctx)
+	losses, errLosses := b.intakeState().Losses(ctx)
+	reading := len(obstacles)+len(stalls) == 0
+	return IntakeStatus{reading, obstacles, b.IntakeLag(), stalls, losses}, cmp.Or(errStalls, errLosses)
 }
 
 // AcknowledgeLoss ends the warning about a loss. It stays on the list until it ages out.
 func (o Operator) AcknowledgeLoss(ctx context.Context, id uuid.UUID) error {
-	if err := o.everywhere(access.Close); err != nil {
+	if err := o.requireForAllServices(access.Close); err != nil {
 		return err
 	}
-	losses, err := o.ledger().Losses(ctx)
+	losses, err := o.intakeState().Losses(ctx)
 	loss, err := one(slices.DeleteFunc(losses, func(l intake.Loss) bool { return l.ID != id }), err, "loss")
 	if err != nil || !loss.Open() {
 		return err
@@ -67,5 +68,5 @@ func (o Operator) AcknowledgeLoss(ctx context.Context, id uuid.UUID) error {
 	if err := o.audit(ctx, es.ActionAcknowledgeLoss, es.Error{}, loss.String()); err != nil {
 		return err
 	}
-	return o.ledger().Acknowledge(ctx, id, text.Name(o.Name))
+	return o.intakeState().Acknowledge(ctx, id, text.Name(o.Name))
 }

@@ -24,12 +24,12 @@ func (s spans) count() (n int64) {
 	return n
 }
 
-// settledLetters names the document with the dead letters that were reactivated or dismissed.
-// A topic that is made anew starts its offsets again, and so gets another.
-func (b *Backend) settledLetters(ctx context.Context) (string, error) {
+// handledLettersDocument names the document with the dead letters that were reactivated or dismissed.
+// The name holds the topic's id, since a recreated topic starts its offsets again.
+func (b *Backend) handledLettersDocument(ctx context.Context) (string, error) {
 	id, err := b.Cluster.TopicID(ctx, b.DeadLetterTopic)
 	if err != nil {
-		return "", kafkaProblem(err)
+		return "", brokerRefusal(err)
 	}
 	return "dead-letters " + b.DeadLetterTopic + " " + id, nil
 }
@@ -37,22 +37,23 @@ func (b *Backend) settledLetters(ctx context.Context) (string, error) {
 func (b *Backend) waitingLetters(ctx context.Context) (waiting spans, err error) {
 	bounds, err := b.Cluster.Bounds(ctx, b.DeadLetterTopic)
 	if err != nil {
-		return nil, kafkaProblem(err)
+		return nil, brokerRefusal(err)
 	}
-	name, err := b.settledLetters(ctx)
+	name, err := b.handledLettersDocument(ctx)
 	if err != nil {
 		return nil, err
 	}
-	settled, err := database.LoadDocument[spans](ctx, b.Store, name)
+	handled, err := database.LoadDocument[spans](ctx, b.Store, name)
 	if err != nil {
 		return nil, err
 	}
 	for i, partition := range bounds {
 		rest := span{int32(i), partition.Oldest, partition.End}
-		for _, gap := range settled {
-			// A run past the end stems from before the topic was made anew, on a Kafka too old for topic ids.
+		for _, gap := range handled {
+			// A run past the end stems from before the topic was recreated, on a Kafka too old for topic ids.
 			if gap.Partition == rest.Partition && gap.To > rest.From && gap.To <= rest.To {
-				waiting, rest.From = append(waiting, span{rest.Partition, rest.From, max(gap.From, rest.From)}), gap.To
+				waiting = append(waiting, span{rest.Partition, rest.From, max(gap.From, rest.From)})
+				rest.From = gap.To
 			}
 		}
 		waiting = append(waiting, rest)
@@ -60,13 +61,13 @@ func (b *Backend) waitingLetters(ctx context.Context) (waiting spans, err error)
 	return waiting, nil
 }
 
-func (b *Backend) markLetters(ctx context.Context, letters ...es.Record) error {
-	name, err := b.settledLetters(ctx)
+func (b *Backend) markHandled(ctx context.Context, letters ...es.Record) error {
+	name, err := b.handledLettersDocument(ctx)
 	if err != nil {
 		return err
 	}
-	_, err = database.ChangeDocument(ctx, b.Store, name, func(settled *spans) (bool, error) {
-		all := slices.Concat(*settled, mapped(letters, func(r es.Record) span { return span{r.Partition, r.Offset, r.Offset + 1} }))
+	_, err = database.ChangeDocument(ctx, b.Store, name, func(handled *spans) (bool, error) {
+		all := slices.Concat(*handled, mapped(letters, func(r es.Record) span { return span{r.Partition, r.Offset, r.Offset + 1} }))
 		slices.SortFunc(all, func(a, b span) int { return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.From, b.From)) })
 		var merged spans
 		for _, next := range all {
@@ -76,7 +77,7 @@ func (b *Backend) markLetters(ctx context.Context, letters ...es.Record) error {
 				merged = append(merged, next)
 			}
 		}
-		*settled = merged
+		*handled = merged
 		return len(letters) > 0, nil
 	})
 	return err

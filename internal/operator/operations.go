@@ -63,7 +63,8 @@ func (b *Backend) loadOperation(ctx context.Context, id uuid.UUID) (es.Operation
 // covers reports whether the operator has the permission for every service that the operation can touch.
 func (o Operator) covers(op es.Operation, permission access.Permission) bool {
 	_, all := o.Scope(permission)
-	return all || len(op.Services) > 0 && !slices.ContainsFunc(op.Services, func(service string) bool { return !o.May(permission, service) })
+	forbidden := func(service string) bool { return !o.May(permission, service) }
+	return all || len(op.Services) > 0 && !slices.ContainsFunc(op.Services, forbidden)
 }
 
 func (o Operator) visibleOperation(ctx context.Context, id uuid.UUID) (es.Operation, error) {

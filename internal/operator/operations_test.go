@@ -44,7 +44,8 @@ func TestEachActionRunsFromDraftToFinished(t *testing.T) {
 			f.equal("the draft", counts(op), "unconfirmed: 0 done, 0 skipped and 0 failed of 2")
 			f.add(suitable)
 			f.ok(errOf(f.admin.Act(t.Context(), a.Name, taken.ID, "by hand")))
-			f.refused("a start without the permission", errOf(f.asAllBut(a.Permission).Control(t.Context(), op.ID, "start", Terms{})), Forbidden)
+			unauthorized := f.asAllBut(a.Permission)
+			f.refused("a start without the permission", errOf(unauthorized.Control(t.Context(), op.ID, "start", Terms{})), Forbidden)
 			if a.NeedsReason {
 				f.refused("a start without a reason", errOf(f.admin.Control(t.Context(), op.ID, "start", Terms{})), Invalid)
 			}

@@ -54,7 +54,7 @@ type Backend struct {
 	Log             *zap.Logger
 }
 
-// Operator is one principal at the desk.
+// Operator offers the use cases to one principal, within their permissions.
 type Operator struct {
 	*Backend
 	access.Principal
@@ -62,7 +62,7 @@ type Operator struct {
 	operation uuid.UUID
 }
 
-// As returns the desk as the principal may use it.
+// As returns the Operator for a principal.
 func (b *Backend) As(principal access.Principal) Operator {
 	return Operator{Backend: b, Principal: principal}
 }

@@ -23,9 +23,11 @@ type Outcomes struct {
 func (c Outcomes) Sent() int { return c.Consumed + c.FailedAgain + c.Waiting + c.Unknown }
 
 func (c *Outcomes) add(result string, n int64) {
-	if count := map[es.Outcome]*int{
-		es.OutcomeConsumed: &c.Consumed, es.OutcomeFailedAgain: &c.FailedAgain, es.OutcomeWaiting: &c.Waiting, es.OutcomeUnknown: &c.Unknown,
-	}[es.Outcome(result)]; count != nil {
+	counts := map[es.Outcome]*int{
+		es.OutcomeConsumed: &c.Consumed, es.OutcomeFailedAgain: &c.FailedAgain,
+		es.OutcomeWaiting: &c.Waiting, es.OutcomeUnknown: &c.Unknown,
+	}
+	if count := counts[es.Outcome(result)]; count != nil {
 		*count += int(n)
 	}
 }
@@ -45,9 +47,8 @@ func (b *Backend) overdueBy(now time.Time) time.Time {
 
 // describeOperations adds the outcomes of the operations' resends.
 func (o Operator) describeOperations(ctx context.Context, ops ...es.Operation) ([]Operation, error) {
-	tallies, err := o.Store.Count(ctx, p.CountQuery{
-		Filter: p.Filter{p.Is(p.OperationID, mapped(ops, func(op es.Operation) uuid.UUID { return op.ID })...)}, By: []p.Field{p.OperationID, p.Outcome},
-	})
+	ids := mapped(ops, func(op es.Operation) uuid.UUID { return op.ID })
+	tallies, err := o.Store.Count(ctx, p.CountQuery{Filter: p.Filter{p.Is(p.OperationID, ids...)}, By: []p.Field{p.OperationID, p.Outcome}})
 	return mapped(ops, func(op es.Operation) Operation {
 		view := o.showOperation(op)
 		for _, tally := range tallies {
@@ -74,13 +75,15 @@ type Resend struct {
 	OperationID uuid.UUID `json:"operationId,omitzero"`
 }
 
-// describeResend returns nil for an error that has not been resent. The attempts are its message's.
+// describeResend returns nil for an error that has not been resent. The attempts are the errors of the same message.
 func (o Operator) describeResend(ctx context.Context, e es.Error, attempts []es.Error) (_ *Resend, err error) {
 	r := e.Resend
 	if r.SentAt.IsZero() || r.Outcome == "" {
 		return nil, nil
 	}
-	view := &Resend{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, SentAt: r.SentAt, Outcome: r.Outcome, OperationID: r.OperationID}
+	view := &Resend{
+		Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, SentAt: r.SentAt, Outcome: r.Outcome, OperationID: r.OperationID,
+	}
 	switch r.Outcome {
 	case es.OutcomeUnknown:
 		view.Reason = r.Note

@@ -86,19 +86,24 @@ func (o Operator) Overview(ctx context.Context, window string) (v Overview, err 
 	v.Failures, v.ObserveOnly = series(""), o.Sender.ObserveOnly
 	overdue, errOverdue := o.outcomes(ctx, append(scope, p.Is(p.Outcome, es.OutcomeWaiting), p.Until(p.ResentAt, o.overdueBy(o.Now())))...)
 	v.OverdueResends = int64(overdue.Waiting)
-	if v.Holds, err = o.Holds(ctx); cmp.Or(err, errOverdue) != nil {
-		return v, cmp.Or(err, errOverdue)
+	v.Holds, err = o.Holds(ctx)
+	if err = cmp.Or(err, errOverdue); err != nil {
+		return v, err
 	}
 	live := p.Is(p.State, es.StatesWhere(func(s es.State) bool { return !s.Final() })...)
 	tallies, err := o.Store.Count(ctx, p.CountQuery{Filter: append(scope, live), By: []p.Field{p.State, p.Setbacks}})
 	for _, tally := range tallies {
 		state := es.State(tally.Values[0])
-		for count, applies := range map[*int64]bool{
-			&v.Open: state.Open(), &v.Retrying: state == es.TemporaryRetryPending, &v.TaskBacklog: state.AwaitsTask(),
-			&v.FailingResends: state == es.TemporaryRetryPending && tally.Values[1] != "0",
-		} {
-			if applies {
-				*count += tally.Count
+		if state.Open() {
+			v.Open += tally.Count
+		}
+		if state.AwaitsTask() {
+			v.TaskBacklog += tally.Count
+		}
+		if state == es.TemporaryRetryPending {
+			v.Retrying += tally.Count
+			if setbacks := tally.Values[1]; setbacks != "0" {
+				v.FailingResends += tally.Count
 			}
 		}
 	}
@@ -128,7 +133,7 @@ func (o Operator) addIntake(ctx context.Context, v *Overview, limited bool) erro
 	return err
 }
 
-// IntakeStarting reports whether intake has yet to be seen to read, with nothing known to be wrong.
+// IntakeStarting reports whether intake's only obstacle is that it has just started.
 func (v Overview) IntakeStarting() bool {
 	return len(v.IntakeObstacles) == 1 && v.IntakeObstacles[0].Cause == intake.Starting
 }

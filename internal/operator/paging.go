@@ -44,7 +44,8 @@ func (page Paging) query(filter p.Filter, order p.Field, descending bool) (p.Que
 	raw, _ := base64.RawURLEncoding.DecodeString(page.Cursor)
 	rest, sameOrder := strings.CutPrefix(text.Clean(string(raw)), orderOf(query))
 	id, value, _ := strings.Cut(rest, " ")
-	if query.After.ID, err = uuid.Parse(id); err != nil || !sameOrder {
+	query.After.ID, err = uuid.Parse(id)
+	if err != nil || !sameOrder {
 		return query, errCursor
 	}
 	query.After.Value = value

@@ -84,10 +84,11 @@ func (o Operator) Preflight(ctx context.Context, id uuid.UUID) (Preflight, error
 // OperationPreflight checks the resends that an operation has still to make.
 func (o Operator) OperationPreflight(ctx context.Context, id uuid.UUID) (Preflight, error) {
 	op, err := o.visibleOperation(ctx, id)
+	a, _ := ActionNamed(op.Action)
 	switch {
 	case err != nil:
 		return Preflight{}, err
-	case op.Action != es.ActionResend:
+	case !a.Sends:
 		return Preflight{}, conflict("This operation sends nothing.")
 	case op.State == es.OperationCollecting:
 		return Preflight{}, conflict("This operation is still looking for its errors. Ask again once it is unconfirmed.")
@@ -104,7 +105,7 @@ func (b *Backend) preflight(ctx context.Context, which p.Condition, edited *es.R
 		return cmp.Or(cmp.Compare(b.Count, a.Count), slices.Compare(a.Values, b.Values))
 	})
 	result := Preflight{Destinations: make([]Destination, len(tallies))}
-	asking, cancel := context.WithTimeout(ctx, preflightTime)
+	brokerCtx, cancel := context.WithTimeout(ctx, preflightTime)
 	defer cancel()
 	var summaries errgroup.Group
 	summaries.SetLimit(4)
@@ -118,13 +119,13 @@ func (b *Backend) preflight(ctx context.Context, which p.Condition, edited *es.R
 		for j, field := range by {
 			s.filter = append(s.filter, p.Is(field, tally.Values[j]))
 		}
-		summaries.Go(func() error { return s.fill(ctx, asking) })
+		summaries.Go(func() error { return s.fill(ctx, brokerCtx) })
 	}
 	return result, cmp.Or(summaries.Wait(), err)
 }
 
 // preflightSummary sums up, in one Destination, the findings for the errors that match the filter.
-// Its methods read the Store under ctx, and ask the broker under asking.
+// Its methods read the Store under ctx, and ask the broker under brokerCtx.
 type preflightSummary struct {
 	*Destination
 	sender *resending.Sender
@@ -140,7 +141,7 @@ func (s preflightSummary) unknown(what string, cause error) bool {
 	return cause != nil
 }
 
-func (s preflightSummary) fill(ctx, asking context.Context) error {
+func (s preflightSummary) fill(ctx, brokerCtx context.Context) error {
 	sample, err := s.sender.Store.Find(ctx, p.Query{Filter: s.filter, Limit: 1, Content: true})
 	if err != nil || len(sample) == 0 {
 		return err
@@ -152,10 +153,10 @@ func (s preflightSummary) fill(ctx, asking context.Context) error {
 		s.Refusal = fmt.Sprintf("They cannot be sent: %v.", err)
 		return nil
 	}
-	if err := s.countCopies(ctx, asking, e.Format); err != nil {
+	if err := s.countCopies(ctx, brokerCtx, e.Format); err != nil {
 		return err
 	}
-	if err := s.sender.Clusters[s.Cluster].CheckTopic(asking, s.Topic); errors.Is(err, broker.ErrNoTopic) {
+	if err := s.sender.Clusters[s.Cluster].CheckTopic(brokerCtx, s.Topic); errors.Is(err, broker.ErrNoTopic) {
 		s.Refusal = fmt.Sprintf("Topic %s is missing.", s.Topic)
 		return nil
 	} else if s.unknown("whether the topic is there", err) {
@@ -164,13 +165,13 @@ func (s preflightSummary) fill(ctx, asking context.Context) error {
 	if why := s.sender.Router.Unwatchable(e); why != "" {
 		s.Unknown = append(s.Unknown, "The outcomes will be unknown. "+why)
 	}
-	s.addGroupState(asking)
-	return cmp.Or(s.countTooLarge(ctx, asking), s.addFindings(ctx, asking, e))
+	s.addGroupState(brokerCtx)
+	return cmp.Or(s.countTooLarge(ctx, brokerCtx), s.addFindings(ctx, brokerCtx, e))
 }
 
-// countCopies reads on past the limits of messages, but leaves the other checks half of the time.
-func (s preflightSummary) countCopies(ctx, asking context.Context, format string) error {
-	deadline, _ := asking.Deadline()
+// countCopies is bounded by time alone, and leaves half of that to the other checks.
+func (s preflightSummary) countCopies(ctx, brokerCtx context.Context, format string) error {
+	deadline, _ := brokerCtx.Deadline()
 	// Only its value tells whether a jEAP copy holds a message.
 	query := p.Query{Filter: s.filter, Content: format == jeap.Format, Limit: 2000, MaxBytes: 8 << 20}
 	for n := 0; n < s.Messages; {
@@ -198,11 +199,11 @@ func (s preflightSummary) countCopies(ctx, asking context.Context, format string
 	return nil
 }
 
-func (s preflightSummary) addGroupState(asking context.Context) {
+func (s preflightSummary) addGroupState(brokerCtx context.Context) {
 	if s.Group == "" {
 		return
 	}
-	running, err := s.sender.Preflight.GroupRunning(asking, s.Cluster, s.Topic, s.Group)
+	running, err := s.sender.Preflight.GroupRunning(brokerCtx, s.Cluster, s.Topic, s.Group)
 	switch {
 	case s.unknown("whether the group is running, and so the outcomes will be", err):
 	case running:
@@ -213,9 +214,9 @@ func (s preflightSummary) addGroupState(asking context.Context) {
 }
 
 // messages returns those of the matching errors as they would be sent, until a limit or the time is reached.
-func (s preflightSummary) messages(ctx, asking context.Context, only ...p.Condition) (found []resending.Message, all bool, _ error) {
+func (s preflightSummary) messages(ctx, brokerCtx context.Context, only ...p.Condition) (found []resending.Message, all bool, _ error) {
 	query := p.Query{Filter: slices.Concat(s.filter, only), Content: true, Limit: 500, MaxBytes: 8 << 20}
-	for size := 0; len(found) < inspected && size < inspectedBytes && asking.Err() == nil; {
+	for size := 0; len(found) < inspected && size < inspectedBytes && brokerCtx.Err() == nil; {
 		errs, err := s.sender.Store.Find(ctx, query)
 		if err != nil || len(errs) == 0 {
 			return found, true, err
@@ -239,9 +240,9 @@ func (s preflightSummary) message(e es.Error) resending.Message {
 	return resending.Message{Error: e, Record: record}
 }
 
-func (s preflightSummary) countTooLarge(ctx, asking context.Context) error {
+func (s preflightSummary) countTooLarge(ctx, brokerCtx context.Context) error {
 	const what = "whether all fit the topic's size limit"
-	limit, err := s.sender.Clusters[s.Cluster].SizeLimit(asking, s.Topic)
+	limit, err := s.sender.Clusters[s.Cluster].SizeLimit(brokerCtx, s.Topic)
 	if s.unknown(what, err) || limit == 0 {
 		return nil
 	}
@@ -250,7 +251,7 @@ func (s preflightSummary) countTooLarge(ctx, asking context.Context) error {
 	if s.edited == nil {
 		onlyLarge = append(onlyLarge, p.From(p.Size, limit-1024))
 	}
-	large, all, err := s.messages(ctx, asking, onlyLarge...)
+	large, all, err := s.messages(ctx, brokerCtx, onlyLarge...)
 	for _, m := range large {
 		if compressedSize(s.sender.Marked(m))+batchOverhead > limit {
 			s.TooLarge++
@@ -274,11 +275,11 @@ func compressedSize(r es.Record) int {
 }
 
 // addFindings shows what would stop an automatic resend. Unless keys matter, the sample stands for all the errors.
-func (s preflightSummary) addFindings(ctx, asking context.Context, sample es.Error) error {
+func (s preflightSummary) addFindings(ctx, brokerCtx context.Context, sample es.Error) error {
 	plan := resending.Plan{Cluster: s.Cluster, Topic: s.Topic, Messages: []resending.Message{s.message(sample)}}
 	var groupsErr, keysErr error
-	if s.Topic == sample.Event.Topic && s.sender.Preflight.ChecksKeys(asking, s.Cluster, s.Topic) {
-		messages, all, err := s.messages(ctx, asking)
+	if s.Topic == sample.Event.Topic && s.sender.Preflight.ChecksKeys(brokerCtx, s.Cluster, s.Topic) {
+		messages, all, err := s.messages(ctx, brokerCtx)
 		if err != nil {
 			return err
 		}
@@ -289,7 +290,7 @@ func (s preflightSummary) addFindings(ctx, asking context.Context, sample es.Err
 			plan.Messages = messages
 		}
 	}
-	for _, found := range s.sender.Preflight.Check(asking, plan) {
+	for _, found := range s.sender.Preflight.Check(brokerCtx, plan) {
 		s.OtherGroups, s.RepeatingGroups = union(s.OtherGroups, found.OtherGroups), union(s.RepeatingGroups, found.RepeatingGroups)
 		s.Compacted = found.Compacted
 		if found.Stale {

@@ -38,7 +38,7 @@ func (b *Backend) intakeOf(letter intake.DeadLetter) (ClusterIntake, bool) {
 
 // Reactivate puts dead letters back on their error topic, in order. It stops at the first that cannot go.
 func (o Operator) Reactivate(ctx context.Context, s LetterSelection) error {
-	return o.settleLetters(ctx, s, access.Resend, es.ActionReactivateDeadLetter, func(id string, record es.Record) error {
+	return o.handleLetters(ctx, s, access.Resend, es.ActionReactivateDeadLetter, func(id string, record es.Record) error {
 		return o.reactivate(ctx, id, record, s)
 	})
 }
@@ -60,7 +60,8 @@ func (b *Backend) reactivate(ctx context.Context, id string, record es.Record, s
 	}
 	cluster := b.Sender.Clusters[origin.Cluster]
 	if letter.ReferenceOnly {
-		if letter.Record, err = broker.ReadOriginal(ctx, cluster, letter.Record); err != nil {
+		letter.Record, err = broker.ReadOriginal(ctx, cluster, letter.Record)
+		if err != nil {
 			return conflict("Dead letter %s is only a reference, and its record cannot be read: %v.", id, err)
 		}
 	}
@@ -68,21 +69,23 @@ func (b *Backend) reactivate(ctx context.Context, id string, record es.Record, s
 	if err != nil {
 		return unreadableLetter(id, err)
 	}
-	stray := !origin.ErrorTopics.Has(report.Topic)
-	if stray {
+	moved := !origin.ErrorTopics.Has(report.Topic)
+	if moved {
 		all, err := cluster.Topics(ctx, origin.ErrorTopics)
 		if len(all) == 0 {
-			return kafkaProblem(cmp.Or(err, errors.New("there is no error topic")))
+			return brokerRefusal(cmp.Or(err, errors.New("there is no error topic")))
 		}
 		report.Topic = all[0]
 	}
 	add := func(key, value string) {
-		if value = strings.TrimSpace(value); value != "" {
+		value = strings.TrimSpace(value)
+		if value != "" {
 			report.Headers = append(slices.Clip(report.Headers), es.Header{Key: key, Value: []byte(value)})
 		}
 	}
 	event, err := origin.Decoder.Read(ctx, report)
-	if noReport := err != nil && !errors.Is(err, failure.ErrUnavailable) || event.Format == failure.FormatStated; noReport && strings.TrimSpace(s.Topic) != "" {
+	noReport := err != nil && !errors.Is(err, failure.ErrUnavailable) || event.Format == failure.FormatStated
+	if noReport && strings.TrimSpace(s.Topic) != "" {
 		add("ehs-topic", s.Topic)
 		add("ehs-service", s.Service)
 		event, err = origin.Decoder.Read(ctx, report)
@@ -90,31 +93,37 @@ func (b *Backend) reactivate(ctx context.Context, id string, record es.Record, s
 	if err != nil {
 		return unreadableLetter(id, err)
 	}
-	if stray {
-		if err := checkStray(ctx, id, origin.Decoder, report, event); err != nil {
+	if moved {
+		if err := checkMoved(ctx, id, origin.Decoder, report, event); err != nil {
 			return err
 		}
 	}
 	if event.ID == "" { // so that it is stored once, however often it is reactivated
 		add(intake.HeaderReportID, identity.Report("", "", record).String())
 	}
-	if err := cluster.Send(ctx, report.Topic, []es.Record{report})[0].Err; broker.TooLarge(err) {
+	err = cluster.Send(ctx, report.Topic, []es.Record{report})[0].Err
+	if broker.TooLarge(err) {
 		return conflict("Dead letter %s is too large for %s.", id, report.Topic)
-	} else if err != nil {
-		return kafkaProblem(err)
+	}
+	if err != nil {
+		return brokerRefusal(err)
 	}
 	return nil
 }
 
-// checkStray refuses a letter that would take its origin or its service from the source of a topic that it never lay on.
-func checkStray(ctx context.Context, id string, reader intake.Decoder, report es.Record, stated failure.MessageProcessingFailedEvent) error {
+// checkMoved is for a letter that goes to another error topic than it came from.
+// It refuses the letter if that topic's entry in EHS_SOURCES would change its origin or its service.
+func checkMoved(
+	ctx context.Context, id string, reader intake.Decoder, report es.Record, stated failure.MessageProcessingFailedEvent,
+) error {
 	reader.Sources = nil
 	own, err := reader.Read(ctx, report)
 	if err != nil {
 		return unreadableLetter(id, err)
 	}
 	if own.Original.Topic != stated.Original.Topic || own.Failure.Service != stated.Failure.Service || own.Targeted != stated.Targeted {
-		return conflict("Dead letter %s came from no present error topic, and on %s EHS_SOURCES would misname it. Add its topic to the error topics.", id, report.Topic)
+		return conflict("Dead letter %s came from no present error topic, and on %s EHS_SOURCES would misname it. "+
+			"Add its topic to the error topics.", id, report.Topic)
 	}
 	return nil
 }
@@ -138,7 +147,7 @@ type reactivation struct {
 // ReactivateOldest has up to limit dead letters reactivated in the background, in place of an
 // earlier such request. Those that would come straight back stay on the list.
 func (o Operator) ReactivateOldest(ctx context.Context, limit int) error {
-	if err := o.everywhere(access.Resend); err != nil {
+	if err := o.requireForAllServices(access.Resend); err != nil {
 		return err
 	}
 	if o.Sender.ObserveOnly {
@@ -162,7 +171,8 @@ func (o Operator) ReactivateOldest(ctx context.Context, limit int) error {
 func (b *Backend) RunReactivation(ctx context.Context) (err error) {
 	for more := true; more && err == nil; {
 		_, err = database.ChangeDocument(ctx, b.Store, reactivationDocument, func(r *reactivation) (bool, error) {
-			if more = r.Left > 0 && len(r.Spans) > 0; !more {
+			more = r.Left > 0 && len(r.Spans) > 0
+			if !more {
 				return false, nil
 			}
 			return true, b.reactivatePage(ctx, r)
@@ -192,8 +202,10 @@ func (b *Backend) reactivatePage(ctx context.Context, r *reactivation) error {
 			done = append(done, record)
 		}
 	}
-	if r.Left, span.From = r.Left-len(done), max(next, span.From+1); span.From >= span.To {
+	r.Left -= len(done)
+	span.From = max(next, span.From+1)
+	if span.From >= span.To {
 		r.Spans = r.Spans[1:]
 	}
-	return b.markLetters(ctx, done...)
+	return b.markHandled(ctx, done...)
 }

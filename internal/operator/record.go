@@ -48,7 +48,8 @@ func (b *Bytes) UnmarshalJSON(data []byte) error {
 		Text   *string
 		Base64 []byte
 	}
-	switch err := json.Unmarshal(data, &given); {
+	err := json.Unmarshal(data, &given)
+	switch {
 	case err == nil && given == nil:
 		*b = nil
 	case err != nil || (given.Text == nil) == (given.Base64 == nil):

@@ -76,7 +76,7 @@ func (sc *scanner) matches(ctx context.Context, s search, stored, shown es.Error
 
 // inPayload looks for the words in the message, in what an operator sent in its place, and in the decoded message.
 func (sc *scanner) inPayload(ctx context.Context, words string, stored, shown es.Error) (bool, error) {
-	if recordContains(&shown.Event.Record, words) || recordContains(shown.Edited, words) {
+	if recordContains(shown.Event.Record, words) || shown.Edited != nil && recordContains(*shown.Edited, words) {
 		return true, nil
 	}
 	decoding, _ := sc.decode(ctx, sc.session, stored, payload.Style{})
@@ -92,19 +92,21 @@ func (sc *scanner) inPayload(ctx context.Context, words string, stored, shown es
 		"An operation waits for the registry, unless you cancel it.", stored.ID)
 }
 
-func recordContains(r *es.Record, words string) bool {
+func recordContains(r es.Record, words string) bool {
 	inHeader := func(h es.Header) bool { return containsFold(string(h.Value), words) }
-	return r != nil && (containsFold(string(r.Key), words) || containsFold(string(r.Value), words) || slices.ContainsFunc(r.Headers, inHeader))
+	return containsFold(string(r.Key), words) || containsFold(string(r.Value), words) || slices.ContainsFunc(r.Headers, inHeader)
 }
 
 func containsFold(s, part string) bool {
 	return strings.Contains(strings.ToLower(s), strings.ToLower(part))
 }
 
-// cursorOf knows the orders of parseSort, and that by id.
+// cursorOf has a Value only for the orders of parseSort, and that by id.
 func cursorOf(e es.Error, order p.Field) p.Cursor {
-	cursor := p.Cursor{ID: e.ID, Value: e.ID}
+	cursor := p.Cursor{ID: e.ID}
 	switch order {
+	case "", p.ID:
+		cursor.Value = e.ID
 	case p.State:
 		cursor.Value = e.State
 	case p.CreatedAt:

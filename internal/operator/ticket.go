@@ -34,7 +34,7 @@ type Tickets struct {
 
 // ticketClaim lets one request at a time ask the tracker for a group's ticket.
 type ticketClaim struct {
-	// ID is the next ticket's, if the group has had one.
+	// ID identifies the next ticket to the tracker. It is zero for the first, which uses the group's id.
 	ID    uuid.UUID `json:"id,omitzero"`
 	Until time.Time `json:"until,omitzero"`
 
@@ -62,7 +62,8 @@ func (o Operator) CreateTicket(ctx context.Context, id uuid.UUID) error {
 		o.Log.Warn("the tracker failed", zap.Stringer("group", g.ID), zap.Error(err))
 		reason := strings.TrimSuffix(text.Cut(o.maskText(err.Error(), g.Service), 1000), ".")
 		if _, refused := errors.AsType[*tasks.Refusal](err); !refused {
-			return Refuse(TrackerFailed, "The ticket was not confirmed: %s. Try again in two minutes; if it exists by then, it is linked.", reason)
+			const advice = "Try again in two minutes; if it exists by then, it is linked."
+			return Refuse(TrackerFailed, "The ticket was not confirmed: %s. %s", reason, advice)
 		}
 		o.release(ctx, claim)
 		return Refuse(TrackerFailed, "No ticket was created: %s.", reason)
@@ -72,7 +73,8 @@ func (o Operator) CreateTicket(ctx context.Context, id uuid.UUID) error {
 		return err
 	}
 	claim.ID = uuid.New()
-	if o.release(ctx, claim); kept != number {
+	o.release(ctx, claim)
+	if kept != number {
 		return conflict("The ticket %s was created, but someone has given this group the ticket %s meanwhile.",
 			o.maskText(number, g.Service), o.maskText(kept, g.Service))
 	}
@@ -81,7 +83,8 @@ func (o Operator) CreateTicket(ctx context.Context, id uuid.UUID) error {
 
 func (o Operator) claimTicket(ctx context.Context, id uuid.UUID) (g es.Group, claim ticketClaim, err error) {
 	// The claim is read first, so that a ticket which is recorded after our look at the group makes our claim fail.
-	if claim.stored, err = o.Store.Document(ctx, "ticket/"+id.String()); err == nil && claim.stored.Version > 0 {
+	claim.stored, err = o.Store.Document(ctx, "ticket/"+id.String())
+	if err == nil && claim.stored.Version > 0 {
 		err = json.Unmarshal(claim.stored.Value, &claim)
 	}
 	if err == nil {
@@ -112,18 +115,18 @@ func (o Operator) saveClaim(ctx context.Context, claim ticketClaim) error {
 	return err
 }
 
-// release may fail, since a claim expires anyway.
+// release ignores a failure, since a claim expires anyway.
 func (o Operator) release(ctx context.Context, claim ticketClaim) {
 	claim.Until = time.Time{}
 	_ = o.saveClaim(ctx, claim)
 }
 
-// describeTicket masks whoever asks, since others will read the ticket.
+// describeTicket masks the texts even for an operator who may see them, since others will read the ticket.
 func (o Operator) describeTicket(ctx context.Context, g es.Group) (tasks.Ticket, error) {
 	inGroup := p.Filter{p.Is(p.GroupID, g.ID)}
 	first, err := o.Store.Find(ctx, p.Query{Filter: inGroup, OrderBy: p.FailedAt, Limit: 1, Content: true})
-	tallies, uncounted := o.Store.Count(ctx, p.CountQuery{Filter: inGroup})
-	if err = cmp.Or(err, uncounted); err != nil {
+	tallies, errCount := o.Store.Count(ctx, p.CountQuery{Filter: inGroup})
+	if err = cmp.Or(err, errCount); err != nil {
 		return tasks.Ticket{}, err
 	}
 	ticket := o.Tickets.Factory.Ticket(g)
@@ -156,7 +159,8 @@ func (o Operator) recordTicket(ctx context.Context, g es.Group, number string) (
 		if err != nil || len(updated) > 0 {
 			return g.Ticket, err
 		}
-		if g, err = o.loadGroup(ctx, g.ID, access.EditGroups); err != nil {
+		g, err = o.loadGroup(ctx, g.ID, access.EditGroups)
+		if err != nil {
 			return "", err
 		}
 	}

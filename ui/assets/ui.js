@@ -24,22 +24,24 @@ function showTimes() {
     time.title = full.format(date);
     time.textContent = { ago: ago(date), short: short.format(date) }[time.dataset.style ?? ""] ?? time.title;
   }
-  for (const bar of all("title[data-from]")) bar.textContent = `${bar.dataset.count} from ${short.format(new Date(bar.dataset.from ?? ""))}`;
+  for (const bar of all("title[data-from]")) {
+    bar.textContent = `${bar.dataset.count} from ${short.format(new Date(bar.dataset.from ?? ""))}`;
+  }
 }
 
 // Selection
 
-const ticks = () => inputs("#list tbody input[name=id]");
-const everything = () => inputs("#list input[name=all]")[0];
-const selecting = () => ticks().some((tick) => tick.checked) || everything()?.checked;
-let lastTick = -1;
+const rowBoxes = () => inputs("#list tbody input[name=id]");
+const allMatchingBox = () => inputs("#list input[name=all]")[0];
+const selecting = () => rowBoxes().some((box) => box.checked) || allMatchingBox()?.checked;
+let lastClicked = -1;
 
 function showSelection() {
-  const count = ticks().filter((tick) => tick.checked).length;
-  for (const label of all("#selected")) label.textContent = count && !everything()?.checked ? `${count} selected` : "";
+  const count = rowBoxes().filter((box) => box.checked).length;
+  for (const label of all("#selected")) label.textContent = count && !allMatchingBox()?.checked ? `${count} selected` : "";
   for (const button of all("#list [data-needs-selection]")) button.toggleAttribute("disabled", !selecting());
   for (const page of inputs("#page")) {
-    page.checked = count === ticks().length;
+    page.checked = count === rowBoxes().length;
     page.indeterminate = count > 0 && !page.checked;
   }
   showLive();
@@ -47,12 +49,12 @@ function showSelection() {
 
 /** @type {(box: HTMLInputElement, range: boolean) => void} */
 function select(box, range) {
-  const index = ticks().indexOf(box);
-  const from = range && lastTick >= 0 ? lastTick : index;
-  const affected = index < 0 ? ticks() : ticks().slice(Math.min(from, index), Math.max(from, index) + 1);
-  for (const tick of affected) tick.checked = box.checked;
-  if (!box.checked && everything()) everything().checked = false;
-  lastTick = index;
+  const index = rowBoxes().indexOf(box);
+  const from = range && lastClicked >= 0 ? lastClicked : index;
+  const affected = index < 0 ? rowBoxes() : rowBoxes().slice(Math.min(from, index), Math.max(from, index) + 1);
+  for (const other of affected) other.checked = box.checked;
+  if (!box.checked && allMatchingBox()) allMatchingBox().checked = false;
+  lastClicked = index;
   showSelection();
 }
 
@@ -60,7 +62,7 @@ function select(box, range) {
 
 let paused = false;
 let unreachable = false;
-const busy = () => selecting() || all(":popover-open").length > 0 || !getSelection()?.isCollapsed;
+const interacting = () => selecting() || all(":popover-open").length > 0 || !getSelection()?.isCollapsed;
 
 function showLive() {
   const [button] = all("#live");
@@ -78,19 +80,19 @@ function swapRegions(fresh) {
     const focused = document.activeElement;
     const position = focused ? [...region.querySelectorAll(focusable)].indexOf(focused) : -1;
     region.replaceWith(next);
-    const again = focused?.id ? document.getElementById(focused.id) : next.querySelectorAll(focusable)[position];
-    if (position >= 0 && again instanceof HTMLElement) again.focus({ preventScroll: true });
+    const counterpart = focused?.id ? document.getElementById(focused.id) : next.querySelectorAll(focusable)[position];
+    if (position >= 0 && counterpart instanceof HTMLElement) counterpart.focus({ preventScroll: true });
   }
   document.title = fresh.title;
 }
 
 async function refresh() {
-  if (!paused && !busy() && !document.hidden) {
+  if (!paused && !interacting() && !document.hidden) {
     try {
       const response = await fetch(location.href, { headers: { "X-Refresh": "1" } });
       const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
       unreachable = !response.ok;
-      if (response.ok && !busy() && all("[data-live] :active").length === 0) swapRegions(fresh);
+      if (response.ok && !interacting() && all("[data-live] :active").length === 0) swapRegions(fresh);
     } catch {
       unreachable = true;
     }
@@ -168,7 +170,8 @@ document.addEventListener("click", (event) => {
   }
   if (target.id === "theme") {
     const dark = localStorage.theme ? localStorage.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-    document.documentElement.dataset.theme = localStorage.theme = dark ? "light" : "dark";
+    localStorage.theme = dark ? "light" : "dark";
+    document.documentElement.dataset.theme = localStorage.theme;
   }
 });
 
@@ -182,8 +185,10 @@ all("#filters")[0]?.addEventListener("formdata", ({ formData }) => {
   for (const name of new Set(formData.keys())) if (formData.getAll(name).join("") === "") formData.delete(name);
 });
 
-// What is sent must be what was reviewed.
-all("#edit")[0]?.addEventListener("input", ({ target }) => /** @type {HTMLInputElement} */ (target).name !== "reason" && all("#review")[0]?.remove());
+// A change removes the review and its button, so that only what was reviewed can be sent.
+all("#edit")[0]?.addEventListener("input", ({ target }) => {
+  if (/** @type {HTMLInputElement} */ (target).name !== "reason") all("#review")[0]?.remove();
+});
 
 for (const input of inputs("[data-time]").filter(({ value }) => /^\d{4}-.*Z$/.test(value))) {
   input.value = new Date(input.value).toLocaleString("sv"); // the one locale that writes 2026-03-01 14:30:00

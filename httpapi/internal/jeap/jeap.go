@@ -134,7 +134,8 @@ func body[T any](c call) (value T, err error) {
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return value, err
 	}
-	if raw = bytes.TrimSpace(raw); err == nil && (len(raw) == 0 || string(raw) == "null") {
+	raw = bytes.TrimSpace(raw)
+	if err == nil && (len(raw) == 0 || string(raw) == "null") {
 		return value, errNoBody
 	}
 	if err == nil {

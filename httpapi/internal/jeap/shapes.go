@@ -48,8 +48,9 @@ func errorOf(e operator.Entry) errorShape {
 	shape := errorShape{
 		ID: e.ID, Timestamp: timestamp(cmp.Or(e.Failure.FailedAt, e.CreatedAt)), ErrorState: e.State,
 		ErrorMessage: nullable(e.Failure.Message), ErrorCode: shortCode(e.Failure.Code), ErrorPublisher: e.Failure.Service,
-		EventName: e.Event.Type, EventID: e.Event.ID, EventPublisher: e.Event.Publisher, EventTimestamp: timestamp(cmp.Or(e.Event.PublishedAt, e.Event.Timestamp)),
-		TraceID: nullable(e.Failure.TraceID), ClosingReason: e.ClosingReason,
+		EventName: e.Event.Type, EventID: e.Event.ID, EventPublisher: e.Event.Publisher,
+		EventTimestamp: timestamp(cmp.Or(e.Event.PublishedAt, e.Event.Timestamp)),
+		TraceID:        nullable(e.Failure.TraceID), ClosingReason: e.ClosingReason,
 		ErrorGroupID: nullable(e.GroupID), TicketNumber: nullable(e.Ticket), FreeText: nullable(e.Notes),
 		JeapCert: nullable(fmt.Sprintf("% X", certificate)), Signed: signed, CanRetry: e.CanResend, CanDelete: e.CanClose,
 	}
@@ -112,8 +113,8 @@ type groupShape struct {
 
 func groupOf(g operator.OpenGroup) groupShape {
 	return groupShape{
-		ErrorGroupID: g.ID, ErrorCount: g.Open, ErrorEvent: g.MessageType, ErrorPublisher: g.Service, ErrorCode: g.Code, ErrorMessage: g.Title,
-		FirstErrorAt: timestamp(g.First), LatestErrorAt: timestamp(g.Latest),
+		ErrorGroupID: g.ID, ErrorCount: g.Open, ErrorEvent: g.MessageType, ErrorPublisher: g.Service, ErrorCode: g.Code,
+		ErrorMessage: g.Title, FirstErrorAt: timestamp(g.First), LatestErrorAt: timestamp(g.Latest),
 		TicketNumber: nullable(g.Ticket), FreeText: nullable(g.Notes), StackTraceHash: nullable(g.Fingerprint),
 	}
 }
