@@ -15,9 +15,7 @@ import (
 
 func startDemo(t *testing.T) (url string) {
 	program := filepath.Join(t.TempDir(), "demo")
-	build := exec.Command("go", "build", "-o", program, "./examples/demo")
-	build.Dir = ".."
-	ok(t, build.Run())
+	ok(t, servers.Build(t.Context(), "..", program, "./examples/demo"))
 	addrs, err := servers.FreeAddrs(1)
 	ok(t, err)
 	demo, err := servers.Start(exec.Command(program, "-addr", addrs[0]), program+".log", func() error {
@@ -33,6 +31,7 @@ func startDemo(t *testing.T) (url string) {
 }
 
 func TestEveryPageOfTheDemo(t *testing.T) {
+	t.Parallel()
 	url, b := startDemo(t), openBrowser(t)
 	b.open(url)
 	b.see("Regressed")

@@ -72,6 +72,7 @@ func printed[T any](j jvm, prefix string) (values []T) {
 }
 
 func TestSpringFilterSkipsResendsForOtherServices(t *testing.T) {
+	t.Parallel()
 	s := newSystem(t)
 	const target = "jeap_eh_target_service="
 	own, here := target+s.orders+"-billing", "ehs-resend-topic="+s.orders
@@ -109,6 +110,7 @@ func TestSpringFilterSkipsResendsForOtherServices(t *testing.T) {
 }
 
 func TestJavaConsumerOnTheNewGroupProtocol(t *testing.T) {
+	t.Parallel()
 	s := newSystem(t)
 	group := s.name + "-billing"
 	consumer := s.newProtocolConsumer(group, s.orders)

@@ -28,6 +28,7 @@ import (
 )
 
 func TestJeapEventsFromApacheAvro(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		framings []string
 		settings func(t *testing.T, registryURL string) []string
@@ -36,6 +37,7 @@ func TestJeapEventsFromApacheAvro(t *testing.T) {
 		"glue":      {[]string{"glue", "glue-zlib"}, glueSettings},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			s, schemas := newSystem(t), srfake.New()
 			t.Cleanup(schemas.Close)
 			var lookups atomic.Int32
@@ -106,6 +108,7 @@ func glueSettings(t *testing.T, registryURL string) []string {
 }
 
 func TestApacheAvroReadsOurJeapEvent(t *testing.T) {
+	t.Parallel()
 	s, schemas := newSystem(t), srfake.New()
 	t.Cleanup(schemas.Close)
 	client, err := registry.NewConfluent(registry.ConfluentConfig{URL: schemas.URL()})

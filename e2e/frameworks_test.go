@@ -84,6 +84,7 @@ func (f framework) feed(t *testing.T, topic string) (want []failed) {
 
 // The dead letters are there before the instance starts, as they are for a team that adopts it.
 func TestJavaFrameworksDeadLettersAreReadAndResent(t *testing.T) {
+	t.Parallel()
 	s := newSystem(t)
 	args, want := []string{"ehs.Services"}, map[string][]failed{}
 	for _, f := range frameworks {
@@ -127,6 +128,7 @@ func TestJavaFrameworksDeadLettersAreReadAndResent(t *testing.T) {
 }
 
 func TestSpringsBase64IsUndoneWhenTheOriginalIsGone(t *testing.T) {
+	t.Parallel()
 	s := newSystem(t)
 	original := produce(t, s.orders, garbage)[0]
 	spring := s.java("ehs.Services", "spring="+s.orders)

@@ -71,6 +71,7 @@ func (s *system) watermill(poisonTopic string) *watermillService {
 }
 
 func TestWatermillsPoisonQueueIsReadAndResent(t *testing.T) {
+	t.Parallel()
 	s := newSystem(t)
 	in, service := s.serve(), s.watermill(s.errorTopic)
 	original := order

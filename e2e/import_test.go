@@ -141,6 +141,7 @@ func (l legacy) same(what string, got, want []any) {
 }
 
 func TestImportCopiesEverything(t *testing.T) {
+	t.Parallel()
 	l := newLegacy(t, jeapFirstVersion, jeapLaterVersions)
 	for _, state := range es.States() {
 		l.sql(fmt.Sprintf("SELECT fail('%s', '%[1]s', 'm-%[1]s')", state))
@@ -213,6 +214,7 @@ func TestImportCopiesEverything(t *testing.T) {
 }
 
 func TestASecondImportKeepsTheChangesOfBothSides(t *testing.T) {
+	t.Parallel()
 	l := newLegacy(t, jeapFirstVersion, jeapLaterVersions)
 	l.sql(`SELECT fail('ours', 'PERMANENT', 'm1'), fail('theirs', 'PERMANENT', 'm2'), fail('erased', 'PERMANENT', 'm3');
 		INSERT INTO error_group VALUES (id('g'), 'BANK', 'OrderPlaced', 'billing', 'down', 'a', 'OPS-1', 'old', now()),
@@ -247,6 +249,7 @@ func (f auditDroppingStore) Add(ctx context.Context, batch p.Batch) ([]uuid.UUID
 }
 
 func TestImportOfAnOldVersionAndWhatItRefuses(t *testing.T) {
+	t.Parallel()
 	l := newLegacy(t, jeapFirstVersion)
 	l.sql("SELECT fail('old', 'PERMANENT', 'm')")
 	l.imports(true, "", "errors 1 1", "groups 0 0")
@@ -298,6 +301,7 @@ func (l legacy) report(name, message string) {
 }
 
 func TestImportedErrorsAreResentAndLinked(t *testing.T) {
+	t.Parallel()
 	l := newLegacy(t, jeapFirstVersion, jeapLaterVersions)
 	l.sql(`SELECT fail('pending', 'TEMPORARY_RETRY_PENDING', 'due'), fail('first', 'TEMPORARY_RETRIED', 'again'), fail('second',
 			'TEMPORARY_RETRIED', 'again');

@@ -59,11 +59,14 @@ func publish(t *testing.T) folder {
 		"GIT_CONFIG_GLOBAL=" + filepath.Join(dir, "gitconfig"),
 		fmt.Sprintf("GOPROXY=file://%s/proxy,file://%s/cache/download", dir, source.sh(t, "go env GOMODCACHE")),
 	}}
-	f.sh(t, "cd ehs; git init -q -b main; git add .; git -c user.name=test -c user.email=test@example.org commit -qm test")
+	// With the tag, git and the zip give the same version, so the compiler's cache serves both.
+	f.sh(t, `cd ehs; git init -q -b main; git add .; git -c user.name=test -c user.email=test@example.org commit -qm test
+		git tag `+database.Release)
 	return f
 }
 
 func TestTheLibraryIsInstalledInAnEmptyFolder(t *testing.T) {
+	t.Parallel()
 	published := publish(t)
 	readme, err := os.ReadFile("../README.md")
 	ok(t, err)
@@ -81,7 +84,11 @@ func TestTheLibraryIsInstalledInAnEmptyFolder(t *testing.T) {
 		ok(t, os.Mkdir(shop.dir, 0o700))
 		ok(t, os.WriteFile(filepath.Join(shop.dir, "main.go"), wholeMain, 0o600))
 		t.Run("from a "+way.name, func(t *testing.T) {
-			shop.sh(t, "go mod init example.org/shop; "+way.install+"; go mod tidy; go build")
+			// Each way must fetch the library itself.
+			for _, cached := range []string{library + "@" + database.Release, "cache/download/" + library} {
+				ok(t, os.RemoveAll(filepath.Join(published.dir, "modules", cached)))
+			}
+			shop.sh(t, "go mod init example.org/shop; "+way.install+"; go mod tidy; go build -ldflags=-s")
 			s := newSystem(t)
 			in := s.serveMain(filepath.Join(shop.dir, "shop"), "")
 			s.reportTemporary()
@@ -93,7 +100,7 @@ func TestTheLibraryIsInstalledInAnEmptyFolder(t *testing.T) {
 	}
 
 	ok(t, os.CopyFS(shop.dir, os.DirFS("outside")))
-	shop.sh(t, "go mod tidy; go build -o bin/ ./replaced ./mounted")
+	shop.sh(t, "go mod tidy; go build -ldflags=-s -o bin/ ./replaced ./mounted")
 	t.Run("all four interfaces are replaced", func(t *testing.T) { testReplaced(newSystem(t), filepath.Join(shop.dir, "bin/replaced")) })
 	t.Run("the handler is mounted", func(t *testing.T) { testMounted(newSystem(t), filepath.Join(shop.dir, "bin/mounted")) })
 

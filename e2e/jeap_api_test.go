@@ -7,18 +7,12 @@ import (
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/testkit/scenario"
-	"github.com/ehs/ehs/persistence"
-	"github.com/ehs/ehs/persistence/postgres"
 )
 
-func TestJEAPRoutes(t *testing.T) {
-	scenario.RunJEAPRoutes(t, scenario.Environment{Brokers: []string{kafka.Addr}, Database: func(t *testing.T) scenario.Database {
-		_, url := newDatabase(t)
-		return scenario.Database{Open: func() (persistence.Store, error) { return postgres.Open(persistence.Config{URL: url}) }}
-	}})
-}
+func TestJEAPRoutes(t *testing.T) { scenario.RunJEAPRoutes(t, realServers()) }
 
 func TestJEAPRoutesShowTimesInTheServersZone(t *testing.T) {
+	t.Parallel()
 	s := newSystem(t)
 	in := s.serve("TZ=Europe/Zurich", "EHS_HTTP_BASE_PATH=/error-handling")
 	s.kcat("v", "-P", "-t", s.errorTopic, "-H", "ehs-topic="+s.orders, "-H", "ehs-failed-at=2025-07-01T22:30:00Z")

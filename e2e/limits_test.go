@@ -77,6 +77,7 @@ func glueFrame(parts ...[]byte) []byte {
 }
 
 func TestInputPastTheLimitsIsKeptAndIntakeGoesOn(t *testing.T) {
+	t.Parallel()
 	s := newSystem(t)
 	in, checkMemory := s.serveWithin(1024, "GOMEMLIMIT=768MiB", "EHS_AUTH=basic", "EHS_BASIC_USERS=anna:pw",
 		"EHS_ACCESS_RULES=user=anna permissions=view", "EHS_REDACT_FIELDS=pin")
@@ -146,6 +147,7 @@ func TestInputPastTheLimitsIsKeptAndIntakeGoesOn(t *testing.T) {
 }
 
 func TestABatchThatInflatesPastTheLimitWaitsOnItsTopic(t *testing.T) {
+	t.Parallel()
 	for name, codec := range map[string]kgo.CompressionCodec{"gzip": kgo.GzipCompression(), "zstd": kgo.ZstdCompression()} {
 		t.Run(name, func(t *testing.T) {
 			s := newSystem(t)
@@ -170,6 +172,7 @@ func TestABatchThatInflatesPastTheLimitWaitsOnItsTopic(t *testing.T) {
 }
 
 func TestAnAbortedTransactionIsNotTakenIn(t *testing.T) {
+	t.Parallel()
 	s := newSystem(t)
 	s.serve()
 	plain, transactional := s.batchProducer(), s.batchProducer(kgo.TransactionalID(s.name))

@@ -4,9 +4,9 @@ package e2e
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -21,6 +21,8 @@ var (
 	pg     *servers.Postgres
 	binary string
 )
+
+var large = flag.Bool("large", false, "run the scenarios at their large sizes")
 
 func TestMain(m *testing.M) {
 	if err := runWithServers(m); err != nil {
@@ -42,11 +44,10 @@ func runWithServers(m *testing.M) error {
 	var errKafka, errPostgres, errBuild error
 	var starts sync.WaitGroup
 	starts.Go(func() { kafka, errKafka = servers.StartKafka("jvm/libs", dirs[0]) })
-	starts.Go(func() { pg, errPostgres = servers.StartPostgres(dirs[1]) })
+	// Tests kill the server but not the machine, so what it has written survives without fsync.
+	starts.Go(func() { pg, errPostgres = servers.StartPostgres(dirs[1], "fsync=off") })
 	binary = filepath.Join(dirs[0], "ehs")
-	build := exec.Command("go", "build", "-o", binary, "./cmd/ehs")
-	build.Dir, build.Stderr = "..", os.Stderr
-	errBuild = build.Run()
+	errBuild = servers.Build(context.Background(), "..", binary, "./cmd/ehs")
 	starts.Wait()
 	if err := errors.Join(errKafka, errPostgres, errBuild); err != nil {
 		return err

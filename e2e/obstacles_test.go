@@ -29,6 +29,7 @@ func (in instance) awaitObstacle(t *testing.T, cause, advice string) {
 }
 
 func TestAWrongConnectionIsNamedWithWhatToChange(t *testing.T) {
+	t.Parallel()
 	silent, err := servers.StartProxy(kafka.Addr)
 	ok(t, err)
 	t.Cleanup(silent.Close)

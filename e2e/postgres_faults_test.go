@@ -14,6 +14,7 @@ import (
 )
 
 func TestAConnectionToADemotedServerIsGivenUp(t *testing.T) {
+	t.Parallel()
 	name, url := newDatabase(t)
 	ok(t, openStore(t, persistence.Config{URL: url}).Migrate(t.Context()))
 	store := openStore(t, persistence.Config{URL: url, PoolSize: 1})

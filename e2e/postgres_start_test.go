@@ -88,6 +88,7 @@ func (s start) wantReady() {
 }
 
 func TestDatabaseURLsWorkOrEndTheStart(t *testing.T) {
+	t.Parallel()
 	name, url := newDatabase(t)
 	const odd = "/s3cr3t@ #?:s3cr3t"
 	ok(t, pg.Exec(name, fmt.Sprintf("CREATE USER odd_%s PASSWORD '%s'", name, odd),
@@ -125,6 +126,7 @@ func TestDatabaseURLsWorkOrEndTheStart(t *testing.T) {
 }
 
 func TestTemporaryDatabaseFaultsAtTheStartAreShownAndWaitedOut(t *testing.T) {
+	t.Parallel()
 	name, url := newDatabase(t)
 	file := filepath.Join(t.TempDir(), "password")
 	ok(t, os.WriteFile(file, []byte("/old-s3cr3t\n"), 0o600))
@@ -140,6 +142,7 @@ func TestTemporaryDatabaseFaultsAtTheStartAreShownAndWaitedOut(t *testing.T) {
 }
 
 func TestTheDatabasesCertificateIsChecked(t *testing.T) {
+	t.Parallel()
 	dir, err := os.MkdirTemp("", "ehs-e2e") // unlike t.TempDir, the server's user can reach it
 	ok(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
@@ -174,6 +177,7 @@ func TestTheDatabasesCertificateIsChecked(t *testing.T) {
 const foreign = "ends: the database belongs to another system"
 
 func TestOfTwoSystemsThatStartAtOnceOneEnds(t *testing.T) {
+	t.Parallel()
 	_, url := newDatabase(t)
 	shop, depot := startOn(t, "shop", ehs.Database{URL: url}), startOn(t, "depot", ehs.Database{URL: url})
 	if shop.outcome() == "ok" {
@@ -184,6 +188,7 @@ func TestOfTwoSystemsThatStartAtOnceOneEnds(t *testing.T) {
 }
 
 func TestAnImportRefusesAnotherSystemsDatabase(t *testing.T) {
+	t.Parallel()
 	l := newLegacy(t, jeapFirstVersion)
 	l.sql("SELECT fail('a', 'PERMANENT', 'm')")
 	startOn(t, "shop", ehs.Database{URL: l.databaseURL}).want("ok")
@@ -197,6 +202,7 @@ func TestAnImportRefusesAnotherSystemsDatabase(t *testing.T) {
 }
 
 func TestTheFirstReleasesDatabaseRefusesAnotherSystem(t *testing.T) {
+	t.Parallel()
 	s := newSystem(t)
 	dialects()["postgres"].restore(s, "testdata/stored/v0.1.0/postgres.sql")
 	database := ehs.Database{URL: s.databaseURL}

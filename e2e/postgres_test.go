@@ -36,13 +36,15 @@ func openStore(t testing.TB, config persistence.Config) persistence.Store {
 }
 
 func TestPostgresStore(t *testing.T) {
+	t.Parallel()
 	name, direct := newDatabase(t)
 	pooled, bouncer, err := pg.StartPgBouncer(name)
 	ok(t, err)
-	defer bouncer.Stop(syscall.SIGKILL)
+	t.Cleanup(func() { bouncer.Stop(syscall.SIGKILL) })
 	for way, url := range map[string]string{"direct": direct, "through PgBouncer": pooled} {
 		inNewSchema := func() persistence.Config { return persistence.Config{URL: url, Schema: "Shop-" + uuid.NewString()} }
 		t.Run(way, func(t *testing.T) {
+			t.Parallel()
 			storetest.Run(t, func(t *testing.T) persistence.Store { return openStore(t, inNewSchema()) })
 
 			config := inNewSchema()
@@ -62,6 +64,7 @@ func TestPostgresStore(t *testing.T) {
 }
 
 func TestWholeInstancesThroughPgBouncer(t *testing.T) {
+	t.Parallel()
 	s := newSystem(t)
 	pooled, bouncer, err := pg.StartPgBouncer(s.name)
 	ok(t, err)
@@ -92,6 +95,7 @@ func TestWholeInstancesThroughPgBouncer(t *testing.T) {
 }
 
 func TestAUserWhoOwnsOnlyASchemaCanMigrate(t *testing.T) {
+	t.Parallel()
 	name, _ := newDatabase(t)
 	ok(t, pg.Exec(name, "CREATE USER tenant PASSWORD 'p@ss/word'", "CREATE SCHEMA errors AUTHORIZATION tenant"))
 	store := openStore(t, persistence.Config{
@@ -102,6 +106,7 @@ func TestAUserWhoOwnsOnlyASchemaCanMigrate(t *testing.T) {
 }
 
 func TestARollingUpgradeOnPostgres(t *testing.T) {
+	t.Parallel()
 	name, url := newDatabase(t)
 	store := openStore(t, persistence.Config{URL: url, PoolSize: 1})
 	ok(t, store.Migrate(t.Context()))
@@ -120,6 +125,7 @@ func TestARollingUpgradeOnPostgres(t *testing.T) {
 }
 
 func TestARotatedDatabasePasswordIsRead(t *testing.T) {
+	t.Parallel()
 	name, url := newDatabase(t)
 	file := filepath.Join(t.TempDir(), "password")
 	ok(t, os.WriteFile(file, []byte("outdated\n"), 0o600))
@@ -132,6 +138,7 @@ func TestARotatedDatabasePasswordIsRead(t *testing.T) {
 }
 
 func TestPostgresRejectsOnlyBadData(t *testing.T) {
+	t.Parallel()
 	name, url := newDatabase(t)
 	store := openStore(t, persistence.Config{URL: url})
 	ok(t, store.Migrate(t.Context()))

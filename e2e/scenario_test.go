@@ -9,19 +9,27 @@ import (
 	"github.com/ehs/ehs/persistence/postgres"
 )
 
-func TestScenarios(t *testing.T) {
-	scenario.Run(t, scenario.Environment{Many: 10_000, Brokers: []string{kafka.Addr}, Database: func(t *testing.T) scenario.Database {
-		_, url := newDatabase(t)
-		db, err := sql.Open("pgx", url)
-		ok(t, err)
-		t.Cleanup(func() { _ = db.Close() })
-		return scenario.Database{
-			SQL:  db,
-			Open: func() (persistence.Store, error) { return postgres.Open(persistence.Config{URL: url}) },
-			Stop: func() func() {
-				pg.Crash()
-				return func() { ok(t, pg.Start()) }
-			},
-		}
-	}})
+func TestScenarios(t *testing.T) { scenario.Run(t, realServers()) }
+
+func realServers() scenario.Environment {
+	env := scenario.Environment{Many: 1000, Brokers: []string{kafka.Addr}, Database: scenarioDatabase}
+	if *large {
+		env.Many, env.Exhaustive = 10_000, true
+	}
+	return env
+}
+
+func scenarioDatabase(t *testing.T) scenario.Database {
+	_, url := newDatabase(t)
+	db, err := sql.Open("pgx", url)
+	ok(t, err)
+	t.Cleanup(func() { _ = db.Close() })
+	return scenario.Database{
+		SQL:  db,
+		Open: func() (persistence.Store, error) { return postgres.Open(persistence.Config{URL: url}) },
+		Stop: func() func() {
+			pg.Crash()
+			return func() { ok(t, pg.Start()) }
+		},
+	}
 }

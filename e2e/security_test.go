@@ -54,6 +54,7 @@ func tokenServer(t *testing.T) string {
 }
 
 func TestEachSASLMechanismNamesAWrongPasswordAndPicksUpTheRightOne(t *testing.T) {
+	t.Parallel()
 	for mechanism, complaint := range map[string]string{
 		"plain": "SASL Authentication failed", "SCRAM-SHA-256": "SASL Authentication failed", "scram_sha_512": "SASL Authentication failed",
 		"OAUTHBEARER": "401 Unauthorized invalid_client",

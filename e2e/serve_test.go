@@ -11,6 +11,7 @@ import (
 )
 
 func TestAReportWrittenWithKcatIsStoredAndResent(t *testing.T) {
+	t.Parallel()
 	s := newSystem(t)
 	instances := []instance{s.serve(), s.serve("EHS_RESEND_DELY=1s")}
 	s.awaitLog(instances[1], "the nearest is EHS_RESEND_DELAY")
@@ -34,6 +35,7 @@ func TestAReportWrittenWithKcatIsStoredAndResent(t *testing.T) {
 }
 
 func TestTheOtherInstanceTakesOverFromOneThatIsKilled(t *testing.T) {
+	t.Parallel()
 	s := newSystem(t)
 	first := s.serve()
 	s.reportTemporary()
@@ -45,6 +47,7 @@ func TestTheOtherInstanceTakesOverFromOneThatIsKilled(t *testing.T) {
 }
 
 func TestMigrationAsAStepOfItsOwn(t *testing.T) {
+	t.Parallel()
 	s := newSystem(t)
 	output, err := s.command("serve", "EHS_DATABASE_MIGRATE=false", "EHS_HTTP_ADDR=127.0.0.1:0").CombinedOutput()
 	if err == nil || !strings.Contains(string(output), `run "ehs migrate"`) {
@@ -59,6 +62,7 @@ func TestMigrationAsAStepOfItsOwn(t *testing.T) {
 }
 
 func TestOddQueryValuesCauseNoServerError(t *testing.T) {
+	t.Parallel()
 	s := newSystem(t)
 	in := s.serve()
 	s.kcat("v", "-P", "-t", s.errorTopic, "-H", "ehs-topic="+s.orders)

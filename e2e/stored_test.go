@@ -66,6 +66,7 @@ func dialects() map[string]dialect {
 }
 
 func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
+	t.Parallel()
 	releases, err := filepath.Glob("testdata/stored/v*")
 	ok(t, err)
 	present := t.TempDir()

@@ -41,6 +41,7 @@ func (s *system) behindIngress(settings ...string) (public string) {
 }
 
 func TestSignInSearchEditEraseAndBulkActionsInTheBrowser(t *testing.T) {
+	t.Parallel()
 	const markup = `<img src=x onerror="document.title='run'">`
 	s, issuer := newSystem(t), issuertest.Start(t)
 	issuer.Identity, issuer.Access = issuertest.Claims{"preferred_username": "on-call"}, issuertest.Claims{
@@ -140,6 +141,7 @@ func TestSignInSearchEditEraseAndBulkActionsInTheBrowser(t *testing.T) {
 
 // A browser turns each line end in a text area into CRLF, drops a leading one, and drops those in an input field.
 func TestAnEditInTheBrowserChangesNoOtherByte(t *testing.T) {
+	t.Parallel()
 	s, b := newSystem(t), openBrowser(t)
 	in := s.serve()
 	headers := slices.Concat(awkwardHeaders, headersOf("lines=a\r\nb", "spaces= a  b\t", "=no name", "a\nb=1"))

@@ -28,7 +28,7 @@ type instance struct {
 
 // build makes cmd/ehs of the tree. For profiles it adds a file, so no file of the product changes.
 func (r *rig) build(ctx context.Context) error {
-	args := []string{"build", "-o", filepath.Join(r.dir, "ehs")}
+	args := []string{"./cmd/ehs"}
 	if r.profiles != "" {
 		here, errHere := os.Getwd()
 		overlay := filepath.Join(r.dir, "overlay.json")
@@ -38,14 +38,9 @@ func (r *rig) build(ctx context.Context) error {
 		if err := errors.Join(errHere, os.WriteFile(overlay, added, 0o600), os.MkdirAll(r.profiles, 0o750)); err != nil {
 			return err
 		}
-		args = append(args, "-overlay", overlay)
+		args = []string{"-overlay", overlay, "./cmd/ehs"}
 	}
-	build := exec.CommandContext(ctx, "go", append(args, "./cmd/ehs")...)
-	build.Dir = "../.."
-	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("build cmd/ehs: %w\n%s", err, output)
-	}
-	return nil
+	return servers.Build(ctx, "../..", filepath.Join(r.dir, "ehs"), args...)
 }
 
 // onInstance starts a process for a measure, without waiting for it to be ready, and stops it in good order.

@@ -74,7 +74,10 @@ func TestShort(t *testing.T) {
 	t.Run("the checker sees each kind of damage", func(t *testing.T) { damage(t, faultless) })
 
 	ok(t, all(func() (err error) {
-		brokenVerdict, err = broken.finish(ctx, short(0, 0))
+		// A resend counts as consumed only once intake's bookmarks are up to date, and the broken build stores none.
+		p := short(0, 0)
+		p.ignoreOutcomes = true
+		brokenVerdict, err = broken.finish(ctx, p)
 		return err
 	}, func() (err error) {
 		faultyVerdict, err = faulty.run(ctx, short(4000, len(kinds)))

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -83,12 +82,7 @@ func (r *rig) close() {
 }
 
 func (r *rig) build(ctx context.Context, program, module string, args ...string) error {
-	build := exec.CommandContext(ctx, "go", append([]string{"build", "-ldflags=-s", "-o", filepath.Join(r.dir, program)}, args...)...)
-	build.Dir = module
-	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("build %s: %w\n%s", program, err, output)
-	}
-	return nil
+	return servers.Build(ctx, module, filepath.Join(r.dir, program), args...)
 }
 
 // createTopic creates a topic with a replica on every node, and a preferred leader.

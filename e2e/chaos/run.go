@@ -20,7 +20,9 @@ type plan struct {
 	gap time.Duration
 	// short avoids waiting for leases: no freeze outlasts one, and those of killed senders are ended early.
 	short bool
-	logf  func(format string, args ...any)
+	// ignoreOutcomes does not wait for the outcomes of resends.
+	ignoreOutcomes bool
+	logf           func(format string, args ...any)
 }
 
 // mostLag is how many records may be unread before the next fault and its messages wait.
@@ -144,6 +146,9 @@ func (s *system) awaitIdle(ctx context.Context, p plan) error {
 			s.endLeases(ctx)
 		}
 		now, err := s.backlog(ctx)
+		if p.ignoreOutcomes {
+			now.Waiting = 0
+		}
 		switch {
 		case err != nil:
 		case now != last:

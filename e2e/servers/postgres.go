@@ -70,7 +70,7 @@ func (p *Postgres) command(program string, args ...string) *exec.Cmd {
 // Start starts the server again after Crash or Kill.
 func (p *Postgres) Start() (err error) {
 	host, port, _ := net.SplitHostPort(p.Addr)
-	server := p.command(filepath.Join(p.bin, "postgres"), "-D", "data", "-h", host, "-p", port, "-k", "", "-c", "max_connections=300")
+	server := p.command(filepath.Join(p.bin, "postgres"), "-D", "data", "-h", host, "-p", port, "-k", "", "-c", "max_connections=500")
 	for _, setting := range p.settings {
 		server.Args = append(server.Args, "-c", setting)
 	}

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -96,8 +95,12 @@ func FreeAddrs(n int) (addrs []string, err error) {
 		if tries > n+1000 {
 			return nil, fmt.Errorf("find a free port: %w", err)
 		}
+		port := 10_000 + rand.IntN(22_000)
+		if err = reserve(port); err != nil {
+			continue
+		}
 		var listener net.Listener
-		listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", 10_000+(portSeed+nextPort.Add(1))%22_000))
+		listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
 		if err == nil {
 			addrs = append(addrs, listener.Addr().String())
 			_ = listener.Close()
@@ -106,11 +109,26 @@ func FreeAddrs(n int) (addrs []string, err error) {
 	return addrs, nil
 }
 
-// Ports are handed out in turn, so that none is given twice before its server listens.
-var (
-	portSeed = rand.Int32N(22_000)
-	nextPort atomic.Int32
-)
+// reserve binds the UDP port of that number until this process ends.
+// So FreeAddrs never hands a port out twice, even in test processes that run side by side.
+func reserve(port int) error {
+	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_DGRAM|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	if err = syscall.Bind(socket, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}}); err != nil {
+		_ = syscall.Close(socket)
+	}
+	return err
+}
+
+// Build compiles a program of the module in dir. The arguments are any flags, and the package.
+// It leaves out the debug information, which takes much of the linker's time.
+func Build(ctx context.Context, dir, program string, args ...string) error {
+	build := exec.CommandContext(ctx, "go", append([]string{"build", "-ldflags=-s", "-o", program}, args...)...)
+	build.Dir = dir
+	return run(build)
+}
 
 func run(cmd *exec.Cmd) error {
 	if output, err := cmd.CombinedOutput(); err != nil {

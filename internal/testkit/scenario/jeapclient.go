@@ -18,8 +18,9 @@ import (
 	"github.com/ehs/ehs/persistence"
 )
 
-// RunJEAPRoutes runs the scenarios of a script that was written for jEAP's service.
+// RunJEAPRoutes runs the scenarios of a script that was written for jEAP's service. It makes t parallel.
 func RunJEAPRoutes(t *testing.T, env Environment) {
+	t.Parallel()
 	issuer := issuertest.Start(t)
 	for name, scenario := range map[string]func(script){
 		"fields": jeapFields, "searches": jeapSearches, "sorts and pages": jeapSortsAndPages, "payloads": jeapPayloads,

@@ -18,6 +18,8 @@ type Environment struct {
 	Brokers []string
 	// Many is the number of errors in the scenarios of a replay, an outage and a shared task.
 	Many int
+	// Exhaustive interrupts the task job at every point, and not only at every fifth.
+	Exhaustive bool
 	// Database returns an empty database.
 	Database func(t *testing.T) Database
 }
@@ -32,7 +34,8 @@ type Database struct {
 	Stop func() (start func())
 }
 
-// Run runs every scenario.
+// Run runs every scenario. Those that stop the database come first, one at a time.
+// Then it makes t parallel, so the others run beside the caller's other parallel tests.
 func Run(t *testing.T, env Environment) {
 	run := func(t *testing.T, parallel bool, scenarios ...func(*world)) {
 		for _, scenario := range scenarios {
@@ -46,6 +49,7 @@ func Run(t *testing.T, env Environment) {
 		}
 	}
 	t.Run("alone", func(t *testing.T) { run(t, false, databaseOutageLosesNothing, resendThroughADatabaseOutageIsSentOnce) })
+	t.Parallel()
 	t.Run("together", func(t *testing.T) {
 		run(t, true,
 			resendIsByteExact, resendKeepsItsPartition, resendToAMissingPartitionGoesByItsKey, invalidTextIsStoredWithItsBatch,

@@ -74,12 +74,12 @@ func (w *world) interrupted(manager tasks.TaskManager, hook func(int) error) *ta
 	return job
 }
 
-// sample chooses all cases where Many is large, as it is on PostgreSQL, and else every fifth.
+// sample chooses every fifth case, or all in an exhaustive run.
 func (w *world) sample() (chosen func() bool) {
 	cases := 0
 	return func() bool {
 		cases++
-		return w.many >= 10_000 || cases%5 == 0
+		return w.exhaustive || cases%5 == 0
 	}
 }
 

@@ -1,12 +1,10 @@
 package scenario
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -16,7 +14,6 @@ import (
 	"github.com/ehs/ehs"
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/identity"
-	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/metrics"
 	"github.com/ehs/ehs/internal/tasksync"
 	p "github.com/ehs/ehs/persistence"
@@ -134,10 +131,8 @@ func problemsTaskFollowsItsErrors(w *world) {
 	w.equal("distinct ids", len(map[uuid.UUID]bool{created[0].ID: true, regression.TaskID: true, back.TaskID: true}), 3)
 }
 
-// The full number takes too long for every run, so SCENARIO_ERRORS asks for it.
 func manyErrorsOfAProblemShareOneTask(w *world) {
-	n, err := input.Count(cmp.Or(os.Getenv("SCENARIO_ERRORS"), fmt.Sprint(w.many)))
-	w.ok(err)
+	n := 10 * w.many
 	pager, group, steps := newPager(), uuid.New(), 0
 	job := w.interrupted(pager, func(int) error {
 		steps++

@@ -43,7 +43,9 @@ type world struct {
 	kafkaClients
 	system, errorTopic, deadLetterTopic string
 
-	many  int
+	many       int
+	exhaustive bool
+
 	db    Database
 	store persistence.Store
 	ahead atomic.Int64
@@ -53,7 +55,7 @@ type world struct {
 
 func newWorld(t *testing.T, env Environment) *world {
 	system := "s" + uuid.NewString()[:8]
-	w := &world{T: t, many: env.Many, system: system}
+	w := &world{T: t, many: env.Many, exhaustive: env.Exhaustive, system: system}
 	w.errorTopic, w.deadLetterTopic = system+"-messageprocessing-failed", system+"-messageprocessing-deadletter"
 	core, logs := observer.New(zap.InfoLevel)
 	w.log, w.logs = zap.New(core), logs
