@@ -1,10 +1,14 @@
 version: "2"
 linters:
   default: standard
-  enable: [bodyclose, errorlint, gocritic, gosec, misspell, nolintlint, revive, rowserrcheck, unconvert, unparam]
+  enable: [bodyclose, errorlint, gocritic, gosec, lll, misspell, nolintlint, revive, rowserrcheck, unconvert, unparam]
   settings:
     gocritic:
+      enabled-checks: [initClause]
       disabled-checks: [appendAssign]
+    lll:
+      line-length: 140
+      tab-width: 4
   exclusions:
     rules:
       # Tests start programs, call their own servers and make up data.

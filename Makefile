@@ -2,10 +2,10 @@ LINT_VERSION := v2.15.0
 LINT := $(CURDIR)/.tools/$(LINT_VERSION)/golangci-lint
 NODE := .ci/js/node_modules
 
-.PHONY: help demo test fuzz lint e2e chaos chaos-short bench
+.PHONY: help demo test fuzz lint e2e chaos chaos-short bench release-check
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' Makefile
 
 demo: ## Run the demo
 	go run ./examples/demo
@@ -27,8 +27,7 @@ lint: $(LINT) $(NODE) e2e/jvm/classes ## Run the linters and type checkers
 	shellcheck .ci/run
 
 e2e: e2e/jvm/classes $(NODE) ## Run the tests on real Apache Kafka, PostgreSQL, JVM frameworks and Chromium
-	cd e2e && go test -count=1 -parallel 4 -timeout 30m $$(go list ./... | grep -v -e /chaos -e /bench)
-	cd e2e && go test -count=1 ./bench
+	cd e2e && go test -count=1 -parallel 4 -timeout 30m $$(go list ./... | grep -v /chaos)
 
 chaos: e2e/jvm/libs ## Run the fault suite; ARGS takes -seed, -failures, -faults and -gap
 	cd e2e/chaos && go run . $(ARGS)
@@ -38,6 +37,10 @@ chaos-short: e2e/jvm/libs ## Run its short form, and show that its checker can f
 
 bench: e2e/jvm/libs ## Run the benchmark; ARGS takes -only, -runs and -size, and -h lists the rest
 	cd e2e/bench && go run . $(ARGS)
+
+release-check: e2e/jvm/classes $(NODE) ## Run what is too long for CI: the scenarios at their large sizes, fuzzing and the whole fault suite
+	cd e2e && go test -count=1 -parallel 4 -timeout 30m -run TestScenarios . -large
+	$(MAKE) fuzz chaos
 
 $(LINT):
 	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

@@ -14,7 +14,7 @@ func TestScenarios(t *testing.T) { scenario.Run(t, realServers()) }
 func realServers() scenario.Environment {
 	env := scenario.Environment{Many: 1000, Brokers: []string{kafka.Addr}, Database: scenarioDatabase}
 	if *large {
-		env.Many, env.Exhaustive = 10_000, true
+		env.Many, env.Large = 10_000, true
 	}
 	return env
 }

@@ -18,8 +18,8 @@ type Environment struct {
 	Brokers []string
 	// Many is the number of errors in the scenarios of a replay, an outage and a shared task.
 	Many int
-	// Exhaustive interrupts the task job at every point, and not only at every fifth.
-	Exhaustive bool
+	// Large interrupts the task job at every point instead of every fifth, and gives the shared task ten times Many errors.
+	Large bool
 	// Database returns an empty database.
 	Database func(t *testing.T) Database
 }

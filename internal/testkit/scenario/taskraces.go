@@ -74,12 +74,12 @@ func (w *world) interrupted(manager tasks.TaskManager, hook func(int) error) *ta
 	return job
 }
 
-// sample chooses every fifth case, or all in an exhaustive run.
+// sample chooses every fifth case, or all in a large run.
 func (w *world) sample() (chosen func() bool) {
 	cases := 0
 	return func() bool {
 		cases++
-		return w.exhaustive || cases%5 == 0
+		return w.large || cases%5 == 0
 	}
 }
 

@@ -132,7 +132,10 @@ func problemsTaskFollowsItsErrors(w *world) {
 }
 
 func manyErrorsOfAProblemShareOneTask(w *world) {
-	n := 10 * w.many
+	n := w.many
+	if w.large {
+		n *= 10
+	}
 	pager, group, steps := newPager(), uuid.New(), 0
 	job := w.interrupted(pager, func(int) error {
 		steps++

@@ -43,8 +43,8 @@ type world struct {
 	kafkaClients
 	system, errorTopic, deadLetterTopic string
 
-	many       int
-	exhaustive bool
+	many  int
+	large bool
 
 	db    Database
 	store persistence.Store
@@ -55,7 +55,7 @@ type world struct {
 
 func newWorld(t *testing.T, env Environment) *world {
 	system := "s" + uuid.NewString()[:8]
-	w := &world{T: t, many: env.Many, exhaustive: env.Exhaustive, system: system}
+	w := &world{T: t, many: env.Many, large: env.Large, system: system}
 	w.errorTopic, w.deadLetterTopic = system+"-messageprocessing-failed", system+"-messageprocessing-deadletter"
 	core, logs := observer.New(zap.InfoLevel)
 	w.log, w.logs = zap.New(core), logs
