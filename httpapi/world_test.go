@@ -114,7 +114,8 @@ func (w world) conforms(request *http.Request, a answer) error {
 		Title, Detail string
 		Status        int
 	}
-	if _ = json.Unmarshal(a.body, &problem); a.status >= 400 &&
+	_ = json.Unmarshal(a.body, &problem)
+	if a.status >= 400 &&
 		(a.header.Get("Content-Type") != "application/problem+json" ||
 			problem.Status != a.status || problem.Title == "" || problem.Detail == "") {
 		return fmt.Errorf("the %d is no problem: %s", a.status, a.body)

@@ -62,7 +62,8 @@ func (r *rig) start(ctx context.Context) (err error) {
 		r.postgres, err = servers.StartPostgres(database, settings...)
 		return err
 	})
-	if err = starts.Wait(); r.kafka != nil {
+	err = starts.Wait()
+	if r.kafka != nil {
 		r.onClose(r.kafka.Stop)
 	}
 	if r.postgres != nil {

@@ -71,7 +71,8 @@ func (g *Gate) review(ctx context.Context, group uuid.UUID, hold Hold, paused bo
 	// The outage may have ended since the last probe, so a hold that runs out makes one more, and gives it time.
 	finalProbe := expired && hold.Tried.Before(deadline)
 	expected := !expired || now.Sub(hold.Tried) < evidenceTime
-	switch err = errors.Join(errWorked, errLeft, errProbe); {
+	err = errors.Join(errWorked, errLeft, errProbe)
+	switch {
 	case err != nil:
 	case len(worked) > 0 || len(left) == 0 || result == es.OutcomeUnknown || g.Limit == 0:
 		err = g.end(ctx, group)

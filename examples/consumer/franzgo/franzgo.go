@@ -68,7 +68,8 @@ func (s Service) process(ctx context.Context, r *kgo.Record) error {
 		for _, h := range report.Headers {
 			out.Headers = append(out.Headers, kgo.RecordHeader(h))
 		}
-		if err = s.Client.ProduceSync(ctx, out).FirstErr(); !errors.Is(err, kerr.MessageTooLarge) {
+		err = s.Client.ProduceSync(ctx, out).FirstErr()
+		if !errors.Is(err, kerr.MessageTooLarge) {
 			break
 		}
 	}

@@ -59,7 +59,8 @@ func (c *Cluster) send(ctx context.Context, topic string, records []errorstate.R
 // SendFirstFitting sends the first of the records that is not too large for its topic.
 func (c *Cluster) SendFirstFitting(ctx context.Context, records iter.Seq[errorstate.Record]) (err error) {
 	for record := range records {
-		if err = c.Send(ctx, record.Topic, []errorstate.Record{record})[0].Err; !tooLarge(err) {
+		err = c.Send(ctx, record.Topic, []errorstate.Record{record})[0].Err
+		if !tooLarge(err) {
 			break
 		}
 	}

@@ -206,7 +206,9 @@ func openErrorsNeverExpire(w *world) {
 		w.ok(err)
 	}
 	w.advance(365 * day)
-	w.instance(ehs.WithSchedules(ehs.Schedules{Resend: "1s", Outcomes: "1s", Tasks: "1s", Operations: "1s", Housekeeping: "1h", Gauges: "15s"}))
+	w.instance(ehs.WithSchedules(ehs.Schedules{
+		Resend: "1s", Outcomes: "1s", Tasks: "1s", Operations: "1s", Housekeeping: "1h", Gauges: "15s",
+	}))
 	w.awaitLog("deleted expired errors")
 	w.equal("errors", w.count(), 50_004)
 }
