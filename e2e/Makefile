@@ -1,4 +1,0 @@
-.PHONY: bench
-
-bench:
-	$(MAKE) -C .. bench
