@@ -25,7 +25,9 @@ const (
 // returned, and ErrNotFound for 10 seconds. Callers that ask for one id at the
 // same time share a lookup, which may take 30 seconds. The bundled registries are cached already.
 func Cached(registry Registry) Registry {
-	schemaCost := func(item ttlcache.CostItem[query, Schema]) uint64 { return uint64(entrySize + item.Value.Size()) }
+	schemaCost := func(item ttlcache.CostItem[query, Schema]) uint64 {
+		return uint64(entrySize + item.Value.Size()) //nolint:gosec // a size is never negative
+	}
 	idCost := func(item ttlcache.CostItem[registration, ID]) uint64 { return uint64(entrySize + len(item.Key.text)) }
 	return &cached{
 		registry: registry,

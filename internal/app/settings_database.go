@@ -20,6 +20,7 @@ type databaseConfig struct {
 func (c *Config) databaseSettings() []setting {
 	db := &c.Database
 	return section{name: "database", option: "WithDatabase"}.of([]setting{
+		//nolint:gosec // the password is a placeholder
 		{name: "DATABASE_URL", value: text(&db.URL).orFile(&db.URLFile), defText: "required", check: c.checkDatabase,
 			help: "`postgres://user:password@host/database`, [another form](#the-database-url), or `sqlite:PATH` for a single instance"},
 		{name: "DATABASE_PASSWORD", value: secret(&db.Password, &db.PasswordFile), defText: "the URL's", sentTo: []string{"DATABASE_URL"},

@@ -39,7 +39,7 @@ type Renderer struct {
 
 // NewRenderer takes each cluster's registry, by the cluster's name. A cluster may have none.
 func NewRenderer(registries map[string]registry.Registry) *Renderer {
-	cost := func(item ttlcache.CostItem[schemaKey, *compiled]) uint64 { return uint64(item.Value.size) }
+	cost := func(item ttlcache.CostItem[schemaKey, *compiled]) uint64 { return uint64(item.Value.size) } //nolint:gosec // never negative
 	return &Renderer{registries: registries, schemas: ttlcache.New(ttlcache.WithMaxCost(cacheSize, cost))}
 }
 

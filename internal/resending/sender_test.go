@@ -116,7 +116,7 @@ func TestADueErrorIsSentOnceWithItsBytesAndItsMark(t *testing.T) {
 
 func TestAnOutagePostponesAndAnHourOfRefusalsEscalates(t *testing.T) {
 	b := newSenderBench(t)
-	now := &b.gateBench.now
+	now := &b.now
 	id := b.due(es.Record{Topic: "orders", Value: []byte("too large")})
 	b.fake.Fail(fakebroker.ErrDown)
 	b.sendDue(id, es.TemporaryRetryPending, "down")

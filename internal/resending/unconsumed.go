@@ -46,7 +46,7 @@ func (w *Watcher) concludeRemoved(ctx context.Context, c *ConsumerStatus, positi
 	for partition, end := range position.Ends {
 		if before := c.Ends[partition]; end < before {
 			const note = "Its partition was cut back to before it, or made anew."
-			if err := w.conclude(ctx, c.between(partition, end, before), es.OutcomeUnknown, note); err != nil {
+			if err := w.concludeUnknown(ctx, c.between(partition, end, before), note); err != nil {
 				return err
 			}
 		}
@@ -64,7 +64,7 @@ func (w *Watcher) concludeExpired(ctx context.Context, c *ConsumerStatus, positi
 			continue
 		}
 		const note = "It left its topic before the group had committed past it."
-		if err := w.conclude(ctx, c.between(partition, position.Committed[partition], oldest), es.OutcomeUnknown, note); err != nil {
+		if err := w.concludeUnknown(ctx, c.between(partition, position.Committed[partition], oldest), note); err != nil {
 			return err
 		}
 	}

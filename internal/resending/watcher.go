@@ -99,10 +99,10 @@ func (w *Watcher) updateCluster(ctx context.Context, name string, byGroup map[st
 		for _, c := range byGroup[group] {
 			switch err := errors.Join(err, positions[c.Topic].Err); {
 			case listed[group].Share:
-				problems = errors.Join(problems, w.conclude(ctx, c.waiting(), errorstate.OutcomeUnknown, ShareGroup))
+				problems = errors.Join(problems, w.concludeUnknown(ctx, c.waiting(), ShareGroup))
 			case unconfigured != nil || broker.Forbidden(err) || broker.Refused(err):
 				note := text.Clean(fmt.Sprint("Its consumer cannot be watched: ", err))
-				problems = errors.Join(problems, w.conclude(ctx, c.waiting(), errorstate.OutcomeUnknown, note))
+				problems = errors.Join(problems, w.concludeUnknown(ctx, c.waiting(), note))
 			case err != nil:
 				c.Trouble = text.Title(err.Error())
 			default:
@@ -213,8 +213,8 @@ func (w *Watcher) markConsumed(ctx context.Context, watch *WatchState) error {
 	return errors.Join(slices.Collect(maps.Values(unanswered))...)
 }
 
-func (w *Watcher) conclude(ctx context.Context, which p.Filter, outcome errorstate.Outcome, note string) error {
-	return w.concludeEach(ctx, which, func(errorstate.Error) (errorstate.Outcome, string) { return outcome, note })
+func (w *Watcher) concludeUnknown(ctx context.Context, which p.Filter, note string) error {
+	return w.concludeEach(ctx, which, func(errorstate.Error) (errorstate.Outcome, string) { return errorstate.OutcomeUnknown, note })
 }
 
 // concludeEach gives the resends the outcome and the note that decide returns. One that changes meanwhile is read again.

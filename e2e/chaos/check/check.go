@@ -210,12 +210,13 @@ func (c checker) checkTasks() {
 		if event.Data.Scope == "error" {
 			subject = event.Data.ErrorID
 		}
-		if event.Type == "task.closed" {
+		switch {
+		case event.Type == "task.closed":
 			closed[task] = true
 			delete(open, task)
-		} else if forgotten[task] {
+		case forgotten[task]:
 			open[task] = !closed[task]
-		} else if !open[task] && !closed[task] {
+		case !open[task] && !closed[task]:
 			// A problem gets a new task after its last was closed. An error never does.
 			if other := latest[subject]; open[other] || other != "" && event.Data.Scope == "error" {
 				c.report(DuplicateTask, "%s %s has the tasks %s and %s", event.Data.Scope, subject, other, task)

@@ -22,7 +22,7 @@ func (c *Cluster) CheckTopics(ctx context.Context, selection broker.Selection) (
 		faults := map[string]error{}
 		names, _ := selection.Names()
 		for _, name := range names {
-			_, err := s.countPartitions(s.LeastLoadedBroker(), name)
+			_, err := s.describe(s.LeastLoadedBroker(), name)
 			if refused(err) {
 				faults[name] = classify(err)
 			} else if err != nil {

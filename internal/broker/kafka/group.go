@@ -182,7 +182,7 @@ func (m *member) readable(client *client) (readable []string, problems error) {
 	selection := broker.Selection{Patterns: m.Topics, Except: m.Except}
 	names, _ := selection.Names()
 	for _, topic := range names {
-		if _, err := client.countPartitions(client.LeastLoadedBroker(), topic); err != nil {
+		if _, err := client.describe(client.LeastLoadedBroker(), topic); err != nil {
 			problems = errors.Join(problems, err)
 		} else {
 			readable = append(readable, topic)

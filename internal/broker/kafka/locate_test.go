@@ -52,7 +52,7 @@ func anchorsOf(letters string) (all anchors) {
 
 func TestABookmarkIsFoundInAnotherLogOnlyByEvidence(t *testing.T) {
 	t.Parallel()
-	const read = "abcd"
+	read := anchorsOf("abcd")
 	for name, c := range map[string]struct {
 		log, id    string
 		anchors    anchors
@@ -60,17 +60,17 @@ func TestABookmarkIsFoundInAnotherLogOnlyByEvidence(t *testing.T) {
 		next       int64
 		wantChange change
 	}{
-		"the same log":                {"abcdx", "old", anchorsOf(read), 4, 4, unchanged},
-		"cut back":                    {"ab", "old", anchorsOf(read), 4, 2, cutBack},
-		"cut back and regrown":        {"abxyz", "old", anchorsOf(read), 4, 2, cutBack},
-		"compacted":                   {"abcdDx", "old", anchorsOf(read), 4, 4, unchanged},
-		"a mirror":                    {"abcdx", "new", anchorsOf(read), 4, 4, unchanged},
-		"a compacted mirror":          {"abcdCDx", "new", anchorsOf(read), 4, 4, unchanged},
-		"a mirror that lagged":        {"abcxy", "new", anchorsOf(read), 4, 3, cutBack},
-		"a translated commit":         {"cdx", "new", anchorsOf(read), 1, 2, shifted},
-		"a commit not translated":     {"cdxyz", "new", anchorsOf(read), 4, 0, recreated},
-		"made anew":                   {"vwxyz", "new", anchorsOf(read), 4, 0, recreated},
-		"made anew, and read past":    {"vwcdz", "new", anchorsOf(read), 2, 0, recreated},
+		"the same log":                {"abcdx", "old", read, 4, 4, unchanged},
+		"cut back":                    {"ab", "old", read, 4, 2, cutBack},
+		"cut back and regrown":        {"abxyz", "old", read, 4, 2, cutBack},
+		"compacted":                   {"abcdDx", "old", read, 4, 4, unchanged},
+		"a mirror":                    {"abcdx", "new", read, 4, 4, unchanged},
+		"a compacted mirror":          {"abcdCDx", "new", read, 4, 4, unchanged},
+		"a mirror that lagged":        {"abcxy", "new", read, 4, 3, cutBack},
+		"a translated commit":         {"cdx", "new", read, 1, 2, shifted},
+		"a commit not translated":     {"cdxyz", "new", read, 4, 0, recreated},
+		"made anew":                   {"vwxyz", "new", read, 4, 0, recreated},
+		"made anew, and read past":    {"vwcdz", "new", read, 2, 0, recreated},
 		"v0.1.0's commit, no anchors": {"abcdx", "new", nil, 4, 0, recreated},
 	} {
 		t.Run(name, func(t *testing.T) {

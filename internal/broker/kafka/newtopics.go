@@ -31,7 +31,7 @@ func (m *member) recordTopicsAtStart(client *client) {
 	found := topicsAtStart{matches: matches}
 	for _, pattern := range m.Topics {
 		// Kafka admits that a topic is missing only to those who may describe it.
-		_, err := client.countPartitions(client.LeastLoadedBroker(), strings.ReplaceAll(pattern, "*", probeName))
+		_, err := client.describe(client.LeastLoadedBroker(), strings.ReplaceAll(pattern, "*", probeName))
 		switch {
 		case errors.Is(err, sarama.ErrUnknownTopicOrPartition):
 			found.visible = append(found.visible, pattern)

@@ -50,11 +50,6 @@ func (s *session) LeastLoadedBroker() *sarama.Broker {
 	return s.client.LeastLoadedBroker()
 }
 
-func (c *client) countPartitions(node *sarama.Broker, topic string) (int32, error) {
-	info, err := c.describe(node, topic)
-	return info.partitions, err
-}
-
 // describe asks the broker afresh, since the topic may have been deleted or made anew.
 // The client's own refresh would wait and retry for a missing topic, and hold up other callers.
 func (c *client) describe(node *sarama.Broker, topic string) (topicInfo, error) {

@@ -26,12 +26,12 @@ var erasureScenarios = []func(*world){
 
 const eraseOnRequest = `{"action": "erase", "reason": "request 17"}`
 
-func (w *world) wantNoTrace(of string) {
+func (w *world) wantNoTraceOfSecret() {
 	w.Helper()
-	w.equal("tables that hold "+of, w.tablesWith(of), []string(nil))
+	w.equal("tables that hold the secret", w.tablesWith(secret), []string(nil))
 	for _, e := range w.errors() {
-		if strings.Contains(string(e.Event.Value), of) {
-			w.Fatalf("error %s of %s holds %s", e.ID, e.Failure.Service, of)
+		if strings.Contains(string(e.Event.Value), secret) {
+			w.Fatalf("error %s of %s holds the secret", e.ID, e.Failure.Service)
 		}
 	}
 }
@@ -54,7 +54,7 @@ func erasingEndsTheRetries(w *world) {
 	sent := w.ends(orders)
 	w.awaitCommitted(w.group("billing"), orders)
 	w.awaitIntake()
-	w.wantNoTrace(secret)
+	w.wantNoTraceOfSecret()
 	w.equal("errors that are not erased, and the topic's ends", []any{w.count(p.Is(p.Erased, false)), w.ends(orders)}, []any{0, sent})
 }
 
@@ -123,7 +123,7 @@ func erasingCountsTheCopiesItMayNotErase(w *world) {
 	w.equal("mail's errors, and the others",
 		[]int{w.count(p.Is(p.Erased, false), p.Is(p.Service, "mail")), w.count(p.Is(p.Erased, false))}, []int{3, 3})
 	all.finish(all.begin("service=mail", eraseOnRequest))
-	w.wantNoTrace(secret)
+	w.wantNoTraceOfSecret()
 }
 
 // slowStore runs a function between intake's check for erasures and its insert.
@@ -153,7 +153,7 @@ func erasingReachesAReportThatIsBeingStored(w *world) {
 	w.produce(w.errorTopic, reportAt(orders, 70, secret, "ehs-service=mail", "ehs-message="+secret))
 	w.awaitIntake()
 	w.equal("erased", w.count(p.Is(p.Erased, true)), 2)
-	w.wantNoTrace(secret)
+	w.wantNoTraceOfSecret()
 }
 
 func erasingIsRefusedDuringASend(w *world) {
@@ -167,7 +167,7 @@ func erasingIsRefusedDuringASend(w *world) {
 	_, err = w.store.Update(w.Context(), p.Batch{Errors: leased})
 	w.ok(err)
 	a.act(errs[0], "erase", http.StatusNoContent)
-	w.wantNoTrace(secret)
+	w.wantNoTraceOfSecret()
 }
 
 func erasedDeadLetterIsHidden(w *world) {
