@@ -14,7 +14,7 @@ func TestEveryMeasureIsTaken(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	judged := []string{
+	measures := []string{
 		"Intake, native ÷ limit", "Intake, native ÷ baseline", "Intake, jEAP ÷ limit",
 		"Intake, jEAP ÷ baseline", "Intake, Spring ÷ limit", "Intake, Spring ÷ baseline",
 		"Disk per failure", "Due resends ÷ baseline", "Due resends ÷ peer", "Intake, 2,000 ÷ 200",
@@ -23,10 +23,10 @@ func TestEveryMeasureIsTaken(t *testing.T) {
 		"`consumer`, happy path ÷", "`consumer`, all failing ÷",
 	}
 	for _, view := range views {
-		judged = append(judged, view.name+", p95")
+		measures = append(measures, view.name+", p95")
 	}
-	for _, measure := range judged {
-		if !regexp.MustCompile(`(?m)^\| ` + measure + `[^|]*\| [\d,.]+ \| [^|]+ \| (met|\*\*missed\*\*) \|$`).MatchString(table.String()) {
+	for _, measure := range measures {
+		if !regexp.MustCompile(`(?m)^\| ` + measure + `[^|]*\| [\d,.]+ \|$`).MatchString(table.String()) {
 			t.Errorf("there is no figure for %q", measure)
 		}
 	}

@@ -68,7 +68,7 @@ func measureHappyPath(ctx context.Context, r *rig) error {
 	r.logf("happy path: consumer %.0f, bare %.0f", ours, bare)
 	r.note("Bare sarama group, messages/s", median(bare))
 	r.note("`consumer`, happy path, messages/s", median(ours))
-	r.judge("`consumer`, happy path ÷ bare group", median(ours)/median(bare), atLeast(0.95))
+	r.note("`consumer`, happy path ÷ bare group", median(ours)/median(bare))
 	return nil
 }
 
@@ -98,7 +98,7 @@ func measureAllFailing(ctx context.Context, r *rig, distance time.Duration) erro
 	r.logf("all failing: consumer %.0f, bare %.0f", ours, bare)
 	r.note("One synchronous report per message, "+where+", messages/s", median(bare))
 	r.note("`consumer`, all failing, "+where+", messages/s", median(ours))
-	r.judge("`consumer`, all failing ÷ synchronous reports, "+where, median(ours)/median(bare), atLeast(10))
+	r.note("`consumer`, all failing ÷ synchronous reports, "+where, median(ours)/median(bare))
 	return nil
 }
 

@@ -97,7 +97,7 @@ func choose(names []string) (chosen []part, err error) {
 	return chosen, nil
 }
 
-// run fails if a measure could not be taken. A missed target is only printed.
+// run fails if a measure could not be taken.
 func run(ctx context.Context, p plan, out io.Writer) (err error) {
 	dir, err := os.MkdirTemp("", "ehs-bench")
 	if err != nil {

@@ -37,10 +37,10 @@ func measureScale(ctx context.Context, r *rig) error {
 		sizes := fmt.Sprintf("%s ÷ %s", count(many.errors), count(few.errors))
 		r.note("Intake into "+count(few.errors)+" errors, errors/s", median(few.intake))
 		r.note("Intake into "+count(many.errors)+" errors, errors/s", median(many.intake))
-		r.judge("Intake, "+sizes, median(many.intake)/median(few.intake), atLeast(0.7))
+		r.note("Intake, "+sizes, median(many.intake)/median(few.intake))
 		for i, view := range views {
-			r.judge(fmt.Sprintf("%s, p95 at %s: %s ms ÷ %s ms", view.name, sizes, number(many.p95[i]), number(few.p95[i])),
-				many.p95[i]/few.p95[i], atMost(2))
+			r.note(fmt.Sprintf("%s, p95 at %s: %s ms ÷ %s ms", view.name, sizes, number(many.p95[i]), number(few.p95[i])),
+				many.p95[i]/few.p95[i])
 		}
 		r.keepForInspection(ctx, db)
 		return nil

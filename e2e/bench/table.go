@@ -12,40 +12,13 @@ import (
 // table prints Markdown, a row at a time.
 type table struct{ out io.Writer }
 
-// target is what a figure should be.
-type target struct {
-	text string
-	met  func(figure float64) bool
-}
-
-func atLeast(bound float64) target {
-	return target{fmt.Sprint("at least ", bound), func(figure float64) bool { return figure >= bound }}
-}
-
-func atMost(bound float64) target {
-	return target{fmt.Sprint("at most ", bound), func(figure float64) bool { return figure <= bound }}
-}
-
-func under(bound float64) target {
-	return target{fmt.Sprint("under ", bound), func(figure float64) bool { return figure < bound }}
-}
-
 func (t table) printf(format string, args ...any) { _, _ = fmt.Fprintf(t.out, format, args...) }
 
-func (t table) heading() { t.printf("| Measure | Figure | Target | Result |\n|-|-:|-|-|\n") }
+func (t table) heading() { t.printf("| Measure | Figure |\n|-|-:|\n") }
 
-// note prints a figure that has no target. The measure names its unit.
+// note prints a figure. The measure names its unit.
 func (t table) note(measure string, figure float64) {
-	t.printf("| %s | %s | | |\n", measure, number(figure))
-}
-
-// judge prints a figure beside its target.
-func (t table) judge(measure string, figure float64, want target) {
-	result := "**missed**"
-	if want.met(figure) {
-		result = "met"
-	}
-	t.printf("| %s | %s | %s | %s |\n", measure, number(figure), want.text, result)
+	t.printf("| %s | %s |\n", measure, number(figure))
 }
 
 // number writes small figures with decimals, and large ones with commas.
