@@ -21,7 +21,7 @@ import (
 
 // Option sets up a Service. Options add up, in any order:
 //
-//   - Of two values for one thing, the later counts.
+//   - Of two values for one thing, the later counts. For an option with a single value, zero selects the default.
 //   - A field that is left at zero, or an empty list, keeps what earlier options set. Lists are replaced, never joined.
 //   - A secret and its file are one thing, so a later Password replaces an earlier PasswordFile.
 //   - A password, secret or token source is not sent to another server than the one that it was given with.

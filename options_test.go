@@ -213,4 +213,9 @@ func TestASecretIsNotSentToAnotherServer(t *testing.T) {
 	const warning = "the earlier EHS_KAFKA_PASSWORD is ignored, " +
 		"because a later option names another server in EHS_KAFKA_BROKERS: give the two together"
 	equal(t, "an option after the environment", []any{c.Kafka.Password, c.Kafka.TLS, c.Warnings}, []any{"", true, []string{warning}})
+
+	c = configure([]Option{env("EHS_KAFKA_BROKERS=a:1 EHS_KAFKA_PASSWORD=p"), env("EHS_KAFKA_OAUTH_TOKEN_URL=http://b:1")})
+	equal(t, "a token URL after the brokers' password", []any{c.Kafka.Password, len(c.Warnings)}, []any{"", 1})
+	c = configure([]Option{env("EHS_KAFKA_OAUTH_TOKEN_URL=http://b:1 EHS_KAFKA_PASSWORD=p"), env("EHS_KAFKA_BROKERS=a:1")})
+	equal(t, "brokers after the token URL's password", []any{c.Kafka.Password, len(c.Warnings)}, []any{"p", 0})
 }

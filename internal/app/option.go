@@ -41,13 +41,17 @@ func (c *Config) emptyCopy() *Config {
 func (c *Config) merge(later *Config, given func(setting) bool) {
 	c.addClustersOf(later)
 	ours, theirs := c.settings(), later.settings()
-	isGiven, isChanged := map[string]bool{}, map[string]bool{}
+	isGiven, wasSet, differs := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for i, s := range ours {
-		isGiven[s.name] = given(theirs[i])
-		isChanged[s.name] = isGiven[s.name] && s.isSet() && !s.equal(theirs[i].value)
+		isGiven[s.name], wasSet[s.name] = given(theirs[i]), s.isSet()
+		differs[s.name] = isGiven[s.name] && !s.equal(theirs[i].value)
 	}
 	for i, s := range ours {
-		server := slices.IndexFunc(s.sentTo, func(name string) bool { return isChanged[name] })
+		hadServer := false
+		server := slices.IndexFunc(s.sentTo, func(name string) bool {
+			hadServer = hadServer || wasSet[name]
+			return hadServer && differs[name]
+		})
 		switch {
 		case given(theirs[i]):
 			s.copyFrom(theirs[i].value)

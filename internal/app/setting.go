@@ -24,7 +24,7 @@ type setting struct {
 	// help is the description in the manual, in Markdown.
 	help string
 
-	// sentTo names, for a credential, the settings that say which server receives it.
+	// sentTo names, for a credential, the settings that say which server receives it. A later one overrules an earlier one.
 	sentTo []string
 	// replacedBy names an alternative to this setting. If a later option gives that one, this one is dropped.
 	replacedBy string
