@@ -203,7 +203,7 @@ func (s preflightSummary) addGroupState(brokerCtx context.Context) {
 	if s.Group == "" {
 		return
 	}
-	running, err := s.sender.Preflight.GroupRunning(brokerCtx, s.Cluster, s.Topic, s.Group)
+	running, err := s.sender.Preflight.FreshOnly().GroupRunning(brokerCtx, s.Cluster, s.Topic, s.Group)
 	switch {
 	case s.unknown("whether the group is running, and so the outcomes will be", err):
 	case running:
@@ -274,11 +274,12 @@ func compressedSize(r es.Record) int {
 	return compressed.Len()
 }
 
-// addFindings shows what would stop an automatic resend. Unless keys matter, the sample stands for all the errors.
+// addFindings sums up the checks that automatic resends get too. Unless keys matter, the sample stands for all the errors.
 func (s preflightSummary) addFindings(ctx, brokerCtx context.Context, sample es.Error) error {
+	check := s.sender.Preflight.FreshOnly()
 	plan := resending.Plan{Cluster: s.Cluster, Topic: s.Topic, Messages: []resending.Message{s.message(sample)}}
 	var groupsErr, keysErr error
-	if s.Topic == sample.Event.Topic && s.sender.Preflight.ChecksKeys(brokerCtx, s.Cluster, s.Topic) {
+	if s.Topic == sample.Event.Topic && check.ChecksKeys(brokerCtx, s.Cluster, s.Topic) {
 		messages, all, err := s.messages(ctx, brokerCtx)
 		if err != nil {
 			return err
@@ -290,7 +291,7 @@ func (s preflightSummary) addFindings(ctx, brokerCtx context.Context, sample es.
 			plan.Messages = messages
 		}
 	}
-	for _, found := range s.sender.Preflight.Check(brokerCtx, plan) {
+	for _, found := range check.Check(brokerCtx, plan) {
 		s.OtherGroups, s.RepeatingGroups = union(s.OtherGroups, found.OtherGroups), union(s.RepeatingGroups, found.RepeatingGroups)
 		s.Compacted = found.Compacted
 		if found.Stale {

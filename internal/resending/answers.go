@@ -27,7 +27,9 @@ const (
 // answers caches what the clusters have said.
 type answers struct {
 	cache  *ttlcache.Cache[question, *answer]
-	asking singleflight.Group
+	asking *singleflight.Group
+	// freshOnly fails a question that gets no new answer, where otherwise the last one is used.
+	freshOnly bool
 }
 
 type question struct{ cluster, topic, about string }
@@ -41,7 +43,7 @@ type answer struct {
 }
 
 func newAnswers() *answers {
-	return &answers{cache: ttlcache.New(
+	return &answers{asking: &singleflight.Group{}, cache: ttlcache.New(
 		ttlcache.WithTTL[question, *answer](staleTime),
 		ttlcache.WithCapacity[question, *answer](maxAnswers),
 		ttlcache.WithDisableTouchOnHit[question, *answer](),
@@ -58,7 +60,7 @@ func ask[T any](ctx context.Context, a *answers, q question, fetch func(context.
 		if time.Now().Before(cached.freshUntil) {
 			return cached.value.(T), cached.err
 		}
-		if cached.err == nil {
+		if cached.err == nil && !a.freshOnly {
 			last, deadline = cached, cached.startRefresh().Add(refreshTimeout)
 		}
 	}

@@ -44,6 +44,21 @@ func TestTheLastAnswerServesForAWhileWhenTheBrokerFails(t *testing.T) {
 	})
 }
 
+func TestAnOperatorIsNotShownTheLastAnswerWhenTheBrokerFails(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sending, down := NewPreflight(nil, nil, Router{}), errors.New("down")
+		failing := func(context.Context) (string, error) { return "", down }
+		_, _ = ask(t.Context(), sending.answers, question{}, func(context.Context) (string, error) { return "running", nil })
+		if got, err := ask(t.Context(), sending.FreshOnly().answers, question{}, failing); got != "running" || err != nil {
+			t.Errorf("at once: got %q and %v", got, err)
+		}
+		time.Sleep(2 * freshTime)
+		if got, err := ask(t.Context(), sending.FreshOnly().answers, question{}, failing); !errors.Is(err, down) {
+			t.Errorf("later: got %q and %v", got, err)
+		}
+	})
+}
+
 func TestAQuestionThatHangsDelaysOnlyItsFirstCaller(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cache := newAnswers()

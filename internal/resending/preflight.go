@@ -25,6 +25,12 @@ func NewPreflight(clusters broker.Clusters, store p.Finder, router Router) *Pref
 	return &Preflight{clusters, store, router, newAnswers()}
 }
 
+// FreshOnly returns the Preflight for showing findings. It shares the cache,
+// but while the broker is silent it says so, and does not go by an earlier answer.
+func (f *Preflight) FreshOnly() *Preflight {
+	return &Preflight{f.clusters, f.store, f.router, &answers{cache: f.answers.cache, asking: f.answers.asking, freshOnly: true}}
+}
+
 // Message is an error with the record that its resend would write.
 type Message struct {
 	Error  es.Error
