@@ -14,7 +14,7 @@ type messageCopy struct {
 }
 
 // copyOf returns a copy that lasts until the next call. It also clips the message's
-// slices: they lie in one buffer, where an append would overwrite the next message.
+// slices: they are in one buffer, where an append would overwrite the next message.
 func (c *messageCopy) copyOf(m *sarama.ConsumerMessage) Record {
 	c.bytes = slices.Grow(c.bytes[:0], 1) // not nil, or an empty key or value would become null
 	record := Record{

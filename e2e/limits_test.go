@@ -180,7 +180,7 @@ func TestAnAbortedTransactionIsNotTakenIn(t *testing.T) {
 		ok(t, transactional.BeginTransaction())
 		s.sendBatch(transactional,
 			s.reportWith(map[kgo.TransactionEndTry]string{kgo.TryAbort: "aborted", kgo.TryCommit: "committed"}[end], "v"))
-		s.sendBatch(plain, s.reportWith("plain", "v")) // it lies within the open transaction
+		s.sendBatch(plain, s.reportWith("plain", "v")) // it is within the open transaction
 		ok(t, transactional.EndTransaction(t.Context(), end))
 	}
 	s.sendBatch(plain, s.reportWith("last", "v"))

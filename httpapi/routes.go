@@ -135,18 +135,18 @@ func download(c call) error {
 
 func groupRoutes() []route {
 	return []route{
-		endpoint("GET /groups", "List groups, those with the most unresolved errors first",
+		endpoint("GET /groups", "List problems, those with the most unresolved errors first",
 			func(c call, _ none) (operator.GroupPage, error) {
 				return c.operator.Groups(c.ctx(), c.query.Get("state"), c.query.Get("service"), c.query.Get("window"), web.Paging(c.query))
 			}).needs(access.ViewGroups).takes(paging, window,
-			param("state", "Groups with an error in these states. Default: unresolved."), param("service", "The failing service.")),
-		endpoint("GET /groups/{id}", "A group", func(c call, _ none) (operator.GroupDetail, error) {
+			param("state", "Problems with an error in these states. Default: unresolved."), param("service", "The failing service.")),
+		endpoint("GET /groups/{id}", "A problem", func(c call, _ none) (operator.GroupDetail, error) {
 			return c.operator.Group(c.ctx(), web.ID(c), c.query.Get("window"))
 		}).needs(access.ViewGroups).takes(window),
-		endpoint("PATCH /groups/{id}", "Set a group's ticket and notes", func(c call, edit operator.GroupEdit) (none, error) {
+		endpoint("PATCH /groups/{id}", "Set a problem's ticket and notes", func(c call, edit operator.GroupEdit) (none, error) {
 			return none{}, c.operator.EditGroup(c.ctx(), web.ID(c), edit)
 		}).needs(access.EditGroups),
-		endpoint("POST /groups/{id}/ticket", "Have the tracker create the group's ticket; the group then names it",
+		endpoint("POST /groups/{id}/ticket", "Have the tracker create the problem's ticket; the problem then names it",
 			func(c call, _ none) (none, error) {
 				return none{}, c.operator.CreateTicket(c.ctx(), web.ID(c))
 			}).needs(access.EditGroups),
@@ -205,10 +205,10 @@ func resendRoutes() []route {
 		endpoint("GET /holds", "The holds and pauses that keep automatic resends back", func(c call, _ none) (operator.Holds, error) {
 			return c.operator.Holds(c.ctx())
 		}).needs(access.View),
-		endpoint("POST /groups/{id}/end-hold", "End a group's hold", func(c call, _ none) (none, error) {
+		endpoint("POST /groups/{id}/end-hold", "End a problem's hold", func(c call, _ none) (none, error) {
 			return none{}, c.operator.EndHold(c.ctx(), web.ID(c))
 		}).needs(access.Resend),
-		endpoint("POST /pauses", "Pause the automatic resends of a group, a service or all",
+		endpoint("POST /pauses", "Pause the automatic resends of a problem, a service or all",
 			func(c call, r operator.PauseRequest) (operator.Pause, error) {
 				return c.operator.Pause(c.ctx(), r)
 			}).needs(access.Resend),

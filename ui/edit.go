@@ -24,7 +24,7 @@ func (v *visit) edit() error {
 		posted = postedDraft(v.form, posted)
 		sent, err := v.reviewOrSend(original, posted, d)
 		if refusal, ok := errors.AsType[*operator.Refusal](err); ok {
-			d["Problem"], status = refusal.Detail, web.Status(refusal)
+			d["Alert"], status = refusal.Detail, web.Status(refusal)
 		} else if err != nil {
 			return err
 		} else if sent {
@@ -52,7 +52,7 @@ func (v *visit) reviewOrSend(original operator.Record, posted draft, d data) (se
 		if !v.form.Has("reviewed") || v.form.Get("reviewed") == digest {
 			return true, v.Operator.EditAndResend(v.ctx(), web.ID(v.c), edit)
 		}
-		d["Problem"] = "Nothing was sent: the form changed since its review."
+		d["Alert"] = "Nothing was sent: the form changed since its review."
 	}
 	preflight, err := v.Operator.EditPreflight(v.ctx(), web.ID(v.c), edit)
 	if err == nil {

@@ -124,7 +124,7 @@ func pastTense(name errorstate.Action) string {
 		errorstate.ActionViewMessage:          "viewed the message",
 		errorstate.ActionSearchPayloads:       "searched payloads",
 		errorstate.ActionExport:               "exported",
-		errorstate.ActionEditGroup:            "edited the group",
+		errorstate.ActionEditGroup:            "edited the problem",
 		errorstate.ActionCreateTicket:         "created the ticket",
 		errorstate.ActionStartOperation:       "started an operation",
 		errorstate.ActionPauseOperation:       "paused an operation",

@@ -17,8 +17,8 @@ import (
 	"github.com/ehs/ehs/internal/web"
 )
 
-func (v *visit) show(page, title string, d data, problems ...error) error {
-	if err := cmp.Or(problems...); err != nil {
+func (v *visit) show(page, title string, d data, errs ...error) error {
+	if err := cmp.Or(errs...); err != nil {
 		return err
 	}
 	return v.render(http.StatusOK, page, title, d)
@@ -62,12 +62,12 @@ func (v *visit) list(d data, fixed url.Values) (status int, err error) {
 	d["Filter"] = filter
 	page, err := v.Operator.Errors(v.ctx(), filter, sort, paging)
 	if operator.Is(err, operator.Invalid) {
-		d["Problem"] = err.Error()
+		d["Alert"] = err.Error()
 		return http.StatusBadRequest, nil
 	}
 	d["Page"] = page
 	if page.Unsearched > 0 {
-		d["Problem"] = "The schema registry fails, so " + plural(page.Unsearched, "message") +
+		d["Alert"] = "The schema registry fails, so " + plural(page.Unsearched, "message") +
 			" could not be decoded for this search. Matches may be missing."
 	}
 	return http.StatusOK, err
@@ -77,7 +77,7 @@ func (v *visit) errorList() error {
 	facets, errFacets := v.Operator.Facets(v.ctx())
 	d := data{"Facets": facets}
 	status, err := v.list(d, nil)
-	if err = cmp.Or(err, errFacets); err != nil {
+	if err := cmp.Or(err, errFacets); err != nil {
 		return err
 	}
 	return v.render(status, "errors", "Errors", d)
@@ -94,7 +94,7 @@ func (v *visit) group() error {
 			_, err = v.list(d, url.Values{"group": {group.ID.String()}})
 		}
 	}
-	return v.show("group", cmp.Or(group.Title, group.Code, "Group"), d, err)
+	return v.show("group", cmp.Or(group.Title, group.Code, "Problem"), d, err)
 }
 
 func (v *visit) editGroup() error {

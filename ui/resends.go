@@ -26,7 +26,7 @@ func (v *visit) pause() error {
 	if v.form.Has("group") {
 		id, err := uuid.Parse(v.form.Get("group"))
 		if err != nil {
-			return operator.Refuse(operator.Invalid, "The group is not an id.")
+			return operator.Refuse(operator.Invalid, "The problem is not an id.")
 		}
 		request.GroupID, back = &id, "/groups/"+id.String()
 	}

@@ -23,7 +23,7 @@ import (
 // A batch of reports, which is compressed as one, ends at either limit.
 const reportsPerBatch, reportBytesPerBatch = 100, 900_000
 
-// storm is a workload's reports, which lie on an error topic.
+// storm is a workload's reports, which are on an error topic.
 type storm struct {
 	workload
 	errorTopic string

@@ -88,7 +88,7 @@ func (p *Process) Output() string {
 	return string(output)
 }
 
-// FreeAddrs returns n loopback addresses that nothing listens on. Their ports lie below those that
+// FreeAddrs returns n loopback addresses that nothing listens on. Their ports are below those that
 // the kernel gives to clients, one of which could otherwise take a server's while that is down.
 func FreeAddrs(n int) (addrs []string, err error) {
 	for tries := 0; len(addrs) < n; tries++ {

@@ -183,7 +183,7 @@ func (enc *Encoder) event(report failure.MessageProcessingFailedEvent, textLimit
 // permanent error on a topic that cannot exist, so that the placeholder value is never resent.
 func (enc *Encoder) reference(report failure.MessageProcessingFailedEvent) event {
 	original := report.Original
-	note := fmt.Sprintf("The message is not in this report. It lies on %s, partition %d, at offset %d.",
+	note := fmt.Sprintf("The message is not in this report. It is on %s, partition %d, at offset %d.",
 		original.Topic, original.Partition, original.Offset)
 	report.Failure.Temporality, report.Failure.Description = errorstate.TemporalityPermanent, note
 	// An id of its own keeps it from overwriting the message in jEAP's database.

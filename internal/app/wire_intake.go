@@ -31,7 +31,7 @@ func (e *Engine) newIntake(p *parts, cluster *Cluster, decoder intake.Decoder) f
 	clusterOf := func(topic string) string { return e.ClusterOf(topic, cluster.ClusterName) }
 	_, noTasks := e.TaskManager.(tasks.Inbox)
 	handler := &intake.Intake{
-		Store: intake.Tracked{Store: p.store}, Decoder: decoder, Clusters: p.clusters, Home: clusterOf,
+		Store: intake.Tracked{Store: p.store}, Decoder: decoder, Clusters: p.clusters, ClusterOf: clusterOf,
 		DeadLetterTopic: e.DeadLetterTopic, Shared: e.intakeState(p.store), Writers: semaphore.NewWeighted(concurrentBatches),
 		Obstacles: e.obstacles, Metrics: e.metrics, Log: log,
 		Triage: intake.Triage{
@@ -47,7 +47,7 @@ func (e *Engine) newIntake(p *parts, cluster *Cluster, decoder intake.Decoder) f
 		},
 		Progress: intake.Progress{
 			Intake: handler, Errors: p.store,
-			FirstContact: intake.FirstContact{Started: e.created, StartTime: e.StartTime, BacklogUntil: e.BacklogUntil},
+			BacklogPolicy: intake.BacklogPolicy{Started: e.created, StartTime: e.StartTime, BacklogUntil: e.BacklogUntil},
 		},
 	}
 	return func(ctx context.Context) error { return source.Run(ctx, handler.Take) }

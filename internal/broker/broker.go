@@ -1,4 +1,4 @@
-// Package broker says what the service needs of a message broker. The adapters lie below it.
+// Package broker says what the service needs of a message broker. The adapters are below it.
 //
 // An adapter must deliver (Source) and send (Target). The rest of Cluster is optional: see Fallbacks.
 package broker
@@ -13,7 +13,7 @@ import (
 // Delivery is a record of an error topic.
 type Delivery struct {
 	errorstate.Record
-	// Backlog means that it lay on its topic before the service first read that.
+	// Backlog means that it was on its topic before the service first read that.
 	Backlog bool
 }
 

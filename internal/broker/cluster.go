@@ -88,7 +88,7 @@ func ReadOriginal(ctx context.Context, r Reader, reference errorstate.Record) (e
 	}
 	original, err := r.Read(ctx, reference.Topic, reference.Partition, reference.Offset)
 	if err == nil && !reference.Timestamp.IsZero() && original.Timestamp.UnixMilli() != reference.Timestamp.UnixMilli() {
-		return errorstate.Record{}, fmt.Errorf("%w: another, with another timestamp, lies at that offset now", ErrGone)
+		return errorstate.Record{}, fmt.Errorf("%w: another, with another timestamp, is at that offset now", ErrGone)
 	}
 	return original, err
 }

@@ -60,7 +60,7 @@ type Bookmark struct {
 	Note string `json:"note,omitempty"`
 }
 
-// Bookmarks lie in the database that the handler writes to, so that a restore takes both back to the same moment.
+// Bookmarks are in the database that the handler writes to, so that a restore takes both back to the same moment.
 // They are the truth: a commit can make a group read again, but never move it ahead.
 type Bookmarks interface {
 	// Load returns nil for a partition that was never read.
@@ -82,7 +82,7 @@ type Gap struct {
 // GapCause says why there is a Gap. The words are stored, and are those of package pollerror.
 type GapCause string
 
-// The causes: damaged data, retention, and a topic that was deleted and made anew.
+// The causes: damaged data, retention, and a topic that was deleted and recreated.
 const (
 	Unreadable GapCause = "unreadable"
 	Removed    GapCause = "removed"

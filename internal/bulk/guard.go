@@ -53,7 +53,7 @@ func (r Runner) countResends(ctx context.Context, id uuid.UUID) (resends, error)
 func (r Runner) guard(ctx context.Context, op *es.Operation, next []es.Item) (allowed int, err error) {
 	sum, errCounts := r.countResends(ctx, op.ID)
 	watch, err := resending.LoadWatchState(ctx, r.Store)
-	if err = cmp.Or(err, errCounts); err != nil {
+	if err := cmp.Or(err, errCounts); err != nil {
 		return 0, err
 	}
 	before := *op

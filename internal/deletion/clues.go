@@ -16,7 +16,7 @@ type kind string
 const (
 	// byID is an error's id, which its later attempts and its resend bear. It needs no more evidence.
 	byID kind = "id"
-	// byPosition needs the record's timestamp or bytes, since a topic that is made anew starts its offsets again.
+	// byPosition needs the record's timestamp or bytes, since a topic that is recreated starts its offsets again.
 	byPosition kind = "position"
 	// byMessageID needs the same value, and counts only where a position is missing: producers reuse ids.
 	byMessageID kind = "message id"

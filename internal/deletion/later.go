@@ -13,7 +13,7 @@ import (
 )
 
 // Add is the Store's, but leaves out the errors whose message has been erased. If the batch has groups, they are one for each
-// error, in their order. ResendIDs has, by error, the id of the resend that it failed on, if any.
+// error, in their order. resendIDs has, by error, the id of the resend that it failed on, if any.
 func (er Eraser) Add(ctx context.Context, batch p.Batch, resendIDs map[uuid.UUID]uuid.UUID) ([]uuid.UUID, error) {
 	clues := make([][]clue, len(batch.Errors))
 	for i, e := range batch.Errors {

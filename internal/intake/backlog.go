@@ -17,8 +17,8 @@ const (
 	clockTolerance = 5 * time.Second
 )
 
-// FirstContact says what becomes of the records that lay on a topic before the service first read it.
-type FirstContact struct {
+// BacklogPolicy says what becomes of the records that were on a topic before the service first read it.
+type BacklogPolicy struct {
 	// Started is when this instance did, by the real clock.
 	Started time.Time
 	// StartTime and BacklogUntil are the settings, or zero.
@@ -50,11 +50,11 @@ func parseNote(note string) (c backlogBoundary, ok bool) {
 	return c, err == nil
 }
 
-func (f FirstContact) beforeStartTime(c backlogBoundary, record errorstate.Record) bool {
+func (f BacklogPolicy) beforeStartTime(c backlogBoundary, record errorstate.Record) bool {
 	return record.Offset < c.end && !f.StartTime.IsZero() && record.Timestamp.Before(f.StartTime)
 }
 
-func (f FirstContact) isBacklog(c backlogBoundary, record errorstate.Record) bool {
+func (f BacklogPolicy) isBacklog(c backlogBoundary, record errorstate.Record) bool {
 	if !f.BacklogUntil.IsZero() {
 		return record.Offset < max(c.end, c.observed) && record.Timestamp.Before(f.BacklogUntil)
 	}
@@ -62,8 +62,8 @@ func (f FirstContact) isBacklog(c backlogBoundary, record errorstate.Record) boo
 	return record.Offset < c.observed || record.Offset < c.end && c.from != 0 && (stamped < c.from || stamped > c.until)
 }
 
-// topicContact is what the partitions of a topic share of their first contact.
-type topicContact struct {
+// topicBacklog is what the partitions of a topic share of their backlog boundary.
+type topicBacklog struct {
 	// Partitions is how many the topic had. One that is added later holds only new records.
 	Partitions int32           `json:"partitions,omitempty"`
 	Ends       map[int32]int64 `json:"ends"`
@@ -71,11 +71,11 @@ type topicContact struct {
 	At time.Time `json:"at,omitzero"`
 }
 
-// loadBacklogBoundary returns the partition's first contact, which is now unless the claim's note or the database knows of an earlier one.
+// loadBacklogBoundary returns the partition's backlog boundary, which is now unless the claim's note or the database knows of an earlier one.
 func (p Progress) loadBacklogBoundary(ctx context.Context, claim broker.Claim) (backlogBoundary, error) {
 	name := "first-contact " + p.Triage.Cluster + " " + claim.Topic
-	topic, err := database.ChangeDocument(ctx, p.Store, name, func(t *topicContact) (bool, error) {
-		return t.add(claim, p.FirstContact.Started), nil
+	topic, err := database.ChangeDocument(ctx, p.Store, name, func(t *topicBacklog) (bool, error) {
+		return t.add(claim, p.BacklogPolicy.Started), nil
 	})
 	c, known := parseNote(claim.Note)
 	if !known {
@@ -94,7 +94,7 @@ func (p Progress) loadBacklogBoundary(ctx context.Context, claim broker.Claim) (
 }
 
 // add reports whether the partition is new to t.
-func (t *topicContact) add(claim broker.Claim, started time.Time) bool {
+func (t *topicBacklog) add(claim broker.Claim, started time.Time) bool {
 	if _, known := t.Ends[claim.Partition]; known {
 		return false
 	}

@@ -19,7 +19,7 @@ const (
 	headerReferenceOnly = "ehs-dead-letter-reference-only"
 )
 
-// NewDeadLetter returns the record unchanged, followed by headers for the reason and for where it lay.
+// NewDeadLetter returns the record unchanged, followed by headers for the reason and for where it was.
 func NewDeadLetter(record errorstate.Record, cluster, reason string) errorstate.Record {
 	headers := slices.Clip(record.Headers)
 	for _, h := range [][2]string{
@@ -43,7 +43,7 @@ func NewDeadLetterReference(record errorstate.Record, cluster, reason string) er
 
 // DeadLetter is a dead letter, read back.
 type DeadLetter struct {
-	// Record is what lay on the error topic, with its position there.
+	// Record is what was on the error topic, with its position there.
 	errorstate.Record
 	Cluster       string
 	Reason        string

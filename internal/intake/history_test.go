@@ -13,7 +13,7 @@ import (
 )
 
 func reportedTwice(t *testing.T, copied failure.Copy) (arrivals []*arrival, triage Triage) {
-	in := Intake{Home: func(string) string { return "" }, Triage: Triage{Now: time.Now}}
+	in := Intake{ClusterOf: func(string) string { return "" }, Triage: Triage{Now: time.Now}}
 	in.Decoder.Decoders = []failure.Decoder{failure.DecoderFunc(func(context.Context,
 		errorstate.Record) (e failure.MessageProcessingFailedEvent, _ error) {
 		e.ID, e.Copy, e.Original.Record = uuid.NewString(), copied, errorstate.Record{Topic: "orders", Offset: 7, Value: []byte("v")}

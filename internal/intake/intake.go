@@ -38,8 +38,8 @@ type Intake struct {
 	Store    Store
 	Decoder  Decoder
 	Clusters broker.Clusters
-	// Home names the cluster that a topic is known to lie on, or returns "".
-	Home func(topic string) string
+	// ClusterOf names the cluster that a topic is known to be on, or returns "".
+	ClusterOf func(topic string) string
 	// DeadLetterTopic is on the main cluster.
 	DeadLetterTopic string
 	Obstacles       *Obstacles
@@ -65,7 +65,7 @@ type arrival struct {
 	exactCopy *errorstate.Record
 }
 
-// Take is a broker.Sink. It returns nil once each record is stored, or lies on the dead letter topic.
+// Take is a broker.Sink. It returns nil once each record is stored, or is on the dead letter topic.
 func (in *Intake) Take(ctx context.Context, batch []broker.Delivery) error {
 	arrivals, rejected, unread, err := in.read(ctx, batch)
 	// Reports that need their original are stored in later rounds, so that a slow topic delays no other report.
@@ -128,7 +128,7 @@ func (in *Intake) read(ctx context.Context, batch []broker.Delivery) (
 			rejected = append(rejected, rejection{record, "no_report", unreadable})
 			continue
 		}
-		a.Original.Cluster = cmp.Or(a.Original.Cluster, in.Home(a.Original.Topic), in.Triage.Cluster)
+		a.Original.Cluster = cmp.Or(a.Original.Cluster, in.ClusterOf(a.Original.Topic), in.Triage.Cluster)
 		if a.Copy.ExactKey && a.Copy.ExactValue && !a.ReferenceOnly {
 			a.exactCopy = new(a.Original.Record)
 		}

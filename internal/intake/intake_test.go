@@ -37,7 +37,7 @@ func newBench(t *testing.T) bench {
 	fake := fakebroker.New("orders", "dead")
 	return bench{T: t, db: store, fake: fake, Intake: &Intake{
 		Store: store, Decoder: Decoder{JEAP: &jeap.Decoder{}}, Clusters: fake.Clusters("home"), DeadLetterTopic: "dead",
-		Home: func(string) string { return "" }, Obstacles: &Obstacles{}, Metrics: metrics.New(), Log: zap.NewNop(),
+		ClusterOf: func(string) string { return "" }, Obstacles: &Obstacles{}, Metrics: metrics.New(), Log: zap.NewNop(),
 		Triage: Triage{Cluster: "home", Strategy: resend.Backoff{}, Now: time.Now, Log: zap.NewNop()},
 	}}
 }

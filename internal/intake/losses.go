@@ -22,7 +22,7 @@ type Loss struct {
 	ID uuid.UUID `json:"id"`
 	// Cause is unreadable, removed or recreated.
 	Cause broker.GapCause `json:"cause"`
-	// Place has partition -1 for a topic that was made anew, whose offsets and count are zero.
+	// Place has partition -1 for a topic that was recreated, whose offsets and count are zero.
 	TopicPartition
 	TopicID     string    `json:"topicId,omitempty"`
 	FirstOffset int64     `json:"firstOffset"`
@@ -39,7 +39,7 @@ func (l Loss) Open() bool { return l.AcknowledgedAt.IsZero() }
 
 func (l Loss) String() string {
 	if l.Cause == broker.Recreated {
-		return fmt.Sprintf("topic %s on %s was made anew", l.Topic, l.Cluster)
+		return fmt.Sprintf("topic %s on %s was recreated", l.Topic, l.Cluster)
 	}
 	return fmt.Sprintf("%s offsets %d to %d of topic %s, partition %d, on %s",
 		l.Cause, l.FirstOffset, l.LastOffset, l.Topic, l.Partition, l.Cluster)

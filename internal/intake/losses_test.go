@@ -41,7 +41,7 @@ func TestALossIsListedOnceAndGrowsOnlyWhileOpen(t *testing.T) {
 	record("a", 5, 8)
 	record("a", 8, 9)
 	var got string
-	for _, loss := range record("made anew", 2, 5) {
+	for _, loss := range record("recreated", 2, 5) {
 		got += fmt.Sprintln(loss.FirstOffset, loss.LastOffset, loss.Count, loss.Open())
 	}
 	if want := "2 4 3 true\n8 8 1 true\n2 7 6 false\n"; got != want {

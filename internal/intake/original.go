@@ -26,7 +26,7 @@ const (
 	nearby = 200
 )
 
-// source is a partition that originals lie on.
+// source is a partition that originals are on.
 type source struct {
 	cluster, topic string
 	partition      int32
@@ -39,6 +39,7 @@ type skippedSource struct {
 }
 
 var (
+	// The words of errOtherRecord are part of stored warnings, which package identity reads.
 	errOtherRecord = fmt.Errorf("%w: another lies at that offset now", broker.ErrGone)
 	errDiffers     = errors.New("the record at its position differs from the copy")
 )
@@ -115,7 +116,7 @@ func (in *Intake) fetch(ctx context.Context, from source, offset int64, many boo
 	return records, next, err
 }
 
-// useIfSameRecord takes the record that lies at the reported position, unless it is another.
+// useIfSameRecord takes the record that is at the reported position, unless it is another.
 func (a *arrival) useIfSameRecord(record errorstate.Record) {
 	reported := identity.Reported{Record: a.Original.Record, ExactKey: a.Copy.ExactKey, ExactValue: a.Copy.ExactValue}
 	if a.ReferenceOnly {
@@ -131,7 +132,7 @@ func (a *arrival) useIfSameRecord(record errorstate.Record) {
 		a.Restore(record.Clone()) // lets go of the rest of the page
 	}
 	if verdict == identity.Unsure {
-		a.Warnings = append(a.Warnings, identity.UnconfirmedWarning+" If the topic was made anew since, it is another.")
+		a.Warnings = append(a.Warnings, identity.UnconfirmedWarning+" If the topic was recreated since, it is another.")
 	}
 }
 

@@ -70,7 +70,7 @@ func TestAnUnreadableOriginal(t *testing.T) {
 		records = append(records, record)
 	}
 	in := Intake{
-		Clusters: broker.Clusters{"": cluster}, Home: func(string) string { return "" }, Triage: Triage{Now: time.Now},
+		Clusters: broker.Clusters{"": cluster}, ClusterOf: func(string) string { return "" }, Triage: Triage{Now: time.Now},
 		Obstacles: &Obstacles{}, Metrics: metrics.New(), Log: zap.NewNop(),
 	}
 	take := func(ctx context.Context, timeout time.Duration, afterAdd func()) (stored []errorstate.Error, joinedRounds bool) {
@@ -137,7 +137,7 @@ func TestOriginalsThatAreGoneCostOneRequestForAll(t *testing.T) {
 	}
 	stored := 0
 	in := Intake{
-		Clusters: broker.Clusters{"": cluster}, Home: func(string) string { return "" }, Triage: Triage{Now: time.Now},
+		Clusters: broker.Clusters{"": cluster}, ClusterOf: func(string) string { return "" }, Triage: Triage{Now: time.Now},
 		Obstacles: &Obstacles{}, Metrics: metrics.New(), Log: zap.NewNop(),
 	}
 	in.Store = adder{add: func(errs []errorstate.Error) {

@@ -15,8 +15,8 @@ import (
 // Progress is the broker.Progress of an Intake, whose Store must be a Tracked one on the database of Errors.
 type Progress struct {
 	*Intake
-	FirstContact FirstContact
-	Errors       persistence.Finder
+	BacklogPolicy BacklogPolicy
+	Errors        persistence.Finder
 }
 
 func (p Progress) place(topic string, partition int32) TopicPartition {
@@ -36,8 +36,8 @@ func (p Progress) Claim(ctx context.Context, claim broker.Claim) (broker.Admit, 
 		return err
 	})
 	return func(record errorstate.Record) (broker.Delivery, bool) {
-		delivery := broker.Delivery{Record: record, Backlog: p.FirstContact.isBacklog(boundary, record)}
-		return delivery, !p.FirstContact.beforeStartTime(boundary, record)
+		delivery := broker.Delivery{Record: record, Backlog: p.BacklogPolicy.isBacklog(boundary, record)}
+		return delivery, !p.BacklogPolicy.beforeStartTime(boundary, record)
 	}, boundary.note(), err
 }
 

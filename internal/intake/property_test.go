@@ -93,8 +93,8 @@ func roundTrips(t *testing.T, encode func(failure.MessageProcessingFailedEvent) 
 	must(0, store.Migrate(ctx))
 	in := Intake{
 		Store: store, Decoder: Decoder{JEAP: &jeap.Decoder{}}, Clusters: broker.Clusters{"": cluster},
-		Home:   func(string) string { return "" },
-		Triage: Triage{Now: time.Now}, Obstacles: &Obstacles{}, Metrics: metrics.New(), Log: zap.NewNop(),
+		ClusterOf: func(string) string { return "" },
+		Triage:    Triage{Now: time.Now}, Obstacles: &Obstacles{}, Metrics: metrics.New(), Log: zap.NewNop(),
 	}
 	through := func(topic string, records []errorstate.Record) (read []errorstate.Record) {
 		first := cluster.Send(ctx, topic, records)[0].Offset

@@ -9,7 +9,7 @@ import (
 	"github.com/ehs/ehs/internal/identity"
 )
 
-// checkResendPositions notes which reports only share a position with a resend, as after their topic was made anew.
+// checkResendPositions notes which reports only share a position with a resend, as after their topic was recreated.
 func (in *Intake) checkResendPositions(ctx context.Context, h history, reports []report) error {
 	topicIDs := map[[2]string]string{}
 	for i, r := range reports {

@@ -133,7 +133,7 @@ func (t Triage) decide(ctx context.Context, e *errorstate.Error, backlog bool) {
 		e.Escalation = "It came in while the service was only observing, so it gets no automatic resend and no task."
 	} else if backlog {
 		e.State = errorstate.Permanent
-		e.Escalation = "It lay on its topic before the service first read that, so it gets no automatic resend and no task."
+		e.Escalation = "It was on its topic before the service first read that, so it gets no automatic resend and no task."
 	} else if delay, escalation := t.resendDelay(ctx, *e); escalation == "" {
 		e.State, e.DueAt = errorstate.TemporaryRetryPending, e.CreatedAt.Add(delay)
 	} else if t.Taskless {

@@ -60,7 +60,10 @@ func (o Operator) close(ctx context.Context, errs []es.Error, reason string) (re
 func (o Operator) reopen(ctx context.Context, errs []es.Error, reason string) (results, error) {
 	filter := p.Filter{p.Is(p.ID, idsOf(errs)...), p.Is(p.Erased, false)}
 	errs, err := o.Store.Find(ctx, p.Query{Filter: filter, Content: true, MaxBytes: maxReadBytes})
-	if err = cmp.Or(err, o.reopenGroups(ctx, errs)); err != nil {
+	if err != nil {
+		return results{}, err
+	}
+	if err := o.reopenGroups(ctx, errs); err != nil {
 		return results{}, err
 	}
 	var batch p.Batch

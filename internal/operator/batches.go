@@ -39,7 +39,7 @@ func (w worker) Collect(ctx context.Context, op es.Operation) (found bulk.Found,
 	const limit = 4 * batchSize
 	var c collection
 	a, err := ActionNamed(op.Action)
-	if err = cmp.Or(err, json.Unmarshal(op.Collection, &c)); err != nil {
+	if err := cmp.Or(err, json.Unmarshal(op.Collection, &c)); err != nil {
 		return found, err
 	}
 	o := w.As(c.Principal)
@@ -75,7 +75,7 @@ func (w worker) Apply(ctx context.Context, op es.Operation, ids []uuid.UUID) (bu
 func (w worker) applyBatch(ctx context.Context, op es.Operation, ids []uuid.UUID, applied *bulk.Applied) error {
 	a, errAction := ActionNamed(op.Action)
 	errs, err := w.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, ids...)}})
-	if err = cmp.Or(errAction, err); err != nil {
+	if err := cmp.Or(errAction, err); err != nil {
 		return err
 	}
 	missing := bulk.Result{State: es.ItemSkipped, Reason: notFound("error").Error()}

@@ -40,10 +40,10 @@ type Terms struct {
 func (t Terms) applyTo(op *es.Operation, a Action) (err error) {
 	op.Rate = *cmp.Or(t.Rate, &op.Rate)
 	if op.Rate < 0 || op.Rate > maxRate {
-		return invalid("The rate is %d; it must lie between 0 (no limit) and %d a second.", op.Rate, maxRate)
+		return invalid("The rate is %d; it must be between 0 (no limit) and %d a second.", op.Rate, maxRate)
 	}
 	if t.Tolerance != nil && (*t.Tolerance < 1 || *t.Tolerance > 100) {
-		return invalid("The tolerance is %d; it must lie between 1 and 100 percent.", *t.Tolerance)
+		return invalid("The tolerance is %d; it must be between 1 and 100 percent.", *t.Tolerance)
 	}
 	if guarded := *cmp.Or(t.Guarded, new(op.Guard.Tolerance > 0)); guarded && a.Sends {
 		op.Guard.Tolerance = cmp.Or(*cmp.Or(t.Tolerance, &op.Guard.Tolerance), defaultTolerance)
@@ -107,7 +107,7 @@ func (o Operator) newOperation(ctx context.Context, r OperationRequest) (change 
 	}
 	a.NeedsReason = a.NeedsReason && r.Confirmed // a draft can get its reason at its start
 	stored, err := json.Marshal(collection{Filter: r.Filter, Principal: o.Principal, Confirmed: r.Confirmed})
-	if err = cmp.Or(err, r.applyTo(&op, a)); err != nil {
+	if err := cmp.Or(err, r.applyTo(&op, a)); err != nil {
 		return change, err
 	}
 	op.Collection, o.operation = stored, op.ID

@@ -113,7 +113,7 @@ func (o Operator) EditPreflight(ctx context.Context, id uuid.UUID, edit Edit) (P
 func (o Operator) EditAndResend(ctx context.Context, id uuid.UUID, edit Edit) error {
 	e, edited, err := o.edited(ctx, id, edit)
 	reason, errReason := checkReason(edit.Reason, false)
-	if err = cmp.Or(err, errReason); err != nil {
+	if err := cmp.Or(err, errReason); err != nil {
 		return err
 	}
 	done, err := o.send(ctx, []es.Error{e}, es.ActionEditAndResend, reason, edited)

@@ -39,7 +39,7 @@ type Range struct {
 // Entries returns a range of the matching errors, and the exact number of them all. It fails as TooSlow if counting takes too long.
 func (o Operator) Entries(ctx context.Context, filter Filter, r Range) (entries []Entry, total int64, err error) {
 	s, err := o.search(filter, access.View)
-	if err = cmp.Or(err, o.mayOrderBy(r.OrderBy)); err != nil {
+	if err := cmp.Or(err, o.mayOrderBy(r.OrderBy)); err != nil {
 		return nil, 0, err
 	}
 	query := p.Query{Filter: s.conditions, OrderBy: r.OrderBy, Descending: r.Descending, Offset: r.Offset, Limit: r.Limit, Headers: true}

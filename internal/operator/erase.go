@@ -32,8 +32,9 @@ func (o Operator) erase(ctx context.Context, errs []es.Error, reason string) (re
 	if errors.Is(err, deletion.ErrBusy) {
 		err = conflict("A copy of the message is being sent, so it is not erased everywhere yet. Try again in a minute.")
 	}
-	// The copies can be in other problems than the errors that were named.
-	if err = cmp.Or(err, o.closeGroups(ctx, erased.Erased)); err != nil {
+	// The copies can be in other problems than the errors that were named, and a failed erasure may have reached some.
+	errClose := o.closeGroups(ctx, erased.Erased)
+	if err := cmp.Or(err, errClose); err != nil {
 		return results{}, err
 	}
 	done := succeeded(idsOf(errs))

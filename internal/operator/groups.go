@@ -119,7 +119,7 @@ func (o Operator) loadGroup(ctx context.Context, id uuid.UUID, permission access
 		return es.Group{}, err
 	}
 	groups, err := o.Store.FindGroups(ctx, p.Query{Filter: append(scope, p.Is(p.ID, id))})
-	return one(groups, err, "group")
+	return one(groups, err, "problem")
 }
 
 func (o Operator) describeGroups(ctx context.Context, groups []es.Group, window string) ([]Group, error) {
@@ -219,7 +219,7 @@ func (o Operator) EditGroup(ctx context.Context, id uuid.UUID, edit GroupEdit) e
 	entry.GroupID, entry.Service = g.ID, g.Service
 	updated, err := o.Store.Update(ctx, p.Batch{Groups: []es.Group{g}, Audit: []es.AuditEntry{entry}})
 	if err == nil && len(updated) == 0 {
-		return conflict("Someone has changed this group since you opened it. Nothing was saved.")
+		return conflict("Someone has changed this problem since you opened it. Nothing was saved.")
 	}
 	return err
 }

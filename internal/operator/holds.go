@@ -73,7 +73,7 @@ func (o Operator) Holds(ctx context.Context) (Holds, error) {
 	return all, err
 }
 
-// EndHold lets a group's resends go again, gradually. If they keep failing, it is held anew.
+// EndHold lets a group's resends go again, gradually. If they keep failing, it is held again.
 func (o Operator) EndHold(ctx context.Context, id uuid.UUID) error {
 	g, err := o.loadGroup(ctx, id, access.Resend)
 	if err != nil {
@@ -81,7 +81,7 @@ func (o Operator) EndHold(ctx context.Context, id uuid.UUID) error {
 	}
 	return o.changeHolds(ctx, es.ActionEndHold, func(holds *resending.Holds) (Pause, error) {
 		if _, held := holds.Holds[id]; !held {
-			return Pause{}, conflict("This group is not on hold any more.")
+			return Pause{}, conflict("This problem is not on hold any more.")
 		}
 		holds.Release(id, o.Now())
 		return Pause{GroupID: id, Service: g.Service}, nil
@@ -120,7 +120,7 @@ func (o Operator) Pause(ctx context.Context, r PauseRequest) (pause Pause, err e
 		err = cmp.Or(err, invalid("%q is no length for a pause. Write one such as 30m, 4h or 2d, up to 30d.", text.Name(r.For)))
 	}
 	pause.Until = o.Now().Add(length)
-	if err = cmp.Or(o.mayPause(pause), err); err != nil {
+	if err := cmp.Or(o.mayPause(pause), err); err != nil {
 		return pause, err
 	}
 	shown := pause

@@ -97,7 +97,7 @@ type OperationPage struct {
 // Operations returns a page of the operations.
 func (o Operator) Operations(ctx context.Context, paging Paging) (OperationPage, error) {
 	query, err := paging.query(nil, p.ID, true)
-	if err = cmp.Or(o.Require(access.View), err); err != nil {
+	if err := cmp.Or(o.Require(access.View), err); err != nil {
 		return OperationPage{}, err
 	}
 	var visible []es.Operation
@@ -138,7 +138,7 @@ func (o Operator) Items(ctx context.Context, id uuid.UUID, state string, paging 
 		err = cmp.Or(err, invalid("%q is no state of an item. Use pending, done, skipped or failed.", text.Name(state)))
 	}
 	query, errPaging := paging.query(p.Filter{p.Is(p.OperationID, id), p.Is(p.State, wanted)}, p.Position, false)
-	if err = cmp.Or(err, errPaging); err != nil {
+	if err := cmp.Or(err, errPaging); err != nil {
 		return ItemPage{}, err
 	}
 	items, err := o.Store.FindItems(ctx, query)

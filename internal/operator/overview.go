@@ -87,7 +87,7 @@ func (o Operator) Overview(ctx context.Context, window string) (v Overview, err 
 	overdue, errOverdue := o.outcomes(ctx, append(scope, p.Is(p.Outcome, es.OutcomeWaiting), p.Until(p.ResentAt, o.overdueBy(o.Now())))...)
 	v.OverdueResends = int64(overdue.Waiting)
 	v.Holds, err = o.Holds(ctx)
-	if err = cmp.Or(err, errOverdue); err != nil {
+	if err := cmp.Or(err, errOverdue); err != nil {
 		return v, err
 	}
 	live := p.Is(p.State, es.StatesWhere(func(s es.State) bool { return !s.Final() })...)

@@ -53,8 +53,8 @@ func Parameters() []Parameter {
 		Name: "code", parse: byText(p.Code), repeatable: true, Label: "Code",
 		Description: "The error code.",
 	}, {
-		Name: "group", parse: byID(p.GroupID), repeatable: true, Label: "Group id",
-		Description: "A group's id.",
+		Name: "group", parse: byID(p.GroupID), repeatable: true, Label: "Problem id",
+		Description: "A problem's id.",
 	}, {
 		Name: "ticket", parse: byTicket, repeatable: true, Label: "Ticket", Hint: "A number, or none",
 		Description: `The group's ticket, or "none".`,

@@ -179,7 +179,7 @@ func (o Operator) DistinctInGroups(ctx context.Context, field p.Field) ([]string
 
 func (o Operator) distinct(ctx context.Context, field p.Field, permission access.Permission) ([]string, error) {
 	s, err := o.search(nil, permission)
-	if err = cmp.Or(err, o.mayOrderBy(field)); err != nil {
+	if err := cmp.Or(err, o.mayOrderBy(field)); err != nil {
 		return nil, err
 	}
 	tallies, err := o.Store.Count(ctx, p.CountQuery{Filter: s.conditions, By: []p.Field{field}})

@@ -41,7 +41,7 @@ type ticketClaim struct {
 	stored p.Document
 }
 
-var errClaimed = conflict("This group's ticket is being created, or the last try got no answer. Look again in two minutes.")
+var errClaimed = conflict("This problem's ticket is being created, or the last try got no answer. Look again in two minutes.")
 
 // CreateTicket has the tracker create the group's ticket, and stores its number.
 func (o Operator) CreateTicket(ctx context.Context, id uuid.UUID) error {
@@ -75,7 +75,7 @@ func (o Operator) CreateTicket(ctx context.Context, id uuid.UUID) error {
 	claim.ID = uuid.New()
 	o.release(ctx, claim)
 	if kept != number {
-		return conflict("The ticket %s was created, but someone has given this group the ticket %s meanwhile.",
+		return conflict("The ticket %s was created, but someone has given this problem the ticket %s meanwhile.",
 			o.maskText(number, g.Service), o.maskText(kept, g.Service))
 	}
 	return nil
@@ -95,7 +95,7 @@ func (o Operator) claimTicket(ctx context.Context, id uuid.UUID) (g es.Group, cl
 	case o.Tickets.Tracker == nil:
 		err = Refuse(NotConfigured, "No tracker is set up. Set EHS_JIRA_URL, or enter a ticket's number by hand.")
 	case g.Ticket != "":
-		err = conflict("This group has the ticket %s already.", o.maskGroup(g).Ticket)
+		err = conflict("This problem has the ticket %s already.", o.maskGroup(g).Ticket)
 	case claim.Until.After(o.Now()):
 		err = errClaimed
 	default:
@@ -126,7 +126,7 @@ func (o Operator) describeTicket(ctx context.Context, g es.Group) (tasks.Ticket,
 	inGroup := p.Filter{p.Is(p.GroupID, g.ID)}
 	first, err := o.Store.Find(ctx, p.Query{Filter: inGroup, OrderBy: p.FailedAt, Limit: 1, Content: true})
 	tallies, errCount := o.Store.Count(ctx, p.CountQuery{Filter: inGroup})
-	if err = cmp.Or(err, errCount); err != nil {
+	if err := cmp.Or(err, errCount); err != nil {
 		return tasks.Ticket{}, err
 	}
 	ticket := o.Tickets.Factory.Ticket(g)

@@ -30,8 +30,8 @@ type KeyFindings struct {
 var (
 	errScanLimit   = fmt.Errorf("more has been written since than can be searched (%d MiB or %s)", scanBytes>>20, askTimeout)
 	errNoPosition  = errors.New("the report names no partition and offset")
-	errUncommitted = errors.New("a record with its key lies in or behind a transaction that is still open")
-	errNotThere    = errors.New("the original is no longer at its position, so its key may have been deleted, or the topic made anew")
+	errUncommitted = errors.New("a record with its key is in or behind a transaction that is still open")
+	errNotThere    = errors.New("the original is no longer at its position, so its key may have been deleted, or the topic recreated")
 )
 
 // lasting reports whether the reason for not knowing would come again if the broker were asked again soon.
@@ -120,7 +120,7 @@ func searchTopic(ctx context.Context, reader broker.Reader, topic string, byPart
 }
 
 // searchPartition reads from the first of the records on. A position alone says nothing, since the topic
-// may have been made anew: a record is safe only if the latest with its key is seen to have its value.
+// may have been recreated: a record is safe only if the latest with its key is seen to have its value.
 func searchPartition(ctx context.Context, reader broker.Reader, topic string, bounds broker.Bounds, searches []keySearch) error {
 	byKey, first := map[string][]keySearch{}, searches[0].Offset
 	for _, s := range searches {

@@ -25,7 +25,8 @@ func (s *Sender) SendDue(ctx context.Context) error {
 	var groups sync.Map // of destination to the []DueGroup that were due there
 	return jobs.Drain(ctx, func() (topics []destination, err error) {
 		found, err := s.dueGroups(ctx)
-		if err = errors.Join(err, s.Gate.FollowUp(ctx)); err != nil {
+		errFollowUp := s.Gate.FollowUp(ctx)
+		if err := errors.Join(err, errFollowUp); err != nil {
 			return nil, err
 		}
 		for to, due := range found {

@@ -210,7 +210,7 @@ func (g *Gate) recentSuccesses(ctx context.Context, group DueGroup, most int) (i
 }
 
 func (g *Gate) hold(ctx context.Context, group DueGroup, evidence time.Time) error {
-	g.Log.Warn("a group's automatic resends keep failing, so it is on hold", zap.Stringer("group", group.ID),
+	g.Log.Warn("a problem's automatic resends keep failing, so it is on hold", zap.Stringer("group", group.ID),
 		zap.String("service", group.Service))
 	return ChangeHolds(ctx, g.Store, func(b *Holds) (bool, error) {
 		_, held := b.Holds[group.ID]

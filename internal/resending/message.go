@@ -13,7 +13,7 @@ import (
 
 var (
 	errUnconfirmed = errors.New("nothing confirms that the record at its position is the one that failed, " +
-		"so it goes to an operator, who can resend it unless the topic was made anew")
+		"so it goes to an operator, who can resend it unless the topic was recreated")
 	errErased = errors.New("its message has been erased")
 )
 
@@ -69,7 +69,7 @@ func readMissing(ctx context.Context, reader broker.Reader, e errorstate.Error) 
 	record, err := broker.ReadOriginal(ctx, reader, reported.Record)
 	verdict := reported.Recognise(record)
 	if err == nil && (verdict == identity.OtherRecord || verdict == identity.Unsure && identity.WasGone(e)) {
-		err = errors.New("another record lies at its position now")
+		err = errors.New("another record is at its position now")
 	}
 	return record, verdict == identity.Unsure, err
 }

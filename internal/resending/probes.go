@@ -140,7 +140,7 @@ func (g *Gate) replace(ctx context.Context, group uuid.UUID, old, next Hold) (re
 }
 
 func (g *Gate) end(ctx context.Context, group uuid.UUID) error {
-	g.Log.Info("a group's hold has ended", zap.Stringer("group", group))
+	g.Log.Info("a problem's hold has ended", zap.Stringer("group", group))
 	return ChangeHolds(ctx, g.Store, func(b *Holds) (bool, error) {
 		b.Release(group, g.Now())
 		return true, nil
@@ -154,7 +154,7 @@ func (g *Gate) escalate(ctx context.Context, group uuid.UUID, hold Hold) error {
 			return err
 		}
 		for i := range errs {
-			errs[i].Escalation = fmt.Sprintf("Its group was on hold for %s, and no probe was consumed (%d sent).", g.Limit, hold.Probes)
+			errs[i].Escalation = fmt.Sprintf("Its problem was on hold for %s, and no probe was consumed (%d sent).", g.Limit, hold.Probes)
 			_ = errs[i].Apply(es.Escalated, g.Now()) // a pending error always can be
 		}
 		updated, err := g.Store.Update(ctx, p.Batch{Errors: errs})

@@ -18,7 +18,7 @@ import (
 
 // A commit can pass a resend's offset although the group never processed it. These are the ways that show.
 
-const topicReplaced = "Its topic was deleted and made anew, or replaced by a mirror, before the resend was known to be consumed."
+const topicReplaced = "Its topic was deleted and recreated, or replaced by a mirror, before the resend was known to be consumed."
 
 func otherTopic(id, other string) bool { return id != "" && other != "" && id != other }
 
@@ -45,7 +45,7 @@ func (w *Watcher) concludeRemoved(ctx context.Context, c *ConsumerStatus, positi
 	}
 	for partition, end := range position.Ends {
 		if before := c.Ends[partition]; end < before {
-			const note = "Its partition was cut back to before it, or made anew."
+			const note = "Its partition was cut back to before it, or recreated."
 			if err := w.concludeUnknown(ctx, c.between(partition, end, before), note); err != nil {
 				return err
 			}
@@ -75,7 +75,7 @@ func (w *Watcher) concludeExpired(ctx context.Context, c *ConsumerStatus, positi
 	return nil
 }
 
-// concludePassed concludes the resends that lie before a checkpoint. Those that the group
+// concludePassed concludes the resends that are before a checkpoint. Those that the group
 // passed under another service's name go to an operator, since it skips them then.
 func (w *Watcher) concludePassed(ctx context.Context, c *ConsumerStatus, point checkpoint) error {
 	for partition, offset := range point.Committed {

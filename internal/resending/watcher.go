@@ -170,7 +170,7 @@ func (c *ConsumerStatus) expiredCheckpoints(by time.Time, settle time.Duration) 
 }
 
 // markConsumed concludes the resends before each checkpoint whose settle time had passed when the barrier was set.
-// It waits until intake has reached the barrier, since a failure may still lie on an error topic.
+// It waits until intake has reached the barrier, since a failure may still be on an error topic.
 func (w *Watcher) markConsumed(ctx context.Context, watch *WatchState) error {
 	for i := range watch.Consumers {
 		watch.Consumers[i].Intake = ""

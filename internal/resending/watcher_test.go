@@ -76,7 +76,7 @@ func (b *watcherBench) send(topic string) int64 {
 	return sent.Offset
 }
 
-// waiting stores a resend that lies at the offset.
+// waiting stores a resend that is at the offset.
 func (b *watcherBench) waiting(offset int64) uuid.UUID {
 	e := es.Error{ID: uuid.New(), GroupID: uuid.New(), State: es.TemporaryRetried, CreatedAt: b.now, ResolvedAt: b.now}
 	e.Keys.Report, e.Event.Cluster, e.Failure.FailedAt = e.ID, "home", b.now
@@ -191,7 +191,7 @@ func TestAResendWithoutATopicIDGoesWithTheTopicThatWasWatched(t *testing.T) {
 	b.ok(b.broker.CreateTopic("orders", 1, nil))
 	b.send("orders")
 	b.commit(1)
-	b.want(id, es.OutcomeUnknown, "made anew")
+	b.want(id, es.OutcomeUnknown, "recreated")
 }
 
 func TestAResendThatWasCutOffIsNotConsumed(t *testing.T) {

@@ -28,10 +28,10 @@ type ConsumerKey struct {
 	Service string `json:"service"`
 }
 
-// ConsumerFields are the fields to count errors by, for KeyOf.
+// ConsumerFields are the fields to count errors by, for ConsumerKeyOf.
 var ConsumerFields = []p.Field{p.Cluster, p.ResendGroup, p.ResendTopic, p.Service}
 
-// ConsumerKeyOf reads a tally that starts with KeyFields.
+// ConsumerKeyOf reads a tally that starts with ConsumerFields.
 func ConsumerKeyOf(t p.Tally) ConsumerKey {
 	return ConsumerKey{t.Values[0], t.Values[1], t.Values[2], t.Values[3]}
 }

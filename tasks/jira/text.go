@@ -21,7 +21,7 @@ const (
 	maxSummary = 254
 	// maxFacts keeps a description within Jira's 32,767 characters, even as JSON with every byte escaped.
 	maxFacts = 5000
-	linkText = "Open this group in the Error Handling Service"
+	linkText = "Open this problem in the Error Handling Service"
 )
 
 // summary fills the template in one pass, so that a placeholder in reported text stays as it is.

@@ -84,7 +84,7 @@ func readKafka(ctx context.Context, brokers, topics []string, visit func(journal
 	}
 	defer client.Close()
 	ends, err := kadm.NewClient(client).ListEndOffsets(ctx, topics...)
-	if err = errors.Join(err, ends.Error()); err != nil {
+	if err := errors.Join(err, ends.Error()); err != nil {
 		return fmt.Errorf("list the ends of %v: %w", topics, err)
 	}
 	left := 0

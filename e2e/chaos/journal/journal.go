@@ -15,7 +15,7 @@ import (
 	"time"
 )
 
-// Position is where a record lies.
+// Position is where a record is.
 type Position struct {
 	Topic     string
 	Partition int32
@@ -170,7 +170,7 @@ func readFile[E Entry](name string, visit func(E)) error {
 			return nil
 		}
 		var entry E
-		if err = errors.Join(err, json.Unmarshal(line, &entry)); err != nil {
+		if err := errors.Join(err, json.Unmarshal(line, &entry)); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 		visit(entry)

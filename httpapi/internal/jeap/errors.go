@@ -57,7 +57,7 @@ type inGroupSearch struct {
 func (c call) searchInGroup() error {
 	groupID, errID := parseID("errorGroupId", c.query.Get("errorGroupId"))
 	s, err := optional(body[inGroupSearch](c))
-	if err = cmp.Or(errID, err); err != nil {
+	if err := cmp.Or(errID, err); err != nil {
 		return err
 	}
 	var wanted criteria
@@ -79,7 +79,7 @@ func inState(kind string) func(call) error {
 func (c call) list(s selection, wanted criteria) error {
 	wanted.storedBetween(s)
 	page, err := errorRange(c.query, s)
-	if err = cmp.Or(wanted.err, err); err != nil {
+	if err := cmp.Or(wanted.err, err); err != nil {
 		return err
 	}
 	entries, total, err := c.operator.Entries(c.ctx, wanted.filter, page)

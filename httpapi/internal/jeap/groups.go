@@ -30,7 +30,7 @@ func (c call) searchGroups() error {
 	wanted.ticket(s.JiraTicket, s.NoTicket)
 	wanted.storedBetween(s.selection)
 	offset, size, err := pageBounds(c.query)
-	if err = cmp.Or(wanted.err, err); err != nil {
+	if err := cmp.Or(wanted.err, err); err != nil {
 		return err
 	}
 	groups, err := c.operator.OpenGroups(c.ctx, wanted.filter)

@@ -65,7 +65,7 @@ func (all anchors) before(offset int64) anchors {
 	return slices.DeleteFunc(slices.Clone(all), func(a anchor) bool { return a.offset >= offset })
 }
 
-// with adds an anchor as the newest. It keeps the oldest, and thins out the others so that they lie closer the newer they are.
+// with adds an anchor as the newest. It keeps the oldest, and thins out the others so that they are closer the newer they are.
 func (all anchors) with(newest anchor) anchors {
 	all = append(all.before(newest.offset), newest)
 	if len(all) <= maxAnchors {

@@ -136,7 +136,7 @@ func (m *member) runClient(ctx context.Context) error {
 		for err := range group.Errors() {
 			m.Log.Warn("Kafka reports a fault", zap.Error(err))
 			if connectionLost(err) {
-				reconnect(err) // a new client reads the credentials anew
+				reconnect(err) // a new client reads the credentials again
 			}
 		}
 	})

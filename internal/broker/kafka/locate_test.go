@@ -69,8 +69,8 @@ func TestABookmarkIsFoundInAnotherLogOnlyByEvidence(t *testing.T) {
 		"a mirror that lagged":        {"abcxy", "new", read, 4, 3, cutBack},
 		"a translated commit":         {"cdx", "new", read, 1, 2, shifted},
 		"a commit not translated":     {"cdxyz", "new", read, 4, 0, recreated},
-		"made anew":                   {"vwxyz", "new", read, 4, 0, recreated},
-		"made anew, and read past":    {"vwcdz", "new", read, 2, 0, recreated},
+		"recreated":                   {"vwxyz", "new", read, 4, 0, recreated},
+		"recreated, and read past":    {"vwcdz", "new", read, 2, 0, recreated},
 		"v0.1.0's commit, no anchors": {"abcdx", "new", nil, 4, 0, recreated},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -31,7 +31,7 @@ func (m *Marker) describe(b broker.Bookmark) { m.stamp = stampWith(m.service, b)
 // Mark says that all before the offset has been handled.
 func (m *Marker) Mark(next int64) {
 	topic, partition, metadata := m.claim.Topic(), m.claim.Partition(), m.stamp+strconv.FormatInt(next, 10)
-	// sarama's marks only move forward, so without a first reset none would count while the committed offset lies past the log's end.
+	// sarama's marks only move forward, so without a first reset none would count while the committed offset is past the log's end.
 	if m.last == 0 || next <= m.last {
 		m.session.ResetOffset(topic, partition, next, metadata)
 	}

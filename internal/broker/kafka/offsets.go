@@ -31,7 +31,7 @@ func (c *Cluster) Positions(ctx context.Context, group string, topics ...string)
 		if err != nil {
 			return nil, err
 		}
-		// Read after the commits, so that a commit past the end must stem from before the topic was made anew.
+		// Read after the commits, so that a commit past the end must stem from before the topic was recreated.
 		led := s.led(partitions)
 		oldest := s.listOffsets(led, sarama.OffsetOldest, sarama.ReadUncommitted)
 		stable := s.listOffsets(led, sarama.OffsetNewest, sarama.ReadCommitted)

@@ -51,7 +51,7 @@ func newProbe(ctx context.Context, kafka kafkaconfig.Config, topic string, parti
 }
 
 // read returns the committed records of the batch that holds the offset, and of those after it
-// that fit. The page ends at the offset unless it is certain that nothing lies there.
+// that fit. The page ends at the offset unless it is certain that nothing is there.
 func (p *probe) read(offset int64, maxBytes int32) (page, error) {
 	leader, err := p.Leader(p.topic, p.partition)
 	if err != nil {

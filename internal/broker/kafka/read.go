@@ -44,7 +44,7 @@ func (c *Cluster) ReadAt(ctx context.Context, topic string, partition int32, off
 		}
 		p.next, err = s.GetOffset(topic, partition, sarama.OffsetOldest)
 		if p.next <= offset {
-			p.next = math.MaxInt64 // it lies beyond the end
+			p.next = math.MaxInt64 // it is beyond the end
 		}
 		return p, err
 	})

@@ -130,7 +130,7 @@ func (r *reader) applyDecision(ctx context.Context, err error) bool {
 		r.recovered(r.Position)
 		return true
 	}
-	// A new client also reads the credentials anew.
+	// A new client also reads the credentials again.
 	if decision.Action == pollerror.ActionStop || decision.Action == pollerror.ActionReconnect || decision.err.Authentication() {
 		r.leave(decision)
 		return false

@@ -159,6 +159,6 @@ type outgoing struct {
 	ctx    context.Context // its caller's
 	record errorstate.Record
 	report func(broker.Receipt)
-	// resequenced means that it was turned away alone for its sequence number, as the first record to a topic that was made anew can be.
+	// resequenced means that it was turned away alone for its sequence number, as the first record to a topic that was recreated can be.
 	resequenced bool
 }

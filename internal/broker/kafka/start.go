@@ -129,7 +129,7 @@ func (r *reader) plan(ctx context.Context, h history, claim *broker.Claim) (brok
 	log := r.Log.With(zap.String("topic", r.Topic), zap.Int32("partition", r.Partition))
 	switch change {
 	case recreated:
-		log.Warn("a topic was deleted and made anew; reading it from its start")
+		log.Warn("a topic was deleted and recreated; reading it from its start")
 		claim.Start, claim.NewFrom = 0, 0 // if the new topic has lost its first records already, that shows as a gap
 		gap := pollerror.Gap{Cause: pollerror.Recreated, Topic: r.Topic, Partition: r.Partition}
 		return broker.Bookmark{}, r.Handler.Skip(ctx, r.topic, gap)

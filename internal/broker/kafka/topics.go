@@ -50,7 +50,7 @@ func (s *session) LeastLoadedBroker() *sarama.Broker {
 	return s.client.LeastLoadedBroker()
 }
 
-// describe asks the broker afresh, since the topic may have been deleted or made anew.
+// describe asks the broker afresh, since the topic may have been deleted or recreated.
 // The client's own refresh would wait and retry for a missing topic, and hold up other callers.
 func (c *client) describe(node *sarama.Broker, topic string) (topicInfo, error) {
 	request := sarama.NewMetadataRequest(c.Config().Version, []string{topic})

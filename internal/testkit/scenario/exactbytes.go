@@ -129,7 +129,7 @@ func originalIsRecognisedWithoutClocks(w *world) {
 	originals := []es.Record{
 		{Key: []byte("a"), Value: []byte(`{"total": 12.50, "new": 1}`), Timestamp: ahead},
 		{Key: []byte("b"), Value: []byte("v"), Timestamp: ahead},
-		// These may be of a topic that was made anew, by a producer whose clock is slow.
+		// These may be of a topic that was recreated, by a producer whose clock is slow.
 		{Key: []byte("c"), Value: []byte("v"), Timestamp: behind}, {Key: []byte("d"), Value: []byte(`{"total": 1}`), Timestamp: behind},
 	}
 	produced := w.produce(orders, originals...)
@@ -164,7 +164,7 @@ func laterRecordAtTheOriginalsOffsetIsNotResent(w *world) {
 	w.awaitState(2, es.Permanent)
 	stop()
 	w.produce(orders, es.Record{Value: []byte("another"), Timestamp: time.Now().Add(-30 * time.Minute)})
-	w.contains("a resend", fmt.Sprint(w.operator().Resend(w.Context(), w.errors(p.Is(p.Topic, orders))[0].ID)), "another record lies")
+	w.contains("a resend", fmt.Sprint(w.operator().Resend(w.Context(), w.errors(p.Is(p.Topic, orders))[0].ID)), "another record is")
 	// One that intake was not allowed to read is found, though its producer's clock is fast.
 	w.ok(w.operator().Resend(w.Context(), w.errors(p.Is(p.Topic, closed))[0].ID))
 	w.equal("the resends", [][]es.Record{w.resends(orders), w.resends(closed)}, [][]es.Record{nil, {content(original)}})

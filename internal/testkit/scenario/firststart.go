@@ -58,7 +58,7 @@ func backlogAtFirstStartIsNotResent(w *world) {
 
 func backlogBoundaryIgnoresTimestamps(w *world) {
 	w.produce(w.topic("old-dlt", 1), aged(report("orders", "backlog, by a clock that is ahead"), -30*time.Minute))
-	w.instance(withFirstContact, ehs.WithErrorTopics(w.system+"-*-dlt"))
+	w.instance(withDefaultBacklog, ehs.WithErrorTopics(w.system+"-*-dlt"))
 	w.awaitState(1, es.Permanent)
 	w.produce(w.topic("new-dlt", 1), aged(report("orders", "new, by a clock that is behind"), 30*time.Minute))
 	w.await("its error", func() bool { return w.count() == 2 })
@@ -69,11 +69,11 @@ func recreatedErrorTopicHasNoBacklog(w *world) {
 	w.create(w.errorTopic, 1)
 	w.produce(w.errorTopic, aged(report("orders", "passed over"), 3*time.Hour), aged(report("orders", "backlog"), time.Hour))
 	start := ehs.WithStartTime(time.Now().Add(-2 * time.Hour))
-	w.runIntake(1, withFirstContact, start)
+	w.runIntake(1, withDefaultBacklog, start)
 	w.recreate(w.errorTopic)
 	w.producer.PurgeTopicsFromClient(w.errorTopic)
 	w.produce(w.errorTopic, aged(report("orders", "a"), 3*time.Hour), aged(report("orders", "b"), time.Hour))
-	w.runIntake(3, withFirstContact, start)
+	w.runIntake(3, withDefaultBacklog, start)
 	w.equal("retried", w.valuesIn(es.TemporaryRetryPending), []string{"a", "b"})
 }
 

@@ -129,7 +129,7 @@ func originalIsRestoredOrTheCopyKept(w *world) {
 	w.equal("the records on the topic", w.ends(orders), []int64{2})
 }
 
-// The originals exceed the memory limit. Some have neighbouring offsets, and some lie far apart.
+// The originals exceed the memory limit. Some have neighbouring offsets, and some are far apart.
 func manyOriginalsAreRestored(w *world) {
 	orders := w.topic("orders", 2)
 	var letters []es.Record

@@ -42,7 +42,7 @@ func resendsOnAReplacedTopicAreNotConsumed(w *world) {
 	a.act(later, "resend", http.StatusNoContent)
 	a.awaitResend(later, es.OutcomeConsumed, "")
 	for _, e := range lost {
-		a.awaitResend(e, es.OutcomeUnknown, "made anew")
+		a.awaitResend(e, es.OutcomeUnknown, "recreated")
 	}
 }
 

@@ -109,7 +109,7 @@ func reportIsStoredOnce(w *world) {
 		report("orders", "by id", "ehs-id=r1"), report("orders", "by id", "ehs-id=r1"),
 		report("orders", "by origin", append(at, "ehs-id=r2")...), report("orders", "by origin", append(at, "ehs-id=r3")...),
 		report("orders", "by origin", append(at, "ehs-service=mail")...),
-		report("orders", "by origin", append(at, "ehs-timestamp=1772375400001")...), // the topic was made anew
+		report("orders", "by origin", append(at, "ehs-timestamp=1772375400001")...), // the topic was recreated
 		report("orders", "twin"), report("orders", "twin"))
 	w.awaitIntake()
 	w.equal("errors", w.count(), 6)

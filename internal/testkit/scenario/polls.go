@@ -201,7 +201,7 @@ func strategiesThatDoNotSkipLoseNothing(w *world) {
 	for _, service := range services {
 		w.awaitCommitted(service.config.Group, orders)
 		w.equal(service.config.Service, [][]string{service.values(0), service.seen("gap")}, [][]string{{"a", "bad-crc", "b", "c"}, {}})
-		w.equal(service.config.Service+" joined anew", !slices.Equal(members[service], w.members(service.config.Group)),
+		w.equal(service.config.Service+" joined again", !slices.Equal(members[service], w.members(service.config.Group)),
 			service.config.Service == "reconnect")
 	}
 }

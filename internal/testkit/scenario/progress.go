@@ -68,7 +68,7 @@ func (w *world) valuesIn(state es.State) (values []string) {
 	return slices.Sorted(slices.Values(values))
 }
 
-var withFirstContact = ehs.WithBacklogUntil(time.Time{})
+var withDefaultBacklog = ehs.WithBacklogUntil(time.Time{})
 
 func reportsAreReadAgainAfterARestore(w *world) {
 	w.create(w.errorTopic, 1)
@@ -126,11 +126,11 @@ func emptiedDatabaseKeepsTheBacklogBoundary(w *world) {
 	w.commit(w.group("error-handling-service"), inherited, 1, "")
 	w.produce(w.errorTopic, aged(report("orders", "backlog"), time.Hour))
 	empty, topics := w.backUp(), ehs.WithErrorTopics(w.errorTopic, inherited)
-	w.runIntake(2, withFirstContact, topics)
+	w.runIntake(2, withDefaultBacklog, topics)
 	w.produce(w.errorTopic, aged(report("orders", "new"), time.Hour))
-	w.runIntake(3, withFirstContact, topics)
+	w.runIntake(3, withDefaultBacklog, topics)
 	empty()
-	losses := w.runIntake(3, withFirstContact, topics)
+	losses := w.runIntake(3, withDefaultBacklog, topics)
 	w.equal("backlog, retried and lost", [][]string{w.valuesIn(es.Permanent), w.valuesIn(es.TemporaryRetryPending), losses},
 		[][]string{{"backlog"}, {"cut-over", "new"}, nil})
 }
@@ -179,12 +179,12 @@ func reportsSeenWhileObservingAreStoredButNotRetried(w *world) {
 	w.create(w.errorTopic, 1)
 	batches, empty := w.batcher(w.errorTopic), w.backUp()
 	batches.write(0, "a")
-	w.runIntake(1, withFirstContact, ehs.WithObserveOnly())
+	w.runIntake(1, withDefaultBacklog, ehs.WithObserveOnly())
 	batches.write(0, "b")
-	w.runIntake(2, withFirstContact, ehs.WithObserveOnly())
+	w.runIntake(2, withDefaultBacklog, ehs.WithObserveOnly())
 	empty()
 	batches.write(0, "c")
-	w.runIntake(3, withFirstContact)
+	w.runIntake(3, withDefaultBacklog)
 	w.equal("backlog and retried", [][]string{w.valuesIn(es.Permanent), w.valuesIn(es.TemporaryRetryPending)},
 		[][]string{{"a", "b"}, {"c"}})
 }
@@ -206,7 +206,7 @@ func firstReleasesProgressIsKept(w *world) {
 			w.ok(err)
 		}
 	}
-	w.runIntake(3, withFirstContact, ehs.WithErrorTopics(w.errorTopic, forgotten))
+	w.runIntake(3, withDefaultBacklog, ehs.WithErrorTopics(w.errorTopic, forgotten))
 	w.equal("backlog and retried", [][]string{w.valuesIn(es.Permanent), w.valuesIn(es.TemporaryRetryPending)},
 		[][]string{{"without a bookmark"}, {"after the bookmark", "after the commit"}})
 }

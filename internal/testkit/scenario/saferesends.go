@@ -62,7 +62,7 @@ func unsafeOverwritesGoToAnOperator(w *world) {
 	placeless.Key = []byte("placeless")
 	w.produce(w.errorTopic, placeless, keyed(accounts, "changing", "changing", 0), keyed(accounts, "behind", "behind", 1),
 		keyed(accounts, "quiet", "quiet", 2), keyed(accounts, "aborted", "aborted", 3),
-		// As from an earlier topic of this name: the key's present value lies before the position.
+		// As from an earlier topic of this name: the key's present value is before the position.
 		keyed(accounts, "quiet", "of an earlier topic", 3), keyed(accounts, "quiet", "past the end", 900))
 	w.wantResendResults(map[string]string{
 		"changing": "transaction that is still open", "behind": "transaction that is still open", "quiet": "sent", "aborted": "sent",

@@ -1,6 +1,6 @@
 -- Oldest release: v0.1.0
 
--- These tell a resend from a record at the same position of a topic that was made anew.
+-- These tell a resend from a record at the same position of a topic that was recreated.
 ALTER TABLE ehs_errors ADD COLUMN resend_topic_id text;
 ALTER TABLE ehs_errors ADD COLUMN resend_record_time integer;
 
