@@ -87,6 +87,7 @@ func (s *system) injectFaults(ctx context.Context, p plan) error {
 		}
 	}
 	faults.Wait()
+	messages.produce(ctx, p.failures)
 	stopOperator()
 	operator.Wait()
 	return errors.Join(context.Cause(ctx), messages.flush(ctx))

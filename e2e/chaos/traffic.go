@@ -91,12 +91,21 @@ func (t *traffic) producePrivate(ctx context.Context, n int) (numbers []int) {
 }
 
 // nextGeneration pauses the traffic while the native topic is replaced.
+// What is unread on it will never fail, so later traffic makes up for that.
 func (t *traffic) nextGeneration(ctx context.Context, replace func(generation int) error) error {
 	t.sending.Lock()
 	defer t.sending.Unlock()
 	if err := t.flush(ctx); err != nil {
 		return err
 	}
+	var unread int64
+	if err := await(ctx, "the native topic's lag", func() (_ bool, err error) {
+		unread, _, err = t.unread(ctx, t.Topics[nativeTopic], t.Topics[nativeTopic])
+		return err == nil, err
+	}); err != nil {
+		return err
+	}
+	t.failures -= int(unread)
 	t.generation++
 	return replace(t.generation - 1)
 }
