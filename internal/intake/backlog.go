@@ -71,7 +71,7 @@ type topicBacklog struct {
 	At time.Time `json:"at,omitzero"`
 }
 
-// loadBacklogBoundary returns the partition's backlog boundary, which is now unless the claim's note or the database knows of an earlier one.
+// loadBacklogBoundary returns the partition's boundary, which is now unless the claim's note or the database knows of an earlier one.
 func (p Progress) loadBacklogBoundary(ctx context.Context, claim broker.Claim) (backlogBoundary, error) {
 	name := "first-contact " + p.Triage.Cluster + " " + claim.Topic
 	topic, err := database.ChangeDocument(ctx, p.Store, name, func(t *topicBacklog) (bool, error) {
