@@ -76,9 +76,9 @@ func Start(t testing.TB, options ...ehs.Option) *Instance {
 			ehs.Option(app.Set(func(c *app.Config) { c.Kafka, c.HTTP = in.Kafka(), app.HTTP{PublicURL: in.URL()} })),
 			ehs.WithServiceName(serviceName), ehs.WithErrorTopics(ErrorTopic), ehs.WithDeadLetterTopic(deadLetterTopic),
 			ehs.WithoutHolds(), ehs.WithStore(in.store), ehs.WithClock(in.Now), ehs.WithoutHTTPServer(),
+			// Shorter intervals make tests slower, since idle jobs then take most of the CPU.
 			ehs.WithSchedules(ehs.Schedules{
-				Resend: tick.String(), Outcomes: tick.String(), Tasks: tick.String(), Operations: tick.String(),
-				Housekeeping: "100ms", Gauges: "100ms",
+				Resend: "25ms", Outcomes: "100ms", Tasks: "50ms", Operations: "50ms", Housekeeping: "250ms", Gauges: "250ms",
 			}),
 		})...)
 	in.check(err)
