@@ -35,6 +35,17 @@ func (w *world) connect(brokers []string) {
 		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerLinger(0), kgo.MetadataMinAge(50*time.Millisecond))
 	w.ok(err)
 	w.Cleanup(w.producer.Close)
+	w.Cleanup(w.deleteGroups)
+}
+
+// deleteGroups keeps later scenarios quick, since a preflight asks for the commits of every group on the cluster.
+func (w *world) deleteGroups() {
+	groups, _ := w.admin.ListConsumerGroups()
+	for group := range groups {
+		if strings.HasPrefix(group, w.system) {
+			_ = w.admin.DeleteConsumerGroup(group) // refused while a killed member's session lasts
+		}
+	}
 }
 
 // topic creates a business topic. Each setting is name=value.
