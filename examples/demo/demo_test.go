@@ -1,14 +1,18 @@
 package main
 
 import (
+	"context"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestTheStoryIsTold(t *testing.T) {
 	var out strings.Builder
-	if err := run(t.Context(), "127.0.0.1:0", true, &out); err != nil {
-		t.Fatal(err)
+	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Minute)
+	defer cancel()
+	if err := run(ctx, "127.0.0.1:0", true, &out); err != nil {
+		t.Fatalf("%v, after:\n%s", err, &out)
 	}
 	for text, times := range map[string]int{
 		"inventory     processed ORD-1001": 1, "billing       processed ORD-1001": 1,

@@ -10,10 +10,12 @@ func (h *history) outage(ctx context.Context, story *story) error {
 	const count = 300
 	story.say("\nThe bank is down again, and %d orders fail. Their first resends fail too, so the EHS holds the rest back.", count)
 	h.shop.bankDown.Store(true)
-	for number := range count {
-		if err := h.shop.publish(ctx, orders, newOrder(2000+number)); err != nil {
-			return err
-		}
+	failing := make([]order, count)
+	for i := range failing {
+		failing[i] = newOrder(2000 + i)
+	}
+	if err := h.shop.publish(ctx, orders, failing...); err != nil {
+		return err
 	}
 	var held struct {
 		Holds []struct {
@@ -24,15 +26,19 @@ func (h *history) outage(ctx context.Context, story *story) error {
 	if err := h.await(ctx, "/holds", &held, func() bool { return len(held.Holds) > 0 && held.Holds[0].Probes >= 2 }); err != nil {
 		return err
 	}
-	story.event("EHS", "holds the orders, and probes with one at a time")
-	story.say("\nThe bank is back. A probe goes through, and the EHS releases the others step by step.")
-	h.shop.bankDown.Store(false)
 	var group struct {
 		Retrying int
 		Outcomes outcomes
 	}
+	problem := "/groups/" + held.Holds[0].GroupID
+	if err := h.await(ctx, problem, &group, func() bool { return group.Retrying+group.Outcomes.Waiting >= count }); err != nil {
+		return err
+	}
+	story.event("EHS", "holds the orders, and probes with one at a time")
+	story.say("\nThe bank is back. A probe goes through, and the EHS releases the others step by step.")
+	h.shop.bankDown.Store(false)
 	allConsumed := func() bool { return group.Outcomes.Consumed >= count && group.Retrying+group.Outcomes.Waiting == 0 }
-	if err := h.await(ctx, "/groups/"+held.Holds[0].GroupID, &group, allConsumed); err != nil {
+	if err := h.await(ctx, problem, &group, allConsumed); err != nil {
 		return err
 	}
 	story.event("EHS", "saw every order consumed; %d resends had failed", group.Outcomes.FailedAgain)

@@ -149,10 +149,14 @@ func newOrder(number int) order {
 	}
 }
 
-func (s *shop) publish(ctx context.Context, topic string, o order) error {
-	value, err := json.Marshal(o)
-	if err != nil {
-		return err
+func (s *shop) publish(ctx context.Context, topic string, all ...order) error {
+	var records []*kgo.Record
+	for _, o := range all {
+		value, err := json.Marshal(o)
+		if err != nil {
+			return err
+		}
+		records = append(records, &kgo.Record{Topic: topic, Key: []byte(o.ID), Value: value})
 	}
-	return s.producer.ProduceSync(ctx, &kgo.Record{Topic: topic, Key: []byte(o.ID), Value: value}).FirstErr()
+	return s.producer.ProduceSync(ctx, records...).FirstErr()
 }
