@@ -158,7 +158,7 @@ func (o Operator) withGroupName(ctx context.Context, description, groupID string
 		return description
 	}
 	name := strings.Join(strings.Fields(g.Service+" "+g.MessageType+" "+g.Code), " · ")
-	return strings.Replace(description, id.String(), name, 1)
+	return strings.Replace(description, "group "+id.String(), "problem "+name, 1)
 }
 
 func (o Operator) commandEntry(command es.Action, op es.Operation) es.AuditEntry {
