@@ -127,8 +127,13 @@ func sameConsumer(r report, resent errorstate.Error) bool {
 // otherRecord spots a new message that merely has the same id or bytes as one that was resent.
 // If that is uncertain, it counts as the resend: escalating early does less harm than a loop without end.
 func otherRecord(r report, resent errorstate.Error) bool {
-	atLanding := r.position == resent.Keys.Landing && !r.otherTopicLife
-	return r.position != uuid.Nil && resent.Keys.Landing != uuid.Nil && !atLanding && !atOrigin(r, resent)
+	switch {
+	case r.position == uuid.Nil || atOrigin(r, resent):
+		return false
+	case resent.Keys.Landing == uuid.Nil: // the send is under way, or never took place
+		return r.unmarked
+	}
+	return r.position != resent.Keys.Landing || r.otherTopicLife
 }
 
 // atOrigin reports whether the failed record is the very one that the resend was made of.

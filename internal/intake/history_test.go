@@ -10,6 +10,8 @@ import (
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
 	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/identity"
+	"github.com/ehs/ehs/persistence"
 )
 
 func reportedTwice(t *testing.T, copied failure.Copy) (arrivals []*arrival, triage Triage) {
@@ -42,5 +44,32 @@ func TestTwoReportsMatchIfOnlyOneGotItsOriginal(t *testing.T) {
 	if restored, copied := triage.prepare(*arrivals[0]).Keys.Original, triage.prepare(*arrivals[1]).Keys.Original; restored != copied ||
 		copied == uuid.Nil {
 		t.Errorf("their keys are %s and %s", restored, copied)
+	}
+}
+
+func TestSameBytesAreNoFailureOfAResendThatIsUnderWay(t *testing.T) {
+	plain := errorstate.Record{Key: []byte("k"), Value: []byte("v")}
+	marked := identity.ResendMark{ID: uuid.NewString(), Sender: "ehs"}.Add(plain)
+	for name, c := range map[string]struct {
+		headers []errorstate.Header
+		onTopic []errorstate.Record
+		linked  bool
+	}{
+		"the report has headers, but none of a resend": {headers: []errorstate.Header{{Key: "number", Value: []byte("2")}}},
+		"the record on the topic is no resend":         {onTopic: []errorstate.Record{plain, plain}},
+		"the service dropped the resend's headers":     {onTopic: []errorstate.Record{plain, marked}, linked: true},
+		"the record cannot be read":                    {linked: true},
+	} {
+		b := newBench(t)
+		b.fake.Send(t.Context(), "orders", c.onTopic)
+		first := b.take(reportWith("temporality=temporary"))[0]
+		must(b.db.Lease(t.Context(), persistence.Query{}, time.Minute))
+		second := reportWith("temporality=temporary offset=1")
+		second.Headers = append(second.Headers, c.headers...)
+		stored := b.take(second)
+		failedAgain := stored[0].Resend.Outcome == errorstate.OutcomeFailedAgain
+		if linked := stored[1].PreviousID == first.ID; linked != c.linked || failedAgain != c.linked {
+			t.Errorf("%s: linked is %t, and failed again %t", name, linked, failedAgain)
+		}
 	}
 }

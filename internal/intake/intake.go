@@ -178,6 +178,7 @@ func (in *Intake) add(ctx context.Context, reports []report) error {
 	if err != nil {
 		return err
 	}
+	in.checkResendMarks(ctx, history, reports)
 	imported, err := in.importedGroups(ctx, reports)
 	if err != nil {
 		return err

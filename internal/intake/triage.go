@@ -46,6 +46,8 @@ type report struct {
 	resendID, position uuid.UUID
 	// otherTopicLife means that a resend landed on that position, but in another topic of the same name.
 	otherTopicLife bool
+	// unmarked means that the failed record is known to lack the headers that every resend has.
+	unmarked bool
 }
 
 func (t Triage) prepare(a arrival) report {
@@ -82,7 +84,11 @@ func (t Triage) prepare(a arrival) report {
 		resendID = uuid.Nil
 	}
 	position := identity.Landing(e.Event.Cluster, e.Event.Topic, e.Event.Partition, e.Event.Offset)
-	return report{Error: e, record: record, group: group, backlog: a.backlog, resendID: resendID, position: position}
+	return report{
+		Error: e, record: record, group: group, backlog: a.backlog, resendID: resendID, position: position,
+		// A report without any header may be from a service that drops them.
+		unmarked: mark == identity.ResendMark{} && len(e.Event.Headers) > 0 && !identity.IsCopy(e),
+	}
 }
 
 var traceHeaders = map[string]*regexp.Regexp{
