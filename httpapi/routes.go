@@ -46,7 +46,7 @@ type newOperation struct {
 
 func routes() []route {
 	return slices.Concat(
-		generalRoutes(), errorRoutes(), actionRoutes(), groupRoutes(),
+		generalRoutes(), errorRoutes(), contentRoutes(), actionRoutes(), groupRoutes(),
 		operationRoutes(), resendRoutes(), deadLetterRoutes(), intakeRoutes(),
 	)
 }
@@ -74,23 +74,12 @@ func errorRoutes() []route {
 			return c.operator.Errors(c.ctx(), c.query, sort, page)
 		}).needs(access.View).takes(filters(), paging,
 			param("sort", "failedAt, createdAt, service, code, type, topic or state; a minus before it reverses. Default: -failedAt.")),
-		route{
-			method: http.MethodGet, path: "/export", summary: "Stream all matching errors with their messages",
-			status: http.StatusOK, media: []string{ndjsonType, csvType}, serve: export,
-		}.needs(access.View).takes(filters(), param("format", "ndjson or csv. Default: ndjson.")),
 		endpoint("GET /facets", "The services, message types and codes to filter by", func(c call, _ none) (operator.Facets, error) {
 			return c.operator.Facets(c.ctx())
 		}).needs(access.View),
 		endpoint("GET /errors/{id}", "An error, its attempts and its audit trail", func(c call, _ none) (operator.Detail, error) {
 			return c.operator.Error(c.ctx(), web.ID(c))
 		}).needs(access.View),
-		endpoint("GET /errors/{id}/message", "An error's key, value and headers", func(c call, _ none) (operator.Message, error) {
-			return c.operator.Message(c.ctx(), web.ID(c))
-		}).needs(access.View),
-		route{
-			method: http.MethodGet, path: "/errors/{id}/payload", summary: "Download an error's value",
-			status: http.StatusOK, media: []string{"application/octet-stream"}, serve: download,
-		}.needs(access.View),
 		endpoint("POST /errors/{id}/edit-and-resend", "Send a changed message, and keep the original",
 			func(c call, edit operator.Edit) (none, error) {
 				return none{}, c.operator.EditAndResend(c.ctx(), web.ID(c), edit)
@@ -118,19 +107,6 @@ func actionRoutes() (all []route) {
 		all = append(all, r.needs(a.Permission))
 	}
 	return all
-}
-
-func download(c call) error {
-	message, err := c.operator.Message(c.ctx(), web.ID(c))
-	if err != nil {
-		return err
-	}
-	extension := ".bin"
-	if operator.IsJSON(message.Value) {
-		extension = ".json"
-	}
-	c.Response().Header().Set("Content-Disposition", `attachment; filename="`+web.ID(c).String()+extension+`"`)
-	return c.Blob(http.StatusOK, "application/octet-stream", message.Value)
 }
 
 func groupRoutes() []route {

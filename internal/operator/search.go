@@ -10,7 +10,6 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/payload"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
 )
@@ -108,37 +107,6 @@ func (b *Backend) count(ctx context.Context, query p.CountQuery) (int64, error) 
 		return 0, err
 	}
 	return tallies[0].Count, nil
-}
-
-// Exported is an error with its stack trace and its message.
-type Exported struct {
-	Summary
-	StackTrace string `json:"stackTrace"`
-	Content    Record `json:"content"`
-	// Incomplete means that the error holds no message, so that a null value is no tombstone.
-	Incomplete bool `json:"incomplete,omitempty"`
-	Decoding
-}
-
-// Export passes each matching error to write, oldest first, with no time limit.
-func (o Operator) Export(ctx context.Context, values url.Values, write func(Exported) error) error {
-	f, s, err := o.parseSearch(values, o.Now(), access.View)
-	if err == nil {
-		err = o.audit(ctx, es.ActionExport, es.Error{}, f.describe())
-	}
-	if err != nil {
-		return err
-	}
-	var errWrite error
-	sc := o.scanner()
-	_, err = sc.scan(ctx, s, p.Query{Content: true, Limit: MaxPage}, 0, func(stored, e es.Error) bool {
-		decoding, _ := o.decode(ctx, sc.session, stored, payload.Style{})
-		exported := Exported{summarize(e), e.Failure.StackTrace, recordOf(e.Event.Record), e.Event.Incomplete, decoding}
-		exported.Message = e.Failure.Message
-		errWrite = write(exported)
-		return errWrite == nil
-	})
-	return cmp.Or(err, errWrite)
 }
 
 // Facets are the values to offer in filters.

@@ -1,0 +1,43 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+
+	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/payload"
+	p "github.com/ehs/ehs/persistence"
+)
+
+// Exported is an error with its stack trace and its message.
+type Exported struct {
+	Summary
+	StackTrace string `json:"stackTrace"`
+	Content    Record `json:"content"`
+	// Incomplete means that the error holds no message, so that a null value is no tombstone.
+	Incomplete bool `json:"incomplete,omitempty"`
+	Decoding
+}
+
+// Export passes each matching error to write, oldest first, with no time limit.
+func (o Operator) Export(ctx context.Context, values url.Values, write func(Exported) error) error {
+	f, s, err := o.parseSearch(values, o.Now(), access.View)
+	if err == nil {
+		err = o.audit(ctx, es.ActionExport, es.Error{}, f.describe())
+	}
+	if err != nil {
+		return err
+	}
+	var errWrite error
+	sc := o.scanner()
+	_, err = sc.scan(ctx, s, p.Query{Content: true, Limit: MaxPage}, 0, func(stored, e es.Error) bool {
+		decoding, _ := o.decode(ctx, sc.session, stored, payload.Style{})
+		exported := Exported{summarize(e), e.Failure.StackTrace, recordOf(e.Event.Record), e.Event.Incomplete, decoding}
+		exported.Message = e.Failure.Message
+		errWrite = write(exported)
+		return errWrite == nil
+	})
+	return cmp.Or(err, errWrite)
+}
