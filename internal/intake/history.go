@@ -92,6 +92,12 @@ func (h history) link(r report) (e, answered errorstate.Error) {
 	return e, answered
 }
 
+// needsMark reports whether only its id or bytes tie the report to a resend whose position is unknown, so that its record has to tell.
+func (r report) needsMark(answered errorstate.Error) bool {
+	unrecorded := answered.ID != uuid.Nil && answered.Keys.Landing == uuid.Nil
+	return unrecorded && r.resendID == uuid.Nil && r.position != uuid.Nil && !r.markLookedUp
+}
+
 func follow(e *errorstate.Error, previous errorstate.Error) {
 	e.FirstID, e.PreviousID, e.Attempt = previous.FirstID, previous.ID, previous.Attempt+1
 	inherit(e, previous)

@@ -2,10 +2,12 @@ package intake
 
 import (
 	"context"
+	"fmt"
 	"testing"
 	"time"
 
 	"github.com/google/uuid"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
@@ -71,5 +73,39 @@ func TestSameBytesAreNoFailureOfAResendThatIsUnderWay(t *testing.T) {
 		if linked := stored[1].PreviousID == first.ID; linked != c.linked || failedAgain != c.linked {
 			t.Errorf("%s: linked is %t, and failed again %t", name, linked, failedAgain)
 		}
+	}
+}
+
+// watchedReads calls a function before each ReadAt.
+type watchedReads struct {
+	broker.Cluster
+	before func()
+}
+
+func (w watchedReads) ReadAt(ctx context.Context, topic string, partition int32, offset int64,
+	many bool) ([]errorstate.Record, int64, error) {
+	w.before()
+	return w.Cluster.ReadAt(ctx, topic, partition, offset, many)
+}
+
+func TestMarksThatAreGoneCostOneReadAndNoWritersSlot(t *testing.T) {
+	b, reads := newBench(t), 0
+	b.Writers = semaphore.NewWeighted(1)
+	b.Clusters["home"] = watchedReads{b.fake, func() {
+		reads++
+		if !b.Writers.TryAcquire(1) {
+			t.Error("the slot is held during a read")
+			return
+		}
+		b.Writers.Release(1)
+	}}
+	b.take(reportWith("temporality=temporary"))
+	must(b.db.Lease(t.Context(), persistence.Query{}, time.Minute))
+	var batch []broker.Delivery
+	for offset := range 5 {
+		batch = append(batch, reportWith(fmt.Sprint("offset=", offset+1)))
+	}
+	if stored := b.take(batch...); len(stored) != 6 || reads != 1 {
+		t.Errorf("%d errors after %d reads", len(stored), reads)
 	}
 }

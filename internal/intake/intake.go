@@ -139,9 +139,6 @@ func (in *Intake) read(ctx context.Context, batch []broker.Delivery) (
 
 // store adds the reports in one transaction. If the Store rejects that, it halves them until the cause is alone.
 func (in *Intake) store(ctx context.Context, reports []report) ([]rejection, error) {
-	if len(reports) == 0 {
-		return nil, nil
-	}
 	var refusal error
 	err := in.retry(ctx, theDatabase, func() error {
 		err := in.add(ctx, reports)
@@ -164,10 +161,20 @@ func (in *Intake) store(ctx context.Context, reports []report) ([]rejection, err
 	return append(first, second...), err
 }
 
-func (in *Intake) add(ctx context.Context, reports []report) error {
+// add stores the reports. Those whose record has to be read come last, and no writer's slot is held while it is.
+func (in *Intake) add(ctx context.Context, reports []report) (err error) {
+	for err == nil && len(reports) > 0 {
+		reports, err = in.addLinked(ctx, reports)
+		in.readMarks(ctx, reports)
+	}
+	return err
+}
+
+// addLinked stores the reports that can be linked to their history as they are, and returns the others.
+func (in *Intake) addLinked(ctx context.Context, reports []report) (uncertain []report, _ error) {
 	if in.Writers != nil {
 		if err := in.Writers.Acquire(ctx, 1); err != nil {
-			return err
+			return nil, err
 		}
 		defer in.Writers.Release(1)
 	}
@@ -176,12 +183,11 @@ func (in *Intake) add(ctx context.Context, reports []report) error {
 		err = in.checkResendPositions(ctx, history, reports)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	in.checkResendMarks(ctx, history, reports)
 	imported, err := in.importedGroups(ctx, reports)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	batch := persistence.Batch{Errors: make([]errorstate.Error, 0, len(reports)), Groups: make([]errorstate.Group, 0, len(reports))}
 	resendIDs := map[uuid.UUID]uuid.UUID{}
@@ -190,12 +196,16 @@ func (in *Intake) add(ctx context.Context, reports []report) error {
 			r.GroupID, r.group = group.ID, group
 		}
 		e, answered := history.link(r)
+		if r.needsMark(answered) {
+			uncertain = append(uncertain, r)
+			continue
+		}
 		if answered.Erased {
 			continue
 		}
 		e.Keys.Original, err = in.originalKey(ctx, e)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if r.resendID != uuid.Nil {
 			resendIDs[e.ID] = r.resendID
@@ -207,11 +217,12 @@ func (in *Intake) add(ctx context.Context, reports []report) error {
 		batch.Errors, batch.Groups = append(batch.Errors, e), append(batch.Groups, r.group)
 	}
 	added, err := deletion.Eraser{Store: in.Store, Name: in.Shared.Group, Now: in.Triage.Now}.Add(ctx, batch, resendIDs)
-	if err == nil {
-		in.Metrics.Stored(batch.Errors, added)
-		in.Metrics.Concluded(errorstate.OutcomeFailedAgain, len(batch.FailedAgain))
+	if err != nil {
+		return nil, err
 	}
-	return err
+	in.Metrics.Stored(batch.Errors, added)
+	in.Metrics.Concluded(errorstate.OutcomeFailedAgain, len(batch.FailedAgain))
+	return uncertain, nil
 }
 
 // importedGroups returns the groups that stand in for the reports' own, by the ids of those.

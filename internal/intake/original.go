@@ -48,44 +48,77 @@ func (a *arrival) needsOriginal() bool { return a.ReferenceOnly || a.Copy.Caveat
 
 // readOriginals reads the originals of reports that hold only a copy, up to the memory limit, and at least one.
 func (in *Intake) readOriginals(ctx context.Context, arrivals []*arrival) {
-	bySource := map[source][]*arrival{}
-	for _, a := range arrivals {
-		from := source{a.Original.Cluster, a.Original.Topic, a.Original.Partition}
-		if !a.Original.HasPosition() {
-			a.keepCopy(errors.New("the report names no partition and offset"))
-		} else if forbidden := in.Triage.Topics.Check(from.topic); forbidden != nil {
-			a.keepCopy(forbidden)
+	var size atomic.Int64
+	lookups := make([]lookup, len(arrivals))
+	for i, a := range arrivals {
+		lookups[i] = lookup{&a.Original, func(record errorstate.Record, err error) {
+			if err != nil {
+				a.keepCopy(err)
+				return
+			}
+			a.useIfSameRecord(record)
+			size.Add(int64(a.Original.Size()))
+		}}
+	}
+	in.lookUp(ctx, lookups, func() bool { return size.Load() >= originalsBytes })
+}
+
+// readMarks notes which of the reports' records are no resends. One that cannot be read stays uncertain.
+func (in *Intake) readMarks(ctx context.Context, reports []report) {
+	lookups := make([]lookup, len(reports))
+	for i := range reports {
+		r := &reports[i]
+		r.markLookedUp = true
+		lookups[i] = lookup{&r.Event, func(record errorstate.Record, err error) {
+			_, mark := identity.RemoveResendMark(record)
+			r.unmarked = err == nil && mark == identity.ResendMark{}
+		}}
+	}
+	in.lookUp(ctx, lookups, func() bool { return false })
+}
+
+// lookup asks for the record at a reported position. The record shares its memory with others.
+type lookup struct {
+	*errorstate.CausingEvent
+	answer func(errorstate.Record, error)
+}
+
+// lookUp answers the lookups until enough says so. Partitions are read side by side, so that those out of reach are waited for together.
+func (in *Intake) lookUp(ctx context.Context, lookups []lookup, enough func() bool) {
+	bySource := map[source][]lookup{}
+	for _, l := range lookups {
+		from := source{l.Cluster, l.Topic, l.Partition}
+		if !l.HasPosition() {
+			l.answer(errorstate.Record{}, errors.New("the report names no partition and offset"))
+		} else if forbidden := in.Triage.Topics.Check(l.Topic); forbidden != nil {
+			l.answer(errorstate.Record{}, forbidden)
 		} else {
-			bySource[from] = append(bySource[from], a)
+			bySource[from] = append(bySource[from], l)
 		}
 	}
-	// Partitions are read side by side, so that those out of reach are waited for together.
 	var reads sync.WaitGroup
-	var size atomic.Int64
 	for from, wanted := range bySource {
-		reads.Go(func() { in.readOriginalsFrom(ctx, from, wanted, &size) })
+		reads.Go(func() { in.lookUpOn(ctx, from, wanted, enough) })
 	}
 	reads.Wait()
 }
 
-func (in *Intake) readOriginalsFrom(ctx context.Context, from source, wanted []*arrival, size *atomic.Int64) {
-	slices.SortStableFunc(wanted, func(a, b *arrival) int { return cmp.Compare(a.Original.Offset, b.Original.Offset) })
-	for len(wanted) > 0 && size.Load() < originalsBytes {
-		first := wanted[0].Original.Offset
-		records, next, err := in.fetch(ctx, from, first, len(wanted) > 1 && wanted[1].Original.Offset-first < nearby)
+func (in *Intake) lookUpOn(ctx context.Context, from source, wanted []lookup, enough func() bool) {
+	slices.SortStableFunc(wanted, func(a, b lookup) int { return cmp.Compare(a.Offset, b.Offset) })
+	for len(wanted) > 0 && !enough() {
+		first := wanted[0].Offset
+		records, next, err := in.fetch(ctx, from, first, len(wanted) > 1 && wanted[1].Offset-first < nearby)
 		if ctx.Err() != nil {
 			return
 		}
-		for ; len(wanted) > 0 && (err != nil || wanted[0].Original.Offset < max(next, first+1)); wanted = wanted[1:] {
-			a := wanted[0]
-			i, found := slices.BinarySearchFunc(records, a.Original.Offset, func(r errorstate.Record, offset int64) int {
+		for ; len(wanted) > 0 && (err != nil || wanted[0].Offset < max(next, first+1)); wanted = wanted[1:] {
+			i, found := slices.BinarySearchFunc(records, wanted[0].Offset, func(r errorstate.Record, offset int64) int {
 				return cmp.Compare(r.Offset, offset)
 			})
 			if found {
-				a.useIfSameRecord(records[i])
-				size.Add(int64(a.Original.Size()))
+				wanted[0].answer(records[i], nil)
 			} else {
-				a.keepCopy(cmp.Or(err, broker.ErrGone))
+				wanted[0].answer(errorstate.Record{}, cmp.Or(err, broker.ErrGone))
 			}
 		}
 	}

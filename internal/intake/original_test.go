@@ -73,7 +73,7 @@ func TestAnUnreadableOriginal(t *testing.T) {
 		Clusters: broker.Clusters{"": cluster}, ClusterOf: func(string) string { return "" }, Triage: Triage{Now: time.Now},
 		Obstacles: &Obstacles{}, Metrics: metrics.New(), Log: zap.NewNop(),
 	}
-	take := func(ctx context.Context, timeout time.Duration, afterAdd func()) (stored []errorstate.Error, joinedRounds bool) {
+	take := func(ctx context.Context, timeout time.Duration, afterAdd func()) (stored []errorstate.Error, taken bool) {
 		in.timeout, in.Store = timeout, adder{add: func(errs []errorstate.Error) {
 			stored = append(stored, errs...)
 			afterAdd()
@@ -85,14 +85,14 @@ func TestAnUnreadableOriginal(t *testing.T) {
 	t.Run("holds up no whole report, and is not given up at a shutdown", func(t *testing.T) {
 		ctx, shutDown := context.WithTimeout(t.Context(), time.Minute)
 		defer shutDown()
-		if stored, joinedRounds := take(ctx, time.Hour, shutDown); joinedRounds || len(stored) != 1 || stored[0].Event.Topic != "whole" {
-			t.Errorf("settled: %t, stored: %+v", joinedRounds, stored)
+		if stored, taken := take(ctx, time.Hour, shutDown); taken || len(stored) != 1 || stored[0].Event.Topic != "whole" {
+			t.Errorf("taken: %t, stored: %+v", taken, stored)
 		}
 	})
 	t.Run("is given up alone", func(t *testing.T) {
-		stored, joinedRounds := take(t.Context(), 2*time.Second, func() {})
-		if !joinedRounds || len(stored) != 3 {
-			t.Fatalf("settled: %t, stored: %+v", joinedRounds, stored)
+		stored, taken := take(t.Context(), 2*time.Second, func() {})
+		if !taken || len(stored) != 3 {
+			t.Fatalf("taken: %t, stored: %+v", taken, stored)
 		}
 		if bad, good := stored[1], stored[2]; !bad.Event.Incomplete || len(bad.Warnings) != 1 || string(good.Event.Value) != "v" {
 			t.Errorf("got %+v and %+v", bad, good)
@@ -101,8 +101,8 @@ func TestAnUnreadableOriginal(t *testing.T) {
 	t.Run("is not waited for again", func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
-		if stored, joinedRounds := take(ctx, time.Hour, func() {}); !joinedRounds || len(stored) != 3 {
-			t.Errorf("settled: %t, stored: %+v", joinedRounds, stored)
+		if stored, taken := take(ctx, time.Hour, func() {}); !taken || len(stored) != 3 {
+			t.Errorf("taken: %t, stored: %+v", taken, stored)
 		}
 	})
 }

@@ -2,10 +2,7 @@ package intake
 
 import (
 	"context"
-	"slices"
 	"time"
-
-	"github.com/google/uuid"
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/broker"
@@ -35,27 +32,6 @@ func (in *Intake) checkResendPositions(ctx context.Context, h history, reports [
 		}
 	}
 	return nil
-}
-
-// checkResendMarks reads the records that only their bytes tie to a resend whose position is unknown, and notes which are no resends.
-func (in *Intake) checkResendMarks(ctx context.Context, h history, reports []report) {
-	pages := map[source][]errorstate.Record{}
-	for i, r := range reports {
-		resent, tied := h.findByContent(r)
-		if !tied || r.resendID != uuid.Nil || r.position == uuid.Nil || resent.Keys.Landing != uuid.Nil || atOrigin(r, resent) ||
-			in.Triage.Topics.Check(r.Event.Topic) != nil {
-			continue
-		}
-		from := source{r.Event.Cluster, r.Event.Topic, r.Event.Partition}
-		isReported := func(record errorstate.Record) bool { return record.Offset == r.Event.Offset }
-		if !slices.ContainsFunc(pages[from], isReported) {
-			pages[from], _, _ = in.fetch(ctx, from, r.Event.Offset, true) // what cannot be read stays uncertain
-		}
-		if at := slices.IndexFunc(pages[from], isReported); at >= 0 {
-			_, mark := identity.RemoveResendMark(pages[from][at])
-			reports[i].unmarked = mark == identity.ResendMark{}
-		}
-	}
 }
 
 // topicID is empty if Kafka does not tell. A cluster that is out of reach must not stop the intake of another.

@@ -48,6 +48,8 @@ type report struct {
 	otherTopicLife bool
 	// unmarked means that the failed record is known to lack the headers that every resend has.
 	unmarked bool
+	// markLookedUp means that its topic has been asked for those headers, whether or not it answered.
+	markLookedUp bool
 }
 
 func (t Triage) prepare(a arrival) report {
