@@ -3,10 +3,11 @@ package tasksync
 import (
 	"context"
 	"encoding/hex"
-	"encoding/json"
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/ehs/ehs/internal/database"
 )
 
 // A group's task has a UUID of version 8. Its first bytes derive from the group and name the groupTask document,
@@ -55,24 +56,7 @@ type pause struct {
 
 func (p *pause) Error() string { return p.Reason }
 
-// changeGroupTask reads the groupTask for the task's id, and stores it if edit says so.
-// If someone else stores it in between, it is read and edited again.
+// changeGroupTask is database.ChangeDocument on the groupTask for the task's id.
 func (s *Sync) changeGroupTask(ctx context.Context, task uuid.UUID, edit func(*groupTask) (store bool, err error)) (groupTask, error) {
-	for {
-		stored, err := s.Store.Document(ctx, "task/"+hex.EncodeToString(task[:groupPrefixBytes]))
-		var current groupTask
-		if err == nil && stored.Version > 0 {
-			err = json.Unmarshal(stored.Value, &current)
-		}
-		if err != nil {
-			return current, err
-		}
-		if store, err := edit(&current); err != nil || !store {
-			return current, err
-		}
-		stored.Value, _ = json.Marshal(current)
-		if saved, err := s.Store.SaveDocument(ctx, stored); err != nil || saved {
-			return current, err
-		}
-	}
+	return database.ChangeDocument(ctx, s.Store, "task/"+hex.EncodeToString(task[:groupPrefixBytes]), edit)
 }

@@ -59,11 +59,10 @@ func (s *Sync) Run(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			progress, err := s.sync(ctx, errs)
+			more, err = s.sync(ctx, errs)
 			if err != nil {
 				return err
 			}
-			more = progress
 		}
 	}
 	return nil
