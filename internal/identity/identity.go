@@ -19,7 +19,7 @@ func Report(id, cluster string, report errorstate.Record) uuid.UUID {
 	if id != "" {
 		return newDigest("report id", id).sum()
 	}
-	d := newDigest("report", cluster).record(report)
+	d := newDigest("report", cluster, report.Topic).position(report).bytes(report.Key).bytes(report.Value)
 	for _, h := range report.Headers {
 		d.bytes([]byte(h.Key)).bytes(h.Value)
 	}
@@ -66,6 +66,25 @@ func Group(g errorstate.Group) uuid.UUID {
 	return newDigest("group", g.Service, g.MessageType, g.Code, g.Fingerprint).sum()
 }
 
+// Bytes is a digest of a key and a value, without their topic or position.
+func Bytes(key, value []byte) uuid.UUID { return newDigest("bytes").bytes(key).bytes(value).sum() }
+
+// MessageID is a digest of a message id on a topic, whoever consumes it.
+func MessageID(cluster, topic, id string) uuid.UUID {
+	return newDigest("message id", cluster, topic, id).sum()
+}
+
+// RecordKey is a digest of a record's key alone. It is zero for an empty key.
+func RecordKey(key []byte) uuid.UUID {
+	if len(key) == 0 {
+		return uuid.Nil
+	}
+	return newDigest().bytes(key).sum()
+}
+
+// Reopened is a digest of the reopening of the error with this id.
+func Reopened(id uuid.UUID) uuid.UUID { return newDigest("reopened").bytes(id[:]).sum() }
+
 // Task is the id of an error's own task.
 func Task(errorID uuid.UUID) uuid.UUID { return uuid.NewSHA1(errorID, []byte("task")) }
 
@@ -84,10 +103,6 @@ func newDigest(parts ...string) digest {
 
 func consumerDigest(kind string, e errorstate.Error) digest {
 	return newDigest(kind, Consumer(e), e.Event.Cluster, e.Event.Topic)
-}
-
-func (d digest) record(r errorstate.Record) digest {
-	return d.bytes([]byte(r.Topic)).position(r).bytes(r.Key).bytes(r.Value)
 }
 
 func (d digest) position(r errorstate.Record) digest {
