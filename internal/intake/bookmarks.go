@@ -18,16 +18,6 @@ func (s SharedState) ofFirstGroup(ctx context.Context) (SharedState, error) {
 	return s, err
 }
 
-// RecordOwner makes the group the database's first, unless it has one.
-func (s SharedState) RecordOwner(ctx context.Context) error {
-	_, err := database.ChangeDocument(ctx, s.Store, ownerName, func(owner *string) (bool, error) {
-		vacant := *owner == ""
-		*owner = cmp.Or(*owner, s.Group)
-		return vacant, nil
-	})
-	return err
-}
-
 // Bookmark returns how far the database holds a partition's records, or nil if it holds none.
 func (s SharedState) Bookmark(ctx context.Context, p TopicPartition) (*broker.Bookmark, error) {
 	s, err := s.ofFirstGroup(ctx)

@@ -8,7 +8,6 @@ import (
 	"github.com/jellydator/ttlcache/v3"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/database"
 	"github.com/ehs/ehs/internal/identity"
 )
 
@@ -34,13 +33,7 @@ func (in *Intake) originalKey(ctx context.Context, e errorstate.Error) (uuid.UUI
 	cache := in.firstGroups.byService()
 	known := cache.Get(service)
 	if known == nil {
-		first, err := database.ChangeDocument(ctx, in.Store, "first-consumer-group "+service, func(first *string) (bool, error) {
-			if *first != "" {
-				return false, nil
-			}
-			*first = group
-			return true, nil
-		})
+		first, err := firstName(ctx, in.Store, "first-consumer-group "+service, group)
 		if err != nil {
 			return uuid.Nil, err
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/ehs/ehs/internal/metrics"
 )
 
-// storeTimeout keeps a database that hangs from holding up a measurement.
+// storeTimeout keeps a database that hangs from holding up a measurement or a fetch.
 const storeTimeout = time.Second
 
 // Monitor watches intake's committed offsets from outside, and so sees a stall whatever its cause.

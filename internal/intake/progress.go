@@ -2,7 +2,6 @@ package intake
 
 import (
 	"context"
-	"time"
 
 	"github.com/google/uuid"
 
@@ -47,9 +46,7 @@ func (p Progress) FetchFailed(ctx context.Context, topic string, partition int32
 	p.Metrics.PollFailed(unreadable)
 	p.Obstacles.Failed(at, explainFault(p.Clusters, at.Cluster, topic, err))
 	if topic != "" {
-		ctx, cancel := context.WithTimeout(ctx, time.Second)
-		defer cancel()
-		_ = p.Shared.NoteFault(ctx, at, err)
+		p.Shared.noteFault(ctx, at, err)
 	}
 }
 
@@ -80,7 +77,7 @@ func (p Progress) Load(ctx context.Context, topic string, partition int32) (book
 	err = p.retry(ctx, theDatabase, func() error {
 		// An observer writes no dead letters, so a service of another name does not go on from where that stopped.
 		if !p.Triage.ObserveOnly {
-			if err := p.Shared.RecordOwner(ctx); err != nil {
+			if _, err := firstName(ctx, p.Shared.Store, ownerName, p.Shared.Group); err != nil {
 				return err
 			}
 		}

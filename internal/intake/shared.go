@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -27,14 +28,13 @@ func (s SharedState) name(kind string, p TopicPartition) string {
 	return fmt.Sprint(kind, " ", s.Group, " ", p.Cluster, " ", p.Topic, " ", p.Partition)
 }
 
-// put saves a value unless it is there already.
-func put[T comparable](ctx context.Context, store persistence.Documents, name string, value T) error {
-	_, err := database.ChangeDocument(ctx, store, name, func(stored **T) (bool, error) {
-		changed := *stored == nil || **stored != value
-		*stored = &value
-		return changed, nil
+// firstName stores the name unless the document has one, and returns the one that it has then.
+func firstName(ctx context.Context, store persistence.Documents, document, name string) (string, error) {
+	return database.ChangeDocument(ctx, store, document, func(first *string) (bool, error) {
+		vacant := *first == ""
+		*first = cmp.Or(*first, name)
+		return vacant, nil
 	})
-	return err
 }
 
 // fault is a partition's latest poll error.
@@ -44,9 +44,16 @@ type fault struct {
 	Minute int64 `json:"minute"`
 }
 
-// NoteFault keeps a poll error, to explain a stall with.
-func (s SharedState) NoteFault(ctx context.Context, at TopicPartition, err error) error {
-	return put(ctx, s.Store, s.name("poll-error", at), fault{detail(err), s.Now().Unix() / 60})
+// noteFault keeps a poll error, to explain a stall with, if the database answers in time.
+func (s SharedState) noteFault(ctx context.Context, at TopicPartition, cause error) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	latest := fault{detail(cause), s.Now().Unix() / 60}
+	_, _ = database.ChangeDocument(ctx, s.Store, s.name("poll-error", at), func(stored *fault) (bool, error) {
+		changed := *stored != latest
+		*stored = latest
+		return changed, nil
+	})
 }
 
 // recentFault returns the partition's poll error if that still occurs.
