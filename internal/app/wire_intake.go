@@ -31,7 +31,7 @@ func (e *Engine) newIntake(p *parts, cluster *Cluster, decoder intake.Decoder) f
 	clusterOf := func(topic string) string { return e.ClusterOf(topic, cluster.ClusterName) }
 	_, noTasks := e.TaskManager.(tasks.Inbox)
 	handler := &intake.Intake{
-		Store: intake.Tracked{Store: p.store}, Decoder: decoder, Clusters: p.clusters, ClusterOf: clusterOf,
+		Store: p.store, Decoder: decoder, Clusters: p.clusters, ClusterOf: clusterOf,
 		DeadLetterTopic: e.DeadLetterTopic, Shared: e.intakeState(p.store), Writers: semaphore.NewWeighted(concurrentBatches),
 		Obstacles: e.obstacles, Metrics: e.metrics, Log: log,
 		Triage: intake.Triage{
@@ -46,7 +46,7 @@ func (e *Engine) newIntake(p *parts, cluster *Cluster, decoder intake.Decoder) f
 			Batch: intake.BatchRecords, LowMemory: true, Strategy: e.PollErrors, Grace: e.ShutdownTimeout, Log: log,
 		},
 		Progress: intake.Progress{
-			Intake: handler, Errors: p.store,
+			Intake:        handler,
 			BacklogPolicy: intake.BacklogPolicy{Started: e.created, StartTime: e.StartTime, BacklogUntil: e.BacklogUntil},
 		},
 	}

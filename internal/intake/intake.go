@@ -217,6 +217,7 @@ func (in *Intake) addLinked(ctx context.Context, reports []report) (uncertain []
 		batch.Errors, batch.Groups = append(batch.Errors, e), append(batch.Groups, r.group)
 	}
 	added, err := deletion.Eraser{Store: in.Store, Name: in.Shared.Group, Now: in.Triage.Now}.Add(ctx, batch, resendIDs)
+	track(ctx, added) // they are stored even if the look for erasures has failed since
 	if err != nil {
 		return nil, err
 	}

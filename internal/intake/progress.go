@@ -11,11 +11,10 @@ import (
 	"github.com/ehs/ehs/persistence"
 )
 
-// Progress is the broker.Progress of an Intake, whose Store must be a Tracked one on the database of Errors.
+// Progress is the broker.Progress of an Intake.
 type Progress struct {
 	*Intake
 	BacklogPolicy BacklogPolicy
-	Errors        persistence.Finder
 }
 
 func (p Progress) place(topic string, partition int32) TopicPartition {
@@ -103,7 +102,7 @@ func (p Progress) Track(ctx context.Context) (context.Context, func(context.Cont
 			return true, nil
 		}
 		err = p.retry(ctx, theDatabase, func() error {
-			found, err := p.Errors.Find(ctx, persistence.Query{Filter: persistence.Filter{persistence.Is(persistence.ID, ids...)}})
+			found, err := p.Store.Find(ctx, persistence.Query{Filter: persistence.Filter{persistence.Is(persistence.ID, ids...)}})
 			kept = len(found) == len(ids)
 			return err
 		})
@@ -111,15 +110,9 @@ func (p Progress) Track(ctx context.Context) (context.Context, func(context.Cont
 	}
 }
 
-// Tracked is a Store that notes what it adds for Progress.Track.
-type Tracked struct{ persistence.Store }
-
-// Add implements persistence.Adder.
-func (t Tracked) Add(ctx context.Context, batch persistence.Batch) ([]uuid.UUID, error) {
-	added, err := t.Store.Add(ctx, batch)
-	ids, tracked := ctx.Value(addedIDsKey{}).(*[]uuid.UUID)
-	if tracked && err == nil && len(added) > 0 {
+// track notes a transaction's added errors, if the context is one of Track's.
+func track(ctx context.Context, added []uuid.UUID) {
+	if ids, tracked := ctx.Value(addedIDsKey{}).(*[]uuid.UUID); tracked && len(added) > 0 {
 		*ids = append(*ids, added[0])
 	}
-	return added, err
 }
