@@ -24,11 +24,11 @@ func (m member) Claim(context.Context, broker.Claim) (kafka.HandleBatch, string,
 	}, "", nil
 }
 
-func (member) Joined(map[string][]int32) {}
+func (member) Assigned(map[string][]int32) {}
 
-func (member) Failed(context.Context, *pollerror.Error) {}
+func (member) FetchFailed(context.Context, string, int32, bool, error) {}
 
-func (member) Recovered(pollerror.Position) {}
+func (member) FetchRecovered(string, int32) {}
 
 func (m member) Report(ctx context.Context, id string, err *pollerror.Error) error {
 	unreadable := kafka.UnreadableReport(id, err)

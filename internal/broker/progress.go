@@ -12,18 +12,23 @@ import (
 // The methods with an error fail only if ctx ends first.
 type Progress interface {
 	Bookmarks
-	// Assigned is told of this instance's partitions after each rebalance.
-	Assigned(partitions map[string][]int32)
+	Listener
 	// Claim prepares for a partition. Its note is kept in the bookmark and the commits.
 	Claim(ctx context.Context, claim Claim) (_ Admit, note string, _ error)
-	// FetchFailed is told of each failed fetch, and FetchRecovered when reading there works again.
-	// A fault of the whole client has no topic, and partition -1.
-	FetchFailed(ctx context.Context, topic string, partition int32, unreadable bool, err error)
-	FetchRecovered(topic string, partition int32)
 	// ReportUnreadable stores an error about damaged data.
 	ReportUnreadable(ctx context.Context, report failure.MessageProcessingFailedEvent) error
 	// Skip records a gap. The Source moves past it only after nil.
 	Skip(ctx context.Context, gap Gap) error
+}
+
+// Listener is told how reading goes.
+type Listener interface {
+	// Assigned is told of this instance's partitions after each rebalance.
+	Assigned(partitions map[string][]int32)
+	// FetchFailed is told of each failed fetch, and FetchRecovered when reading there works again.
+	// A fault of the whole client has no topic, and partition -1.
+	FetchFailed(ctx context.Context, topic string, partition int32, unreadable bool, err error)
+	FetchRecovered(topic string, partition int32)
 }
 
 // Admit makes a Delivery of one of a claim's records, or reports false if the record is to be passed over.

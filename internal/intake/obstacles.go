@@ -47,24 +47,6 @@ func (o *Obstacles) locked(f func()) {
 	f()
 }
 
-// Joined forgets the poll errors of the partitions that are no longer this instance's.
-func (o *Obstacles) Joined(cluster string, partitions map[string][]int32) {
-	o.locked(func() {
-		set(&o.joined, cluster, true)
-		maps.DeleteFunc(o.polls, func(p TopicPartition, _ Obstacle) bool {
-			return p.Cluster == cluster && !slices.Contains(partitions[p.Topic], p.Partition)
-		})
-	})
-}
-
-// Failed notes a poll error until Recovered is called.
-func (o *Obstacles) Failed(at TopicPartition, obstacle Obstacle) {
-	o.locked(func() { set(&o.polls, at, obstacle) })
-}
-
-// Recovered says that reading works again.
-func (o *Obstacles) Recovered(at TopicPartition) { o.locked(func() { delete(o.polls, at) }) }
-
 // Wait notes an obstacle until done is called.
 func (o *Obstacles) Wait(obstacle Obstacle) (done func()) {
 	o.locked(func() { set(&o.waits, &obstacle, true) })

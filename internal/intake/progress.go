@@ -2,6 +2,8 @@ package intake
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/google/uuid"
 
@@ -21,9 +23,14 @@ func (p Progress) place(topic string, partition int32) TopicPartition {
 	return TopicPartition{Cluster: p.Triage.Cluster, Topic: topic, Partition: partition}
 }
 
-// Assigned implements broker.Progress.
+// Assigned implements broker.Progress. It forgets the poll errors of the partitions that are no longer this instance's.
 func (p Progress) Assigned(partitions map[string][]int32) {
-	p.Obstacles.Joined(p.Triage.Cluster, partitions)
+	p.Obstacles.locked(func() {
+		set(&p.Obstacles.joined, p.Triage.Cluster, true)
+		maps.DeleteFunc(p.Obstacles.polls, func(at TopicPartition, _ Obstacle) bool {
+			return at.Cluster == p.Triage.Cluster && !slices.Contains(partitions[at.Topic], at.Partition)
+		})
+	})
 }
 
 // Claim implements broker.Progress.
@@ -43,7 +50,8 @@ func (p Progress) Claim(ctx context.Context, claim broker.Claim) (broker.Admit, 
 func (p Progress) FetchFailed(ctx context.Context, topic string, partition int32, unreadable bool, err error) {
 	at := p.place(topic, partition)
 	p.Metrics.PollFailed(unreadable)
-	p.Obstacles.Failed(at, explainFault(p.Clusters, at.Cluster, topic, err))
+	obstacle := explainFault(p.Clusters, at.Cluster, topic, err)
+	p.Obstacles.locked(func() { set(&p.Obstacles.polls, at, obstacle) })
 	if topic != "" {
 		p.Shared.noteFault(ctx, at, err)
 	}
@@ -51,7 +59,7 @@ func (p Progress) FetchFailed(ctx context.Context, topic string, partition int32
 
 // FetchRecovered implements broker.Progress.
 func (p Progress) FetchRecovered(topic string, partition int32) {
-	p.Obstacles.Recovered(p.place(topic, partition))
+	p.Obstacles.locked(func() { delete(p.Obstacles.polls, p.place(topic, partition)) })
 }
 
 // ReportUnreadable implements broker.Progress.

@@ -36,7 +36,7 @@ func (m *member) decide(ctx context.Context, err *pollerror.Error) *decidedError
 	err.Attempt = before.(int) + 1
 	m.attempts.Store(at, err.Attempt)
 	m.Log.Warn("cannot consume", zap.Strings("topics", m.Topics), zap.Int("attempt", err.Attempt), zap.Error(err))
-	m.Handler.Failed(ctx, err)
+	m.Handler.FetchFailed(ctx, err.Topic, err.Partition, err.Unreadable, err)
 	decision := &decidedError{pollerror.Retry{}.Decide(ctx, err), err}
 	// It gets a copy, so that nothing it does can move what is skipped.
 	_ = jobs.Guard(m.Log, "poll-error strategy", func() { decision.Decision = m.Strategy.Decide(ctx, new(*err)) })
@@ -47,7 +47,7 @@ func (m *member) decide(ctx context.Context, err *pollerror.Error) *decidedError
 // recovered tells the handler and the strategy, if they were told of an error there.
 func (m *member) recovered(at pollerror.Position) {
 	if _, failed := m.attempts.LoadAndDelete(topicPartition{at.Topic, at.Partition}); failed {
-		m.Handler.Recovered(at)
+		m.Handler.FetchRecovered(at.Topic, at.Partition)
 		_ = jobs.Guard(m.Log, "poll-error strategy", func() { m.Strategy.Reset(at) })
 	}
 }

@@ -46,13 +46,10 @@ type Group struct {
 
 // Handler is what a Group reads for. Partitions call it side by side.
 type Handler interface {
-	// Joined is told of the member's partitions after each rebalance.
-	Joined(partitions map[string][]int32)
+	// Listener is told of each poll error, a *pollerror.Error, before the strategy is.
+	broker.Listener
 	// Claim prepares for a partition. Its note is kept in the bookmark and the commits. It fails only if ctx ends first.
 	Claim(ctx context.Context, claim broker.Claim) (_ HandleBatch, note string, _ error)
-	// Failed is told of each poll error, before the strategy is, and Recovered when reading there works again.
-	Failed(ctx context.Context, err *pollerror.Error)
-	Recovered(at pollerror.Position)
 	// Report is the default pollerror.Handler for unreadable data. The id is the same whenever that data is met.
 	Report(ctx context.Context, id string, err *pollerror.Error) error
 	// Skip is told of a gap before the group moves past it, which it does only after nil.

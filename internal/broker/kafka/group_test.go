@@ -37,11 +37,13 @@ func (e events) Claim(context.Context, broker.Claim) (HandleBatch, string, error
 	}, "", nil
 }
 
-func (e events) Failed(ctx context.Context, err *pollerror.Error) { _ = e.tell(ctx, err) }
+func (e events) FetchFailed(ctx context.Context, _ string, _ int32, _ bool, err error) {
+	_ = e.tell(ctx, err)
+}
 
-func (events) Joined(map[string][]int32) {}
+func (events) Assigned(map[string][]int32) {}
 
-func (events) Recovered(pollerror.Position) {}
+func (events) FetchRecovered(string, int32) {}
 
 func (events) Report(context.Context, string, *pollerror.Error) error { return nil }
 

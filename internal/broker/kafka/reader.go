@@ -30,7 +30,7 @@ type claims struct {
 
 func (c *claims) Setup(session sarama.ConsumerGroupSession) error {
 	c.recovered(clientPosition)
-	c.Handler.Joined(session.Claims())
+	c.Handler.Assigned(session.Claims())
 	return nil
 }
 

@@ -21,20 +21,20 @@ type Source struct {
 
 // Run implements broker.Source.
 func (s Source) Run(ctx context.Context, sink broker.Sink) error {
-	s.Handler = sourceHandler{s.Cluster, s.Progress, sink}
+	s.Handler = sourceHandler{s.Progress, s.Cluster, sink}
 	s.Bookmarks = s.Progress
 	return s.Group.Run(ctx)
 }
 
 // sourceHandler is the Handler of a Source.
 type sourceHandler struct {
-	cluster  string
-	progress broker.Progress
-	sink     broker.Sink
+	broker.Progress
+	cluster string
+	sink    broker.Sink
 }
 
 func (h sourceHandler) Claim(ctx context.Context, claim broker.Claim) (HandleBatch, string, error) {
-	admit, note, err := h.progress.Claim(ctx, claim)
+	admit, note, err := h.Progress.Claim(ctx, claim)
 	return func(ctx context.Context, messages []*sarama.ConsumerMessage, _ func(int64)) error {
 		// A batch that has begun may finish, so that a rebalance repeats no dead letter.
 		ctx, cancel := jobs.WithGrace(ctx, 5*time.Second)
@@ -49,22 +49,12 @@ func (h sourceHandler) Claim(ctx context.Context, claim broker.Claim) (HandleBat
 	}, note, err
 }
 
-func (h sourceHandler) Joined(partitions map[string][]int32) { h.progress.Assigned(partitions) }
-
-func (h sourceHandler) Failed(ctx context.Context, err *pollerror.Error) {
-	h.progress.FetchFailed(ctx, err.Topic, err.Partition, err.Unreadable, err)
-}
-
-func (h sourceHandler) Recovered(at pollerror.Position) {
-	h.progress.FetchRecovered(at.Topic, at.Partition)
-}
-
 func (h sourceHandler) Report(ctx context.Context, id string, err *pollerror.Error) error {
-	return h.progress.ReportUnreadable(ctx, UnreadableReport(h.cluster+" "+id, err))
+	return h.ReportUnreadable(ctx, UnreadableReport(h.cluster+" "+id, err))
 }
 
 func (h sourceHandler) Skip(ctx context.Context, topicID string, gap pollerror.Gap) error {
-	return h.progress.Skip(ctx, broker.Gap{
+	return h.Progress.Skip(ctx, broker.Gap{
 		Cause: broker.GapCause(gap.Cause), Topic: gap.Topic, TopicID: topicID, Partition: gap.Partition, From: gap.From, To: gap.To,
 	})
 }
