@@ -12,8 +12,10 @@ func contentRoutes() []route {
 	return []route{
 		route{
 			method: http.MethodGet, path: "/export", summary: "Stream all matching errors with their messages",
-			status: http.StatusOK, media: []string{ndjsonType, csvType}, serve: export,
-		}.needs(access.View).takes(filters(), param("format", "ndjson or csv. Default: ndjson.")),
+			status: http.StatusOK, media: []string{web.NDJSONType, web.CSVType, web.XLSXType},
+			serve: func(c call) error { return web.Export(c.Context, c.operator, c.query) },
+		}.needs(access.View).takes(filters(), param("format", "ndjson, csv, or xlsx for a spreadsheet. Default: ndjson."),
+			param("sort", "As for the list of errors. Default: the oldest first.")),
 		endpoint("GET /errors/{id}/message", "An error's key, value and headers", func(c call, _ none) (operator.Message, error) {
 			return c.operator.Message(c.ctx(), web.ID(c))
 		}).needs(access.View),

@@ -3,6 +3,7 @@ package operator
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/url"
 
 	es "github.com/ehs/ehs/errorstate"
@@ -21,9 +22,16 @@ type Exported struct {
 	Decoding
 }
 
-// Export passes each matching error to write, oldest first, with no time limit.
+// Export passes each matching error to write, with no time limit. Beside the filters, the values may hold
+// a sort as Errors takes it. Without one, the oldest error comes first.
 func (o Operator) Export(ctx context.Context, values url.Values, write func(Exported) error) error {
-	f, s, err := o.parseSearch(values, o.Now(), access.View)
+	filters := maps.Clone(values)
+	filters.Del("sort")
+	f, s, err := o.parseSearch(filters, o.Now(), access.View)
+	query := p.Query{Content: true, Limit: MaxPage}
+	if err == nil && Trim(values.Get("sort")) != "" {
+		query.OrderBy, query.Descending, err = parseSort(values.Get("sort"))
+	}
 	if err == nil {
 		err = o.audit(ctx, es.ActionExport, es.Error{}, f.describe())
 	}
@@ -32,7 +40,7 @@ func (o Operator) Export(ctx context.Context, values url.Values, write func(Expo
 	}
 	var errWrite error
 	sc := o.scanner()
-	_, err = sc.scan(ctx, s, p.Query{Content: true, Limit: MaxPage}, 0, func(stored, e es.Error) bool {
+	_, err = sc.scan(ctx, s, query, 0, func(stored, e es.Error) bool {
 		decoding, _ := o.decode(ctx, sc.session, stored, payload.Style{})
 		exported := Exported{summarize(e), e.Failure.StackTrace, recordOf(e.Event.Record), e.Event.Incomplete, decoding}
 		exported.Message = e.Failure.Message

@@ -1,0 +1,96 @@
+// Package xlsx streams a table as an Office Open XML workbook.
+package xlsx
+
+import (
+	"archive/zip"
+	"bufio"
+	"cmp"
+	"encoding/xml"
+	"fmt"
+	"io"
+	"strings"
+)
+
+// maxRows is the most rows in a sheet, with its headings.
+const maxRows = 1 << 20
+
+// Writer holds no more than one row. When a sheet is full, it starts another.
+type Writer struct {
+	archive  *zip.Writer
+	name     string
+	headings []string
+	// part is the archive's current file. It keeps its first error.
+	part         *bufio.Writer
+	err          error
+	sheets, rows int
+}
+
+// NewWriter starts a workbook whose sheets have the name, which must be plain letters, and the headings.
+func NewWriter(w io.Writer, name string, headings []string) *Writer {
+	book := &Writer{archive: zip.NewWriter(w), name: name, headings: headings, part: bufio.NewWriter(io.Discard)}
+	book.startSheet()
+	return book
+}
+
+// Write adds a row. An int64 becomes a number, a time.Time a date in UTC, and all else a text.
+func (w *Writer) Write(row []any) error {
+	if w.rows == maxRows {
+		w.print(sheetEnd)
+		w.startSheet()
+	}
+	w.print("<row>")
+	for _, value := range row {
+		w.print(cell(value))
+	}
+	w.print("</row>")
+	w.rows++
+	return w.err
+}
+
+// Close ends the workbook. The parts that list the sheets come last, when their number is known.
+func (w *Writer) Close() error {
+	w.print(sheetEnd)
+	var types, sheets, links strings.Builder
+	for n := 1; n <= w.sheets; n++ {
+		name := w.name
+		if n > 1 {
+			name = fmt.Sprint(name, " ", n)
+		}
+		fmt.Fprintf(&types, sheetType, n)
+		fmt.Fprintf(&sheets, sheetEntry, name, n)
+		fmt.Fprintf(&links, sheetLink, n)
+	}
+	w.startPart("[Content_Types].xml", fmt.Sprintf(contentTypes, &types))
+	w.startPart("_rels/.rels", packageLinks)
+	w.startPart("xl/workbook.xml", fmt.Sprintf(workbook, &sheets))
+	w.startPart("xl/_rels/workbook.xml.rels", fmt.Sprintf(workbookLinks, &links))
+	w.startPart("xl/styles.xml", styles)
+	return cmp.Or(w.err, w.part.Flush(), w.archive.Close())
+}
+
+func (w *Writer) startSheet() {
+	w.sheets++
+	w.startPart(fmt.Sprintf("xl/worksheets/sheet%d.xml", w.sheets), fmt.Sprintf(sheetStart, len(w.headings)))
+	w.print("<row>")
+	for _, heading := range w.headings {
+		w.print(textCell(heading, headingStyle))
+	}
+	w.print("</row>")
+	w.rows = 1
+}
+
+func (w *Writer) startPart(name, content string) {
+	errFlush := w.part.Flush()
+	file, errCreate := w.archive.Create(name)
+	w.err = cmp.Or(w.err, errFlush, errCreate)
+	if w.err == nil {
+		w.part.Reset(file)
+	}
+	w.print(xml.Header + content)
+}
+
+func (w *Writer) print(s string) {
+	if w.err == nil {
+		_, w.err = w.part.WriteString(s)
+	}
+}
