@@ -1,7 +1,6 @@
 package metrics
 
 import (
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -24,15 +23,11 @@ type Sample struct {
 }
 
 // SetSample makes this instance serve the sample.
-func (m *Metrics) SetSample(s Sample) { m.gauges.Store(&s) }
+func (m *Metrics) SetSample(s Sample) { m.sample.Store(&s) }
 
-// gauges serves a sample. Before the first there are no series, since zeros would be false.
-type gauges struct{ atomic.Pointer[Sample] }
-
-func (*gauges) Describe(chan<- *prometheus.Desc) {}
-
-func (g *gauges) Collect(out chan<- prometheus.Metric) {
-	s := g.Load()
+// collectSample yields no series before the first sample, since zeros would be false.
+func (m *Metrics) collectSample(out chan<- prometheus.Metric) {
+	s := m.sample.Load()
 	if s == nil {
 		return
 	}
@@ -64,4 +59,21 @@ func (g *gauges) Collect(out chan<- prometheus.Metric) {
 	for cluster, n := range s.ByCluster {
 		out <- prometheus.MustNewConstMetric(byCluster, prometheus.GaugeValue, float64(n), cluster)
 	}
+}
+
+// Obstacle is a reason why intake does not read.
+type Obstacle struct{ Cluster, Topic, Cause string }
+
+// ShowObstacles has each scrape ask for the obstacles, which needs neither Kafka nor the database.
+func (m *Metrics) ShowObstacles(all func() []Obstacle) {
+	each := prometheus.NewDesc("eh_intake_obstacles", "Reasons why intake does not read.", []string{"cluster", "topic", "cause"}, nil)
+	whole := prometheus.NewDesc("eh_intake_reading", "1 while intake is known to have no obstacle.", nil, nil)
+	m.registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+		reading := 1.0
+		for _, o := range all() {
+			out <- prometheus.MustNewConstMetric(each, prometheus.GaugeValue, 1, o.Cluster, o.Topic, o.Cause)
+			reading = 0
+		}
+		out <- prometheus.MustNewConstMetric(whole, prometheus.GaugeValue, reading)
+	}))
 }

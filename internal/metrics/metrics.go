@@ -3,6 +3,7 @@ package metrics
 
 import (
 	"net/http"
+	"sync/atomic"
 
 	"github.com/google/uuid"
 	"github.com/prometheus/client_golang/prometheus"
@@ -17,7 +18,7 @@ import (
 // Metrics has a registry of its own, so that several services can share a process.
 type Metrics struct {
 	registry *prometheus.Registry
-	gauges   *gauges
+	sample   atomic.Pointer[Sample]
 
 	temporary, duplicates, resends, taskFailures     prometheus.Counter
 	permanent, deadLetters, resendFailures, outcomes *prometheus.CounterVec
@@ -39,7 +40,6 @@ func New() *Metrics {
 	counter := func(name, help string) prometheus.Counter { return counters(name, help).WithLabelValues() }
 	m := &Metrics{
 		registry:  registry,
-		gauges:    &gauges{},
 		temporary: counter("eh_created_temporary_errors_total", "Errors scheduled for a resend."),
 		permanent: counters("eh_created_permanent_errors_total", "Errors handed to an operator, by failing service.",
 			"causing_service"),
@@ -72,7 +72,7 @@ func New() *Metrics {
 	for _, outcome := range errorstate.Outcomes()[1:] {
 		m.Concluded(outcome, 0)
 	}
-	registry.MustRegister(m.gauges)
+	registry.MustRegister(prometheus.CollectorFunc(m.collectSample))
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }
