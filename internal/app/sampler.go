@@ -3,7 +3,6 @@ package app
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"time"
 
@@ -11,9 +10,10 @@ import (
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/database"
 	"github.com/ehs/ehs/internal/intake"
 	"github.com/ehs/ehs/internal/metrics"
-	"github.com/ehs/ehs/persistence"
+	p "github.com/ehs/ehs/persistence"
 )
 
 const sampleDocument = "gauges"
@@ -21,7 +21,7 @@ const sampleDocument = "gauges"
 // Sampler fills the gauges.
 type Sampler struct {
 	Metrics     *metrics.Metrics
-	Store       persistence.Store
+	Store       p.Store
 	Intake      *intake.Monitor
 	OverdueTime time.Duration
 	// Held returns the number of holds and of pauses, and a function that reports whether one stops a group's resends.
@@ -31,74 +31,60 @@ type Sampler struct {
 
 // Sample counts the errors and stores the result for every instance to serve.
 func (s Sampler) Sample(ctx context.Context) error {
-	document, previous, err := s.load(ctx)
-	if err != nil {
-		return err
-	}
-	next := metrics.Sample{At: s.Now(), ByState: map[errorstate.State]int64{}, ByCluster: map[string]int64{}}
-	for cluster := range s.Intake.Topics {
-		next.ByCluster[cluster] = 0
-	}
-	for cluster := range previous.ByCluster {
-		next.ByCluster[cluster] = 0
-	}
-	if err := s.count(ctx, &next); err != nil {
-		return err
-	}
-	document.Value, err = json.Marshal(next)
-	if err != nil {
-		return err
-	}
-	_, err = s.Store.SaveDocument(ctx, document)
+	_, err := database.ChangeDocument(ctx, s.Store, sampleDocument, func(sample *metrics.Sample) (bool, error) {
+		next := metrics.Sample{At: s.Now(), ByState: map[errorstate.State]int64{}, ByCluster: map[string]int64{}}
+		for cluster := range s.Intake.Topics {
+			next.ByCluster[cluster] = 0
+		}
+		for cluster := range sample.ByCluster {
+			next.ByCluster[cluster] = 0
+		}
+		*sample = next
+		return true, s.count(ctx, sample)
+	})
 	return err
 }
 
 func (s Sampler) count(ctx context.Context, next *metrics.Sample) error {
-	where := func(test func(errorstate.State) bool) persistence.Filter {
-		return persistence.Filter{persistence.Is(persistence.State, errorstate.StatesWhere(test)...)}
+	holds, pauses, stops, err := s.Held(ctx)
+	if err != nil {
+		return err
 	}
-	live, errLive := s.Store.Count(ctx, persistence.CountQuery{
-		Filter: where(func(s errorstate.State) bool { return !s.Final() }), By: []persistence.Field{persistence.State, persistence.Cluster},
-	})
-	for _, tally := range live {
+	next.Holds, next.Pauses = holds, pauses
+	var errs []error
+	count := func(filter p.Filter, span p.Field, by ...p.Field) []p.Tally {
+		tallies, err := s.Store.Count(ctx, p.CountQuery{Filter: filter, By: by, Span: span})
+		errs = append(errs, err)
+		return tallies
+	}
+	where := func(test func(errorstate.State) bool) p.Filter {
+		return p.Filter{p.Is(p.State, errorstate.StatesWhere(test)...)}
+	}
+	for _, tally := range count(where(func(s errorstate.State) bool { return !s.Final() }), "", p.State, p.Cluster) {
 		state := errorstate.State(tally.Values[0])
 		next.ByState[state] += tally.Count
 		if state.Unresolved() {
 			next.ByCluster[cmp.Or(tally.Values[1], "unknown")] += tally.Count
 		}
 	}
-	var stops func(uuid.UUID, string) bool
-	var errHeld error
-	next.Holds, next.Pauses, stops, errHeld = s.Held(ctx)
-	pending, errPending := s.Store.Count(ctx, persistence.CountQuery{
-		Filter: persistence.Filter{persistence.Is(persistence.State, errorstate.TemporaryRetryPending)},
-		By:     []persistence.Field{persistence.GroupID, persistence.Service}, Span: persistence.DueAt,
-	})
-	for _, tally := range pending {
+	for _, tally := range count(p.Filter{p.Is(p.State, errorstate.TemporaryRetryPending)}, p.DueAt, p.GroupID, p.Service) {
 		if group, _ := uuid.Parse(tally.Values[0]); !stops(group, tally.Values[1]) {
 			next.OldestDue = earlier(next.OldestDue, tally.Earliest)
 		}
 	}
-	groups, errGroups := s.Store.Count(ctx, persistence.CountQuery{
-		Filter: where(errorstate.State.Open), By: []persistence.Field{persistence.GroupID},
-	})
-	next.OpenGroups = len(groups)
-	open, errOpen := s.Store.Count(ctx, persistence.CountQuery{
-		Filter: where(errorstate.State.Open), By: []persistence.Field{persistence.State}, Span: persistence.FailedAt,
-	})
-	for _, tally := range open {
+	next.OpenGroups = len(count(where(errorstate.State.Open), "", p.GroupID))
+	for _, tally := range count(where(errorstate.State.Open), p.FailedAt, p.State) {
 		next.OldestOpen = earlier(next.OldestOpen, tally.Earliest)
 	}
-	waiting := persistence.Is(persistence.Outcome, errorstate.OutcomeWaiting)
-	overdue := persistence.Until(persistence.ResentAt, next.At.Add(-s.OverdueTime).Truncate(time.Second))
-	for count, filter := range map[*int64]persistence.Filter{&next.Waiting: {waiting}, &next.Overdue: {waiting, overdue}} {
-		tallies, err := s.Store.Count(ctx, persistence.CountQuery{Filter: filter})
-		if err != nil {
-			return err
-		}
-		*count = tallies[0].Count
+	waiting := p.Is(p.Outcome, errorstate.OutcomeWaiting)
+	for _, tally := range count(p.Filter{waiting}, "") {
+		next.Waiting += tally.Count
 	}
-	return errors.Join(errLive, errHeld, errPending, errGroups, errOpen)
+	overdue := p.Until(p.ResentAt, next.At.Add(-s.OverdueTime).Truncate(time.Second))
+	for _, tally := range count(p.Filter{waiting, overdue}, "") {
+		next.Overdue += tally.Count
+	}
+	return errors.Join(errs...)
 }
 
 func earlier(a, b time.Time) time.Time {
@@ -106,15 +92,6 @@ func earlier(a, b time.Time) time.Time {
 		return b
 	}
 	return a
-}
-
-func (s Sampler) load(ctx context.Context) (persistence.Document, metrics.Sample, error) {
-	var stored metrics.Sample
-	document, err := s.Store.Document(ctx, sampleDocument)
-	if err == nil && document.Version > 0 {
-		err = json.Unmarshal(document.Value, &stored)
-	}
-	return document, stored, err
 }
 
 // MeasureLag asks Kafka how far intake is behind. Every instance does so
@@ -127,7 +104,7 @@ func (s Sampler) MeasureLag(ctx context.Context) error {
 
 // Refresh loads the latest sample into this instance's gauges. If the database is down, they keep their values.
 func (s Sampler) Refresh(ctx context.Context) {
-	if _, stored, err := s.load(ctx); err == nil && !stored.At.IsZero() {
+	if stored, err := database.LoadDocument[metrics.Sample](ctx, s.Store, sampleDocument); err == nil && !stored.At.IsZero() {
 		s.Metrics.SetSample(stored)
 	}
 	if losses, err := s.Intake.Losses(ctx); err == nil {
