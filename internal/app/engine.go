@@ -77,11 +77,11 @@ func (e *Engine) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	for addr, handler := range e.listeners() {
-		listener, err := web.Listen(ctx, addr, e.Logger)
+		socket, err := web.Listen(addr, e.Logger)
 		if err != nil {
 			return err
 		}
-		background.Go(func() { listener.Serve(ctx, handler, e.ShutdownTimeout) })
+		background.Go(func() { web.Serve(ctx, socket, handler, e.ShutdownTimeout, e.Logger) })
 	}
 	if err := e.waitForDatabase(ctx, store); err != nil || ctx.Err() != nil {
 		return err

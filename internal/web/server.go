@@ -7,46 +7,40 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
 )
 
-// Listener is an address that has been bound.
-type Listener struct {
-	socket net.Listener
-	log    *zap.Logger
-}
-
 // Listen binds the address, so that a taken port fails the start.
-func Listen(ctx context.Context, addr string, log *zap.Logger) (Listener, error) {
-	socket, err := new(net.ListenConfig).Listen(context.WithoutCancel(ctx), "tcp", addr)
+func Listen(addr string, log *zap.Logger) (net.Listener, error) {
+	socket, err := net.Listen("tcp", addr)
 	if err != nil {
-		return Listener{}, fmt.Errorf("%w: choose another address in EHS_HTTP_ADDR or EHS_PROBE_ADDR (WithHTTP)", err)
+		return nil, fmt.Errorf("%w: choose another address in EHS_HTTP_ADDR or EHS_PROBE_ADDR (WithHTTP)", err)
 	}
 	log.Info("listening", zap.Stringer("addr", socket.Addr()))
-	return Listener{socket, log}, nil
+	return socket, nil
 }
 
 // Serve answers until ctx ends, and then gives the open requests the grace time.
-func (l Listener) Serve(ctx context.Context, handler http.Handler, grace time.Duration) {
+func Serve(ctx context.Context, socket net.Listener, handler http.Handler, grace time.Duration, log *zap.Logger) {
 	server := &http.Server{
 		Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
-		ErrorLog: zap.NewStdLog(l.log),
+		ErrorLog: zap.NewStdLog(log),
 	}
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		if err := server.Serve(l.socket); !errors.Is(err, http.ErrServerClosed) {
-			l.log.Error("the HTTP server has stopped", zap.Error(err))
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		if err := server.Serve(socket); !errors.Is(err, http.ErrServerClosed) {
+			log.Error("the HTTP server has stopped", zap.Error(err))
 		}
-	}()
+	})
 	<-ctx.Done()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
 	_ = server.Shutdown(ctx)
 	_ = server.Close()
-	<-stopped
+	serving.Wait()
 }
 
 // UnderBasePath serves the routes with or without the base path before them, since an ingress may strip it or not.
