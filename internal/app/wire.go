@@ -4,6 +4,9 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/robfig/cron/v3"
+
+	"github.com/ehs/ehs/failure/jeap"
 	"github.com/ehs/ehs/failure/registry"
 	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/internal/deletion"
@@ -37,15 +40,16 @@ func (e *Engine) wire(store persistence.Store, clusters broker.Clusters) *parts 
 	p := &parts{store: store, clusters: clusters}
 	errorTopics := map[string]broker.Selection{}
 	for _, cluster := range e.Clusters() {
-		errorTopics[cluster.ClusterName] = e.errorTopicsOf(cluster)
+		errorTopics[cluster.ClusterName] = broker.Selection{Patterns: cluster.ErrorTopics, Except: e.DeadLetterTopic}
 	}
+	intakeState := intake.SharedState{Store: store, Group: e.ServiceName, Now: e.Now}
 	p.monitor = &intake.Monitor{
-		SharedState: e.intakeState(store), Clusters: clusters, Topics: errorTopics, StallTime: e.StallTime,
+		SharedState: intakeState, Clusters: clusters, Topics: errorTopics, StallTime: e.StallTime,
 		Obstacles: e.obstacles, Log: e.Logger,
 	}
 	p.sender = e.newSender(store, clusters)
 	p.watcher = &resending.Watcher{
-		Store: store, Clusters: clusters, Router: p.sender.Router, Intake: e.intakeState(store), ErrorTopics: errorTopics,
+		Store: store, Clusters: clusters, Router: p.sender.Router, Intake: intakeState, ErrorTopics: errorTopics,
 		Now: e.Now, Metrics: e.metrics,
 	}
 	p.sampler = Sampler{
@@ -53,11 +57,11 @@ func (e *Engine) wire(store persistence.Store, clusters broker.Clusters) *parts 
 	}
 	p.backend = e.newBackend(p)
 	for _, cluster := range e.Clusters() {
-		decoder := e.newDecoder(cluster)
+		decoder := intake.Decoder{Decoders: e.Decoders, JEAP: &jeap.Decoder{Registry: cluster.Registry}, Sources: e.Sources, Log: e.Logger}
 		p.intakes = append(p.intakes, e.newIntake(p, cluster, decoder))
 		// The backend decodes dead letters in the same way as intake.
 		p.backend.Intakes = append(p.backend.Intakes, operator.ClusterIntake{
-			Cluster: cluster.ClusterName, ErrorTopics: e.errorTopicsOf(cluster), Decoder: decoder,
+			Cluster: cluster.ClusterName, ErrorTopics: errorTopics[cluster.ClusterName], Decoder: decoder,
 		})
 	}
 	p.handler = e.newHandler(p.backend)
@@ -105,23 +109,20 @@ func (e *Engine) runJobs(ctx context.Context, p *parts) {
 	if e.Locks == nil {
 		scheduler.Locks = p.store
 	}
-	// An instance that cannot reach Kafka lets the others take such a job first.
-	needsKafka := func(j jobs.Job) jobs.Job {
-		j.Degraded = p.clusters.Unreachable
-		return j
+	on := func(spec string) cron.Schedule {
+		schedule, _ := jobs.ParseSchedule(spec) // validated by New
+		return schedule
 	}
-	onEveryInstance := func(j jobs.Job) jobs.Job {
-		j.Everywhere = true
-		return j
-	}
+	// An instance that cannot reach Kafka lets the others take the jobs that need it first.
+	noKafka := p.clusters.Unreachable
 	housekeeper := deletion.Housekeeper{Store: p.store, Retention: e.Retention, Now: e.Now, Log: e.Logger}
 	all := []jobs.Job{
-		needsKafka(job("operations", e.Schedules.Operations, p.backend.RunOperations)),
-		needsKafka(job("outcomes", e.Schedules.Outcomes, p.watcher.Run)),
-		job("housekeeping", e.Schedules.Housekeeping, housekeeper.Run),
-		job("gauges", e.Schedules.Gauges, p.sampler.Sample),
-		onEveryInstance(job("intake-lag", e.Schedules.Gauges, p.sampler.MeasureLag)),
-		onEveryInstance(job("intake-obstacles", "1m", p.monitor.Watch)),
+		{Name: "operations", Schedule: on(e.Schedules.Operations), Run: p.backend.RunOperations, Degraded: noKafka},
+		{Name: "outcomes", Schedule: on(e.Schedules.Outcomes), Run: p.watcher.Run, Degraded: noKafka},
+		{Name: "housekeeping", Schedule: on(e.Schedules.Housekeeping), Run: housekeeper.Run},
+		{Name: "gauges", Schedule: on(e.Schedules.Gauges), Run: p.sampler.Sample},
+		{Name: "intake-lag", Schedule: on(e.Schedules.Gauges), Run: p.sampler.MeasureLag, Everywhere: true},
+		{Name: "intake-obstacles", Schedule: on("1m"), Run: p.monitor.Watch, Everywhere: true},
 	}
 	if !e.ObserveOnly {
 		taskSync := &tasksync.Sync{
@@ -129,16 +130,11 @@ func (e *Engine) runJobs(ctx context.Context, p *parts) {
 			Masker: p.backend.Masker, Now: e.Now, Metrics: e.metrics, Log: e.Logger,
 		}
 		all = append(all,
-			needsKafka(job("resend", e.Schedules.Resend, p.sender.SendDue)),
-			needsKafka(job("holds", e.Schedules.Outcomes, p.sender.Probe)),
-			needsKafka(job("reactivation", e.Schedules.Operations, p.backend.RunReactivation)),
-			job("tasks", e.Schedules.Tasks, taskSync.Run),
+			jobs.Job{Name: "resend", Schedule: on(e.Schedules.Resend), Run: p.sender.SendDue, Degraded: noKafka},
+			jobs.Job{Name: "holds", Schedule: on(e.Schedules.Outcomes), Run: p.sender.Probe, Degraded: noKafka},
+			jobs.Job{Name: "reactivation", Schedule: on(e.Schedules.Operations), Run: p.backend.RunReactivation, Degraded: noKafka},
+			jobs.Job{Name: "tasks", Schedule: on(e.Schedules.Tasks), Run: taskSync.Run},
 		)
 	}
 	scheduler.Run(ctx, all...)
-}
-
-func job(name, spec string, run func(context.Context) error) jobs.Job {
-	schedule, _ := jobs.ParseSchedule(spec) // validated by New
-	return jobs.Job{Name: name, Schedule: schedule, Run: run}
 }

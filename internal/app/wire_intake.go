@@ -6,24 +6,13 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/ehs/ehs/failure/jeap"
-	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/internal/broker/kafka"
 	"github.com/ehs/ehs/internal/intake"
-	"github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/tasks"
 )
 
 // concurrentBatches is how many of a cluster's partitions may store a batch at the same time.
 const concurrentBatches = 3
-
-func (e *Engine) errorTopicsOf(cluster *Cluster) broker.Selection {
-	return broker.Selection{Patterns: cluster.ErrorTopics, Except: e.DeadLetterTopic}
-}
-
-func (e *Engine) newDecoder(cluster *Cluster) intake.Decoder {
-	return intake.Decoder{Decoders: e.Decoders, JEAP: &jeap.Decoder{Registry: cluster.Registry}, Sources: e.Sources, Log: e.Logger}
-}
 
 // newIntake returns the function that reads one cluster's error topics and stores their reports.
 func (e *Engine) newIntake(p *parts, cluster *Cluster, decoder intake.Decoder) func(context.Context) error {
@@ -32,7 +21,7 @@ func (e *Engine) newIntake(p *parts, cluster *Cluster, decoder intake.Decoder) f
 	_, noTasks := e.TaskManager.(tasks.Inbox)
 	handler := &intake.Intake{
 		Store: p.store, Decoder: decoder, Clusters: p.clusters, ClusterOf: clusterOf,
-		DeadLetterTopic: e.DeadLetterTopic, Shared: e.intakeState(p.store), Writers: semaphore.NewWeighted(concurrentBatches),
+		DeadLetterTopic: e.DeadLetterTopic, Shared: p.monitor.SharedState, Writers: semaphore.NewWeighted(concurrentBatches),
 		Obstacles: e.obstacles, Metrics: e.metrics, Log: log,
 		Triage: intake.Triage{
 			Cluster: cluster.ClusterName, ObserveOnly: e.ObserveOnly, Taskless: noTasks, Topics: e.TopicPolicy(), Strategy: e.Strategy,
@@ -51,8 +40,4 @@ func (e *Engine) newIntake(p *parts, cluster *Cluster, decoder intake.Decoder) f
 		},
 	}
 	return func(ctx context.Context) error { return source.Run(ctx, handler.Take) }
-}
-
-func (e *Engine) intakeState(store persistence.Store) intake.SharedState {
-	return intake.SharedState{Store: store, Group: e.ServiceName, Now: e.Now}
 }
