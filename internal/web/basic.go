@@ -1,8 +1,6 @@
 package web
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
 	"fmt"
 	"net/http"
@@ -10,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jellydator/ttlcache/v3"
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/ehs/ehs/httpapi/access"
@@ -22,13 +19,13 @@ import (
 type Basic struct {
 	config  access.Basic
 	mapping Mapping
-	passwords
+	guesses *guesses
 	cookies *cookies
 }
 
 // NewBasic connects to nothing.
 func NewBasic(config access.Basic, mapping Mapping, public *url.URL, store persistence.Documents, now func() time.Time) *Basic {
-	return &Basic{config: config, mapping: mapping, passwords: newPasswords(), cookies: &cookies{store: store, public: public, now: now}}
+	return &Basic{config: config, mapping: mapping, guesses: newGuesses(), cookies: &cookies{store: store, public: public, now: now}}
 }
 
 // browser is a cookie that shows an earlier sign-in. It does not authenticate: it only gives the browser its own budget of guesses.
@@ -38,16 +35,6 @@ const (
 	browserCookie   = "ehs_browser"
 	browserLifetime = 30 * 24 * time.Hour
 )
-
-type passwords struct {
-	*guesses
-	// verified caches the passwords that matched, since bcrypt is too slow to run for each request.
-	verified *ttlcache.Cache[digest, struct{}]
-}
-
-func newPasswords() passwords {
-	return passwords{newGuesses(), ttlcache.New(ttlcache.WithCapacity[digest, struct{}](maxCached))}
-}
 
 // Authenticate implements access.Authenticator.
 func (b *Basic) Authenticate(r *http.Request) (access.Principal, error) {
@@ -64,7 +51,7 @@ func (b *Basic) Authenticate(r *http.Request) (access.Principal, error) {
 	if id := b.browserOf(r, name); id != "" {
 		a.client, a.signedInBefore = id, true
 	}
-	if err := b.try(a, b.cookies.now(), func() bool { return exists && b.matches(stored, password) }); err != nil {
+	if err := b.guesses.check(a, b.cookies.now(), stored, password); err != nil {
 		return access.Principal{}, err
 	}
 	if len(b.mapping.Rules) == 0 {
@@ -85,22 +72,6 @@ func (b *Basic) browserOf(r *http.Request, user string) (id string) {
 		return cookie.id
 	}
 	return ""
-}
-
-func (p *passwords) matches(stored, password string) bool {
-	if _, err := bcrypt.Cost([]byte(stored)); err != nil {
-		want, got := sha256.Sum256([]byte(stored)), sha256.Sum256([]byte(password))
-		return subtle.ConstantTimeCompare(want[:], got[:]) == 1
-	}
-	pair := sha256.Sum256([]byte(stored + password))
-	if p.verified.Get(pair) != nil {
-		return true
-	}
-	if bcrypt.CompareHashAndPassword([]byte(stored), []byte(password)) != nil {
-		return false
-	}
-	p.verified.Set(pair, struct{}{}, ttlcache.NoTTL)
-	return true
 }
 
 // BasicUsers returns each user's password or hash.

@@ -12,7 +12,7 @@ import (
 func TestAFloodOfNamesIsForgottenButAUsersGuessesAreNot(t *testing.T) {
 	g := newGuesses()
 	guess := func(user string) error {
-		return g.try(attempt{user: user, exists: user == "anna"}, time.Unix(1, 0), func() bool { return false })
+		return g.check(attempt{user: user, exists: user == "anna"}, time.Unix(1, 0), "right", "wrong")
 	}
 	for range freeGuesses {
 		_, _ = guess("anna"), guess("nobody")

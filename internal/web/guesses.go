@@ -2,6 +2,7 @@ package web
 
 import (
 	"crypto/sha256"
+	"crypto/subtle"
 	"fmt"
 	"net"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/jellydator/ttlcache/v3"
+	"golang.org/x/crypto/bcrypt"
 
 	"github.com/ehs/ehs/httpapi/access"
 )
@@ -61,6 +63,8 @@ type guesses struct {
 	users map[string]*budget
 	// unknownUsers are limited like real users, or a 429 would reveal which names exist.
 	unknownUsers, clients *ttlcache.Cache[digest, *budget]
+	// verified caches the passwords that matched, since bcrypt is too slow to run for each request.
+	verified *ttlcache.Cache[digest, struct{}]
 }
 
 // digest is a cache key of a fixed size, however long a text the request has sent.
@@ -68,7 +72,10 @@ type digest = [sha256.Size]byte
 
 func newGuesses() *guesses {
 	capacity := ttlcache.WithCapacity[digest, *budget](maxCached)
-	return &guesses{users: map[string]*budget{}, unknownUsers: ttlcache.New(capacity), clients: ttlcache.New(capacity)}
+	return &guesses{
+		users: map[string]*budget{}, unknownUsers: ttlcache.New(capacity), clients: ttlcache.New(capacity),
+		verified: ttlcache.New(ttlcache.WithCapacity[digest, struct{}](maxCached)),
+	}
 }
 
 // attempt is one request's try at a password.
@@ -87,9 +94,9 @@ func clientOf(r *http.Request) string {
 	return strings.Join(append([]string{host, r.UserAgent()}, r.Header.Values("X-Forwarded-For")...), "\n")
 }
 
-// try returns nil, access.ErrUnauthenticated or a TooManyGuesses.
-func (g *guesses) try(a attempt, now time.Time, isCorrect func() bool) error {
-	err := g.budgetOf(a).try(now, isCorrect)
+// check returns nil, access.ErrUnauthenticated or a TooManyGuesses.
+func (g *guesses) check(a attempt, now time.Time, stored, password string) error {
+	err := g.budgetOf(a).try(now, func() bool { return a.exists && g.matches(stored, password) })
 	if err == nil {
 		a.signedInBefore = true
 		g.budgetOf(a) // creates the client's own budget
@@ -113,4 +120,20 @@ func (g *guesses) budgetOf(a attempt) *budget {
 		g.users[a.user] = &budget{}
 	}
 	return g.users[a.user]
+}
+
+func (g *guesses) matches(stored, password string) bool {
+	if _, err := bcrypt.Cost([]byte(stored)); err != nil {
+		want, got := sha256.Sum256([]byte(stored)), sha256.Sum256([]byte(password))
+		return subtle.ConstantTimeCompare(want[:], got[:]) == 1
+	}
+	pair := sha256.Sum256([]byte(stored + password))
+	if g.verified.Get(pair) != nil {
+		return true
+	}
+	if bcrypt.CompareHashAndPassword([]byte(stored), []byte(password)) != nil {
+		return false
+	}
+	g.verified.Set(pair, struct{}{}, ttlcache.NoTTL)
+	return true
 }

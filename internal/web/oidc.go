@@ -156,8 +156,7 @@ func (o *OIDC) Finish(w http.ResponseWriter, r *http.Request) (route string, err
 	}
 	o.cookies.remove(w, loginCookie+query.Get("state"))
 	if refusal := query.Get("error"); refusal != "" {
-		reason := text.Name(refusal + " " + query.Get("error_description"))
-		return "", fmt.Errorf("%w: the issuer answered %s", access.ErrUnauthenticated, reason)
+		return "", refuse("the issuer answered %s", text.Name(refusal+" "+query.Get("error_description")))
 	}
 	tokens, err := o.exchange(r.Context(), query.Get("code"), l.Value)
 	if err != nil {
@@ -184,7 +183,7 @@ func (o *OIDC) exchange(ctx context.Context, code string, l login) ([]claims, er
 		return nil, err
 	}
 	if token.Nonce != l.Nonce || !slices.Contains(token.Audience, o.config.ClientID) {
-		return nil, fmt.Errorf("%w: the ID token belongs to another sign-in", access.ErrUnauthenticated)
+		return nil, refuse("the ID token belongs to another sign-in")
 	}
 	// Keycloak puts roles in the access token only. Other issuers' access tokens are opaque.
 	_, roles, _ := o.verify(ctx, answer.AccessToken)

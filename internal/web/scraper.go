@@ -29,7 +29,7 @@ func OnlyScraper(scraper access.Scraper, now func() time.Time, log *zap.Logger, 
 	if scraper.Password+scraper.PasswordFile == "" {
 		return metrics
 	}
-	known := newPasswords()
+	guesses := newGuesses()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		stored, err := ScraperPassword(scraper)
 		if err != nil {
@@ -40,7 +40,7 @@ func OnlyScraper(scraper access.Scraper, now func() time.Time, log *zap.Logger, 
 		user, password, given := r.BasicAuth()
 		if given {
 			a := attempt{user: user, exists: user == cmp.Or(scraper.User, "prometheus"), client: clientOf(r)}
-			err = known.try(a, now(), func() bool { return a.exists && known.matches(stored, password) })
+			err = guesses.check(a, now(), stored, password)
 		}
 		switch limited, isLimited := errors.AsType[*TooManyGuesses](err); {
 		case isLimited:
