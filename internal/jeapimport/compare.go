@@ -3,7 +3,6 @@ package jeapimport
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/google/uuid"
 
@@ -35,7 +34,7 @@ func (r *run) compare(ctx context.Context) error {
 		}
 	}
 	var differs error
-	r.print(fmt.Sprintf("\n%-16s %10s %10s", "", "in jEAP", "here"))
+	r.printf("\n%-16s %10s %10s", "", "in jEAP", "here")
 	for _, line := range []struct {
 		name string
 		count
@@ -43,7 +42,7 @@ func (r *run) compare(ctx context.Context) error {
 		{"errors", c.errors}, {"resolved errors", c.resolved}, {"pending resends", c.pending},
 		{"task ids", c.tasks}, {"groups", c.groups}, {"audit entries", c.audit},
 	} {
-		r.print(fmt.Sprintf("%-16s %10d %10d", line.name, line.theirs, line.ours))
+		r.printf("%-16s %10d %10d", line.name, line.theirs, line.ours)
 		if line.ours != line.theirs {
 			differs = errors.New("the counts differ: stop the instances that use this database, and run the import again")
 		}
@@ -59,7 +58,7 @@ func (r *run) countErrors(ctx context.Context, c *counts) error {
 	}
 	const query = `SELECT id, state, r.error_id IS NOT NULL AS pending, manual_task_id IS NOT NULL AS task FROM {error} e
 		LEFT JOIN (SELECT DISTINCT error_id FROM {scheduled_resend} r WHERE ` + pendingResend + `) r ON r.error_id = id`
-	return stream(ctx, r.source, query, func(rows []row) error {
+	return stream(ctx, r.source, query, func(ctx context.Context, rows []row) error {
 		stored, err := r.findErrors(ctx, mapped(rows, func(r row) uuid.UUID { return r.ID }))
 		for _, theirs := range rows {
 			ours, found := stored[theirs.ID]
@@ -79,7 +78,7 @@ func (r *run) countGroups(ctx context.Context, c *counts) error {
 	type row struct{ ID, Member uuid.UUID }
 	return stream(ctx, r.source, `SELECT g.id, coalesce(e.id, g.id) AS member FROM {error_group} g
 		LEFT JOIN (SELECT DISTINCT ON (error_group_id) error_group_id, id FROM {error} e) e ON e.error_group_id = g.id
-		WHERE e.id IS NOT NULL OR btrim(ticket_number) <> '' OR free_text <> ''`, func(rows []row) error {
+		WHERE e.id IS NOT NULL OR btrim(ticket_number) <> '' OR free_text <> ''`, func(ctx context.Context, rows []row) error {
 		groups, errGroups := r.findGroups(ctx, mapped(rows, func(r row) uuid.UUID { return r.ID }))
 		members, err := r.findErrors(ctx, mapped(rows, func(r row) uuid.UUID { return r.Member }))
 		for _, theirs := range rows {
@@ -91,7 +90,7 @@ func (r *run) countGroups(ctx context.Context, c *counts) error {
 }
 
 func (r *run) countAudit(ctx context.Context, c *counts) error {
-	return stream(ctx, r.source, selectAudit, func(rows []auditRow) error {
+	return stream(ctx, r.source, selectAudit, func(ctx context.Context, rows []auditRow) error {
 		found, err := r.Store.FindAudit(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, mapped(rows, auditRow.orderedID)...)}})
 		c.audit = count{c.audit.theirs + len(rows), c.audit.ours + len(found)}
 		return err

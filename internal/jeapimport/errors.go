@@ -2,7 +2,6 @@ package jeapimport
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -181,6 +180,6 @@ func (r *run) markResent(ctx context.Context, ids []uuid.UUID) error {
 func (r *run) progress() {
 	if r.read == r.total || time.Since(r.shown) >= 2*time.Second {
 		r.shown = time.Now()
-		r.print(fmt.Sprintf("%d of %d errors: %d new, %d brought up to date", r.read, r.total, r.added, r.updated))
+		r.printf("%d of %d errors: %d new, %d brought up to date", r.read, r.total, r.added, r.updated)
 	}
 }

@@ -3,13 +3,13 @@ package jeapimport
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
 	"github.com/google/uuid"
 
 	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/database"
 	"github.com/ehs/ehs/internal/identity"
 	"github.com/ehs/ehs/internal/jobs"
 	"github.com/ehs/ehs/internal/text"
@@ -101,11 +101,8 @@ func annotationOf(g es.Group) annotation { return annotation{g.Ticket, g.Notes} 
 
 // annotate takes over each of jEAP's values unless an operator here has changed the one that the last run saw.
 func (r *run) annotate(ctx context.Context, ours es.Group, theirs annotation) error {
-	document, err := r.Store.Document(ctx, "jeap-group/"+ours.ID.String())
-	var seen annotation
-	if err == nil && document.Version > 0 {
-		err = json.Unmarshal(document.Value, &seen)
-	}
+	name := "jeap-group/" + ours.ID.String()
+	seen, err := database.LoadDocument[annotation](ctx, r.Store, name)
 	if err != nil || seen == theirs {
 		return err
 	}
@@ -121,9 +118,9 @@ func (r *run) annotate(ctx context.Context, ours es.Group, theirs annotation) er
 			return cmp.Or(err, fmt.Errorf("group %s was changed during the import: run it again", ours.ID))
 		}
 	}
-	document.Value, err = json.Marshal(theirs)
-	if err == nil {
-		_, err = r.Store.SaveDocument(ctx, document)
-	}
+	_, err = database.ChangeDocument(ctx, r.Store, name, func(seen *annotation) (bool, error) {
+		*seen = theirs
+		return true, nil
+	})
 	return err
 }

@@ -51,7 +51,7 @@ func (im Import) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer source.close(ctx)
+	defer func() { _ = source.conn.Close(ctx) }()
 	r := &run{Import: im, source: source, shown: time.Now()}
 	for _, step := range []func(context.Context) error{r.checkClusters, r.Prepare, r.copy, r.compare} {
 		if err := step(ctx); err != nil {
@@ -62,18 +62,18 @@ func (im Import) Run(ctx context.Context) error {
 }
 
 func (r *run) copy(ctx context.Context) error {
-	r.print(fmt.Sprintf("Copying %d errors from the schema %s.", r.total, r.source.schema))
-	if err := stream(ctx, r.source, selectErrors, func(rows []errorRow) error { return r.copyErrors(ctx, rows) }); err != nil {
+	r.printf("Copying %d errors from the schema %s.", r.total, r.source.schema)
+	if err := stream(ctx, r.source, selectErrors, r.copyErrors); err != nil {
 		return err
 	}
 	if r.duplicates > 0 {
-		r.print(fmt.Sprintf("%d of them repeat a report that was stored already, and say so.", r.duplicates))
+		r.printf("%d of them repeat a report that was stored already, and say so.", r.duplicates)
 	}
-	r.print("Copying tickets, notes and the audit trail.")
-	if err := stream(ctx, r.source, selectGroups, func(rows []groupRow) error { return r.copyGroups(ctx, rows) }); err != nil {
+	r.printf("Copying tickets, notes and the audit trail.")
+	if err := stream(ctx, r.source, selectGroups, r.copyGroups); err != nil {
 		return err
 	}
-	return stream(ctx, r.source, selectAudit, func(rows []auditRow) error { return r.copyAudit(ctx, rows) })
+	return stream(ctx, r.source, selectAudit, r.copyAudit)
 }
 
 // checkClusters refuses messages that could not be resent, and counts the errors on the way.
@@ -86,7 +86,7 @@ func (r *run) checkClusters(ctx context.Context) error {
 	var unknown []string
 	const query = `SELECT coalesce(message_cluster_name, '') AS name, coalesce(message_topic, '') AS topic, state, count(*) AS errors
 		FROM {error} e LEFT JOIN {causing_event} c ON c.id = causing_event_id GROUP BY 1, 2, 3`
-	err := stream(ctx, r.source, query, func(rows []row) error {
+	err := stream(ctx, r.source, query, func(_ context.Context, rows []row) error {
 		for _, row := range rows {
 			r.total += row.Errors
 			if name, known := r.cluster(row.Name, row.Topic); !known && row.State.Unresolved() {
@@ -122,9 +122,9 @@ func (r *run) cluster(name, topic string) (ours string, known bool) {
 	return r.Clusters[i], true
 }
 
-func (r *run) print(line string) {
+func (r *run) printf(format string, args ...any) {
 	if r.Progress != nil {
-		_, _ = fmt.Fprintln(r.Progress, line)
+		_, _ = fmt.Fprintf(r.Progress, format+"\n", args...)
 	}
 }
 

@@ -51,13 +51,11 @@ func open(ctx context.Context, database Database) (*source, error) {
 	}
 	s := &source{conn: conn}
 	if err := s.begin(ctx, schema); err != nil {
-		s.close(ctx)
+		_ = conn.Close(ctx)
 		return nil, fmt.Errorf("jEAP's database: %w", err)
 	}
 	return s, nil
 }
-
-func (s *source) close(ctx context.Context) { _ = s.conn.Close(ctx) }
 
 func (s *source) begin(ctx context.Context, wanted string) error {
 	// The timeouts are off, because a query stays open while its rows are stored.
@@ -97,12 +95,6 @@ func chooseSchema(found []string, wanted string) (string, error) {
 
 var tableNames = regexp.MustCompile(`\{\w+\}`)
 
-// query runs SQL in which {table} stands for that table as the newest version has it.
-func (s *source) query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
-	sql = tableNames.ReplaceAllStringFunc(sql, func(name string) string { return s.table(strings.Trim(name, "{}")) })
-	return s.conn.Query(ctx, sql, args...)
-}
-
 func (s *source) table(name string) string {
 	var missing []string
 	for _, column := range slices.Sorted(maps.Keys(newerColumns[name])) {
@@ -117,10 +109,7 @@ func (s *source) table(name string) string {
 }
 
 func (s *source) texts(ctx context.Context, sql string, args ...any) ([]string, error) {
-	rows, err := s.query(ctx, sql, args...)
-	if err != nil {
-		return nil, err
-	}
+	rows, _ := s.conn.Query(ctx, sql, args...) // CollectRows returns its error
 	return pgx.CollectRows(rows, pgx.RowTo[string])
 }
 
@@ -131,39 +120,35 @@ const (
 )
 
 // stream hands the rows to take in batches. Row's fields are the columns, by name.
-func stream[Row any](ctx context.Context, s *source, sql string, take func([]Row) error) error {
+// In the SQL, {table} stands for that table as the newest version has it.
+func stream[Row any](ctx context.Context, s *source, sql string, take func(context.Context, []Row) error) error {
+	sql = tableNames.ReplaceAllStringFunc(sql, func(name string) string { return s.table(strings.Trim(name, "{}")) })
 	ctx, cancel := context.WithCancel(ctx)
-	rows, err := s.query(ctx, sql)
-	defer func() {
-		cancel() // otherwise Close would read all that is left
-		rows.Close()
-	}()
+	rows, _ := s.conn.Query(ctx, sql) // rows.Err returns its error
+	defer rows.Close()
+	defer cancel() // first, or Close would read all that is left
 	var batch []Row
-	for size := 0; err == nil && rows.Next(); {
-		var row Row
-		row, err = pgx.RowToStructByName[Row](rows)
+	for size := 0; rows.Next(); {
+		row, err := pgx.RowToStructByName[Row](rows)
 		if err != nil {
-			break
+			return fmt.Errorf("read jEAP's database: %w", err)
 		}
 		for _, value := range rows.RawValues() {
 			size += len(value)
 		}
 		batch = append(batch, row)
 		if len(batch) == batchRows || size >= batchBytes {
-			if err := take(batch); err != nil {
+			if err := take(ctx, batch); err != nil {
 				return err
 			}
 			batch, size = nil, 0
 		}
 	}
-	if err == nil {
-		err = rows.Err()
-	}
-	if err != nil {
+	if err := rows.Err(); err != nil {
 		return fmt.Errorf("read jEAP's database: %w", err)
 	}
 	if len(batch) == 0 {
 		return nil
 	}
-	return take(batch)
+	return take(ctx, batch)
 }
