@@ -72,13 +72,13 @@ func (enc *Encoder) Records(
 		return nil, err
 	}
 	var records []errorstate.Record
-	for e, headers := range enc.forms(report) {
-		body, err := knownWriters()[0].Encode(&e)
+	for _, f := range enc.forms(report) {
+		body, err := knownWriters()[0].Encode(&f.event)
 		if err != nil {
 			return nil, err
 		}
 		next := errorstate.Record{
-			Topic: errorTopic, Partition: -1, Offset: -1, Key: ids.key.Frame(key), Value: ids.value.Frame(body), Headers: headers,
+			Topic: errorTopic, Partition: -1, Offset: -1, Key: ids.key.Frame(key), Value: ids.value.Frame(body), Headers: f.headers,
 		}
 		if len(records) == 0 || next.Size() < records[len(records)-1].Size() {
 			records = append(records, next)
@@ -108,36 +108,34 @@ func (enc *Encoder) register(ctx context.Context, topic string) (ids schemaIDs, 
 	return ids, nil
 }
 
-// forms yields the events, each with its record's headers. First the texts get
-// shorter, then the headers fewer, and then the original is replaced by a reference.
-func (enc *Encoder) forms(report failure.MessageProcessingFailedEvent) iter.Seq2[event, []errorstate.Header] {
-	return func(yield func(event, []errorstate.Header) bool) {
-		// A value that equals Tombstone would be read as null, so it is sent as a reference.
-		if !report.ReferenceOnly && string(report.Original.Value) != Tombstone {
-			headers := traceHeaders(report.Original.Headers)
-			if report.Original.Offset > math.MaxInt32 {
-				headers = append(headers, errorstate.Header{Key: headerOffset, Value: strconv.AppendInt(nil, report.Original.Offset, 10)})
-			}
-			for _, limit := range []int{fullText, shortText, tinyText} {
-				if !yield(enc.event(report, limit), headers) {
-					return
-				}
-			}
-			bare := enc.event(report, tinyText)
-			maps.DeleteFunc(bare.Payload.Metadata.Headers, func(key string, _ []byte) bool {
-				return !isSecurityHeader(key) && key != identity.TombstoneHeader
-			})
-			if !yield(bare, headers) {
-				return
-			}
+// form is an event with its record's headers.
+type form struct {
+	event   event
+	headers []errorstate.Header
+}
+
+// forms makes the texts shorter first, then the headers fewer, and then replaces the original by a reference.
+func (enc *Encoder) forms(report failure.MessageProcessingFailedEvent) (all []form) {
+	// A value that equals Tombstone would be read as null, so it is sent as a reference.
+	if !report.ReferenceOnly && string(report.Original.Value) != Tombstone {
+		headers := traceHeaders(report.Original.Headers)
+		if report.Original.Offset > math.MaxInt32 {
+			headers = append(headers, errorstate.Header{Key: headerOffset, Value: strconv.AppendInt(nil, report.Original.Offset, 10)})
 		}
-		report.ReferenceOnly = true
-		for native := range report.Records("") {
-			if !yield(enc.reference(report), native.Headers) {
-				return
-			}
+		for _, limit := range []int{fullText, shortText, tinyText} {
+			all = append(all, form{enc.event(report, limit), headers})
 		}
+		bare := enc.event(report, tinyText)
+		maps.DeleteFunc(bare.Payload.Metadata.Headers, func(key string, _ []byte) bool {
+			return !isSecurityHeader(key) && key != identity.TombstoneHeader
+		})
+		all = append(all, form{bare, headers})
 	}
+	report.ReferenceOnly = true
+	for native := range report.Records("") {
+		all = append(all, form{enc.reference(report), native.Headers})
+	}
+	return all
 }
 
 func (enc *Encoder) event(report failure.MessageProcessingFailedEvent, textLimit int) (e event) {
