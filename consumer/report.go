@@ -1,12 +1,15 @@
 package consumer
 
 import (
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
+	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/broker/kafka"
 	"github.com/ehs/ehs/internal/identity"
 )
 
@@ -33,4 +36,10 @@ func NewReport(record Record, service, group string, err error) failure.MessageP
 	f := describe(err)
 	f.Service, f.ConsumerGroup, f.FailedAt = service, group, time.Now()
 	return failure.MessageProcessingFailedEvent{ID: uuid.NewString(), Original: errorstate.CausingEvent{Record: record}, Failure: f}
+}
+
+// CommitMetadata is what a service that uses Accept should commit with its offsets. It tells the
+// Error Handling Service that the group skips the resends of other services. Run and Wrap do this themselves.
+func CommitMetadata(service string) string {
+	return kafka.FormatStamp(broker.Stamp{Service: strings.TrimSpace(service)})
 }

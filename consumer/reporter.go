@@ -92,3 +92,9 @@ func (r reporter) sendEach(ctx context.Context, reports []*report) (left []*repo
 	}
 	return nil, nil
 }
+
+type native struct{}
+
+func (native) Records(_ context.Context, errorTopic string, report failure.MessageProcessingFailedEvent) (iter.Seq[Record], error) {
+	return report.Records(errorTopic), nil
+}

@@ -5,6 +5,7 @@ package failure
 import (
 	"context"
 	"errors"
+	"iter"
 
 	"github.com/ehs/ehs/errorstate"
 )
@@ -61,3 +62,11 @@ var (
 	// ErrUnavailable is wrapped when something that decoding needs, such as a schema registry, does not answer.
 	ErrUnavailable = errors.New("the report cannot be read just now")
 )
+
+// Encoder writes reports for the error topic. It is called from several goroutines.
+type Encoder interface {
+	// Records yields the report in one or more forms, each smaller than the last.
+	// The first that the broker accepts is sent. After an error it is called again later.
+	// A report with ReferenceOnly has no message, and must not read as a tombstone.
+	Records(ctx context.Context, errorTopic string, report MessageProcessingFailedEvent) (iter.Seq[errorstate.Record], error)
+}

@@ -79,3 +79,12 @@ func (Inbox) Create(context.Context, Task) error { return nil }
 
 // Close has nothing to do: a resolved error has left the list.
 func (Inbox) Close(context.Context, Closing) error { return nil }
+
+// Refusal is the error of a call that is known to have done nothing.
+type Refusal struct {
+	Reason string
+	// RetryAfter is how long the other system asked the caller to wait, if it did.
+	RetryAfter time.Duration
+}
+
+func (r *Refusal) Error() string { return r.Reason }

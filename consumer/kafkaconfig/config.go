@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+
+	"github.com/ehs/ehs/internal/input"
 )
 
 // Config is a connection to one cluster. Files are read again for new connections, so they can be rotated.
@@ -116,4 +118,12 @@ func enforceGuarantees(c *sarama.Config) {
 	if cooperative(rebalance.Strategy) || slices.ContainsFunc(rebalance.GroupStrategies, cooperative) {
 		rebalance.Strategy, rebalance.GroupStrategies = nil, []sarama.BalanceStrategy{sarama.NewBalanceStrategySticky()}
 	}
+}
+
+func (c Config) applyTLS(config *sarama.Config) (err error) {
+	if c.TLS || c.CAFile != "" || c.CertFile != "" || c.KeyFile != "" {
+		config.Net.TLS.Enable = true
+		config.Net.TLS.Config, err = input.ClientTLS("Kafka", c.CAFile, c.CertFile, c.KeyFile)
+	}
+	return err
 }

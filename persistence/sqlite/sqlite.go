@@ -3,7 +3,9 @@
 package sqlite
 
 import (
+	"context"
 	"database/sql"
+	"database/sql/driver"
 	"embed"
 	"errors"
 	"fmt"
@@ -11,6 +13,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/mattn/go-sqlite3"
 	"gorm.io/driver/sqlite"
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
@@ -75,4 +78,15 @@ func values(columns []gormstore.Column) clause.Expr {
 func hasTable(db *gorm.DB, table string) (exists bool, err error) {
 	err = db.Raw("SELECT EXISTS (SELECT 1 FROM sqlite_master WHERE name = ?)", table).Scan(&exists).Error
 	return exists, err
+}
+
+// connector opens connections whose lower() knows more letters than ASCII's.
+type connector string
+
+func (c connector) Connect(context.Context) (driver.Conn, error) { return c.Driver().Open(string(c)) }
+
+func (connector) Driver() driver.Driver {
+	return &sqlite3.SQLiteDriver{ConnectHook: func(conn *sqlite3.SQLiteConn) error {
+		return conn.RegisterFunc("lower", strings.ToLower, true)
+	}}
 }
