@@ -58,10 +58,7 @@ func (p *probe) read(offset int64, maxBytes int32) (page, error) {
 		return page{}, err
 	}
 	// Only the partition is limited: the in-process broker names no aborted transactions in a response that is full.
-	request := &sarama.FetchRequest{Version: 4, MaxBytes: sarama.MaxResponseSize, Isolation: sarama.ReadCommitted, SessionEpoch: -1}
-	if p.Config().Version.IsAtLeast(sarama.V2_1_0_0) {
-		request.Version = 10 // the first that can carry zstd
-	}
+	request := p.fetchRequest(sarama.MaxResponseSize, sarama.ReadCommitted)
 	request.AddBlock(p.topic, p.partition, offset, maxBytes, -1)
 	arrived := &responseSize{}
 	p.Config().MetricRegistry.Unregister(responseSizeMetric)

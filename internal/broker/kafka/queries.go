@@ -15,22 +15,18 @@ func (c *Cluster) TopicID(ctx context.Context, topic string) (string, error) {
 
 // topicID asks the partition's leader, since the records come from there.
 func (s *session) topicID(topic string, partition int32) (string, error) {
-	request := sarama.NewMetadataRequest(s.Config().Version, []string{topic})
-	request.AllowAutoTopicCreation = false
-	var response *sarama.MetadataResponse
+	var found *sarama.TopicMetadata
 	err := s.askLeader(topic, partition, func(leader *sarama.Broker) (err error) {
-		response, err = leader.GetMetadata(request)
+		found, err = s.metadata(leader, topic)
 		return err
 	})
-	switch {
-	case err != nil:
+	if err != nil {
 		return "", err
-	case len(response.Topics) != 1:
-		return "", sarama.ErrIncompleteResponse
-	case !errors.Is(response.Topics[0].Err, sarama.ErrNoError):
-		return "", fmt.Errorf("topic %s: %w", topic, response.Topics[0].Err)
 	}
-	return formatTopicID(response.Topics[0].Uuid), nil
+	if !errors.Is(found.Err, sarama.ErrNoError) {
+		return "", fmt.Errorf("topic %s: %w", topic, found.Err)
+	}
+	return formatTopicID(found.Uuid), nil
 }
 
 // offset returns a partition's oldest offset, or its last stable one.

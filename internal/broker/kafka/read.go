@@ -53,24 +53,22 @@ func (c *Cluster) ReadAt(ctx context.Context, topic string, partition int32, off
 
 // Bounds implements broker.Reader.
 func (c *Cluster) Bounds(ctx context.Context, topic string) ([]broker.Bounds, error) {
-	return call(ctx, c, topic, (*session).bounds)
-}
-
-func (s *session) bounds() ([]broker.Bounds, error) {
-	partitions, err := s.partitions()
-	if err != nil {
-		return nil, err
-	}
-	bounds := make([]broker.Bounds, partitions)
-	for partition := range partitions {
-		oldest, errOldest := s.GetOffset(s.topic, partition, sarama.OffsetOldest)
-		end, errEnd := s.GetOffset(s.topic, partition, sarama.OffsetNewest)
-		if err := errors.Join(errOldest, errEnd); err != nil {
+	return call(ctx, c, topic, func(s *session) ([]broker.Bounds, error) {
+		info, err := s.info()
+		if err != nil {
 			return nil, err
 		}
-		bounds[partition] = broker.Bounds{Oldest: oldest, End: end}
-	}
-	return bounds, nil
+		bounds := make([]broker.Bounds, info.partitions)
+		for partition := range info.partitions {
+			oldest, errOldest := s.GetOffset(topic, partition, sarama.OffsetOldest)
+			end, errEnd := s.GetOffset(topic, partition, sarama.OffsetNewest)
+			if err := errors.Join(errOldest, errEnd); err != nil {
+				return nil, err
+			}
+			bounds[partition] = broker.Bounds{Oldest: oldest, End: end}
+		}
+		return bounds, nil
+	})
 }
 
 // ReadFrom implements broker.Reader.
@@ -94,10 +92,35 @@ type page struct {
 	next    int64
 }
 
+// read returns the batch that holds the offset, or the next, and those after it
+// that fit. A consumer would not do: where the record is gone it can wait for ever.
 func (s *session) read(partition int32, offset int64, maxBytes int32, isolation sarama.IsolationLevel) (page, error) {
-	block, err := s.fetch(partition, offset, maxBytes, isolation)
+	info, err := s.info()
 	if err != nil {
 		return page{}, err
+	}
+	if partition < 0 || partition >= info.partitions {
+		return page{}, fmt.Errorf("%w: the topic has no such partition", broker.ErrGone)
+	}
+	leader, err := s.Leader(s.topic, partition)
+	if err != nil {
+		return page{}, err
+	}
+	request := s.fetchRequest(maxBytes, isolation)
+	request.AddBlock(s.topic, partition, offset, maxBytes, -1)
+	response, err := leader.Fetch(request)
+	if err != nil {
+		_ = leader.Close()
+		return page{}, errors.Join(err, s.RefreshMetadata(s.topic))
+	}
+	block := response.GetBlock(s.topic, partition)
+	switch {
+	case block == nil:
+		return page{}, sarama.ErrIncompleteResponse
+	case errors.Is(block.Err, sarama.ErrOffsetOutOfRange):
+		return page{}, errOutOfRange
+	case !errors.Is(block.Err, sarama.ErrNoError):
+		return page{}, errors.Join(fmt.Errorf("topic %s: %w", s.topic, block.Err), s.RefreshMetadata(s.topic))
 	}
 	p := pageOf(block, topicPartition{s.topic, partition}, offset)
 	if offset < block.LastStableOffset || isolation == sarama.ReadUncommitted && offset < block.HighWaterMarkOffset {
@@ -106,55 +129,21 @@ func (s *session) read(partition int32, offset int64, maxBytes int32, isolation 
 	return p, nil
 }
 
-// fetch returns the batch that holds the offset, or the next, and those after it
-// that fit. A consumer would not do: where the record is gone it can wait for ever.
-func (s *session) fetch(partition int32, offset int64, maxBytes int32,
-	isolation sarama.IsolationLevel) (*sarama.FetchResponseBlock, error) {
-	topic := s.topic
-	partitions, err := s.partitions()
-	if err != nil {
-		return nil, err
-	}
-	if partition < 0 || partition >= partitions {
-		return nil, fmt.Errorf("%w: the topic has no such partition", broker.ErrGone)
-	}
-	leader, err := s.Leader(topic, partition)
-	if err != nil {
-		return nil, err
-	}
+func (c *client) fetchRequest(maxBytes int32, isolation sarama.IsolationLevel) *sarama.FetchRequest {
 	request := &sarama.FetchRequest{Version: 4, MaxBytes: maxBytes, Isolation: isolation, SessionEpoch: -1}
-	if s.Config().Version.IsAtLeast(sarama.V2_1_0_0) {
+	if c.Config().Version.IsAtLeast(sarama.V2_1_0_0) {
 		request.Version = 10 // the first that can carry zstd
 	}
-	request.AddBlock(topic, partition, offset, maxBytes, -1)
-	response, err := leader.Fetch(request)
-	if err != nil {
-		_ = leader.Close()
-		return nil, errors.Join(err, s.RefreshMetadata(topic))
-	}
-	switch block := response.GetBlock(topic, partition); {
-	case block == nil:
-		return nil, sarama.ErrIncompleteResponse
-	case errors.Is(block.Err, sarama.ErrOffsetOutOfRange):
-		return nil, errOutOfRange
-	case !errors.Is(block.Err, sarama.ErrNoError):
-		return nil, errors.Join(fmt.Errorf("topic %s: %w", topic, block.Err), s.RefreshMetadata(topic))
-	default:
-		return block, nil
-	}
+	return request
 }
 
 // ScanAll implements broker.Reader.
 func (c *Cluster) ScanAll(ctx context.Context, topic string, partition int32, from, until int64, visit broker.ScanVisitor) error {
-	for committed := true; from < until; {
-		isolation := sarama.ReadCommitted
-		if !committed {
-			isolation = sarama.ReadUncommitted
-		}
+	for isolation := sarama.ReadCommitted; from < until; {
 		offset := from
 		p, err := call(ctx, c, topic, func(s *session) (page, error) { return s.read(partition, offset, fetchBytes, isolation) })
 		for _, record := range p.records {
-			if record.Offset >= until || !visit(record, committed) {
+			if record.Offset >= until || !visit(record, isolation == sarama.ReadCommitted) {
 				return nil
 			}
 		}
@@ -163,8 +152,8 @@ func (c *Cluster) ScanAll(ctx context.Context, topic string, partition int32, fr
 			return err
 		case p.next > from:
 			from = p.next
-		case committed:
-			committed = false
+		case isolation == sarama.ReadCommitted:
+			isolation = sarama.ReadUncommitted
 		default:
 			return errOutOfRange // the partition has been cut back
 		}

@@ -31,21 +31,11 @@ func (s *session) info() (topicInfo, error) {
 	return info, err
 }
 
-// partitions returns the number of the topic's partitions.
-func (s *session) partitions() (int32, error) {
-	info, err := s.info()
-	return info.partitions, err
-}
-
 // LeastLoadedBroker takes the topic's leaders in turn, once they are known.
 // sarama's own would wait for, and may pick, a hung broker that the topic does not need.
 func (s *session) LeastLoadedBroker() *sarama.Broker {
 	if s.located.Load() {
-		if led, _ := s.WritablePartitions(s.topic); len(led) > 0 {
-			if leader, err := s.Leader(s.topic, led[s.turn.Add(1)%uint64(len(led))]); err == nil {
-				return leader
-			}
-		}
+		return s.leaderOf(s.topic, s.turn.Add(1))
 	}
 	return s.client.LeastLoadedBroker()
 }
@@ -53,32 +43,18 @@ func (s *session) LeastLoadedBroker() *sarama.Broker {
 // describe asks the broker afresh, since the topic may have been deleted or recreated.
 // The client's own refresh would wait and retry for a missing topic, and hold up other callers.
 func (c *client) describe(node *sarama.Broker, topic string) (topicInfo, error) {
-	request := sarama.NewMetadataRequest(c.Config().Version, []string{topic})
-	request.AllowAutoTopicCreation = false
-	ask := func(node *sarama.Broker) (*sarama.MetadataResponse, error) {
-		if node == nil {
-			return nil, sarama.ErrOutOfBrokers
-		}
-		response, err := node.GetMetadata(request)
-		if err != nil {
-			_ = node.Close()
-		}
-		return response, err
-	}
-	response, err := ask(node)
+	found, err := c.metadata(node, topic)
 	if err != nil && node != nil {
 		if err = c.RefreshMetadata(topic); err == nil { // tries every broker
-			response, err = ask(c.leaderOf(topic))
+			found, err = c.metadata(c.leaderOf(topic, 0), topic)
 		}
 	}
 	switch {
 	case err != nil:
-	case len(response.Topics) != 1:
-		err = sarama.ErrIncompleteResponse
-	case !errors.Is(response.Topics[0].Err, sarama.ErrNoError):
-		err = response.Topics[0].Err
+	case !errors.Is(found.Err, sarama.ErrNoError):
+		err = found.Err
 	default:
-		if cached, _ := c.Partitions(topic); len(cached) != len(response.Topics[0].Partitions) {
+		if cached, _ := c.Partitions(topic); len(cached) != len(found.Partitions) {
 			err = c.RefreshMetadata(topic)
 		}
 	}
@@ -86,13 +62,28 @@ func (c *client) describe(node *sarama.Broker, topic string) (topicInfo, error) 
 		return topicInfo{}, fmt.Errorf("topic %s: %w", topic, err)
 	}
 	partitions, err := c.Partitions(topic)
-	return topicInfo{int32(len(partitions)), formatTopicID(response.Topics[0].Uuid)}, err //nolint:gosec // a partition number has 32 bits
+	return topicInfo{int32(len(partitions)), formatTopicID(found.Uuid)}, err //nolint:gosec // a partition number has 32 bits
 }
 
-// leaderOf returns a broker that leads one of the topic's partitions, or else any.
-func (c *client) leaderOf(topic string) *sarama.Broker {
+// metadata returns what one broker says of the topic, which may be an error. It closes a connection that gives no such answer.
+func (c *client) metadata(node *sarama.Broker, topic string) (*sarama.TopicMetadata, error) {
+	if node == nil {
+		return nil, sarama.ErrOutOfBrokers
+	}
+	request := sarama.NewMetadataRequest(c.Config().Version, []string{topic})
+	request.AllowAutoTopicCreation = false
+	response, err := node.GetMetadata(request)
+	if err != nil || len(response.Topics) != 1 {
+		_ = node.Close()
+		return nil, cmp.Or(err, sarama.ErrIncompleteResponse)
+	}
+	return response.Topics[0], nil
+}
+
+// leaderOf returns the broker that leads the topic's partition whose turn it is, or else any.
+func (c *client) leaderOf(topic string, turn uint64) *sarama.Broker {
 	if led, _ := c.WritablePartitions(topic); len(led) > 0 {
-		if leader, err := c.Leader(topic, led[0]); err == nil {
+		if leader, err := c.Leader(topic, led[turn%uint64(len(led))]); err == nil {
 			return leader
 		}
 	}
@@ -142,7 +133,7 @@ func (c *Cluster) Topics(ctx context.Context, selection broker.Selection) ([]str
 
 // CheckTopic returns nil if the topic exists and may be described.
 func (c *Cluster) CheckTopic(ctx context.Context, topic string) error {
-	_, err := call(ctx, c, topic, (*session).partitions)
+	_, err := call(ctx, c, topic, (*session).info)
 	return err
 }
 
