@@ -44,30 +44,8 @@ func (c *Cluster) CheckTopics(ctx context.Context, selection broker.Selection) (
 	})
 }
 
-var (
-	unreachable = broker.Diagnosis{Cause: "unreachable", Advice: "The brokers do not answer. " +
-		"Check that they run, and that EHS_KAFKA_BROKERS and the addresses which they advertise can be reached from here."}
-	untrustedBroker = broker.Diagnosis{Cause: "tls", Advice: "The broker's TLS certificate is not trusted. " +
-		"Set EHS_KAFKA_CA_FILE to its issuer's certificate, and use a name in EHS_KAFKA_BROKERS that it is made out to."}
-	untrustedClient = broker.Diagnosis{Cause: "tls", Advice: "The broker refuses the TLS connection. " +
-		"Set EHS_KAFKA_CERT_FILE and EHS_KAFKA_KEY_FILE to a client certificate that it trusts."}
-	hangsUpOnTLS = broker.Diagnosis{Cause: "handshake", Advice: "The broker ends the connection, which uses TLS. " +
-		"If its port has no TLS, unset EHS_KAFKA_TLS and the certificate files, or correct the port in EHS_KAFKA_BROKERS. " +
-		"Otherwise check EHS_KAFKA_SASL_MECHANISM, EHS_KAFKA_PASSWORD and EHS_KAFKA_CERT_FILE."}
-	hangsUpOnPlaintext = broker.Diagnosis{Cause: "handshake", Advice: "The broker ends the connection, which uses no TLS. " +
-		"If its port expects TLS, set EHS_KAFKA_TLS=true. Otherwise check EHS_KAFKA_SASL_MECHANISM, EHS_KAFKA_PASSWORD and the port."}
-	badCredentials = broker.Diagnosis{Cause: "authentication", Advice: "Kafka turns the sign-in down. " +
-		"Check EHS_KAFKA_USERNAME, EHS_KAFKA_PASSWORD and EHS_KAFKA_SASL_MECHANISM."}
-	groupDenied = broker.Diagnosis{Cause: "group-denied", Advice: "The Kafka user may not use the consumer group. " +
-		"Grant it READ on the group, whose name is EHS_SERVICE_NAME."}
-	topicDenied = broker.Diagnosis{Cause: "topic-denied", Advice: "The Kafka user may not read an error topic. " +
-		"Grant it READ on the topic."}
-	topicMissing = broker.Diagnosis{Cause: "topic-missing", Advice: "An error topic does not exist. " +
-		"Create it, or correct EHS_ERROR_TOPICS."}
-	noMatch = broker.Diagnosis{Cause: "no-match", Advice: "A pattern matches no topic that the Kafka user may describe. " +
-		"Correct it in EHS_ERROR_TOPICS or take it out, or grant READ on its topics."}
-	otherFault = broker.Diagnosis{Cause: "poll-error", Advice: "Fetching from Kafka fails. The log has each attempt."}
-)
+var unreachable = broker.Diagnosis{Cause: "unreachable", Advice: "The brokers do not answer. " +
+	"Check that they run, and that EHS_KAFKA_BROKERS and the addresses which they advertise can be reached from here."}
 
 // Diagnose implements broker.Inspector.
 func (c *Cluster) Diagnose(err error) broker.Diagnosis {
@@ -76,29 +54,39 @@ func (c *Cluster) Diagnose(err error) broker.Diagnosis {
 	_, notKafka := errors.AsType[sarama.PacketDecodingError](err)
 	switch {
 	case errors.Is(err, errNoMatch):
-		return noMatch
+		return broker.Diagnosis{Cause: "no-match", Advice: "A pattern matches no topic that the Kafka user may describe. " +
+			"Correct it in EHS_ERROR_TOPICS or take it out, or grant READ on its topics."}
 	case errors.Is(err, broker.ErrSilent):
 		return unreachable
 	case errors.Is(err, sarama.ErrGroupAuthorizationFailed):
-		return groupDenied
+		return broker.Diagnosis{Cause: "group-denied", Advice: "The Kafka user may not use the consumer group. " +
+			"Grant it READ on the group, whose name is EHS_SERVICE_NAME."}
 	case errors.Is(err, sarama.ErrTopicAuthorizationFailed):
-		return topicDenied
+		return broker.Diagnosis{Cause: "topic-denied", Advice: "The Kafka user may not read an error topic. " +
+			"Grant it READ on the topic."}
 	case isAny(err, sarama.ErrSASLAuthenticationFailed, sarama.ErrUnsupportedSASLMechanism, sarama.ErrIllegalSASLState):
-		return badCredentials
+		return broker.Diagnosis{Cause: "authentication", Advice: "Kafka turns the sign-in down. " +
+			"Check EHS_KAFKA_USERNAME, EHS_KAFKA_PASSWORD and EHS_KAFKA_SASL_MECHANISM."}
 	case untrusted:
-		return untrustedBroker
+		return broker.Diagnosis{Cause: "tls", Advice: "The broker's TLS certificate is not trusted. " +
+			"Set EHS_KAFKA_CA_FILE to its issuer's certificate, and use a name in EHS_KAFKA_BROKERS that it is made out to."}
 	case strings.Contains(err.Error(), "remote error: tls:"): // package tls does not export an alert's type
-		return untrustedClient
+		return broker.Diagnosis{Cause: "tls", Advice: "The broker refuses the TLS connection. " +
+			"Set EHS_KAFKA_CERT_FILE and EHS_KAFKA_KEY_FILE to a client certificate that it trusts."}
 	case errors.Is(err, sarama.ErrUnknownTopicOrPartition) && !connectionLost(err):
-		return topicMissing
+		return broker.Diagnosis{Cause: "topic-missing", Advice: "An error topic does not exist. " +
+			"Create it, or correct EHS_ERROR_TOPICS."}
 	case !connectionLost(err):
-		return otherFault
+		return broker.Diagnosis{Cause: "poll-error", Advice: "Fetching from Kafka fails. The log has each attempt."}
 	case !notTLS && !notKafka && !isAny(err, io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET, syscall.EPIPE):
 		return unreachable
 	}
 	config, _ := c.config.Sarama()
 	if config != nil && config.Net.TLS.Enable {
-		return hangsUpOnTLS
+		return broker.Diagnosis{Cause: "handshake", Advice: "The broker ends the connection, which uses TLS. " +
+			"If its port has no TLS, unset EHS_KAFKA_TLS and the certificate files, or correct the port in EHS_KAFKA_BROKERS. " +
+			"Otherwise check EHS_KAFKA_SASL_MECHANISM, EHS_KAFKA_PASSWORD and EHS_KAFKA_CERT_FILE."}
 	}
-	return hangsUpOnPlaintext
+	return broker.Diagnosis{Cause: "handshake", Advice: "The broker ends the connection, which uses no TLS. " +
+		"If its port expects TLS, set EHS_KAFKA_TLS=true. Otherwise check EHS_KAFKA_SASL_MECHANISM, EHS_KAFKA_PASSWORD and the port."}
 }
