@@ -22,7 +22,7 @@ type Loss struct {
 	ID uuid.UUID `json:"id"`
 	// Cause is unreadable, removed or recreated.
 	Cause broker.GapCause `json:"cause"`
-	// Place has partition -1 for a topic that was recreated, whose offsets and count are zero.
+	// Partition is -1 for a topic that was recreated, whose offsets and count are zero.
 	TopicPartition
 	TopicID     string    `json:"topicId,omitempty"`
 	FirstOffset int64     `json:"firstOffset"`

@@ -36,10 +36,10 @@ func (m *Monitor) Watch(ctx context.Context) error {
 			}
 		})
 	}
-	o, obstacleExchange := m.Obstacles, obstacleExchange{SharedState: m.SharedState, instance: uuid.NewString()}
+	o, peers := m.Obstacles, obstacleExchange{SharedState: m.SharedState, instance: uuid.NewString()}
 	var logged []Obstacle
 	for joinedRounds := 0; jobs.Sleep(ctx, shareEvery); {
-		elsewhere, err := obstacleExchange.exchange(ctx, o.ownPartitions())
+		elsewhere, err := peers.exchange(ctx, o.ownPartitions())
 		o.locked(func() {
 			if err == nil {
 				o.elsewhere = elsewhere
@@ -53,8 +53,8 @@ func (m *Monitor) Watch(ctx context.Context) error {
 	}
 	checks.Wait()
 	o.locked(func() { o.started, o.joined, o.topicFaults, o.polls, o.elsewhere = false, nil, nil, nil, nil })
-	if obstacleExchange.posted {
-		_, _ = obstacleExchange.exchange(context.WithoutCancel(ctx), nil) // if this fails, the others drop the entry
+	if peers.posted {
+		_, _ = peers.exchange(context.WithoutCancel(ctx), nil) // if this fails, the others drop the entry
 	}
 	return nil
 }

@@ -41,7 +41,7 @@ type Gate struct {
 	Metrics *metrics.Metrics
 	Log     *zap.Logger
 
-	unproven sync.Map // of the Groups that were given room with no resend known to have worked
+	unproven sync.Map // of the DueGroups that were given room with no resend known to have worked
 }
 
 // DueGroup is a problem with due resends.

@@ -70,7 +70,7 @@ type checkpoint struct {
 	OtherNames map[int32]string `json:"otherNames,omitempty"`
 }
 
-// LoadWatchState returns the latest Watch.
+// LoadWatchState returns what the Watcher saved last.
 func LoadWatchState(ctx context.Context, store p.Documents) (WatchState, error) {
 	return database.LoadDocument[WatchState](ctx, store, watchDocument)
 }

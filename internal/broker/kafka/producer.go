@@ -18,7 +18,7 @@ import (
 type topicProducer struct {
 	mu     sync.Mutex
 	inner  sarama.SyncProducerContext
-	queues sync.Map // of partition to *lane
+	queues sync.Map // of partition to *partitionQueue
 }
 
 func (p *topicProducer) start(s *session) error {

@@ -127,11 +127,11 @@ const topicInfoTime = time.Second
 // topicInfoCache spares a busy topic a request before each send. A send that is alone always asks.
 type topicInfoCache struct {
 	sends   atomic.Int32
-	latest  atomic.Pointer[count]
+	latest  atomic.Pointer[datedTopicInfo]
 	pending singleflight.Group
 }
 
-type count struct {
+type datedTopicInfo struct {
 	topicInfo
 	at time.Time
 }
@@ -146,7 +146,7 @@ func (c *topicInfoCache) enter(ask func() (topicInfo, error)) (topicInfo, error)
 		c.latest.Store(nil)
 		info, err := ask()
 		if err == nil {
-			c.latest.Store(&count{info, time.Now()})
+			c.latest.Store(&datedTopicInfo{info, time.Now()})
 		}
 		return info, err
 	})

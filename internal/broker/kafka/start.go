@@ -21,7 +21,7 @@ func mustRejoin(err error) bool { return isAny(err, errStartOver, sarama.ErrUnkn
 type history struct {
 	// committed is -1 without a commit.
 	committed int64
-	// stored is from the Bookmarks, stamped from the commit, and remembered from this member's last session on the partition.
+	// stored is from the Bookmarks, stamped from the commit, and lastKnown from this member's last session on the partition.
 	stored, stamped, lastKnown *broker.Bookmark
 	// restored means that the Bookmarks lack a partition that was committed with them.
 	restored bool
