@@ -104,6 +104,7 @@ func (b *Backend) preflight(ctx context.Context, which p.Condition, edited *es.R
 	slices.SortFunc(tallies, func(a, b p.Tally) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), slices.Compare(a.Values, b.Values))
 	})
+	check := b.Sender.Preflight.FreshOnly()
 	result := Preflight{Destinations: make([]Destination, len(tallies))}
 	brokerCtx, cancel := context.WithTimeout(ctx, preflightTime)
 	defer cancel()
@@ -115,7 +116,7 @@ func (b *Backend) preflight(ctx context.Context, which p.Condition, edited *es.R
 			Cluster: tally.Values[0], Topic: tally.Values[1], Service: tally.Values[2], Messages: int(tally.Count),
 			GroupState: "unknown", OtherGroups: []string{}, Unknown: []string{},
 		}
-		s := preflightSummary{&result.Destinations[i], b.Sender, slices.Clone(filter), edited}
+		s := preflightSummary{&result.Destinations[i], b.Sender, check, slices.Clone(filter), edited}
 		for j, field := range by {
 			s.filter = append(s.filter, p.Is(field, tally.Values[j]))
 		}
@@ -129,6 +130,7 @@ func (b *Backend) preflight(ctx context.Context, which p.Condition, edited *es.R
 type preflightSummary struct {
 	*Destination
 	sender *resending.Sender
+	check  *resending.Preflight
 	filter p.Filter
 	edited *es.Record
 }
@@ -203,7 +205,7 @@ func (s preflightSummary) addGroupState(brokerCtx context.Context) {
 	if s.Group == "" {
 		return
 	}
-	running, err := s.sender.Preflight.FreshOnly().GroupRunning(brokerCtx, s.Cluster, s.Topic, s.Group)
+	running, err := s.check.GroupRunning(brokerCtx, s.Cluster, s.Topic, s.Group)
 	switch {
 	case s.unknown("whether the group is running, and so the outcomes will be", err):
 	case running:
@@ -276,10 +278,9 @@ func compressedSize(r es.Record) int {
 
 // addFindings sums up the checks that automatic resends get too. Unless keys matter, the sample stands for all the errors.
 func (s preflightSummary) addFindings(ctx, brokerCtx context.Context, sample es.Error) error {
-	check := s.sender.Preflight.FreshOnly()
 	plan := resending.Plan{Cluster: s.Cluster, Topic: s.Topic, Messages: []resending.Message{s.message(sample)}}
 	var groupsErr, keysErr error
-	if s.Topic == sample.Event.Topic && check.ChecksKeys(brokerCtx, s.Cluster, s.Topic) {
+	if s.Topic == sample.Event.Topic && s.check.ChecksKeys(brokerCtx, s.Cluster, s.Topic) {
 		messages, all, err := s.messages(ctx, brokerCtx)
 		if err != nil {
 			return err
@@ -291,7 +292,7 @@ func (s preflightSummary) addFindings(ctx, brokerCtx context.Context, sample es.
 			plan.Messages = messages
 		}
 	}
-	for _, found := range check.Check(brokerCtx, plan) {
+	for _, found := range s.check.Check(brokerCtx, plan) {
 		s.OtherGroups, s.RepeatingGroups = union(s.OtherGroups, found.OtherGroups), union(s.RepeatingGroups, found.RepeatingGroups)
 		s.Compacted = found.Compacted
 		if found.Stale {
