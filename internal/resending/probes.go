@@ -17,11 +17,8 @@ import (
 	p "github.com/ehs/ehs/persistence"
 )
 
-// ProbeSender resends the due error with this id.
-type ProbeSender func(ctx context.Context, id uuid.UUID) error
-
-// Review ends the holds that are over, probes the others, and forgets what has expired.
-func (g *Gate) Review(ctx context.Context, send ProbeSender) error {
+// Review ends the holds that are over, probes the others, and forgets what has expired. It calls send with each probe's error id.
+func (g *Gate) Review(ctx context.Context, send func(context.Context, uuid.UUID) error) error {
 	return jobs.Drain(ctx, func() ([]uuid.UUID, error) { return g.reviewAll(ctx) }, func(probe uuid.UUID) {
 		if err := send(ctx, probe); err != nil && ctx.Err() == nil {
 			g.Log.Warn("cannot send a probe", zap.Stringer("errorId", probe), zap.Error(err))

@@ -64,10 +64,8 @@ type Sender struct {
 
 // Result is an error after the attempt to resend it. Err is nil if its message was sent.
 type Result struct {
-	Error errorstate.Error
-	Err   error
-
-	record errorstate.Record
+	Message
+	Err error
 }
 
 // ErrNotAllowed is wrapped by the Err of a message that the service itself will not send.
@@ -136,10 +134,10 @@ func (s *Sender) deliver(ctx context.Context, errs []errorstate.Error, request R
 			r.Err = fmt.Errorf("%w: %w", ErrNotAllowed, errErased)
 		}
 		if r.Err == nil {
-			r.record, r.Err = s.record(ctx, e, request.Edited)
+			r.Record, r.Err = s.record(ctx, e, request.Edited)
 		}
 		if r.Err == nil {
-			to := destination{e.Event.Cluster, r.record.Topic}
+			to := destination{e.Event.Cluster, r.Record.Topic}
 			byTopic[to] = append(byTopic[to], r)
 		}
 	}
@@ -169,7 +167,7 @@ func (s *Sender) deliver(ctx context.Context, errs []errorstate.Error, request R
 func (s *Sender) harmless(ctx context.Context, to destination, batch []*Result) []*Result {
 	plan := Plan{Cluster: to.cluster, Topic: to.topic, Messages: make([]Message, len(batch)), Automatic: true}
 	for i, r := range batch {
-		plan.Messages[i] = Message{r.Error, r.record}
+		plan.Messages[i] = r.Message
 	}
 	for i, findings := range s.Preflight.Check(ctx, plan) {
 		batch[i].Err = findings.objection()
@@ -180,7 +178,7 @@ func (s *Sender) harmless(ctx context.Context, to destination, batch []*Result) 
 func (s *Sender) deliverTo(ctx context.Context, to destination, batch []*Result) {
 	cluster, records := s.Clusters[to.cluster], make([]errorstate.Record, len(batch))
 	for i, r := range batch {
-		records[i] = s.Marked(Message{r.Error, r.record})
+		records[i] = s.Marked(r.Message)
 	}
 	limit := sync.OnceValue(func() string {
 		if size, err := cluster.SizeLimit(ctx, to.topic); err == nil {
