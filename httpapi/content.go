@@ -19,22 +19,38 @@ func contentRoutes() []route {
 		endpoint("GET /errors/{id}/message", "An error's key, value and headers", func(c call, _ none) (operator.Message, error) {
 			return c.operator.Message(c.ctx(), web.ID(c))
 		}).needs(access.View),
-		route{
-			method: http.MethodGet, path: "/errors/{id}/payload", summary: "Download an error's value",
-			status: http.StatusOK, media: []string{"application/octet-stream"}, serve: download,
-		}.needs(access.View),
+		download("/errors/{id}/payload", "Download an error's value, or another part of its message",
+			func(c call) (operator.Message, error) { return c.operator.Message(c.ctx(), web.ID(c)) }),
+		download("/dead-letters/{id}/payload", "Download a dead letter's value, or another part of it", letterMessage),
 	}
 }
 
-func download(c call) error {
-	message, err := c.operator.Message(c.ctx(), web.ID(c))
-	if err != nil {
-		return err
+func download(path, summary string, load func(call) (operator.Message, error)) route {
+	serve := func(c call) error {
+		part, err := operator.ParsePart(c.query.Get("part"), c.query.Get("form"))
+		if err != nil {
+			return err
+		}
+		message, err := load(c)
+		if err != nil {
+			return err
+		}
+		content, err := part.Of(message)
+		if err != nil {
+			return err
+		}
+		return web.Download(c.Context, part.FileName(c.Param("id")), content)
 	}
-	extension := ".bin"
-	if operator.IsJSON(message.Value) {
-		extension = ".json"
+	r := route{method: http.MethodGet, path: path, summary: summary, status: http.StatusOK, media: []string{web.BytesType}, serve: serve}
+	return r.needs(access.View).takes(
+		param("part", "value, key, headers for all as JSON, or header-1 for the first one's value. Default: value."),
+		param("form", "original, decoded, or edited for what an operator sent in its place. Default: original."))
+}
+
+func letterMessage(c call) (operator.Message, error) {
+	letter, err := c.operator.DeadLetter(c.ctx(), c.Param("id"))
+	if err == nil && (letter.Erased || letter.ReferenceOnly) {
+		err = operator.Refuse(operator.NotFound, "This dead letter holds no record: it was erased, or too large.")
 	}
-	c.Response().Header().Set("Content-Disposition", `attachment; filename="`+web.ID(c).String()+extension+`"`)
-	return c.Blob(http.StatusOK, "application/octet-stream", message.Value)
+	return letter.Content.Message(), err
 }

@@ -89,6 +89,7 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 		"POST /intake/losses/{id}/acknowledge": {"close", aGroup, ""},
 		"GET /dead-letters":                    {"view", none, ""},
 		"GET /dead-letters/{id}":               {"view", fixed(letter), ""},
+		"GET /dead-letters/{id}/payload":       {"view", fixed(letter), ""},
 		"POST /dead-letters/reactivate":        {"resend", w.deadLetter, `{"ids": ["{id}"], "topic": "billing-topic"}`},
 		"POST /dead-letters/dismiss":           {"close", w.deadLetter, `{"ids": ["{id}"]}`},
 	}

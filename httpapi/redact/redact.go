@@ -12,6 +12,8 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/text"
 )
@@ -37,6 +39,7 @@ type Content struct {
 	Service, Topic string
 
 	// Key and Value are the record's bytes. If one was decoded with a schema, Redact is called again with it as JSON.
+	// If what it returns is compressed, or is text in another charset than plain UTF-8, it is called again with that as UTF-8.
 	Key, Value []byte
 	Headers    []errorstate.Header
 	// Texts are the error's message, description and stack trace, the message's id, reasons, notes and the like.
@@ -60,7 +63,8 @@ type Rules struct {
 	Patterns []string
 }
 
-// New returns a Redactor that applies the rules. Bytes that are not text are hidden.
+// New returns a Redactor that applies the rules, also to text that is compressed, escaped or in
+// another charset. Bytes that are not text are hidden.
 func New(rules Rules) (Redactor, error) {
 	var r redactor
 	var names []string
@@ -83,7 +87,7 @@ func New(rules Rules) (Redactor, error) {
 		r.assignment = regexp.MustCompile(`(?i)(` + name + `\\?["']?\s*(?:=>|[:=])\s*)(?:` + value + `)`)
 	}
 	for _, pattern := range rules.Patterns {
-		compiled, err := regexp.Compile(pattern)
+		compiled, err := regexp.Compile(norm.NFC.String(pattern))
 		if err == nil && compiled.MatchString("") {
 			err = errors.New("it matches empty text")
 		}
@@ -107,13 +111,14 @@ func normalizeName(name string) string {
 			return -1
 		}
 		return unicode.ToLower(r)
-	}, name)
+	}, norm.NFC.String(name))
 }
 
 func (r redactor) Redact(c Content) Content {
-	c.Key, c.Value = r.bytes(c.Key, true), r.bytes(c.Value, len(r.fields) == 0)
+	c.Key, c.Value = r.read(c.Key, text.Read(c.Key), true), r.read(c.Value, text.Read(c.Value), len(r.fields) == 0)
 	for i, h := range c.Headers {
-		c.Headers[i].Value = r.bytes(h.Value, true)
+		content, _ := text.Decode(h.Value)
+		c.Headers[i].Value = r.read(h.Value, text.Reading{Content: content}, true)
 		if slices.Contains(r.fields, normalizeName(h.Key)) {
 			c.Headers[i].Value = []byte(Mask)
 		}
@@ -123,6 +128,15 @@ func (r redactor) Redact(c Content) Content {
 		c.Texts[i] = r.text(s)
 	}
 	return c
+}
+
+// read masks what the bytes hold. It never returns compressed ones, which can hold more than their content, such as a file's name.
+func (r redactor) read(b []byte, reading text.Reading, plainText bool) []byte {
+	masked := r.bytes(reading.Content, plainText)
+	if reading.Compression == "" && bytes.Equal(masked, reading.Content) {
+		return b
+	}
+	return masked
 }
 
 func (r redactor) bytes(b []byte, plainText bool) []byte {
@@ -140,7 +154,16 @@ func (r redactor) bytes(b []byte, plainText bool) []byte {
 	return []byte(Hidden)
 }
 
+// text keeps the spelling of s, unless a rule matches once its escapes are undone and its letters composed.
 func (r redactor) text(s string) string {
+	spelled := text.Spell(s)
+	if masked := r.apply(spelled); masked != spelled || spelled == s {
+		return masked
+	}
+	return r.apply(s)
+}
+
+func (r redactor) apply(s string) string {
 	if r.assignment != nil {
 		s = r.assignment.ReplaceAllString(s, "${1}"+Mask)
 	}
@@ -173,13 +196,13 @@ func (r redactor) json(document []byte) []byte {
 		if _, isDelimiter := token.(json.Delim); isDelimiter {
 			continue
 		}
-		plain := fmt.Sprint(token)
-		if safe := r.text(plain); safe != plain {
+		scalar := fmt.Sprint(token)
+		if safe := r.text(scalar); safe != scalar {
 			replace(from, safe)
 		}
 		from = decoder.InputOffset()
 		isName := bytes.HasPrefix(bytes.TrimLeft(document[from:], " \t\r\n"), []byte(":"))
-		if isName && slices.Contains(r.fields, normalizeName(plain)) {
+		if isName && slices.Contains(r.fields, normalizeName(scalar)) {
 			if decoder.Decode(new(json.RawMessage)) != nil {
 				return []byte(Hidden)
 			}

@@ -37,6 +37,20 @@ func TestValues(t *testing.T) {
 	}
 }
 
+func TestAnotherSpellingEscapesNoRule(t *testing.T) {
+	r := newRedactor(t, "prénom")
+	for given, want := range map[string]string{
+		`to a\u0040example.org`: "to •••", `pr\u00e9nom\u003dAda`: "prénom=•••", "pre\u0301nom: Ada": "prénom: •••",
+		`"prénom":"A\u0022da", x`: `"prénom":•••, x`, `Z\u00fcrich`: `Z\u00fcrich`, "Z\xfcrich": "Z\xfcrich", "pr\xe9nom=Ada": "prénom=•••",
+		"{\"pre\u0301nom\":1}": "{\"pre\u0301nom\":\"•••\"}", "text with a NUL\x00": redact.Hidden,
+	} {
+		got := r.Redact(redact.Content{Key: []byte(given), Headers: []errorstate.Header{{Value: []byte(given)}}})
+		if string(got.Key) != want || string(got.Headers[0].Value) != want {
+			t.Errorf("%q: got %q, want %q", given, got, want)
+		}
+	}
+}
+
 func TestKeysHeadersAndTexts(t *testing.T) {
 	got := newRedactor(t, "fullName", "authorization").Redact(redact.Content{
 		Key:     []byte("a@example.org"),

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -74,11 +75,15 @@ func (edit Edit) Apply(original Record) (Record, error) {
 
 func (edit Edit) checkValue(original Bytes) error {
 	if !original.IsText() {
-		return invalid("This value is binary. Only its headers can be edited.")
+		return invalid("This value is not plain UTF-8 text. Only its headers can be edited.")
 	}
-	err := json.Unmarshal([]byte(*edit.Value), new(json.RawMessage))
+	value := *edit.Value
+	if document, hasBOM := bytes.CutPrefix(original, []byte(text.BOM)); hasBOM {
+		original, value = document, strings.TrimPrefix(value, text.BOM)
+	}
+	err := json.Unmarshal([]byte(value), new(json.RawMessage))
 	if bad, ok := errors.AsType[*json.SyntaxError](err); ok && IsJSON(original) {
-		line := 1 + strings.Count((*edit.Value)[:bad.Offset], "\n")
+		line := 1 + strings.Count(value[:bad.Offset], "\n")
 		return invalid("The original is JSON, but the new value is not: %v, in line %d.", bad, line)
 	}
 	return nil

@@ -42,7 +42,8 @@ func (o Operator) Export(ctx context.Context, values url.Values, write func(Expo
 	sc := o.scanner()
 	_, err = sc.scan(ctx, s, query, 0, func(stored, e es.Error) bool {
 		decoding, _ := o.decode(ctx, sc.session, stored, payload.Style{})
-		exported := Exported{summarize(e), e.Failure.StackTrace, recordOf(e.Event.Record), e.Event.Incomplete, decoding}
+		content := recordOf(e.Event.Record)
+		exported := Exported{summarize(e), e.Failure.StackTrace, content, e.Event.Incomplete, decoding.orRead(content)}
 		exported.Message = e.Failure.Message
 		errWrite = write(exported)
 		return errWrite == nil

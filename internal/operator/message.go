@@ -14,14 +14,15 @@ import (
 // Message is an error's content.
 type Message struct {
 	Record
-	// DecodedKey and DecodedValue are set for bytes that name a schema.
-	DecodedKey   *payload.Decoded `json:"decodedKey,omitempty"`
-	DecodedValue *payload.Decoded `json:"decodedValue,omitempty"`
+	Decoding
 	// Edited is what an operator sent in its place.
 	Edited *Record `json:"edited,omitempty"`
 	// Masked means that parts of it are masked or hidden.
 	Masked bool `json:"masked"`
 }
+
+// Message returns a record that belongs to no error, such as a dead letter's, with all that can be read without a schema.
+func (r Record) Message() Message { return Message{Record: r, Decoding: Decoding{}.orRead(r)} }
 
 // Message returns an error's key, value and headers, and audits that.
 func (o Operator) Message(ctx context.Context, id uuid.UUID) (Message, error) {
@@ -37,12 +38,11 @@ func (o Operator) Message(ctx context.Context, id uuid.UUID) (Message, error) {
 	}
 	shown := o.mask(e)
 	decoding, masked := o.decode(ctx, o.Payloads.Session(), e, payload.Style{AvroJSON: true})
-	m := Message{
-		Record: recordOf(shown.Event.Record), DecodedKey: decoding.DecodedKey, DecodedValue: decoding.DecodedValue,
-		Masked: masked || !reflect.DeepEqual(shown.Event.Record, e.Event.Record),
-	}
+	content := recordOf(shown.Event.Record)
+	m := Message{Record: content, Decoding: decoding.orRead(content), Masked: masked || !reflect.DeepEqual(shown.Event.Record, e.Event.Record)}
 	if shown.Edited != nil {
 		m.Edited = new(recordOf(*shown.Edited))
+		m.Masked = m.Masked || !reflect.DeepEqual(*m.Edited, recordOf(*e.Edited))
 	}
 	return m, nil
 }

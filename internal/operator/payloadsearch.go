@@ -6,6 +6,7 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/payload"
+	"github.com/ehs/ehs/internal/text"
 )
 
 // inPayload looks for the words in the message, in what an operator sent in its place, and in the decoded message.
@@ -27,6 +28,10 @@ func (sc *scanner) inPayload(ctx context.Context, words string, stored, shown es
 }
 
 func recordContains(r es.Record, words string) bool {
-	inHeader := func(h es.Header) bool { return containsFold(string(h.Value), words) }
-	return containsFold(string(r.Key), words) || containsFold(string(r.Value), words) || slices.ContainsFunc(r.Headers, inHeader)
+	inHeader := func(h es.Header) bool {
+		content, _ := text.Decode(h.Value)
+		return text.Contains(string(content), words)
+	}
+	inPart := func(b []byte) bool { return text.Contains(string(text.Read(b).Content), words) }
+	return inPart(r.Key) || inPart(r.Value) || slices.ContainsFunc(r.Headers, inHeader)
 }

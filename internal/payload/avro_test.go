@@ -77,6 +77,9 @@ func TestAvroJSONIsAvrosOwn(t *testing.T) {
 
 func TestAvroTypes(t *testing.T) {
 	logical := func(kind, name string) string { return fmt.Sprintf(`{"type":%q,"logicalType":%q}`, kind, name) }
+	connect := func(kind, name string) string {
+		return fmt.Sprintf(`{"type":%q,"connect.name":%q,"connect.parameters":{"scale":"2"}}`, kind, name)
+	}
 	fixed := func(size int, more string) string {
 		return fmt.Sprintf(`{"type":"fixed","name":"F","size":%d,%s}`, size, more)
 	}
@@ -94,6 +97,19 @@ func TestAvroTypes(t *testing.T) {
 		{logical("long", "timestamp-millis"), long(math.MinInt64), `-9223372036854775808`},
 		{logical("long", "local-timestamp-millis"), long(86_400_000), `"1970-01-02T00:00:00"`},
 		{logical("long", "my-millis"), long(5), `5`},
+		{connect("int", "org.apache.kafka.connect.data.Date"), long(20_513), `"2026-03-01"`},
+		{connect("int", "org.apache.kafka.connect.data.Time"), long(1500), `"00:00:01.5"`},
+		{connect("long", "org.apache.kafka.connect.data.Timestamp"), long(1500), `"1970-01-01T00:00:01.5Z"`},
+		{connect("int", "io.debezium.time.Date"), long(-1), `"1969-12-31"`},
+		{connect("int", "io.debezium.time.Time"), long(1), `"00:00:00.001"`},
+		{connect("long", "io.debezium.time.MicroTime"), long(1), `"00:00:00.000001"`},
+		{connect("long", "io.debezium.time.MicroTime"), long(25 * 3600e6), `90000000000`}, // MySQL's TIME can be a duration
+		{connect("long", "io.debezium.time.NanoTime"), long(1), `"00:00:00.000000001"`},
+		{connect("long", "io.debezium.time.Timestamp"), long(-1), `"1969-12-31T23:59:59.999"`},
+		{connect("long", "io.debezium.time.MicroTimestamp"), long(1_772_375_400_000_001), `"2026-03-01T14:30:00.000001"`},
+		{connect("long", "io.debezium.time.NanoTimestamp"), long(1), `"1970-01-01T00:00:00.000000001"`},
+		{connect("int", "io.debezium.time.Year"), long(2026), `2026`},
+		{connect("bytes", "org.apache.kafka.connect.data.Decimal"), sized(0x04, 0xe2), `12.50`},
 		{logical("bytes", "decimal"), sized(0x80), `-128`},
 		{logical("bytes", "big-decimal"), sized(append(sized(12), long(-2)...)...), `1200`},
 		{`{"type":"bytes","logicalType":"decimal","scale":1e9}`, sized(1), `"0x01"`},
@@ -101,7 +117,7 @@ func TestAvroTypes(t *testing.T) {
 		{fixed(16, `"logicalType":"uuid"`), byGlue.UUID[:], `"` + byGlue.String() + `"`},
 		{fixed(12, `"logicalType":"duration"`), []byte{1, 0, 0, 0, 2, 0, 0, 0, 0xbc, 0x0b, 0, 0}, `"P1M2DT3.004S"`},
 		{`"float"`, binary.LittleEndian.AppendUint32(nil, math.Float32bits(0.1)), `0.1`},
-		{`"string"`, sized('a', 0xff), "\"a\uFFFD\""},
+		{`"string"`, sized('a', 0xff), `"aÿ"`},
 		{`"bytes"`, []byte("no length"), `"no length"`},
 		{`{"type":"array","items":"int"}`, long(-2, 2, 1, 2, 1, 3, 0), `[1,2,3]`},
 		{`{"type":"record","name":"R","fields":[{"name":"odd-name","type":"int","default":null}]}`, long(1), `{"odd-name":1}`},

@@ -83,6 +83,9 @@ func (names avroNames) parseObject(tree map[string]any, namespace string) (*avro
 		kind: as[string](tree["type"]), logical: as[string](tree["logicalType"]),
 		size: int64(as[float64](tree["size"])), scale: int64(as[float64](tree["scale"])),
 	}
+	if t.logical == "" {
+		t.logical, t.scale = connectType(tree)
+	}
 	switch t.kind {
 	case "array":
 		return t, names.parseParts(t, namespace, tree["items"])

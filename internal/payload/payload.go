@@ -1,4 +1,4 @@
-// Package payload reads a message's bytes with their registered schema, and masks them.
+// Package payload reads a message's bytes, with their registered schema if they name one, and masks them.
 package payload
 
 import (
@@ -9,6 +9,7 @@ import (
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure/registry"
+	"github.com/ehs/ehs/internal/text"
 )
 
 // schemaWait is how long decoding a message waits for its schemas.
@@ -20,6 +21,11 @@ type Decoded struct {
 	JSON string `json:"json,omitempty"`
 	// AvroJSON is Avro's own JSON encoding, indented, for an Avro payload.
 	AvroJSON string `json:"-"`
+	// Plain is the content of bytes that name no schema. Unless it is JSON itself, JSON holds it as a string.
+	Plain []byte `json:"-"`
+	// Compression is what the producer compressed it with. Charset is set if Plain is text.
+	Compression string `json:"compression,omitempty"`
+	Charset     string `json:"charset,omitempty"`
 	// SchemaType, SchemaID and SchemaName say what it was decoded with.
 	SchemaType registry.Type `json:"schemaType,omitempty"`
 	SchemaID   string        `json:"schemaId,omitempty"`
@@ -62,13 +68,23 @@ func (s *Session) Decode(ctx context.Context, event errorstate.CausingEvent, sty
 	defer cancel()
 	if flag, _ := event.Header("jeap_encrypted_value"); flag == "\x01" && len(event.Value) > 0 {
 		value = &Decoded{Problem: "It is encrypted."}
-	} else if f, found := frameOf(event.Record, "value", event.Value); found {
-		value = s.decode(ctx, schemaKey{event.Cluster, event.Topic + "-value", f.id}, f, style)
+	} else {
+		value = s.decodePart(ctx, event, "value", event.Value, style)
 	}
-	if f, found := frameOf(event.Record, "key", event.Key); found {
-		key = s.decode(ctx, schemaKey{event.Cluster, event.Topic + "-key", f.id}, f, style)
+	return s.decodePart(ctx, event, "key", event.Key, style), value
+}
+
+func (s *Session) decodePart(ctx context.Context, event errorstate.CausingEvent, part string, b []byte, style Style) *Decoded {
+	r := text.Decompress(b)
+	f, found := frameOf(event.Record, part, r.Content)
+	if !found || r.Problem != nil {
+		return nil
 	}
-	return key, value
+	d := s.decode(ctx, schemaKey{event.Cluster, event.Topic + "-" + part, f.id}, f, style)
+	if d != nil {
+		d.Compression = r.Compression
+	}
+	return d
 }
 
 // frame is a key or a value, apart from its schema's id.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"reflect"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -90,6 +91,16 @@ func compressed(body []byte) []byte {
 	return framed.Bytes()
 }
 
+func TestAValueThatWasCompressedWithItsSchemasIDIsDecoded(t *testing.T) {
+	var b bytes.Buffer
+	w := zlib.NewWriter(&b)
+	must(w.Write(byNumber.Frame(long(7))))
+	_ = w.Close()
+	if d := holding(registry.Schema{Text: `"int"`}).value(event(b.Bytes())); d == nil || d.JSON != "7" || d.Compression != "zlib" {
+		t.Errorf("got %+v", d)
+	}
+}
+
 func TestEveryFramingOfKeyAndValue(t *testing.T) {
 	r := holding(registry.Schema{Type: registry.JSON, Text: `{"title": "Order"}`})
 	body, want := []byte(`{"z": 12345678901234567890, "a": 1.50}`), `{"z":12345678901234567890,"a":1.50}`
@@ -102,6 +113,7 @@ func TestEveryFramingOfKeyAndValue(t *testing.T) {
 		"header":      {body, byGUID.Frame(nil), byGUID},
 		"number head": {body, byNumber.Frame(nil), byNumber},
 		"Glue":        {byGlue.Frame(body), nil, byGlue},
+		"BOM":         {byNumber.Frame(append([]byte("\ufeff"), body...)), nil, byNumber},
 		"zlib":        {compressed(body), nil, byGlue},
 	} {
 		e := event(c.content,
@@ -109,7 +121,7 @@ func TestEveryFramingOfKeyAndValue(t *testing.T) {
 		e.Key = c.content
 		key, value := r.Session().Decode(t.Context(), e, Style{})
 		wantDecoded := Decoded{JSON: want, SchemaType: registry.JSON, SchemaID: c.id.String(), SchemaName: "Order"}
-		if key == nil || *key != wantDecoded || *value != wantDecoded {
+		if !reflect.DeepEqual(key, &wantDecoded) || !reflect.DeepEqual(value, &wantDecoded) {
 			t.Errorf("%s: got %+v and %+v", name, key, value)
 		}
 	}

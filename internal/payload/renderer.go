@@ -153,7 +153,8 @@ func compileJSON(schema registry.Schema) func(*writer, frame) string {
 	_ = json.Unmarshal([]byte(schema.Text), &about) // a schema needs no title, and may be just true
 	return func(w *writer, f frame) string {
 		var compact bytes.Buffer
-		if !utf8.Valid(f.body) || json.Compact(&compact, f.body) != nil {
+		document, _ := text.Decode(f.body)
+		if !utf8.Valid(document) || json.Compact(&compact, document) != nil {
 			w.fail(errors.New("it is not JSON"))
 		}
 		w.raw(compact.String())

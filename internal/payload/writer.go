@@ -113,7 +113,8 @@ func (w *writer) member(name string) {
 
 // string escapes as little as it can, so that a search finds the text as it is typed.
 func (w *writer) string(s string) {
-	special := func(r rune) bool { return r == '"' || r == '\\' || r == utf8.RuneError || unicode.IsControl(r) }
+	special := func(r rune) bool { return r == '"' || r == '\\' || unicode.IsControl(r) }
+	s = text.ToUTF8(s)
 	w.raw(`"`)
 	for i := strings.IndexFunc(s, special); i >= 0 && w.err == nil; i = strings.IndexFunc(s, special) {
 		r, size := utf8.DecodeRuneInString(s[i:])
@@ -128,9 +129,6 @@ func (w *writer) string(s string) {
 func escape(r rune) string {
 	if short := strings.IndexRune("\"\\\n\r\t", r); short >= 0 {
 		return `\` + `"\nrt`[short:short+1]
-	}
-	if r == utf8.RuneError {
-		return string(r)
 	}
 	return fmt.Sprintf(`\u%04x`, r)
 }

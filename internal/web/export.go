@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"io"
 	"maps"
-	"net/http"
 	"net/url"
 	"strings"
 
@@ -58,13 +57,6 @@ func Export(c echo.Context, o operator.Operator, query url.Values) error {
 		return err
 	}
 	return begin().close()
-}
-
-// attach starts a response that a browser saves as a file.
-func attach(c echo.Context, name, media string) {
-	c.Response().Header().Set("Content-Type", media)
-	c.Response().Header().Set("Content-Disposition", `attachment; filename="`+name+`"`)
-	c.Response().WriteHeader(http.StatusOK)
 }
 
 type ndjsonWriter struct{ lines *json.Encoder }

@@ -8,15 +8,14 @@ import (
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/operator"
 	"github.com/ehs/ehs/internal/payload"
-	"github.com/ehs/ehs/internal/web/xlsx"
 )
 
-type xlsxWriter struct{ book *xlsx.Writer }
+type xlsxWriter struct{ *workbook }
 
 func openXLSX(w io.Writer) exportWriter {
 	headings := slices.Clone(exportColumns)
 	headings[slices.Index(headings, "failedAt")] += " (UTC)" // a spreadsheet's times have no zone
-	return xlsxWriter{xlsx.NewWriter(w, "Errors", headings)}
+	return xlsxWriter{newWorkbook(w, "Errors", headings)}
 }
 
 func (w xlsxWriter) write(e operator.Exported) error {
@@ -24,10 +23,8 @@ func (w xlsxWriter) write(e operator.Exported) error {
 	for i, cell := range row {
 		row[i] = xlsxCell(cell)
 	}
-	return w.book.Write(row)
+	return w.add(row)
 }
-
-func (w xlsxWriter) close() error { return w.book.Close() }
 
 func xlsxCell(cell any) any {
 	switch cell := cell.(type) {
@@ -37,6 +34,9 @@ func xlsxCell(cell any) any {
 	case *payload.Decoded:
 		if cell == nil {
 			return ""
+		}
+		if cell.Charset != "" {
+			return string(cell.Plain)
 		}
 		return cell.JSON + cell.Problem
 	}

@@ -1,4 +1,4 @@
-package xlsx
+package web
 
 import (
 	"fmt"
@@ -10,14 +10,14 @@ import (
 const (
 	// maxCell is the most UTF-16 units in a cell.
 	maxCell = 32767
-	// maxNumber is the largest number of which a spreadsheet keeps every digit.
-	maxNumber = 1e15 - 1
+	// maxCellNumber is the largest number of which a spreadsheet keeps every digit.
+	maxCellNumber = 1e15 - 1
 )
 
-func cell(value any) string {
+func sheetCell(value any) string {
 	switch value := value.(type) {
 	case int64:
-		if -maxNumber <= value && value <= maxNumber {
+		if -maxCellNumber <= value && value <= maxCellNumber {
 			return fmt.Sprintf("<c><v>%d</v></c>", value)
 		}
 	case time.Time:
@@ -42,11 +42,11 @@ func textCell(s string, style int) string {
 	if s == "" {
 		return "<c/>"
 	}
-	return fmt.Sprintf(`<c s="%d" t="inlineStr"><is><t xml:space="preserve">%s</t></is></c>`, style, escape(cut(s)))
+	return fmt.Sprintf(`<c s="%d" t="inlineStr"><is><t xml:space="preserve">%s</t></is></c>`, style, escapeCell(cutToCell(s)))
 }
 
-// cut ends a text that is too long for a cell in a note that says so.
-func cut(s string) string {
+// cutToCell ends a text that is too long for a cell in a note that says so.
+func cutToCell(s string) string {
 	const note = "… [cut: too long for a cell]"
 	units, fits := 0, 0
 	for i, r := range s {
@@ -61,8 +61,8 @@ func cut(s string) string {
 	return s
 }
 
-// escape writes a character that XML cannot hold as _x001B_, which a spreadsheet turns back.
-func escape(s string) string {
+// escapeCell writes a character that XML cannot hold as _x001B_, which a spreadsheet turns back.
+func escapeCell(s string) string {
 	var escaped strings.Builder
 	for i, r := range s {
 		switch {

@@ -1,27 +1,27 @@
-package xlsx
+package web
 
 const (
-	schemas   = "http://schemas.openxmlformats.org/"
-	mainSpace = schemas + "spreadsheetml/2006/main"
-	linkSpace = schemas + "officeDocument/2006/relationships"
-	mediaType = "application/vnd.openxmlformats-officedocument.spreadsheetml."
+	ooxml     = "http://schemas.openxmlformats.org/"
+	mainSpace = ooxml + "spreadsheetml/2006/main"
+	linkSpace = ooxml + "officeDocument/2006/relationships"
+	ooxmlType = "application/vnd.openxmlformats-officedocument.spreadsheetml."
 )
 
 // The XML of a workbook's parts. Those with verbs are formats.
 const (
-	contentTypes = `<Types xmlns="` + schemas + `package/2006/content-types">` +
+	contentTypes = `<Types xmlns="` + ooxml + `package/2006/content-types">` +
 		`<Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>` +
 		`<Default Extension="xml" ContentType="application/xml"/>` +
-		`<Override PartName="/xl/workbook.xml" ContentType="` + mediaType + `sheet.main+xml"/>` +
-		`<Override PartName="/xl/styles.xml" ContentType="` + mediaType + `styles+xml"/>%s</Types>`
-	sheetType = `<Override PartName="/xl/worksheets/sheet%d.xml" ContentType="` + mediaType + `worksheet+xml"/>`
+		`<Override PartName="/xl/workbook.xml" ContentType="` + ooxmlType + `sheet.main+xml"/>` +
+		`<Override PartName="/xl/styles.xml" ContentType="` + ooxmlType + `styles+xml"/>%s</Types>`
+	sheetType = `<Override PartName="/xl/worksheets/sheet%d.xml" ContentType="` + ooxmlType + `worksheet+xml"/>`
 
-	linksStart    = `<Relationships xmlns="` + schemas + `package/2006/relationships">`
+	linksStart    = `<Relationships xmlns="` + ooxml + `package/2006/relationships">`
 	packageLinks  = linksStart + `<Relationship Id="book" Type="` + linkSpace + `/officeDocument" Target="xl/workbook.xml"/></Relationships>`
 	workbookLinks = linksStart + `<Relationship Id="styles" Type="` + linkSpace + `/styles" Target="styles.xml"/>%s</Relationships>`
 	sheetLink     = `<Relationship Id="rId%[1]d" Type="` + linkSpace + `/worksheet" Target="worksheets/sheet%[1]d.xml"/>`
 
-	workbook = `<workbook xmlns="` + mainSpace + `" xmlns:r="` + linkSpace + `">` +
+	workbookPart = `<workbook xmlns="` + mainSpace + `" xmlns:r="` + linkSpace + `">` +
 		`<bookViews><workbookView/></bookViews><sheets>%s</sheets></workbook>`
 	sheetEntry = `<sheet name="%[1]s" sheetId="%[2]d" r:id="rId%[2]d"/>`
 
@@ -33,7 +33,7 @@ const (
 	sheetEnd = `</sheetData></worksheet>`
 
 	// The number format 49 keeps a text a text when someone edits its cell.
-	styles = `<styleSheet xmlns="` + mainSpace + `">` +
+	stylesPart = `<styleSheet xmlns="` + mainSpace + `">` +
 		`<numFmts count="1"><numFmt numFmtId="164" formatCode="yyyy\-mm\-dd\ hh:mm:ss"/></numFmts>` +
 		`<fonts count="2"><font><sz val="11"/><name val="Calibri"/></font><font><b/><sz val="11"/><name val="Calibri"/></font></fonts>` +
 		`<fills count="2"><fill><patternFill patternType="none"/></fill><fill><patternFill patternType="gray125"/></fill></fills>` +

@@ -1,4 +1,4 @@
-package xlsx
+package web
 
 import (
 	"archive/zip"
@@ -54,8 +54,8 @@ var escaped = regexp.MustCompile(`_x[[:xdigit:]]{4}_`)
 func readBack(t *testing.T, value any) readCell {
 	t.Helper()
 	var book bytes.Buffer
-	w := NewWriter(&book, "Errors", []string{"heading"})
-	if err := errors.Join(w.Write([]any{value}), w.Close()); err != nil {
+	w := newWorkbook(&book, "Errors", []string{"heading"})
+	if err := errors.Join(w.add([]any{value}), w.close()); err != nil {
 		t.Fatal(err)
 	}
 	c := readPart[readSheet](t, &book, "xl/worksheets/sheet1.xml").Rows[1].Cells[0]
@@ -66,7 +66,7 @@ func readBack(t *testing.T, value any) readCell {
 	return c
 }
 
-func FuzzTextStaysText(f *testing.F) {
+func FuzzTextStaysTextInAWorkbook(f *testing.F) {
 	for _, seed := range []string{
 		"000123", "1E5", "=6*7", " Zürich 😀 ", "<a>&amp;]]>", "a\r\nb\tc", "\x00\x1b\uffff", "_x0041_", "_x0041\x00", "\xff",
 	} {
@@ -82,7 +82,7 @@ func FuzzTextStaysText(f *testing.F) {
 	})
 }
 
-func TestNumbersAndTimes(t *testing.T) {
+func TestNumbersAndTimesInAWorkbook(t *testing.T) {
 	zurich := time.FixedZone("", 3600)
 	for value, want := range map[any]readCell{
 		int64(-1):       {Number: "-1"},
@@ -111,9 +111,9 @@ func TestATextTooLongForACellIsCutAndSaysSo(t *testing.T) {
 
 func TestAFullSheetIsFollowedByAnother(t *testing.T) {
 	var book bytes.Buffer
-	w := NewWriter(&book, "Errors", []string{"heading"})
-	w.rows = maxRows - 1
-	if err := errors.Join(w.Write([]any{"last"}), w.Write([]any{"next"}), w.Close()); err != nil {
+	w := newWorkbook(&book, "Errors", []string{"heading"})
+	w.rows = maxSheetRows - 1
+	if err := errors.Join(w.add([]any{"last"}), w.add([]any{"next"}), w.close()); err != nil {
 		t.Fatal(err)
 	}
 	var got []string
@@ -136,12 +136,12 @@ func TestAFullSheetIsFollowedByAnother(t *testing.T) {
 func TestRowsAreStreamedUntilTheReaderLeaves(t *testing.T) {
 	reader, writer := io.Pipe()
 	_ = reader.Close()
-	w := NewWriter(writer, "Errors", []string{"heading"})
+	w := newWorkbook(writer, "Errors", []string{"heading"})
 	var err error
 	for n := int64(0); n < 100_000 && err == nil; n++ {
-		err = w.Write([]any{n})
+		err = w.add([]any{n})
 	}
-	if !errors.Is(err, io.ErrClosedPipe) || w.Close() == nil {
+	if !errors.Is(err, io.ErrClosedPipe) || w.close() == nil {
 		t.Errorf("got %v", err)
 	}
 }

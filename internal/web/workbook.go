@@ -1,5 +1,4 @@
-// Package xlsx streams a table as an Office Open XML workbook.
-package xlsx
+package web
 
 import (
 	"archive/zip"
@@ -11,11 +10,11 @@ import (
 	"strings"
 )
 
-// maxRows is the most rows in a sheet, with its headings.
-const maxRows = 1 << 20
+// maxSheetRows is the most rows in a sheet, with its headings.
+const maxSheetRows = 1 << 20
 
-// Writer holds no more than one row. When a sheet is full, it starts another.
-type Writer struct {
+// workbook streams a table as an Office Open XML file. When a sheet is full, it starts another.
+type workbook struct {
 	archive  *zip.Writer
 	name     string
 	headings []string
@@ -25,30 +24,30 @@ type Writer struct {
 	sheets, rows int
 }
 
-// NewWriter starts a workbook whose sheets have the name, which must be plain letters, and the headings.
-func NewWriter(w io.Writer, name string, headings []string) *Writer {
-	book := &Writer{archive: zip.NewWriter(w), name: name, headings: headings, part: bufio.NewWriter(io.Discard)}
+// newWorkbook starts a workbook whose sheets have the name, which must be plain letters, and the headings.
+func newWorkbook(w io.Writer, name string, headings []string) *workbook {
+	book := &workbook{archive: zip.NewWriter(w), name: name, headings: headings, part: bufio.NewWriter(io.Discard)}
 	book.startSheet()
 	return book
 }
 
-// Write adds a row. An int64 becomes a number, a time.Time a date in UTC, and all else a text.
-func (w *Writer) Write(row []any) error {
-	if w.rows == maxRows {
+// add writes a row. An int64 becomes a number, a time.Time a date in UTC, and all else a text.
+func (w *workbook) add(row []any) error {
+	if w.rows == maxSheetRows {
 		w.print(sheetEnd)
 		w.startSheet()
 	}
 	w.print("<row>")
 	for _, value := range row {
-		w.print(cell(value))
+		w.print(sheetCell(value))
 	}
 	w.print("</row>")
 	w.rows++
 	return w.err
 }
 
-// Close ends the workbook. The parts that list the sheets come last, when their number is known.
-func (w *Writer) Close() error {
+// close ends the workbook. The parts that list the sheets come last, when their number is known.
+func (w *workbook) close() error {
 	w.print(sheetEnd)
 	var types, sheets, links strings.Builder
 	for n := 1; n <= w.sheets; n++ {
@@ -62,13 +61,13 @@ func (w *Writer) Close() error {
 	}
 	w.startPart("[Content_Types].xml", fmt.Sprintf(contentTypes, &types))
 	w.startPart("_rels/.rels", packageLinks)
-	w.startPart("xl/workbook.xml", fmt.Sprintf(workbook, &sheets))
+	w.startPart("xl/workbook.xml", fmt.Sprintf(workbookPart, &sheets))
 	w.startPart("xl/_rels/workbook.xml.rels", fmt.Sprintf(workbookLinks, &links))
-	w.startPart("xl/styles.xml", styles)
+	w.startPart("xl/styles.xml", stylesPart)
 	return cmp.Or(w.err, w.part.Flush(), w.archive.Close())
 }
 
-func (w *Writer) startSheet() {
+func (w *workbook) startSheet() {
 	w.sheets++
 	w.startPart(fmt.Sprintf("xl/worksheets/sheet%d.xml", w.sheets), fmt.Sprintf(sheetStart, len(w.headings)))
 	w.print("<row>")
@@ -79,7 +78,7 @@ func (w *Writer) startSheet() {
 	w.rows = 1
 }
 
-func (w *Writer) startPart(name, content string) {
+func (w *workbook) startPart(name, content string) {
 	errFlush := w.part.Flush()
 	file, errCreate := w.archive.Create(name)
 	w.err = cmp.Or(w.err, errFlush, errCreate)
@@ -89,7 +88,7 @@ func (w *Writer) startPart(name, content string) {
 	w.print(xml.Header + content)
 }
 
-func (w *Writer) print(s string) {
+func (w *workbook) print(s string) {
 	if w.err == nil {
 		_, w.err = w.part.WriteString(s)
 	}
