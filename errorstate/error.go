@@ -20,6 +20,8 @@ type Error struct {
 
 	// Format names the wire format of the report.
 	Format string
+	// DeadLetter is the id of the dead letter that the report was reactivated from, if any.
+	DeadLetter string
 	// Targeted means that consumers know Failure.Service as their name, so that a resend is addressed to it.
 	Targeted bool
 	// Warnings say what was wrong with the report, such as a value that could not be read.

@@ -25,6 +25,6 @@ type Group struct {
 	CreatedAt time.Time
 	// ClosedAt is when an operator last left the group without an unresolved error.
 	ClosedAt time.Time
-	// Version counts the stored changes.
-	Version int64
+	// Version counts the stored changes, and EditedVersion is the one in which Ticket or Notes last changed.
+	Version, EditedVersion int64
 }

@@ -12,6 +12,8 @@ type Operation struct {
 	Action Action
 	State  OperationState
 	User   string
+	// ResumedBy is the user who last resumed it, if any. It goes on in their name.
+	ResumedBy string
 	// Services are the services that the user was limited to. Empty means all.
 	Services []string
 	// Description says which errors were chosen, without the words that were searched for.
@@ -24,7 +26,14 @@ type Operation struct {
 	// Collection is the progress of the search for the errors. It is set only during that search.
 	Collection []byte
 
+	// Total, Done, Skipped and Failed count its items.
 	Total, Done, Skipped, Failed int
+	// Retries counts the items that are another try for a message whose resend failed again.
+	Retries int
+	// Retry means that it was resumed, and has yet to add such items.
+	Retry bool
+	// ByService counts the errors that it found, by their service.
+	ByService map[string]int
 	// CopiesLeft counts the errors of other services that still hold a message which this operation has erased.
 	CopiesLeft int
 	// Obstacle says what a running operation is waiting for, or why it has halted.

@@ -21,7 +21,7 @@ type Query struct {
 	// Content asks for each error's key, value, headers, stack trace and edited
 	// record, which are otherwise left empty.
 	Content bool
-	// Headers asks for each error's headers, without the rest of its content.
+	// Headers asks for each error's key and headers, without the rest of its content.
 	Headers bool
 	// MaxBytes ends the result with the error that brings its content to about this size. Zero means no limit.
 	MaxBytes int
@@ -103,6 +103,7 @@ const (
 	TaskID        Field = "task_id"
 	Format        Field = "format"
 	ConsumerGroup Field = "consumer_group"
+	DeadLetter    Field = "dead_letter"
 	// Size is that of the record and the stack trace together.
 	Size Field = "content_size"
 	// These, and OperationID, are fields of the error's Resend.
@@ -121,15 +122,17 @@ const (
 )
 
 // More fields. Audit entries have ID, ErrorID, GroupID, OperationID, Service,
-// Action and CreatedAt. Operations have ID, State and UpdatedAt. Items have
+// Action, User, Detail and CreatedAt. Operations have ID, State and UpdatedAt. Items have
 // OperationID, State, Position and, as ID, their error's id.
 const (
 	Action      Field = "action"
 	Alias       Field = "alias"
+	Detail      Field = "detail"
 	ErrorID     Field = "error_id"
 	OperationID Field = "operation_id"
 	Position    Field = "position"
 	UpdatedAt   Field = "updated_at"
+	User        Field = "user_name"
 )
 
 // Comparison is a way to compare. A time that is zero meets no comparison.
@@ -148,6 +151,9 @@ const (
 	ContainingExactly Comparison = "containing exactly"
 	// PendingIn matches the ID of an error that is a pending item of the operation whose id is the one value.
 	PendingIn Comparison = "pending in"
+	// FailedIn matches the ID of an error that is a failed item of that operation, or a further attempt
+	// of a message whose resend by it failed again. It does not match the operation's pending items.
+	FailedIn Comparison = "failed in"
 	// OtherThan matches a row whose field differs from the one value, or has no value.
 	OtherThan Comparison = "other than"
 	// AnyOf matches what meets one of its conditions.
@@ -181,6 +187,11 @@ func Contains(field Field, text string) Condition {
 // ContainsExactly is Contains with regard to letter case.
 func ContainsExactly(field Field, text string) Condition {
 	return Condition{Field: field, Comparison: ContainingExactly, Values: []any{text}}
+}
+
+// InOperation returns the condition that an error is PendingIn or FailedIn an operation.
+func InOperation(comparison Comparison, operation uuid.UUID) Condition {
+	return Condition{Field: ID, Comparison: comparison, Values: []any{operation}}
 }
 
 // Any returns the condition that one of the conditions is met.

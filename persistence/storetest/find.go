@@ -120,12 +120,12 @@ func (s suite) searching() {
 	errs[0].Failure.Message = "100 of a b"
 	odd.Failure.Message, odd.Failure.Description, odd.ClosingReason = `ÄRGER: 100% of a_b\ ?`, "Call the bank", "Obsolete"
 	odd.Failure.TraceID, odd.Event.ID, odd.Keys.RecordKey = "4bf9", "m1", uuid.New()
-	odd.Setback.Count, odd.Erased, odd.FirstOffset = 2, true, 7
+	odd.Setback.Count, odd.Erased, odd.FirstOffset, odd.DeadLetter = 2, true, 7, "0-17"
 	odd.GroupID, g.Ticket = g.ID, "OPS-1"
 	odd.Event.Publisher, odd.Event.PublishedAt, odd.Failure.Temporality = "shop", at(7), errorstate.TemporalityUnknown
 	errs[0].ClosingReason = "OB"
 	closed, viewed := auditOf(*odd), auditOf(*odd)
-	viewed.Action = errorstate.ActionViewMessage
+	viewed.Action, viewed.User, viewed.Detail = errorstate.ActionViewMessage, "viewer", ""
 	_, err := s.store.Add(s.Context(), p.Batch{Errors: errs, Groups: []errorstate.Group{g}, Audit: []errorstate.AuditEntry{closed, viewed}})
 	s.ok(err)
 	for _, c := range []p.Condition{
@@ -133,7 +133,7 @@ func (s suite) searching() {
 		p.Contains(p.Description, "BANK"), p.Contains(p.ClosingReason, "sol"), p.Is(p.TraceID, "4bf9"), p.Is(p.MessageID, "m1"),
 		p.Is(p.RecordKey, odd.Keys.RecordKey), p.From(p.Setbacks, 1), p.Is(p.Erased, true), p.Is(p.FirstOffset, 7), p.Is(p.Ticket, "OPS-1"),
 		p.ContainsExactly(p.ClosingReason, "Ob"), p.Is(p.Publisher, "shop"), p.Is(p.PublishedAt, at(7)),
-		p.Is(p.Temporality, errorstate.TemporalityUnknown),
+		p.Is(p.Temporality, errorstate.TemporalityUnknown), p.Is(p.DeadLetter, "0-17"),
 	} {
 		s.sameIDs(fmt.Sprint(c), ids(s.find(c)), *odd)
 	}
@@ -141,15 +141,17 @@ func (s suite) searching() {
 	either := p.Any(p.Is(p.ID, errs[0].ID), p.Is(p.TraceID, "4bf9"))
 	s.sameIDs("any binds tighter than the list", ids(s.find(p.Is(p.Erased, false), either)), errs[0])
 	s.sameIDs("any of none", ids(s.find(p.Any())))
-	trail, err := s.store.FindAudit(s.Context(), p.Query{Filter: p.Filter{p.Is(p.Action, errorstate.ActionClose)}})
-	s.ok(err)
-	s.equal("audit entries by action", trail, []errorstate.AuditEntry{closed})
+	for _, c := range []p.Condition{p.Is(p.Action, errorstate.ActionClose), p.Contains(p.User, "OPER"), p.Is(p.Detail, "obsolete")} {
+		trail, err := s.store.FindAudit(s.Context(), p.Query{Filter: p.Filter{c}})
+		s.ok(err)
+		s.equal("audit entries by "+string(c.Field), trail, []errorstate.AuditEntry{closed})
+	}
 }
 
 func (s suite) pages() {
 	errs := pending(4)
 	errs[2].Failure.FailedAt, errs[1].Event.Value = at(1), make([]byte, 10_000)
-	errs[1].Event.Headers = []errorstate.Header{{Key: "origin", Value: []byte("shop")}}
+	errs[1].Event.Key, errs[1].Event.Headers = []byte("k"), []errorstate.Header{{Key: "origin", Value: []byte("shop")}}
 	s.add(errs...)
 	for what, c := range map[string]struct {
 		query p.Query
@@ -172,5 +174,6 @@ func (s suite) pages() {
 	}
 	page, err := s.store.Find(s.Context(), p.Query{Headers: true, Offset: 1, Limit: 1})
 	s.ok(err)
-	s.equal("headers alone", []any{page[0].Event.Headers, len(page[0].Event.Value)}, []any{errs[1].Event.Headers, 0})
+	got := page[0].Event
+	s.equal("key and headers alone", []any{string(got.Key), got.Headers, len(got.Value)}, []any{"k", errs[1].Event.Headers, 0})
 }

@@ -47,7 +47,7 @@ func (s suite) groups() {
 	errs[0].GroupID = g.ID
 	_, err := s.store.Add(s.Context(), p.Batch{Errors: errs, Groups: []errorstate.Group{g}})
 	s.ok(err)
-	g.Title, g.Ticket, g.Notes, g.ClosedAt = "", "OPS-1", "Known.", at(5)
+	g.Title, g.Ticket, g.Notes, g.ClosedAt, g.EditedVersion = "", "OPS-1", "Known.", at(5), 1
 	entry := func() []errorstate.AuditEntry {
 		return []errorstate.AuditEntry{{ID: newID(), GroupID: g.ID, Action: errorstate.ActionEditGroup, At: at(6)}}
 	}
@@ -70,6 +70,7 @@ func (s suite) operations() {
 		ID: newID(), Action: errorstate.ActionResend, State: errorstate.OperationRunning, User: "operator", Services: []string{"billing"},
 		Description: "all", Reason: "fixed", Rate: 5, Collection: []byte("{}"),
 		Total: 4, Done: 3, Skipped: 2, Failed: 1, CopiesLeft: 6, Obstacle: "down",
+		ResumedBy: "colleague", Retry: true, Retries: 7, ByService: map[string]int{"billing": 3, "": 1},
 		Guard: errorstate.Guard{Tolerance: 20, Wave: 40, SentBefore: 10, FailedBefore: 2}, CreatedAt: at(0), UpdatedAt: at(1),
 	}
 	items := []errorstate.Item{
@@ -102,4 +103,24 @@ func (s suite) operations() {
 	purged, err := s.store.PurgeOperations(s.Context(), p.Query{})
 	s.ok(err)
 	s.equal("purged", []any{purged, stored()}, []any{1, []any{[]errorstate.Operation(nil), []errorstate.Item(nil)}})
+}
+
+func (s suite) failedInOperation() {
+	op, errs := errorstate.Operation{ID: newID(), CreatedAt: at(0), UpdatedAt: at(0)}, pending(7)
+	refused, failedAgain, retried, consumed := &errs[0], &errs[1], &errs[2], &errs[3]
+	next, retry, afterConsumed := &errs[4], &errs[5], &errs[6]
+	for resent, later := range map[*errorstate.Error]*errorstate.Error{failedAgain: next, retried: retry, consumed: afterConsumed} {
+		resent.Resend = errorstate.Resend{OperationID: op.ID, Outcome: errorstate.OutcomeFailedAgain}
+		resent.FirstID, later.FirstID = resent.ID, resent.ID
+	}
+	consumed.Resend.Outcome = errorstate.OutcomeConsumed
+	s.add(errs...)
+	_, err := s.store.SaveOperation(s.Context(), p.OperationChange{Operation: op, Items: []errorstate.Item{
+		{OperationID: op.ID, ErrorID: refused.ID, State: errorstate.ItemFailed},
+		{OperationID: op.ID, ErrorID: retry.ID, State: errorstate.ItemPending},
+	}})
+	s.ok(err)
+	s.sameIDs("failed", ids(s.find(p.InOperation(p.FailedIn, op.ID))), *refused, *next)
+	s.sameIDs("pending", ids(s.find(p.InOperation(p.PendingIn, op.ID))), *retry)
+	s.sameIDs("failed in another", ids(s.find(p.InOperation(p.FailedIn, newID()))))
 }

@@ -45,6 +45,7 @@ func Run(t *testing.T, open func(t *testing.T) persistence.Store) {
 		{"erasures", suite.erasures},
 		{"groups", suite.groups},
 		{"operations", suite.operations},
+		{"what an operation failed on", suite.failedInOperation},
 		{"documents", suite.documents},
 	} {
 		t.Run(test.name, func(t *testing.T) {

@@ -22,18 +22,18 @@ type selection struct {
 	// fields are named as their columns, unless they are derived.
 	fields  []p.Field
 	derived map[p.Field]string
-	items   clause.Table
+	store   *store
 }
 
 func (s *store) from(db *gorm.DB, table clause.Table) selection {
-	from := selection{DB: db.Table(table.Name), items: s.items}
+	from := selection{DB: db.Table(table.Name), store: s}
 	switch table {
 	case s.errors:
 		from.fields = []p.Field{
 			p.ID, p.State, p.Service, p.Code, p.MessageType, p.Cluster, p.Topic, p.GroupID, p.TaskID, p.FirstID, p.FirstOffset,
 			p.MessageID, p.TraceID, p.RecordKey,
 			p.Message, p.Description, p.ClosingReason, p.Setbacks, p.Erased, p.FailedAt, p.CreatedAt, p.DueAt, p.ResolvedAt,
-			p.Publisher, p.PublishedAt, p.Temporality, p.Format, p.ConsumerGroup, p.Size,
+			p.Publisher, p.PublishedAt, p.Temporality, p.Format, p.ConsumerGroup, p.DeadLetter, p.Size,
 			p.ResentAt, p.ResendTopic, p.ResendPartition, p.ResendOffset, p.ResendGroup, p.Outcome, p.OperationID,
 		}
 		ticket := "COALESCE((SELECT ticket FROM " + db.Statement.Quote(s.groups) + " WHERE id = group_id), '')"
@@ -41,7 +41,7 @@ func (s *store) from(db *gorm.DB, table clause.Table) selection {
 	case s.groups:
 		from.fields = []p.Field{p.ID, p.Alias, p.Service, p.Code, p.MessageType, p.Ticket, p.CreatedAt}
 	case s.audit:
-		from.fields = []p.Field{p.ID, p.ErrorID, p.GroupID, p.OperationID, p.Service, p.Action, p.CreatedAt}
+		from.fields = []p.Field{p.ID, p.ErrorID, p.GroupID, p.OperationID, p.Service, p.Action, p.User, p.Detail, p.CreatedAt}
 	case s.operations:
 		from.fields = []p.Field{p.ID, p.State, p.UpdatedAt}
 	case s.items:
@@ -91,7 +91,9 @@ func (s selection) condition(c p.Condition) clause.Expr {
 	case c.Comparison == p.OtherThan && one:
 		return gorm.Expr("("+column+" IS NULL OR "+column+" <> ?)", values[0])
 	case c.Comparison == p.PendingIn && one:
-		return gorm.Expr(column+" IN (SELECT id FROM ? WHERE operation_id = ? AND state = ?)", s.items, values[0], errorstate.ItemPending)
+		return gorm.Expr(column+" IN (?)", s.store.itemsIn(values[0], errorstate.ItemPending))
+	case c.Comparison == p.FailedIn && one:
+		return gorm.Expr(column+" IN (? UNION ALL ?)", s.store.itemsIn(values[0], errorstate.ItemFailed), s.store.laterAttempts(values[0]))
 	case c.Comparison == p.AtLeast && one:
 		return gorm.Expr(column+" >= ?", values[0])
 	case c.Comparison == p.AtMost && one:

@@ -24,7 +24,7 @@ func (s *store) findErrors(db, selected *gorm.DB, query persistence.Query) ([]er
 	if err != nil || !query.Content {
 		errs := convert(rows, errorRow.toError)
 		if err == nil && query.Headers {
-			err = s.loadHeaders(db, errs)
+			err = s.loadKeysAndHeaders(db, errs)
 		}
 		return errs, err
 	}
@@ -36,19 +36,20 @@ func (s *store) findErrors(db, selected *gorm.DB, query persistence.Query) ([]er
 	return errs, s.loadContent(db, errs)
 }
 
-func (s *store) loadHeaders(db *gorm.DB, errs []errorstate.Error) error {
+func (s *store) loadKeysAndHeaders(db *gorm.DB, errs []errorstate.Error) error {
 	for chunk := range slices.Chunk(errs, rowsPerStatement) {
 		var rows []contentRow
-		err := db.Table(s.contents.Name).Select("error_id", "headers").Where("error_id IN ?", idsOf(chunk)).Find(&rows).Error
+		err := db.Table(s.contents.Name).Select("error_id", "record_key", "headers").Where("error_id IN ?", idsOf(chunk)).Find(&rows).Error
 		if err != nil {
 			return err
 		}
-		headers := map[id]list{}
+		byError := map[id]contentRow{}
 		for _, row := range rows {
-			headers[row.ErrorID] = row.Headers
+			byError[row.ErrorID] = row
 		}
 		for i, e := range chunk {
-			chunk[i].Event.Headers = headers[id(e.ID)].headers()
+			row := byError[id(e.ID)]
+			chunk[i].Event.Key, chunk[i].Event.Headers = row.RecordKey, row.Headers.headers()
 		}
 	}
 	return nil

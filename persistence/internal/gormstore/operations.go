@@ -2,10 +2,13 @@ package gormstore
 
 import (
 	"context"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/google/uuid"
 	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/persistence"
@@ -18,9 +21,14 @@ type operationRow struct {
 	Collection                                             blob
 	Rate, Total, Done, Skipped, Failed, CopiesLeft         int
 	Tolerance, Wave, SentBefore, FailedBefore              int
-	CreatedAt                                              instant `gorm:"autoCreateTime:false"`
-	UpdatedAt                                              instant `gorm:"autoUpdateTime:false"`
-	Version                                                int64
+	ResumedBy                                              string
+	Retry                                                  bool
+	Retries                                                int
+	// ByService alternates services and their counts.
+	ByService list
+	CreatedAt instant `gorm:"autoCreateTime:false"`
+	UpdatedAt instant `gorm:"autoUpdateTime:false"`
+	Version   int64
 }
 
 func newOperationRow(o errorstate.Operation) operationRow {
@@ -28,6 +36,7 @@ func newOperationRow(o errorstate.Operation) operationRow {
 		ID: id(o.ID), Action: string(o.Action), State: string(o.State), UserName: o.User, Description: o.Description, Reason: o.Reason,
 		Obstacle: o.Obstacle, Services: listOf(o.Services), Collection: o.Collection, Rate: o.Rate,
 		Total: o.Total, Done: o.Done, Skipped: o.Skipped, Failed: o.Failed, CopiesLeft: o.CopiesLeft,
+		ResumedBy: o.ResumedBy, Retry: o.Retry, Retries: o.Retries, ByService: listOfCounts(o.ByService),
 		Tolerance: o.Guard.Tolerance, Wave: o.Guard.Wave, SentBefore: o.Guard.SentBefore, FailedBefore: o.Guard.FailedBefore,
 		CreatedAt: instant(o.CreatedAt), UpdatedAt: instant(o.UpdatedAt), Version: o.Version,
 	}
@@ -39,9 +48,28 @@ func (r operationRow) toOperation() errorstate.Operation {
 		Description: r.Description, Reason: r.Reason, Obstacle: r.Obstacle, Services: r.Services.texts(),
 		Collection: r.Collection, Rate: r.Rate,
 		Total: r.Total, Done: r.Done, Skipped: r.Skipped, Failed: r.Failed, CopiesLeft: r.CopiesLeft,
+		ResumedBy: r.ResumedBy, Retry: r.Retry, Retries: r.Retries, ByService: r.ByService.counts(),
 		Guard:     errorstate.Guard{Tolerance: r.Tolerance, Wave: r.Wave, SentBefore: r.SentBefore, FailedBefore: r.FailedBefore},
 		CreatedAt: time.Time(r.CreatedAt), UpdatedAt: time.Time(r.UpdatedAt), Version: r.Version,
 	}
+}
+
+func listOfCounts(counts map[string]int) (l list) {
+	for name, n := range counts {
+		l = append(l, []byte(name), []byte(strconv.Itoa(n)))
+	}
+	return l
+}
+
+func (l list) counts() map[string]int {
+	if len(l) == 0 {
+		return nil
+	}
+	counts := map[string]int{}
+	for pair := range slices.Chunk(l.texts(), 2) {
+		counts[pair[0]], _ = strconv.Atoi(pair[1])
+	}
+	return counts
 }
 
 // itemRow has the id of the item's error as its ID.
@@ -88,6 +116,18 @@ func (s *store) FindItems(ctx context.Context, query persistence.Query) ([]error
 			State: errorstate.ItemState(r.State), Reason: r.Reason,
 		}
 	})
+}
+
+// itemsIn selects the ids of an operation's items in one state.
+func (s *store) itemsIn(operation any, state errorstate.ItemState) clause.Expr {
+	return gorm.Expr("SELECT id FROM ? WHERE operation_id = ? AND state = ?", s.items, operation, state)
+}
+
+// laterAttempts selects the further errors of the messages whose resend by the operation failed again, but for its pending items.
+func (s *store) laterAttempts(operation any) clause.Expr {
+	return gorm.Expr("SELECT later.id FROM ? AS resent JOIN ? AS later ON later.first_id = resent.first_id AND later.first_id <> later.id "+
+		"WHERE resent.operation_id = ? AND resent.outcome = ? AND NOT EXISTS (? AND id = later.id)",
+		s.errors, s.errors, operation, errorstate.OutcomeFailedAgain, s.itemsIn(operation, errorstate.ItemPending))
 }
 
 func (s *store) PurgeOperations(ctx context.Context, query persistence.Query) (int, error) {

@@ -26,7 +26,7 @@ type errorRow struct {
 	Service, ConsumerGroup, Temporality, Code, StackHash, TraceID    string
 	Message, Description, Escalation, ClosingReason, SetbackReason   string
 	ResendTopic, ResendGroup, OutcomeNote                            string
-	Outcome, ResendTopicID                                           nullableText
+	Outcome, ResendTopicID, DeadLetter                               nullableText
 	Warnings                                                         list
 }
 
@@ -38,7 +38,7 @@ func newErrorRow(e errorstate.Error) errorRow {
 		FirstOffset: e.FirstOffset, Erased: e.Erased, ContentSize: e.Event.Size() + len(e.Failure.StackTrace),
 		Version: e.Version, State: string(e.State), Format: e.Format, Targeted: e.Targeted, Warnings: listOf(e.Warnings),
 		Escalation: e.Escalation, ClosingReason: e.ClosingReason, Attempt: e.Attempt, Retries: e.Retries,
-		CreatedAt: instant(e.CreatedAt), DueAt: instant(e.DueAt), ResolvedAt: instant(e.ResolvedAt),
+		CreatedAt: instant(e.CreatedAt), DueAt: instant(e.DueAt), ResolvedAt: instant(e.ResolvedAt), DeadLetter: nullableText(e.DeadLetter),
 
 		Cluster: e.Event.Cluster, Topic: e.Event.Topic, RecordPartition: e.Event.Partition, RecordOffset: e.Event.Offset,
 		RecordTime: instant(e.Event.Timestamp), MessageType: e.Event.Type, MessageID: e.Event.ID, Incomplete: e.Event.Incomplete,
@@ -62,7 +62,7 @@ func (r errorRow) toError() errorstate.Error {
 		TaskID: uuid.UUID(r.TaskID), Version: r.Version, State: errorstate.State(r.State),
 		Format: r.Format, Targeted: r.Targeted, Warnings: r.Warnings.texts(),
 		Escalation: r.Escalation, ClosingReason: r.ClosingReason, Attempt: r.Attempt, Retries: r.Retries,
-		FirstOffset: r.FirstOffset, Erased: r.Erased,
+		FirstOffset: r.FirstOffset, Erased: r.Erased, DeadLetter: string(r.DeadLetter),
 		CreatedAt: time.Time(r.CreatedAt), DueAt: time.Time(r.DueAt), ResolvedAt: time.Time(r.ResolvedAt),
 		Keys: errorstate.Keys{
 			Report: uuid.UUID(r.ReportKey), Original: uuid.UUID(r.OriginalKey), Message: uuid.UUID(r.MessageKey),
@@ -93,7 +93,7 @@ func (r errorRow) toError() errorstate.Error {
 type groupRow struct {
 	ID, Alias                                                     id
 	Service, MessageType, Code, Fingerprint, Title, Ticket, Notes string
-	Version                                                       int64
+	Version, EditedVersion                                        int64
 	ClosedAt                                                      instant
 	CreatedAt                                                     instant `gorm:"autoCreateTime:false"`
 }
@@ -102,7 +102,7 @@ func newGroupRow(g errorstate.Group) groupRow {
 	return groupRow{
 		ID: id(g.ID), Alias: id(g.Alias), Service: g.Service, MessageType: g.MessageType, Code: g.Code, Fingerprint: g.Fingerprint,
 		Title: g.Title, Ticket: g.Ticket, Notes: g.Notes,
-		CreatedAt: instant(g.CreatedAt), ClosedAt: instant(g.ClosedAt), Version: g.Version,
+		CreatedAt: instant(g.CreatedAt), ClosedAt: instant(g.ClosedAt), Version: g.Version, EditedVersion: g.EditedVersion,
 	}
 }
 
@@ -111,7 +111,7 @@ func (r groupRow) toGroup() errorstate.Group {
 		ID: uuid.UUID(r.ID), Alias: uuid.UUID(r.Alias), Service: r.Service, MessageType: r.MessageType,
 		Code: r.Code, Fingerprint: r.Fingerprint,
 		Title: r.Title, Ticket: r.Ticket, Notes: r.Notes,
-		CreatedAt: time.Time(r.CreatedAt), ClosedAt: time.Time(r.ClosedAt), Version: r.Version,
+		CreatedAt: time.Time(r.CreatedAt), ClosedAt: time.Time(r.ClosedAt), Version: r.Version, EditedVersion: r.EditedVersion,
 	}
 }
 

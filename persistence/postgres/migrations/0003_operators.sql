@@ -1,0 +1,15 @@
+-- Oldest release: v0.1.0
+
+ALTER TABLE ehs_groups ADD COLUMN edited_version bigint NOT NULL DEFAULT 0;
+
+ALTER TABLE ehs_errors ADD COLUMN dead_letter text;
+CREATE INDEX ehs_errors_dead_letter ON ehs_errors (dead_letter) WHERE dead_letter IS NOT NULL;
+
+ALTER TABLE ehs_operations ADD COLUMN resumed_by text NOT NULL DEFAULT '';
+ALTER TABLE ehs_operations ADD COLUMN retry boolean NOT NULL DEFAULT false;
+ALTER TABLE ehs_operations ADD COLUMN retries integer NOT NULL DEFAULT 0;
+ALTER TABLE ehs_operations ADD COLUMN by_service bytea;
+
+-- The audit trail is listed without the errors of operations, or for one operation.
+CREATE INDEX ehs_audit_folded ON ehs_audit (id) WHERE error_id IS NULL OR operation_id IS NULL;
+CREATE INDEX ehs_audit_operation ON ehs_audit (operation_id, id) WHERE operation_id IS NOT NULL;
