@@ -17,6 +17,15 @@ import (
 
 func (c call) ctx() context.Context { return c.Request().Context() }
 
+// flag removes a parameter that is true or false, and returns it.
+func (c call) flag(name string) (bool, error) {
+	set, err := input.Bool(cmp.Or(strings.TrimSpace(web.Take(c.query, name)), "false"))
+	if err != nil {
+		return false, operator.Refuse(operator.Invalid, "The parameter %s: %s.", name, text.Name(err.Error()))
+	}
+	return set, nil
+}
+
 func param(name, description string) []parameter {
 	return []parameter{{name: name, description: description}}
 }
@@ -62,8 +71,16 @@ func generalRoutes() []route {
 			return c.operator.Overview(c.ctx(), c.query.Get("window"))
 		}).needs(access.View).takes(window),
 		endpoint("GET /audit", "The audit trail, newest first", func(c call, _ none) (operator.AuditPage, error) {
-			return c.operator.Audit(c.ctx(), web.Paging(c.query))
-		}).needs(access.View).takes(paging),
+			fold, err := c.flag("fold")
+			if err != nil {
+				return operator.AuditPage{}, err
+			}
+			return c.operator.Audit(c.ctx(), web.AuditQuery(c.query, fold), web.Paging(c.query))
+		}).needs(access.View).takes(paging, param("user", "Part of the user's name."), param("action", "An entry's action."),
+			param("service", "The service of the error, the problem or the operation."),
+			param("message", "A whole key, message id, trace id or error id."), param("operation", "An operation's id."),
+			param("from", "At or after, as for errors."), param("to", "At or before, likewise."),
+			param("fold", "true leaves out an operation's entries about single errors, unless message is given.")),
 	}
 }
 
@@ -111,11 +128,13 @@ func actionRoutes() (all []route) {
 
 func groupRoutes() []route {
 	return []route{
-		endpoint("GET /groups", "List problems, those with the most unresolved errors first",
+		endpoint("GET /groups", "List problems, the new, regressed and growing ones first",
 			func(c call, _ none) (operator.GroupPage, error) {
-				return c.operator.Groups(c.ctx(), c.query.Get("state"), c.query.Get("service"), c.query.Get("window"), web.Paging(c.query))
+				return c.operator.Groups(c.ctx(), web.GroupQuery(c.query), web.Paging(c.query))
 			}).needs(access.ViewGroups).takes(paging, window,
-			param("state", "Problems with an error in these states. Default: unresolved."), param("service", "The failing service.")),
+			param("state", "Problems with an error in these states. Default: unresolved."), param("service", "The failing service."),
+			param("mark", "new, regressed or growing."),
+			param("sort", "priority, unresolved, service, firstSeen or lastSeen; a minus before it reverses. Default: -priority.")),
 		endpoint("GET /groups/{id}", "A problem", func(c call, _ none) (operator.GroupDetail, error) {
 			return c.operator.Group(c.ctx(), web.ID(c), c.query.Get("window"))
 		}).needs(access.ViewGroups).takes(window),
@@ -137,7 +156,7 @@ func operationRoutes() []route {
 		endpoint("POST /operations", summary, prepare).
 			needs(access.View).takes(filters(), param("all", "true allows an operation without a filter, except "+irreversible+".")),
 		endpoint("GET /operations", "List operations, newest first", func(c call, _ none) (operator.OperationPage, error) {
-			return c.operator.Operations(c.ctx(), web.Paging(c.query))
+			return c.operator.Operations(c.ctx(), true, web.Paging(c.query))
 		}).needs(access.View).takes(paging),
 		endpoint("GET /operations/{id}", "An operation's progress", func(c call, _ none) (operator.Operation, error) {
 			return c.operator.Operation(c.ctx(), web.ID(c))
@@ -157,9 +176,9 @@ func operationRoutes() []route {
 }
 
 func prepare(c call, body newOperation) (operator.Operation, error) {
-	all, err := input.Bool(cmp.Or(strings.TrimSpace(web.Take(c.query, "all")), "false"))
+	all, err := c.flag("all")
 	if err != nil {
-		return operator.Operation{}, operator.Refuse(operator.Invalid, "The parameter all: %s.", text.Name(err.Error()))
+		return operator.Operation{}, err
 	}
 	request := operator.OperationRequest{Action: body.Action, Filter: c.query, All: all, Confirmed: !body.Draft, Terms: body.Terms}
 	return c.operator.Prepare(c.ctx(), request)
@@ -208,8 +227,12 @@ func intakeRoutes() []route {
 func deadLetterRoutes() []route {
 	return []route{
 		endpoint("GET /dead-letters", "List the dead letters that wait", func(c call, _ none) (operator.DeadLetterPage, error) {
-			return c.operator.DeadLetters(c.ctx(), web.Paging(c.query))
-		}).needs(access.View).takes(paging),
+			previews, err := c.flag("previews")
+			if err != nil {
+				return operator.DeadLetterPage{}, err
+			}
+			return c.operator.DeadLetters(c.ctx(), previews, web.Paging(c.query))
+		}).needs(access.View).takes(paging, param("previews", "true adds the start of each key and value, and is audited.")),
 		endpoint("GET /dead-letters/{id}", "A dead letter's content", func(c call, _ none) (operator.DeadLetterDetail, error) {
 			return c.operator.DeadLetter(c.ctx(), c.Param("id"))
 		}).needs(access.View),

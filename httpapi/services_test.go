@@ -106,7 +106,7 @@ func TestGrantsForDifferentServicesDoNotAddUp(t *testing.T) {
 	anna.want(404, "GET /groups/"+payroll.GroupID.String(), "")
 	anna.want(404, "PATCH /groups/"+billing.GroupID.String(), `{"ticket": "OPS-1"}`)
 	anna.want(403, "POST /operations?all=true", `{"action": "resend"}`)
-	anna.want(404, "POST /operations/"+w.as("bob", grant("billing", access.View, access.Close)).draft("")+"/start", "")
+	anna.want(403, "POST /operations/"+w.as("bob", grant("billing", access.View, access.Close)).draft("")+"/start", "")
 	for _, e := range []errorstate.Error{billing, payroll} {
 		anna.want(404, "POST /errors/"+e.ID.String()+"/edit-and-resend", `{"value": "{}"}`)
 	}

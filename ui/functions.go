@@ -12,7 +12,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/internal/operator"
 	"github.com/ehs/ehs/internal/text"
@@ -40,7 +39,9 @@ func (p *pages) functions() template.FuncMap {
 		"bars":      bars,
 		"panes":     panes,
 		"inline":    inline,
-		"pastTense": pastTense,
+		"pastTense": operator.PastTense,
+		"audited":   operator.AuditedActions,
+		"contains":  slices.Contains[[]string],
 		"iso":       func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 		"changes":   func(m operator.Message) []diffLine { return changes(m.Record, *m.Edited) },
 		"shownKey":  shownKey,
@@ -90,6 +91,14 @@ func (v *visit) Section() string {
 	return section
 }
 
+// Restart returns the page's query with changes, and without its place in a list.
+func (v *visit) Restart(changes ...any) url.Values {
+	return changed(changed(v.Query, "cursor", "", "found", "", "found-all", ""), changes...)
+}
+
+// Now is the service's time, which the script goes by in case the browser's clock is wrong.
+func (v *visit) Now() int64 { return v.Backend.Now().UnixMilli() }
+
 // Window is the time that charts cover.
 func (v *visit) Window() string { return cmp.Or(v.Query.Get("window"), "24h") }
 
@@ -114,31 +123,6 @@ func plural(n any, noun string) string {
 		noun += "s"
 	}
 	return number(n) + " " + noun
-}
-
-// pastTense returns an audit entry's action as a page shows it.
-func pastTense(name errorstate.Action) string {
-	action, _ := operator.ActionNamed(name)
-	return cmp.Or(action.Past, map[errorstate.Action]string{
-		errorstate.ActionEditAndResend:        "edited and resent",
-		errorstate.ActionViewMessage:          "viewed the message",
-		errorstate.ActionSearchPayloads:       "searched payloads",
-		errorstate.ActionExport:               "exported",
-		errorstate.ActionEditGroup:            "edited the problem",
-		errorstate.ActionCreateTicket:         "created the ticket",
-		errorstate.ActionStartOperation:       "started an operation",
-		errorstate.ActionPauseOperation:       "paused an operation",
-		errorstate.ActionResumeOperation:      "resumed an operation",
-		errorstate.ActionCancelOperation:      "cancelled an operation",
-		errorstate.ActionHaltOperation:        "halted an operation",
-		errorstate.ActionEndHold:              "ended a hold",
-		errorstate.ActionPauseResends:         "paused automatic resends",
-		errorstate.ActionEndPause:             "ended a pause",
-		errorstate.ActionViewDeadLetter:       "viewed a dead letter",
-		errorstate.ActionReactivateDeadLetter: "reactivated a dead letter",
-		errorstate.ActionDismissDeadLetter:    "dismissed a dead letter",
-		errorstate.ActionAcknowledgeLoss:      "acknowledged a loss",
-	}[name], string(name))
 }
 
 // chart is a series laid out in a box 100 high, with 10 across for each bar.

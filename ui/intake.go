@@ -10,8 +10,5 @@ func (v *visit) intake() error {
 }
 
 func (v *visit) acknowledgeLoss() error {
-	if err := v.Operator.AcknowledgeLoss(v.ctx(), web.ID(v.c)); err != nil {
-		return err
-	}
-	return v.redirect("/intake")
+	return v.goTo("/intake", v.Operator.AcknowledgeLoss(v.ctx(), web.ID(v.c)))
 }

@@ -3,6 +3,7 @@ package ui_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -49,7 +50,6 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 	}
 
 	in.CreateTopic("orders", 1)
-	in.Produce(consumer.Record{Topic: ehstest.ErrorTopic, Value: []byte("no report")})
 	open := func() string {
 		in.Produce(consumer.Record{Topic: ehstest.ErrorTopic, Value: []byte("text"), Headers: []consumer.Header{
 			{Key: "ehs-topic", Value: []byte("orders")}, {Key: "ehs-service", Value: []byte("billing")},
@@ -70,7 +70,14 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 		return op.ID
 	}
 	fixed := func(id string) func() string { return func() string { return id } }
-	none, anError, aGroup, aLetter := fixed(""), fixed(open()), fixed(in.Errors()[0].GroupID.String()), fixed("0-0")
+	none, anError, aGroup := fixed(""), fixed(open()), fixed(in.Errors()[0].GroupID.String())
+	letters := 0
+	aLetter := func() string {
+		in.Produce(consumer.Record{Topic: ehstest.ErrorTopic, Value: []byte("no report")})
+		in.Settle()
+		letters++
+		return fmt.Sprint("0-", letters-1)
+	}
 	ticketless := func() string {
 		send("POST /groups/"+aGroup(), "ticket=", "nothing", "same-origin")
 		return aGroup()
@@ -111,6 +118,7 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 		{"POST /holds/:id/end", "", "resend", paused, ""},
 		{"GET /errors/:id/preflight", "", "view", anError, ""},
 		{"GET /errors", "", "view", none, ""},
+		{"POST /export", "", "view", none, "format=csv"},
 		{"GET /errors/:id", "", "view", anError, ""},
 		{"GET /errors/:id/edit", "", "view edit-payload resend", anError, ""},
 		{"POST /errors/:id/edit", "", "view edit-payload resend", open, "value=other&step=send"},
@@ -150,6 +158,8 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 			}
 			if strings.HasSuffix(route.pattern, "end-hold") {
 				status = http.StatusConflict // there is none
+			} else if route.pattern == "POST /export" {
+				status = http.StatusOK
 			} else if strings.HasSuffix(route.pattern, "acknowledge") {
 				status = http.StatusNotFound // there is no loss
 			}

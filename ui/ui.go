@@ -10,6 +10,7 @@ import (
 	"errors"
 	"html/template"
 	"io/fs"
+	"maps"
 	"net/http"
 	"net/url"
 	"path"
@@ -26,6 +27,9 @@ import (
 var files embed.FS
 
 type site = web.Site
+
+// scriptHeader marks the requests of the pages' script, which refreshes them and posts their forms.
+const scriptHeader = "X-Script"
 
 type pages struct {
 	*site
@@ -52,7 +56,7 @@ func Handler(s *site) http.Handler {
 	for _, r := range routes() {
 		e.Add(r.method, r.path, func(c echo.Context) error {
 			v, err := p.visit(c, r.permissions)
-			isPageLoad := r.method == http.MethodGet && c.Request().Header.Get("X-Refresh") == ""
+			isPageLoad := r.method == http.MethodGet && c.Request().Header.Get(scriptHeader) == ""
 			if errors.Is(err, access.ErrUnauthenticated) && p.oidc != nil && isPageLoad {
 				return p.beginSignIn(c)
 			} else if err != nil {
@@ -87,6 +91,7 @@ func routes() []route {
 		post("/holds", (*visit).pause, access.Resend),
 		post("/holds/:id/end", (*visit).endPause, access.Resend),
 		get("/errors", (*visit).errorList, access.View),
+		post("/export", (*visit).export, access.View),
 		get("/errors/:id", (*visit).error, access.View),
 		get("/errors/:id/preflight", (*visit).preflight, access.View),
 		get("/errors/:id/edit", (*visit).edit, access.View, access.EditPayload, access.Resend),
@@ -141,6 +146,17 @@ func (p *pages) visit(c echo.Context, permissions []access.Permission) (v *visit
 
 func (v *visit) ctx() context.Context { return v.c.Request().Context() }
 
+func (v *visit) fromScript() bool { return v.c.Request().Header.Get(scriptHeader) != "" }
+
+func (v *visit) paging() operator.Paging { return web.Paging(maps.Clone(v.Query)) }
+
+func (v *visit) show(page, title string, d data, errs ...error) error {
+	if err := cmp.Or(errs...); err != nil {
+		return err
+	}
+	return v.render(http.StatusOK, page, title, d)
+}
+
 func (v *visit) render(status int, page, title string, d data) error {
 	v.Title, v.Data = title, d
 	var html bytes.Buffer
@@ -150,26 +166,20 @@ func (v *visit) render(status int, page, title string, d data) error {
 	return v.c.HTMLBlob(status, html.Bytes())
 }
 
-func (v *visit) redirect(route string) error {
-	return v.c.Redirect(http.StatusSeeOther, v.Public.Path+route)
+// goTo leads on from a form, unless its action has failed.
+func (v *visit) goTo(route string, err error) error {
+	if err != nil {
+		return err
+	}
+	return v.redirect(route)
 }
 
-func (p *pages) fail(c echo.Context, status int, detail string) error {
-	v := &visit{pages: p, c: c}
-	v.Operator, _ = c.Get("operator").(operator.Operator)
-	title := cmp.Or(map[int]string{
-		http.StatusBadRequest: "That cannot be done as asked", http.StatusUnauthorized: "Please sign in",
-		http.StatusForbidden: "Not allowed", http.StatusNotFound: "Not found",
-		http.StatusConflict: "Nothing was changed", http.StatusBadGateway: "The tracker failed",
-	}[status], http.StatusText(status))
-	d := data{"Detail": detail}
-	// A form that failed leads back to the present state of what it was about.
-	if c.Request().Method == http.MethodPost && c.Param("id") != "" {
-		if section := strings.Split(c.Path(), "/")[1]; section != "holds" && section != "intake" {
-			d["Back"] = "/" + section + "/" + web.ID(c).String()
-		}
+func (v *visit) redirect(route string) error {
+	if v.fromScript() { // fetch would follow a redirect, and the page would be loaded twice
+		v.c.Response().Header().Set("Location", v.Public.Path+route)
+		return v.c.NoContent(http.StatusNoContent)
 	}
-	return v.render(status, "notice", title, d)
+	return v.c.Redirect(http.StatusSeeOther, v.Public.Path+route)
 }
 
 func (p *pages) beginSignIn(c echo.Context) error {

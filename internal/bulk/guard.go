@@ -30,8 +30,14 @@ type resends struct {
 	consumers []p.Tally
 }
 
-func (r Runner) countResends(ctx context.Context, id uuid.UUID) (resends, error) {
-	own, waiting := p.Is(p.OperationID, id), p.Is(p.Outcome, es.OutcomeWaiting)
+func guarded(op es.Operation) bool { return op.Guard.Tolerance > 0 }
+
+// countResends counts nothing for an operation without a guard, which waits for no outcome.
+func (r Runner) countResends(ctx context.Context, op es.Operation) (resends, error) {
+	if !guarded(op) {
+		return resends{}, nil
+	}
+	own, waiting := p.Is(p.OperationID, op.ID), p.Is(p.Outcome, es.OutcomeWaiting)
 	tallies, errCounts := r.Store.Count(ctx, p.CountQuery{Filter: p.Filter{own}, By: []p.Field{p.Service, p.Outcome}})
 	consumers, errConsumers := r.Store.Count(ctx, p.CountQuery{Filter: p.Filter{own, waiting}, By: resending.ConsumerFields})
 	sum := resends{services: map[string]bool{}, consumers: consumers}
@@ -49,15 +55,19 @@ func (r Runner) countResends(ctx context.Context, id uuid.UUID) (resends, error)
 }
 
 // guard returns how many of the next items the operation may resend now.
-// If none, it has halted the operation, or saved what the operation waits for.
-func (r Runner) guard(ctx context.Context, op *es.Operation, next []es.Item) (allowed int, err error) {
-	sum, errCounts := r.countResends(ctx, op.ID)
+// If none, it has halted or finished the operation, or saved what the operation waits for.
+func (r Runner) guard(ctx context.Context, op *es.Operation, next []es.Item, sum resends) (allowed int, err error) {
 	watch, err := resending.LoadWatchState(ctx, r.Store)
-	if err := cmp.Or(err, errCounts); err != nil {
+	if err != nil {
 		return 0, err
 	}
 	before := *op
-	allowed, halt := nextInWave(&op.Guard, sum.sent, sum.waiting, sum.failedAgain)
+	var halt bool
+	if len(next) > 0 {
+		allowed, halt = nextInWave(&op.Guard, sum.sent, sum.waiting, sum.failedAgain)
+	} else {
+		halt = waveFailed(op.Guard, sum.sent, sum.failedAgain, sum.waiting == 0)
+	}
 	if allowed > 0 && op.Guard.Wave > firstWave {
 		// Resends that work for one service may fail for another, so the waves start small again for each.
 		allowed, err = r.countBeforeNewService(ctx, next[:min(allowed, len(next))], sum.services)
@@ -76,13 +86,16 @@ func (r Runner) guard(ctx context.Context, op *es.Operation, next []es.Item) (al
 		}
 	}
 	var audit []es.AuditEntry
-	if halt {
-		failed, sent := sum.failedAgain-op.Guard.FailedBefore, sum.sent-op.Guard.SentBefore
-		op.State, op.Obstacle = es.OperationHalted, fmt.Sprintf("It halted when %d of the last %d resends had failed again.", failed, sent)
+	switch {
+	case halt:
+		const why = "It halted because too many resends failed again: %d of the %d messages that it had sent."
+		op.State, op.Obstacle = es.OperationHalted, fmt.Sprintf(why, sum.failedAgain-op.Retries, sum.sent-op.Retries)
 		audit = append(audit, es.AuditEntry{
 			ID: uuid.Must(uuid.NewV7()), OperationID: op.ID, Action: es.ActionHaltOperation, User: r.Name, Detail: op.Obstacle, At: r.Now(),
 		})
-	} else if op.Guard == before.Guard && op.Obstacle == before.Obstacle {
+	case len(next) == 0 && sum.waiting == 0:
+		op.State, op.Obstacle = es.OperationFinished, ""
+	case op.Guard == before.Guard && op.Obstacle == before.Obstacle:
 		return allowed, nil
 	}
 	saved, err := r.Save(ctx, p.OperationChange{Operation: *op, Audit: audit})

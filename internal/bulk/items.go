@@ -2,6 +2,7 @@ package bulk
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/google/uuid"
@@ -13,13 +14,18 @@ import (
 // Collect adds the next errors to an operation that is collecting. If another instance does so first, nothing is saved.
 func (r Runner) Collect(ctx context.Context, op es.Operation) error {
 	found, err := r.Worker.Collect(ctx, op)
-	items := itemsOf(op, found.Errors)
 	if err == nil && found.MayRepeat {
-		items, err = r.onlyNew(ctx, op, items)
+		found.Errors, err = r.onlyNew(ctx, op, found.Errors)
 	}
 	if err != nil {
 		return err
 	}
+	items, byService := itemsOf(op, found.Errors), map[string]int{}
+	maps.Copy(byService, op.ByService)
+	for _, e := range found.Errors {
+		byService[e.Failure.Service]++
+	}
+	op.ByService = byService
 	op.Total, op.Collection = op.Total+len(items), found.Collection
 	if op.Collection == nil && found.Confirmed {
 		op.State = es.OperationRunning
@@ -30,8 +36,19 @@ func (r Runner) Collect(ctx context.Context, op es.Operation) error {
 	return err
 }
 
-// RetryItems returns new items for the unresolved errors that the operation's own resends failed again as.
-func (r Runner) RetryItems(ctx context.Context, op es.Operation) (items []es.Item, _ error) {
+// addRetries gives each message whose resend failed again another try.
+func (r Runner) addRetries(ctx context.Context, op es.Operation) error {
+	errs, err := r.failedAgain(ctx, op)
+	if err != nil {
+		return err
+	}
+	op.Total, op.Retries, op.Retry = op.Total+len(errs), op.Retries+len(errs), false
+	_, err = r.Save(ctx, p.OperationChange{Operation: op, Items: itemsOf(op, errs)})
+	return err
+}
+
+// failedAgain returns the unresolved errors that the operation's resends failed as, and that are not among its items.
+func (r Runner) failedAgain(ctx context.Context, op es.Operation) (errs []es.Error, _ error) {
 	query := p.Query{Filter: p.Filter{p.Is(p.OperationID, op.ID), p.Is(p.Outcome, es.OutcomeFailedAgain)}, Limit: batchSize}
 	unresolved := p.Is(p.State, es.StatesWhere(es.State.Unresolved)...)
 	for {
@@ -40,7 +57,7 @@ func (r Runner) RetryItems(ctx context.Context, op es.Operation) (items []es.Ite
 			return nil, err
 		}
 		if len(failed) == 0 {
-			return r.onlyNew(ctx, op, items)
+			return r.onlyNew(ctx, op, errs)
 		}
 		var ids, firstIDs []uuid.UUID
 		for _, e := range failed {
@@ -51,14 +68,14 @@ func (r Runner) RetryItems(ctx context.Context, op es.Operation) (items []es.Ite
 			return nil, err
 		}
 		next = slices.DeleteFunc(next, func(e es.Error) bool { return !slices.Contains(ids, e.PreviousID) })
-		items, query.After.ID = append(items, itemsOf(op, next)...), ids[len(ids)-1]
+		errs, query.After.ID = append(errs, next...), ids[len(ids)-1]
 	}
 }
 
-// onlyNew drops the items that the operation has already.
-func (r Runner) onlyNew(ctx context.Context, op es.Operation, items []es.Item) ([]es.Item, error) {
+// onlyNew drops the errors that the operation has an item for.
+func (r Runner) onlyNew(ctx context.Context, op es.Operation, errs []es.Error) ([]es.Error, error) {
 	known := map[uuid.UUID]bool{}
-	for chunk := range slices.Chunk(items, batchSize) {
+	for chunk := range slices.Chunk(itemsOf(op, errs), batchSize) {
 		stored, err := r.Store.FindItems(ctx, p.Query{Filter: p.Filter{p.Is(p.OperationID, op.ID), p.Is(p.ID, errorIDs(chunk)...)}})
 		if err != nil {
 			return nil, err
@@ -67,7 +84,7 @@ func (r Runner) onlyNew(ctx context.Context, op es.Operation, items []es.Item) (
 			known[item.ErrorID] = true
 		}
 	}
-	return slices.DeleteFunc(items, func(item es.Item) bool { return known[item.ErrorID] }), nil
+	return slices.DeleteFunc(slices.Clone(errs), func(e es.Error) bool { return known[e.ID] }), nil
 }
 
 func itemsOf(op es.Operation, errs []es.Error) (items []es.Item) {

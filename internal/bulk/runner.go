@@ -37,7 +37,7 @@ type Worker interface {
 
 // Found is the next part of an operation's errors.
 type Found struct {
-	// Errors need only their ID and FirstOffset.
+	// Errors need only their ID, FirstOffset and Failure.Service.
 	Errors []es.Error
 	// MayRepeat means that some may have been found before.
 	MayRepeat bool
@@ -136,8 +136,16 @@ func (r Runner) step(ctx context.Context, op es.Operation) (time.Duration, error
 	if err != nil {
 		return 0, err
 	}
-	if op.Guard.Tolerance > 0 && len(items) > 0 {
-		allowed, err := r.guard(ctx, &op, items)
+	sum, err := r.countResends(ctx, op)
+	if err != nil {
+		return 0, err
+	}
+	// A guarded resend first waits for the resends that are out, since those can still fail.
+	if op.Retry && sum.waiting == 0 {
+		return 0, r.addRetries(ctx, op)
+	}
+	if guarded(op) {
+		allowed, err := r.guard(ctx, &op, items, sum)
 		if allowed == 0 || err != nil {
 			return guardPoll, err
 		}
@@ -218,7 +226,7 @@ func (r Runner) record(ctx context.Context, op es.Operation, made progress) erro
 			*counts[item.State]++
 		}
 		op.Obstacle, op.CopiesLeft = made.obstacle, op.CopiesLeft+made.copiesLeft
-		if processed(op) >= op.Total {
+		if processed(op) >= op.Total && !guarded(op) && !op.Retry {
 			op.State = es.OperationFinished
 		}
 		saved, err := r.Save(ctx, p.OperationChange{Operation: op, Items: made.items})

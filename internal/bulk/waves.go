@@ -12,11 +12,10 @@ const (
 
 // nextInWave returns how many more may be sent, given the operation's resends so far, and begins a wave if it is time to.
 func nextInWave(g *errorstate.Guard, sent, waiting, failed int) (room int, halt bool) {
-	sentInWave, failedInWave := sent-g.SentBefore, failed-g.FailedBefore
-	if g.Wave > 0 && failedInWave >= fewestToHalt && 100*failedInWave > g.Tolerance*sentInWave {
+	if waveFailed(*g, sent, failed, false) {
 		return 0, true
 	}
-	if g.Wave > 0 && sentInWave < g.Wave {
+	if sentInWave := sent - g.SentBefore; g.Wave > 0 && sentInWave < g.Wave {
 		return g.Wave - sentInWave, false
 	}
 	if waiting > 0 {
@@ -24,4 +23,10 @@ func nextInWave(g *errorstate.Guard, sent, waiting, failed int) (room int, halt 
 	}
 	g.Wave, g.SentBefore, g.FailedBefore = min(max(waveGrowth*g.Wave, firstWave), largestWave), sent, failed
 	return g.Wave, false
+}
+
+// waveFailed reports whether too many resends have failed since the wave began. At the end, even one can be too many.
+func waveFailed(g errorstate.Guard, sent, failed int, atEnd bool) bool {
+	sentInWave, failedInWave := sent-g.SentBefore, failed-g.FailedBefore
+	return g.Wave > 0 && (atEnd || failedInWave >= fewestToHalt) && 100*failedInWave > g.Tolerance*sentInWave
 }

@@ -21,6 +21,9 @@ import (
 // ehs-id, which another format would pass on from a message that happens to have it.
 const HeaderReportID = "ehs-dead-letter-id"
 
+// HeaderLetterID names the dead letter that a report was reactivated from.
+const HeaderLetterID = "ehs-dead-letter-position"
+
 // Decoder reads one cluster's reports.
 type Decoder struct {
 	// Decoders are the user's, and come first.
@@ -34,8 +37,9 @@ type Decoder struct {
 func (r Decoder) Read(ctx context.Context, record errorstate.Record) (failure.MessageProcessingFailedEvent, error) {
 	source := r.source(record.Topic)
 	id, reactivated := record.Header(HeaderReportID)
-	if reactivated {
-		record.Headers = slices.DeleteFunc(slices.Clone(record.Headers), func(h errorstate.Header) bool { return h.Key == HeaderReportID })
+	if _, fromLetter := record.Header(HeaderLetterID); reactivated || fromLetter {
+		ours := func(h errorstate.Header) bool { return h.Key == HeaderReportID || h.Key == HeaderLetterID }
+		record.Headers = slices.DeleteFunc(slices.Clone(record.Headers), ours)
 	}
 	event, err := r.decode(ctx, record)
 	if errors.Is(err, failure.ErrNoReport) && source.Topic != "" {

@@ -19,6 +19,9 @@ import (
 // storeTimeout keeps a database that hangs from holding up a measurement or a fetch.
 const storeTimeout = time.Second
 
+// lagPatience is how long the last lag still counts while Kafka does not answer.
+const lagPatience = 3 * time.Second
+
 // Monitor watches intake's committed offsets from outside, and so sees a stall whatever its cause.
 // Instances share what they see through the Store, and go on alone while that is down.
 type Monitor struct {
@@ -77,6 +80,7 @@ func (m *Monitor) Lag() *int64 { return m.lag.Load() }
 func (m *Monitor) Measure(ctx context.Context) (measured []metrics.TopicLag, problems error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
+	outdate := time.AfterFunc(lagPatience, func() { m.lag.Store(nil) })
 	before, total := m.loadBacklogs(ctx), new(int64)
 	m.behind = nil
 	for _, cluster := range slices.Sorted(maps.Keys(m.Topics)) {
@@ -100,6 +104,7 @@ func (m *Monitor) Measure(ctx context.Context) (measured []metrics.TopicLag, pro
 	if problems != nil {
 		total = nil
 	}
+	outdate.Stop()
 	m.lag.Store(total)
 	m.saveBacklogs(ctx)
 	return measured, problems

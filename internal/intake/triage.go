@@ -69,6 +69,8 @@ func (t Triage) prepare(a arrival) report {
 		e.Failure.FailedAt = cmp.Or(record.Timestamp, e.CreatedAt)
 	}
 	e.Failure.Temporality = cmp.Or(e.Failure.Temporality, errorstate.TemporalityUnknown)
+	letter, _ := record.Header(HeaderLetterID)
+	e.DeadLetter = text.Name(letter)
 	clean(&e)
 	e.Keys = identity.Keys(e, mark.ID)
 	if a.exactCopy != nil {

@@ -26,7 +26,7 @@ func TestATeamSeesOnlyItsService(t *testing.T) {
 	overview, err := team.Overview(ctx, "")
 	f.ok(err)
 	f.equal("open errors", overview.Open, int64(1))
-	groups, err := team.Groups(ctx, "", "", "", Paging{})
+	groups, err := team.Groups(ctx, GroupQuery{}, Paging{})
 	f.ok(err)
 	f.equal("the problems", mapped(groups.Groups, func(g Group) uuid.UUID { return g.ID }), []uuid.UUID{own.GroupID})
 	guessed := []OpenGroup{{Group: es.Group{ID: foreign.GroupID}}}
@@ -40,7 +40,7 @@ func TestATeamSeesOnlyItsService(t *testing.T) {
 	} {
 		f.refused("another service's "+what, err, NotFound)
 	}
-	f.refused("dead letters", errOf(team.DeadLetters(ctx, Paging{})), Forbidden)
+	f.refused("dead letters", errOf(team.DeadLetters(ctx, false, Paging{})), Forbidden)
 	f.refused("intake", errOf(team.IntakeStatus(ctx)), Forbidden)
 }
 
@@ -51,8 +51,9 @@ func TestReadingNeedsItsPermission(t *testing.T) {
 	_, _, errEntries := noView.Entries(ctx, nil, Range{Limit: 1})
 	for what, err := range map[string]error{
 		"list": errOf(noView.Errors(ctx, nil, "", Paging{})), "entries": errEntries, "error": errOf(noView.Error(ctx, e.ID)),
-		"export": noView.Export(ctx, nil, nil), "audit": errOf(noView.Audit(ctx, Paging{})), "codes": errOf(noView.Distinct(ctx, p.Code)),
-		"problems": errOf(noGroups.Groups(ctx, "", "", "", Paging{})), "open problems": errOf(noGroups.OpenGroups(ctx, nil)),
+		"export": noView.Export(ctx, nil, nil), "audit": errOf(noView.Audit(ctx, AuditQuery{}, Paging{})),
+		"codes":    errOf(noView.Distinct(ctx, p.Code)),
+		"problems": errOf(noGroups.Groups(ctx, GroupQuery{}, Paging{})), "open problems": errOf(noGroups.OpenGroups(ctx, nil)),
 		"their texts": noGroups.LoadGroups(ctx, nil), "their codes": errOf(noGroups.DistinctInGroups(ctx, p.Code)),
 	} {
 		f.refused(what, err, Forbidden)

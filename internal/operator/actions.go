@@ -110,6 +110,16 @@ func (a Action) check(e es.Error) error {
 	return nil
 }
 
+// checkOne is check, and names whoever has dealt with the error.
+func (o Operator) checkOne(ctx context.Context, a Action, e es.Error) error {
+	refusal := a.check(e)
+	if refusal == nil {
+		return nil
+	}
+	changes := p.Is(p.Action, es.ActionResend, es.ActionEditAndResend, es.ActionClose, es.ActionErase)
+	return conflict("%s%s", refusal.Error(), o.whoLastActed(ctx, p.Is(p.ErrorID, e.ID), changes))
+}
+
 // checkReason returns the reason as it is stored.
 func checkReason(given string, required bool) (string, error) {
 	reason := Trim(given)
@@ -171,7 +181,10 @@ func (o Operator) CloseWithOptionalReason(ctx context.Context, id uuid.UUID, rea
 func (o Operator) act(ctx context.Context, a Action, id uuid.UUID, reason string) (Effect, error) {
 	e, errLoad := o.load(ctx, id, false, a.Permission)
 	reason, errReason := checkReason(reason, a.NeedsReason)
-	if err := cmp.Or(errLoad, errReason, a.check(e)); err != nil {
+	if err := cmp.Or(errLoad, errReason); err != nil {
+		return Effect{}, err
+	}
+	if err := o.checkOne(ctx, a, e); err != nil {
 		return Effect{}, err
 	}
 	done, err := o.applyWithRetry(ctx, a, []es.Error{e}, reason)

@@ -49,7 +49,7 @@ func (w worker) Collect(ctx context.Context, op es.Operation) (found bulk.Found,
 	}
 	s.conditions = append(s.conditions, p.Is(p.State, es.StatesWhere(a.AppliesTo)...), p.Until(p.CreatedAt, op.CreatedAt))
 	last, err := o.scanner().scan(ctx, s, p.Query{After: p.Cursor{ID: c.After}, Limit: limit}, time.Second, func(e, _ es.Error) bool {
-		found.Errors = append(found.Errors, es.Error{ID: e.ID, FirstOffset: e.FirstOffset})
+		found.Errors = append(found.Errors, es.Error{ID: e.ID, FirstOffset: e.FirstOffset, Failure: es.Failure{Service: e.Failure.Service}})
 		return len(found.Errors) < limit
 	})
 	found.MayRepeat, found.Confirmed, c.After = a.ReachesCopies, c.Confirmed, last.ID
@@ -62,7 +62,7 @@ func (w worker) Collect(ctx context.Context, op es.Operation) (found bulk.Found,
 	return found, err
 }
 
-// Apply acts in the name of the operation's user, within the operation's services.
+// Apply acts in the name of whoever last started or resumed the operation, within the operation's services.
 func (w worker) Apply(ctx context.Context, op es.Operation, ids []uuid.UUID) (bulk.Applied, error) {
 	applied := bulk.Applied{Results: map[uuid.UUID]bulk.Result{}}
 	err := w.applyBatch(ctx, op, ids, &applied)
@@ -95,7 +95,8 @@ func (w worker) applyBatch(ctx context.Context, op es.Operation, ids []uuid.UUID
 		return nil
 	}
 	grant := access.Grant{Permissions: []access.Permission{a.Permission}, Services: op.Services}
-	o := Operator{Backend: w.Backend, Principal: access.Principal{Name: op.User, Grants: []access.Grant{grant}}, operation: op.ID}
+	o := w.As(access.Principal{Name: cmp.Or(op.ResumedBy, op.User), Grants: []access.Grant{grant}})
+	o.operation = op.ID
 	done, err := o.applyWithRetry(ctx, a, suitable, op.Reason)
 	for id, r := range done.byError {
 		applied.Results[id] = r.ofItem()

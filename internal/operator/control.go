@@ -3,11 +3,10 @@ package operator
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"net/url"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/google/uuid"
 
@@ -33,7 +32,7 @@ type Terms struct {
 	// Guarded sends in waves, and halts when more than Tolerance percent of one fail again. Default: true for resends, and 20.
 	Guarded   *bool `json:"guarded,omitempty"`
 	Tolerance *int  `json:"tolerance,omitempty"`
-	// LeaveFailed resumes a halted operation without another try for the messages that failed again.
+	// LeaveFailed resumes without another try for the messages that failed again.
 	LeaveFailed bool `json:"leaveFailed,omitempty"`
 }
 
@@ -54,115 +53,34 @@ func (t Terms) applyTo(op *es.Operation, a Action) (err error) {
 	return err
 }
 
-// OperationRequest asks for an action on all errors that match a filter.
-type OperationRequest struct {
-	Action es.Action
-	// Filter holds Parameters.
-	Filter url.Values
-	// All allows a Filter that leaves no error out, which a script's unset variable can also cause.
-	All bool
-	// Confirmed starts the operation once its errors are found. Otherwise it waits for the command start.
-	Confirmed bool
-	Terms
-}
-
-// Prepare creates an operation, and fixes its set of errors: those that match now, and that the action applies to.
-func (o Operator) Prepare(ctx context.Context, r OperationRequest) (Operation, error) {
-	change, err := o.newOperation(ctx, r)
-	if err != nil {
-		return Operation{}, err
-	}
-	if _, err := o.runner().Save(ctx, change); err != nil {
-		return Operation{}, err
-	}
-	// Most sets are found at once. The runner goes on with the others.
-	op := change.Operation
-	for start := time.Now(); op.State == es.OperationCollecting && time.Since(start) < o.SearchTime && err == nil; {
-		op, err = o.loadOperation(ctx, op.ID)
-		if err == nil && op.State == es.OperationCollecting {
-			err = o.runner().Collect(ctx, op)
-		}
-	}
-	return o.showOperation(op), err
-}
-
-// newOperation checks the request, and returns the operation with its audit entries.
-func (o Operator) newOperation(ctx context.Context, r OperationRequest) (change p.OperationChange, _ error) {
-	a, errAction := ActionNamed(es.Action(strings.ToLower(strings.TrimSpace(string(r.Action)))))
-	f, errFilter := o.parseFilter(r.Filter, o.Now())
-	s, errSearch := o.search(f.Filter, a.Permission, access.View)
-	services, errServices := o.servicesFor(a)
-	if err := cmp.Or(errAction, errFilter, checkBreadth(a, f, r.All), errSearch, errServices); err != nil {
-		return change, err
-	}
-	op := es.Operation{
-		ID: uuid.Must(uuid.NewV7()), Action: a.Name, State: es.OperationCollecting, User: text.Name(o.Name), Services: services,
-		Description: o.withGroupName(ctx, f.describe(), r.Filter.Get("group")), CreatedAt: o.Now(),
-	}
-	if a.Sends {
-		if o.Sender.ObserveOnly {
-			return change, errObserving
-		}
-		op.Rate, op.Guard.Tolerance = defaultResendRate, defaultTolerance
-	}
-	a.NeedsReason = a.NeedsReason && r.Confirmed // a draft can get its reason at its start
-	stored, err := json.Marshal(collection{Filter: r.Filter, Principal: o.Principal, Confirmed: r.Confirmed})
-	if err := cmp.Or(err, r.applyTo(&op, a)); err != nil {
-		return change, err
-	}
-	op.Collection, o.operation = stored, op.ID
-	change.Operation = op
-	if len(s.payloads) > 0 {
-		change.Audit = append(change.Audit, o.auditEntry(es.ActionSearchPayloads, es.Error{}, op.Description))
-	}
-	if r.Confirmed {
-		change.Audit = append(change.Audit, o.commandEntry(es.ActionStartOperation, op))
-	}
-	return change, nil
-}
-
-// checkBreadth refuses a filter that may select far more than was meant.
-func checkBreadth(a Action, f parsedFilter, all bool) error {
-	switch {
-	case f.tooWide != nil || len(f.words) > 0:
-		return f.tooWide
-	case a.Irreversible != "":
-		return invalid("%s needs a filter.", a.Irreversible)
-	case !all:
-		return invalid("No filter narrows this operation, so it would apply to every error. Give a filter in the URL, or all=true.")
-	}
-	return nil
-}
-
-// servicesFor returns the services whose errors the operator may both view and apply the action to. None means all.
-func (o Operator) servicesFor(a Action) ([]string, error) {
-	viewed, _ := o.Scope(access.View)
-	acted, _ := o.Scope(a.Permission)
-	both := slices.DeleteFunc(slices.Concat(viewed, acted), func(service string) bool {
-		return !o.May(access.View, service) || !o.May(a.Permission, service)
-	})
-	if len(viewed)+len(acted) > 0 && len(both) == 0 {
-		return nil, Refuse(Forbidden, "There is no service for which you have both %q and %q.", access.View, a.Permission)
-	}
-	return both, nil
-}
-
-// withGroupName replaces a problem's id, which tells a reader nothing. The title is left out, since it can hold personal data.
-func (o Operator) withGroupName(ctx context.Context, description, groupID string) string {
-	id, err := uuid.Parse(groupID)
-	if err != nil {
-		return description
-	}
-	g, err := o.loadGroup(ctx, id, access.View)
-	if err != nil {
-		return description
-	}
-	name := strings.Join(strings.Fields(g.Service+" "+g.MessageType+" "+g.Code), " · ")
-	return strings.Replace(description, "group "+id.String(), "problem "+name, 1)
-}
-
+// commandEntry records the terms that a command lets the operation run on.
 func (o Operator) commandEntry(command es.Action, op es.Operation) es.AuditEntry {
-	return o.auditEntry(command, es.Error{}, string(op.Action)+": "+op.Description)
+	detail := string(op.Action) + ": " + op.Description
+	if command == es.ActionStartOperation || command == es.ActionResumeOperation {
+		detail += describeTerms(command, op)
+	}
+	return o.auditEntry(command, es.Error{}, detail)
+}
+
+func describeTerms(command es.Action, op es.Operation) string {
+	var terms []string
+	if op.Rate > 0 {
+		terms = append(terms, fmt.Sprint(op.Rate, " a second"))
+	}
+	if a, _ := ActionNamed(op.Action); a.Sends {
+		if op.Guard.Tolerance > 0 {
+			terms = append(terms, fmt.Sprintf("guarded, with a tolerance of %d%%", op.Guard.Tolerance))
+		} else {
+			terms = append(terms, "guard off")
+		}
+		if command == es.ActionResumeOperation && !op.Retry {
+			terms = append(terms, "without those that failed again")
+		}
+	}
+	if len(terms) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(terms, "; ") + ")"
 }
 
 // command is a change of an operation's state.
@@ -199,26 +117,47 @@ func (o Operator) Control(ctx context.Context, id uuid.UUID, name string, terms 
 			return Operation{}, err
 		}
 		if saved {
-			views, err := o.describeOperations(ctx, change.Operation)
-			return views[0], err
+			return o.describeOperation(ctx, change.Operation)
 		}
 	}
 }
 
+// mayCommand lets the operators of any of an operation's services pause it. Other commands need the permission for all of them.
+func (o Operator) mayCommand(op es.Operation, c command) bool {
+	a, err := ActionNamed(op.Action)
+	switch {
+	case err != nil:
+		return false
+	case c.to == es.OperationPaused:
+		return o.mayForAny(a.Permission, servicesOf(op))
+	case a.ReachesCopies: // it goes on with the rights of whoever asked for it
+		return o.mayForAll(a.Permission, op.Services)
+	}
+	return o.mayForAll(a.Permission, servicesOf(op)) && o.mayForAll(access.View, servicesOf(op))
+}
+
+// commandsFor returns the commands that the operator can give now.
+func (o Operator) commandsFor(op es.Operation) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(commands)), func(name string) bool {
+		return !slices.Contains(commands[name].from, op.State) || !o.mayCommand(op, commands[name])
+	})
+}
+
 func (o Operator) applyCommand(ctx context.Context, id uuid.UUID, c command, terms Terms) (change p.OperationChange, _ error) {
-	op, err := o.visibleOperation(ctx, id)
+	op, err := o.partlyVisibleOperation(ctx, id)
 	if err != nil {
 		return change, err
 	}
 	a, err := ActionNamed(op.Action)
 	switch {
 	case err != nil:
-	case !o.covers(op, a.Permission):
-		err = cmp.Or(o.Require(a.Permission), notFound("operation"))
+	case !o.mayCommand(op, c):
+		err = cmp.Or(o.Require(a.Permission), errOtherServices(a.Permission))
 	case !slices.Contains(c.from, op.State):
-		err = conflict("This operation is %s now, so nothing was done.", op.State)
+		ofCommands := []p.Condition{p.Is(p.OperationID, id), p.Is(p.ErrorID, uuid.Nil)}
+		err = conflict("This operation is %s now, so nothing was done.%s", op.State, o.whoLastActed(ctx, ofCommands...))
 	case c.to == es.OperationRunning:
-		if terms.Reason == o.showOperation(op).Reason {
+		if terms.Reason == o.maskText(op.Reason, servicesOf(op)...) {
 			terms.Reason = "" // a client that sends back what it was shown must not store the masks
 		}
 		err = terms.applyTo(&op, a)
@@ -230,13 +169,9 @@ func (o Operator) applyCommand(ctx context.Context, id uuid.UUID, c command, ter
 	case es.ActionStartOperation:
 		op.User = text.Name(o.Name)
 	case es.ActionResumeOperation:
-		op.Guard.Wave = 0
-		if op.State == es.OperationHalted && !terms.LeaveFailed {
-			change.Items, err = o.runner().RetryItems(ctx, op)
-			op.Total += len(change.Items)
-		}
+		op.ResumedBy, op.Guard.Wave, op.Retry = text.Name(o.Name), 0, a.Sends && !terms.LeaveFailed
 	}
 	op.State, op.Collection, op.Obstacle = c.to, nil, ""
 	change.Operation, change.Audit = op, []es.AuditEntry{o.commandEntry(c.audit, op)}
-	return change, err
+	return change, nil
 }

@@ -5,15 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
+
+	"github.com/google/uuid"
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/internal/deletion"
 	"github.com/ehs/ehs/internal/intake"
-	"github.com/ehs/ehs/internal/text"
+	p "github.com/ehs/ehs/persistence"
 )
 
 // DeadLetter is a record on the dead letter topic. Its ID is its partition and offset there, as in 0-17.
@@ -26,6 +27,9 @@ type DeadLetter struct {
 	ReferenceOnly bool      `json:"referenceOnly"`
 	// Erased means that it holds a message which has been erased, so that its content and its reason are withheld.
 	Erased bool `json:"erased,omitempty"`
+	// Key and Preview are the first 200 bytes of its key and value, in a list that asks for them.
+	Key     Bytes `json:"key,omitempty"`
+	Preview Bytes `json:"preview,omitempty"`
 }
 
 // DeadLetterPage lists the dead letters that nobody has reactivated or dismissed, by partition and offset.
@@ -39,6 +43,11 @@ type DeadLetterPage struct {
 type DeadLetterDetail struct {
 	DeadLetter
 	Content Record `json:"content"`
+	// Waiting means that nobody has reactivated or dismissed it. Handled is the latest entry about that.
+	Waiting bool        `json:"waiting"`
+	Handled *AuditEntry `json:"handled,omitempty"`
+	// ErrorID is the error that its reactivation became.
+	ErrorID uuid.UUID `json:"errorId,omitzero"`
 }
 
 // requireForAllServices guards what belongs to no service.
@@ -72,52 +81,81 @@ func (o Operator) describeLetter(record es.Record, erased bool) DeadLetterDetail
 	} else if o.masked("") {
 		letter.Record = o.Masker.Record("", letter.Record, &letter.Reason)
 	}
-	return DeadLetterDetail{
-		DeadLetter{letterID(record), record.Timestamp, letter.Reason, letter.Topic, size, letter.ReferenceOnly, erased},
-		recordOf(letter.Record),
-	}
+	return DeadLetterDetail{Content: recordOf(letter.Record), DeadLetter: DeadLetter{
+		ID: letterID(record), At: record.Timestamp, Reason: letter.Reason, ErrorTopic: letter.Topic,
+		Size: size, ReferenceOnly: letter.ReferenceOnly, Erased: erased,
+	}}
 }
 
-// DeadLetters returns a page of the dead letters, read from their topic.
-func (o Operator) DeadLetters(ctx context.Context, paging Paging) (page DeadLetterPage, err error) {
+// DeadLetters returns a page of the dead letters, read from their topic. With previews it shows content, and audits that.
+func (o Operator) DeadLetters(ctx context.Context, previews bool, paging Paging) (DeadLetterPage, error) {
+	if err := o.requireForAllServices(access.View); err != nil {
+		return DeadLetterPage{}, err
+	}
+	records, page, err := o.readLetters(ctx, paging)
+	if err != nil {
+		return page, err
+	}
+	erased, err := o.eraser().Erased(ctx, mapped(records, func(r es.Record) deletion.Letter { return deletion.Letter{Record: r} })...)
+	if err != nil {
+		return page, err
+	}
+	// Only a decoded report shows whether its message was erased. The list does not wait long for a registry, and shows less instead.
+	decoding, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	for i, record := range records {
+		checked := false
+		if previews && !erased[i] && decoding.Err() == nil {
+			erased[i], err = o.isErased(decoding, record)
+			checked = err == nil
+		}
+		letter := o.describeLetter(record, erased[i])
+		if checked {
+			letter.Key, letter.Preview = excerpt(letter.Content.Key), excerpt(letter.Content.Value)
+		}
+		page.DeadLetters = append(page.DeadLetters, letter.DeadLetter)
+	}
+	if !previews || len(records) == 0 {
+		return page, nil
+	}
+	shown := fmt.Sprintf("previews of %s to %s", letterID(records[0]), letterID(records[len(records)-1]))
+	return page, o.audit(ctx, es.ActionViewDeadLetter, es.Error{}, shown)
+}
+
+// readLetters returns the records of a page, and the page without them.
+func (o Operator) readLetters(ctx context.Context, paging Paging) (letters []es.Record, page DeadLetterPage, err error) {
 	limit, err := paging.limit()
 	firstPartition, firstOffset, ok := parseLetterID(cmp.Or(paging.Cursor, "0-0"))
-	err = cmp.Or(o.requireForAllServices(access.View), err)
 	if err != nil || !ok {
-		return page, cmp.Or(err, errCursor)
+		return nil, page, cmp.Or(err, errCursor)
 	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	waiting, err := o.waitingLetters(ctx)
 	page = DeadLetterPage{DeadLetters: []DeadLetter{}, Total: waiting.count()}
+	size := 0
 	for _, span := range waiting {
 		if span.Partition < firstPartition {
 			continue
 		} else if span.Partition == firstPartition {
 			span.From = max(span.From, firstOffset)
 		}
-		for span.From < span.To {
-			records, next, err := o.Cluster.ReadFrom(ctx, o.DeadLetterTopic, span.Partition, span.From)
-			if err != nil {
-				return page, brokerRefusal(err)
+		err := broker.Scan(ctx, o.Cluster, o.DeadLetterTopic, span.Partition, span.From, span.To, func(r es.Record) bool {
+			if len(letters) == limit || size >= maxReadBytes {
+				page.Next = letterID(r)
+			} else {
+				letters, size = append(letters, r.Clone()), size+r.Size()
 			}
-			records = slices.DeleteFunc(records, func(r es.Record) bool { return r.Offset >= span.To })
-			if room := limit - len(page.DeadLetters); len(records) > room {
-				records, page.Next = records[:room], letterID(records[room])
-			}
-			// The list shows no content, so it does not wait for a registry to decode the letters.
-			letters := mapped(records, func(r es.Record) deletion.Letter { return deletion.Letter{Record: r} })
-			erased, err := o.eraser().Erased(ctx, letters...)
-			for i, record := range records {
-				page.DeadLetters = append(page.DeadLetters, o.describeLetter(record, erased[i]).DeadLetter)
-			}
-			if err != nil || page.Next != "" {
-				return page, err
-			}
-			span.From = max(next, span.From+1)
+			return page.Next == ""
+		})
+		if err != nil {
+			return nil, page, brokerRefusal(err)
+		}
+		if page.Next != "" {
+			break
 		}
 	}
-	return page, err
+	return letters, page, err
 }
 
 func (o Operator) readLetter(ctx context.Context, id string) (es.Record, error) {
@@ -134,8 +172,23 @@ func (o Operator) readLetter(ctx context.Context, id string) (es.Record, error) 
 	return record, nil
 }
 
-// DeadLetter returns one dead letter's content, and audits that.
+// DeadLetter returns one dead letter with its content, and audits that.
 func (o Operator) DeadLetter(ctx context.Context, id string) (DeadLetterDetail, error) {
+	letter, err := o.letterDetail(ctx, id)
+	if err != nil {
+		return DeadLetterDetail{}, err
+	}
+	return letter, o.audit(ctx, es.ActionViewDeadLetter, es.Error{}, id)
+}
+
+// DeadLetterStatus is DeadLetter without the content, and so without an audit entry.
+func (o Operator) DeadLetterStatus(ctx context.Context, id string) (DeadLetterDetail, error) {
+	letter, err := o.letterDetail(ctx, id)
+	letter.Content = Record{}
+	return letter, err
+}
+
+func (o Operator) letterDetail(ctx context.Context, id string) (DeadLetterDetail, error) {
 	if err := o.requireForAllServices(access.View); err != nil {
 		return DeadLetterDetail{}, err
 	}
@@ -143,48 +196,38 @@ func (o Operator) DeadLetter(ctx context.Context, id string) (DeadLetterDetail, 
 	if err != nil {
 		return DeadLetterDetail{}, err
 	}
-	erased, err := o.isErased(ctx, record)
-	if err != nil {
+	erased, errErased := o.isErased(ctx, record)
+	waiting, err := o.waitingLetters(ctx)
+	if err := cmp.Or(errErased, err); err != nil {
 		return DeadLetterDetail{}, err
 	}
-	return o.describeLetter(record, erased), o.audit(ctx, es.ActionViewDeadLetter, es.Error{}, id)
-}
-
-// LetterSelection names dead letters.
-type LetterSelection struct {
-	IDs []string `json:"ids"`
-	// Topic and Service say where a record came from, for reactivating one that is no report.
-	Topic   string `json:"topic,omitempty"`
-	Service string `json:"service,omitempty"`
-}
-
-// Dismiss takes dead letters off the list. They stay on their topic.
-func (o Operator) Dismiss(ctx context.Context, s LetterSelection) error {
-	return o.handleLetters(ctx, s, access.Close, es.ActionDismissDeadLetter, func(string, es.Record) error { return nil })
-}
-
-// handleLetters handles, audits and takes off the list one letter after the other. It stops at the first failure.
-func (o Operator) handleLetters(
-	ctx context.Context, s LetterSelection, permission access.Permission, name es.Action, handle func(string, es.Record) error,
-) error {
-	errTopic, errService := CheckLength("topic", s.Topic, text.MaxName), CheckLength("service", s.Service, text.MaxName)
-	if err := cmp.Or(o.requireForAllServices(permission), errTopic, errService); err != nil {
-		return err
-	}
-	if len(s.IDs) == 0 || len(s.IDs) > MaxPage {
-		return invalid("Select from 1 to %d dead letters.", MaxPage)
-	}
-	for _, id := range s.IDs {
-		record, err := o.readLetter(ctx, id)
-		if err == nil {
-			err = handle(id, record)
+	letter := o.describeLetter(record, erased)
+	letter.Waiting = waiting.has(record)
+	if !letter.Waiting {
+		handled, errAudit := o.findAudit(ctx, p.Query{Filter: handlingOf(id), Descending: true, Limit: 1})
+		if len(handled) > 0 {
+			letter.Handled = &handled[0]
 		}
-		if err == nil {
-			err = cmp.Or(o.audit(ctx, name, es.Error{}, id), o.markHandled(ctx, record))
-		}
-		if err != nil {
-			return err
+		letter.ErrorID, err = o.errorOfLetter(ctx, record)
+		if err := cmp.Or(errAudit, err); err != nil {
+			return DeadLetterDetail{}, err
 		}
 	}
-	return nil
+	return letter, nil
+}
+
+// handlingOf matches the audit entries that say who reactivated or dismissed a letter.
+func handlingOf(id string) p.Filter {
+	handled := p.Is(p.Action, es.ActionReactivateDeadLetter, es.ActionDismissDeadLetter)
+	return p.Filter{p.Is(p.ErrorID, uuid.Nil), handled, p.Is(p.Detail, id)}
+}
+
+// errorOfLetter returns the zero id if no error has come of the letter.
+func (o Operator) errorOfLetter(ctx context.Context, letter es.Record) (uuid.UUID, error) {
+	errs, err := o.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.DeadLetter, letterID(letter))}, Descending: true, Limit: 1})
+	// An older error came of another letter, since a topic that is recreated starts its offsets again.
+	if len(errs) == 0 || errs[0].CreatedAt.Before(letter.Timestamp.Add(-clockSkew)) {
+		return uuid.Nil, err
+	}
+	return errs[0].ID, err
 }

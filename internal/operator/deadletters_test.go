@@ -2,6 +2,7 @@ package operator
 
 import (
 	"testing"
+	"time"
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
@@ -21,7 +22,7 @@ func (f *fixture) addDeadLetter(value, topic string) {
 
 func (f *fixture) deadLetters() []string {
 	f.Helper()
-	page, err := f.admin.DeadLetters(f.Context(), Paging{})
+	page, err := f.admin.DeadLetters(f.Context(), false, Paging{})
 	f.ok(err)
 	return mapped(page.DeadLetters, func(letter DeadLetter) string { return letter.ID })
 }
@@ -43,7 +44,7 @@ func TestDeadLettersAreReactivatedOrDismissed(t *testing.T) {
 	f.equal("on the error topic", f.sent("errors"), []string{"a report", "a message"})
 	f.refused("a missing one", errOf(f.admin.DeadLetter(ctx, "0-9")), NotFound)
 	f.broker.Fail(fakebroker.ErrDown)
-	f.refused("while the broker is down", errOf(f.admin.DeadLetters(ctx, Paging{})), Unavailable)
+	f.refused("while the broker is down", errOf(f.admin.DeadLetters(ctx, false, Paging{})), Unavailable)
 }
 
 func TestReactivatingTheOldestSkipsWhatWouldComeBack(t *testing.T) {
@@ -55,4 +56,42 @@ func TestReactivatingTheOldestSkipsWhatWouldComeBack(t *testing.T) {
 	f.ok(f.backend.RunReactivation(t.Context()))
 	f.equal("on the error topic", f.sent("errors"), []string{"first"})
 	f.equal("waiting", f.deadLetters(), []string{"0-0", "0-2"})
+}
+
+func TestADeadLetterIsPutRightOnce(t *testing.T) {
+	f := newFixture(t)
+	ctx, bob := t.Context(), f.named("bob")
+	f.addDeadLetter("a message", "")
+	f.addDeadLetter("a report", "orders")
+	f.addDeadLetter("junk", "")
+	reactivate := func(topic string, again bool, ids ...string) error {
+		return f.admin.Reactivate(ctx, LetterSelection{IDs: ids, Topic: topic, Again: again})
+	}
+	f.says("a typing error", reactivate("ordres", false, "0-0"), `"ordres" does not exist`)
+	f.ok(bob.Dismiss(ctx, LetterSelection{IDs: []string{"0-2"}}))
+	err := reactivate("", false, "0-0", "0-1", "0-2")
+	f.says("a part", err, "Only 1 of the 3 dead letters could be reactivated: 0-1.", "0-0 is no report", "bob dismissed")
+	f.ok(reactivate(" orders ", false, "0-0"))
+	f.refused("a second time", reactivate("orders", false, "0-0"), Conflict)
+	f.refused("a late dismissal", f.admin.Dismiss(ctx, LetterSelection{IDs: []string{"0-0"}, Again: true}), Conflict)
+	f.ok(reactivate("orders", true, "0-2"))
+	f.equal("on the error topic", f.sent("errors"), []string{"a report", "a message", "junk"})
+	f.equal("audited", f.audited(es.ActionReactivateDeadLetter), []string{"0-1", "0-0", "0-2"})
+
+	e := f.add(func(e *es.Error) { e.DeadLetter, e.CreatedAt = "0-0", time.Now() })
+	letter, err := f.admin.DeadLetter(ctx, "0-0")
+	f.ok(err)
+	f.equal("what became of it", []any{letter.Waiting, letter.Handled.User, letter.ErrorID}, []any{false, "anna", e.ID})
+	f.refused("once it is an error", reactivate("orders", true, "0-0"), Conflict)
+}
+
+func TestPreviewsOfDeadLettersAreMaskedAndAudited(t *testing.T) {
+	f := newFixture(t)
+	f.addDeadLetter("junk for secret-1", "")
+	for previews, want := range map[bool]string{false: "", true: "junk for " + redact.Mask} {
+		page, err := f.asAllBut(access.Unmask).DeadLetters(t.Context(), previews, Paging{})
+		f.ok(err)
+		f.equal("the preview", string(page.DeadLetters[0].Preview), want)
+	}
+	f.equal("audited", f.audited(es.ActionViewDeadLetter), []string{"previews of 0-0 to 0-0"})
 }

@@ -31,6 +31,8 @@ type Summary struct {
 	Offset      int64  `json:"offset"`
 	MessageType string `json:"messageType,omitempty"`
 	MessageID   string `json:"messageId,omitempty"`
+	// Key is set only in a list, and cut to 200 bytes.
+	Key Bytes `json:"key,omitempty"`
 
 	Attempt    int       `json:"attempt"`
 	FailedAt   time.Time `json:"failedAt,omitzero"`
@@ -64,18 +66,20 @@ func summarize(e es.Error) Summary {
 // Detail is everything about an error except its message's content.
 type Detail struct {
 	Summary
-	Description   string    `json:"description,omitempty"`
-	StackTrace    string    `json:"stackTrace,omitempty"`
-	ConsumerGroup string    `json:"consumerGroup,omitempty"`
-	Cluster       string    `json:"cluster"`
-	Format        string    `json:"format"`
-	Timestamp     time.Time `json:"timestamp,omitzero"`
-	Escalation    string    `json:"escalation,omitempty"`
-	Warnings      []string  `json:"warnings,omitempty"`
-	Incomplete    bool      `json:"incomplete"`
-	Erased        bool      `json:"erased"`
-	LogURL        string    `json:"logUrl,omitempty"`
-	Resend        *Resend   `json:"resend,omitempty"`
+	Description   string `json:"description,omitempty"`
+	StackTrace    string `json:"stackTrace,omitempty"`
+	ConsumerGroup string `json:"consumerGroup,omitempty"`
+	Cluster       string `json:"cluster"`
+	Format        string `json:"format"`
+	// DeadLetter is the id of the dead letter that it was reactivated from.
+	DeadLetter string    `json:"deadLetter,omitempty"`
+	Timestamp  time.Time `json:"timestamp,omitzero"`
+	Escalation string    `json:"escalation,omitempty"`
+	Warnings   []string  `json:"warnings,omitempty"`
+	Incomplete bool      `json:"incomplete"`
+	Erased     bool      `json:"erased"`
+	LogURL     string    `json:"logUrl,omitempty"`
+	Resend     *Resend   `json:"resend,omitempty"`
 	// Holds lists the holds and pauses that delay its automatic resend.
 	Holds Holds `json:"holds"`
 	// Attempts are the message's latest 100 errors in this service, oldest first.
@@ -95,14 +99,17 @@ func (o Operator) Error(ctx context.Context, id uuid.UUID) (Detail, error) {
 		return Detail{}, err
 	}
 	slices.Reverse(attempts)
+	if i := slices.Index(idsOf(attempts), id); i >= 0 {
+		attempts[i] = e // it may have changed between the two reads
+	}
 	e = o.mask(e)
 	d := Detail{
 		Summary: summarize(e), Description: e.Failure.Description, StackTrace: e.Failure.StackTrace, ConsumerGroup: e.Failure.ConsumerGroup,
 		Cluster: e.Event.Cluster, Format: e.Format, Timestamp: e.Event.Timestamp, Escalation: e.Escalation,
-		Warnings: e.Warnings, Incomplete: e.Event.Incomplete, Erased: e.Erased,
+		Warnings: e.Warnings, Incomplete: e.Event.Incomplete, Erased: e.Erased, DeadLetter: e.DeadLetter,
 		LogURL: link(o.LogURL, "{traceId}", e.Failure.TraceID), Attempts: mapped(mapped(attempts, o.mask), summarize),
 	}
-	d.Message, d.Holds = e.Failure.Message, Holds{[]Hold{}, []Pause{}}
+	d.Message, d.Holds = e.Failure.Message, noHolds()
 	if e.State == es.TemporaryRetryPending {
 		d.Holds, err = o.Holds(ctx)
 		d.Holds = d.Holds.Of(e.GroupID, e.Failure.Service)

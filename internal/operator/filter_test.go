@@ -12,6 +12,7 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/httpapi/redact"
 	p "github.com/ehs/ehs/persistence"
 )
 
@@ -26,10 +27,18 @@ func TestEachFilterNarrows(t *testing.T) {
 		e.Resend = es.Resend{SentAt: f.now.Add(-2 * time.Hour), Outcome: es.OutcomeWaiting, OperationID: operation}
 	})
 	f.ok(f.admin.EditGroup(t.Context(), wanted.GroupID, GroupEdit{Ticket: new("OPS-1")}))
+	f.ok(errOf(f.backend.Store.SaveOperation(t.Context(), p.OperationChange{
+		Operation: es.Operation{ID: operation, CreatedAt: f.now, UpdatedAt: f.now}, Items: []es.Item{
+			{OperationID: operation, ErrorID: wanted.ID, State: es.ItemFailed},
+			{OperationID: operation, ErrorID: other.ID, State: es.ItemPending},
+		},
+	})))
 	// Each of these values finds only the one error. One that starts with a minus finds only the other.
 	samples := map[string][]string{
-		"state": {"retrying", "-open"}, "from": {"-1h"}, "to": {"1h", "2026-03-01T10:00:00Z"}, "service": {"mail"}, "topic": {"letters"},
-		"type": {"Letter"}, "code": {"FULL"}, "group": {wanted.GroupID.String()}, "ticket": {"OPS-1", "-none"}, "id": {wanted.ID.String()},
+		"state": {"retrying", "-open"}, "from": {"-1h"}, "to": {"1h", "2026-03-01T10:00:00Z"},
+		"service": {"mail", " Mail"}, "topic": {"letters", "LETTERS"}, "type": {"Letter", "letter"}, "code": {"FULL", "full"},
+		"group": {wanted.GroupID.String()}, "ticket": {"OPS-1", "ops-1", "-none"}, "id": {wanted.ID.String()},
+		"failed-in": {operation.String()}, "pending-in": {"-" + operation.String()},
 		"stuck": {"true", "-false"}, "outcome": {"waiting", "overdue"}, "operation": {operation.String()}, "reason": {"NEEDED"},
 		"identifier": {"key-7", wanted.ID.String()}, "q": {"key-7", "Mailbox"}, "stack": {`Mail\.s`}, "payload": {"ada"},
 	}
@@ -90,4 +99,44 @@ func TestEntriesAreScannedInAnyOrder(t *testing.T) {
 	f.backend.SearchTime = time.Nanosecond
 	_, _, err := f.admin.Entries(t.Context(), odd, Range{Limit: 10})
 	f.refused("out of time", err, TooSlow)
+}
+
+func TestAnExactSpellingIsNotWidened(t *testing.T) {
+	f := newFixture(t)
+	lower, upper := f.add(ofService("billing")), f.add(ofService("Billing"))
+	f.add(ofService("billing-eu"))
+	f.equal("exact", f.list(f.admin, "service=Billing"), ids(upper))
+	f.equal("neither", f.list(f.admin, "service=BILLING"), ids(lower, upper))
+	f.equal("for a team", f.list(f.asTeam("billing"), "service=Billing"), ids(lower))
+	f.equal("an operation", f.draft(f.admin, es.ActionClose, "service=BILLING").Total, 2)
+}
+
+func TestATimeCoversAllThatItNames(t *testing.T) {
+	f := newFixture(t)
+	at := func(clock string) es.Error {
+		return f.add(func(e *es.Error) { e.Failure.FailedAt, _ = time.Parse(time.DateTime, "2026-03-01 "+clock) })
+	}
+	before, within, after := at("09:29:59.999"), at("09:30:30"), at("09:31:00")
+	for query, want := range map[string][]uuid.UUID{
+		"from=9:30Z&to=9:30Z": ids(within), "to=2026-03-01T09:29:59Z": ids(before),
+		"from=2026-03-01+10:31+[Europe/Zurich]": ids(after), "from=1.3.2026Z&to=1.3.2026Z": ids(before, within, after),
+	} {
+		f.equal(query, f.list(f.admin, query), want)
+	}
+	for _, query := range []string{"from=2026-02-30Z", "from=2026-03-01+9:30", "from=23:00Z&to=1:00Z"} {
+		f.refused(query, errOf(f.admin.Errors(t.Context(), f.values(query), "", Paging{})), Invalid)
+	}
+}
+
+func TestAListShowsKeysAsTheOperatorSeesThem(t *testing.T) {
+	f := newFixture(t)
+	for _, key := range []string{"secret-1", strings.Repeat("k", 500)} {
+		f.add(func(e *es.Error) { e.Event.Key = []byte(key) })
+	}
+	for o, first := range map[*Operator]string{&f.admin: "secret-1", new(f.asAllBut(access.Unmask)): redact.Mask} {
+		page, err := o.Errors(t.Context(), nil, "createdAt", Paging{})
+		f.ok(err)
+		keys := mapped(page.Errors, func(s Summary) string { return string(s.Key) })
+		f.equal("keys", keys, []string{first, strings.Repeat("k", 197) + "…"})
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -67,6 +68,13 @@ func (f *fixture) as(grants ...access.Grant) Operator {
 	return f.backend.As(access.Principal{Name: "anna", Grants: grants})
 }
 
+// named returns another operator who has all permissions.
+func (f *fixture) named(name string) Operator {
+	o := f.admin
+	o.Name = name
+	return o
+}
+
 // asAllBut returns an operator who has all other permissions for all services.
 func (f *fixture) asAllBut(missing access.Permission) Operator {
 	others := slices.DeleteFunc(access.Permissions(), func(permission access.Permission) bool { return permission == missing })
@@ -122,7 +130,10 @@ func (f *fixture) add(changes ...func(*es.Error)) es.Error {
 		change(&e)
 	}
 	e.Keys.RecordKey = identity.RecordKey(e.Event.Key)
-	group := es.Group{ID: e.GroupID, Service: e.Failure.Service, Code: e.Failure.Code, Title: e.Failure.Message, CreatedAt: f.now}
+	group := es.Group{
+		ID: e.GroupID, Service: e.Failure.Service, MessageType: e.Event.Type, Code: e.Failure.Code,
+		Title: e.Failure.Message, CreatedAt: f.now,
+	}
 	_, err := f.backend.Store.Add(f.Context(), p.Batch{Errors: []es.Error{e}, Groups: []es.Group{group}})
 	f.ok(err)
 	return e
@@ -161,6 +172,15 @@ func (f *fixture) refused(what string, err error, want Kind) {
 	f.Helper()
 	if !Is(err, want) {
 		f.Errorf("%s: got %v, want a refusal as %v", what, err, want)
+	}
+}
+
+func (f *fixture) says(what string, err error, parts ...string) {
+	f.Helper()
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			f.Errorf("%s: got %v, want an error that says %q", what, err, part)
+		}
 	}
 }
 

@@ -1,15 +1,68 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
 
 	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/httpapi/access"
 	p "github.com/ehs/ehs/persistence"
 )
+
+// maxTicket is the most characters in a ticket's number.
+const maxTicket = 100
+
+// GroupEdit changes a group. What is left out stays.
+type GroupEdit struct {
+	Ticket *string `json:"ticket,omitempty"`
+	Notes  *string `json:"notes,omitempty"`
+	// Version, if given, refuses the edit if the ticket or the notes have changed since they were read.
+	Version *int64 `json:"version,omitempty"`
+}
+
+// EditGroup sets a group's ticket and notes.
+func (o Operator) EditGroup(ctx context.Context, id uuid.UUID, edit GroupEdit) error {
+	g, err := o.loadGroup(ctx, id, access.EditGroups)
+	if err != nil {
+		return err
+	}
+	var changes []string
+	clean := func(s string) string { return Trim(strings.ReplaceAll(s, "\r\n", "\n")) }
+	set := func(field, value *string, name string, limit int) error {
+		// Comparing with the stored text would confirm a guess at what is masked.
+		shown := o.maskText(*field, g.Service)
+		if value == nil || clean(*value) == clean(shown) {
+			return nil
+		}
+		if holdsMask(*value, shown, *field) {
+			return Refuse(Forbidden, "Saving the %s would store masks in place of what they hide. "+
+				"Take the masks out, or get the permission %q.", name, access.Unmask)
+		}
+		*field, changes = clean(*value), append(changes, name)
+		return CheckLength(name, *field, limit)
+	}
+	err = cmp.Or(set(&g.Ticket, edit.Ticket, "ticket", maxTicket), set(&g.Notes, edit.Notes, "notes", MaxNotes))
+	if err != nil || len(changes) == 0 {
+		return err
+	}
+	if edit.Version != nil && (*edit.Version < g.EditedVersion || *edit.Version > g.Version) {
+		edits := []p.Condition{p.Is(p.GroupID, id), p.Is(p.Action, es.ActionEditGroup, es.ActionCreateTicket)}
+		return conflict("The ticket or the notes have changed since you opened them. Nothing was saved.%s", o.whoLastActed(ctx, edits...))
+	}
+	g.EditedVersion = g.Version + 1
+	entry := o.auditEntry(es.ActionEditGroup, es.Error{}, strings.Join(changes, " and "))
+	entry.GroupID, entry.Service = g.ID, g.Service
+	updated, err := o.Store.Update(ctx, p.Batch{Groups: []es.Group{g}, Audit: []es.AuditEntry{entry}})
+	if err == nil && len(updated) == 0 { // the problem has changed since it was loaded, perhaps in another way
+		return o.EditGroup(ctx, id, edit)
+	}
+	return err
+}
 
 // closeGroups records when an action leaves a group without unresolved errors, so that its next error shows as a regression.
 func (o Operator) closeGroups(ctx context.Context, errs []es.Error) error {

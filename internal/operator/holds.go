@@ -41,19 +41,23 @@ type Pause = resending.Pause
 type Holds struct {
 	Holds  []Hold  `json:"holds"`
 	Pauses []Pause `json:"pauses"`
+	// UnknownServices are the paused ones that have no error. That can be intended, or a typing error.
+	UnknownServices []string `json:"unknownServices,omitempty"`
 }
+
+func noHolds() Holds { return Holds{Holds: []Hold{}, Pauses: []Pause{}} }
 
 // Of returns those that concern one group.
 func (all Holds) Of(group uuid.UUID, service string) Holds {
 	return Holds{
-		slices.DeleteFunc(slices.Clone(all.Holds), func(h Hold) bool { return h.GroupID != group }),
-		slices.DeleteFunc(slices.Clone(all.Pauses), func(pause Pause) bool { return !pause.Covers(group, service) }),
+		Holds:  slices.DeleteFunc(slices.Clone(all.Holds), func(h Hold) bool { return h.GroupID != group }),
+		Pauses: slices.DeleteFunc(slices.Clone(all.Pauses), func(pause Pause) bool { return !pause.Covers(group, service) }),
 	}
 }
 
 // Holds returns the holds and pauses that concern the operator's services.
 func (o Operator) Holds(ctx context.Context) (Holds, error) {
-	all := Holds{[]Hold{}, []Pause{}}
+	all := noHolds()
 	if err := o.Require(access.View); err != nil {
 		return all, err
 	}
@@ -65,12 +69,28 @@ func (o Operator) Holds(ctx context.Context) (Holds, error) {
 	}
 	slices.SortFunc(all.Holds, func(a, b Hold) int { return a.Since.Compare(b.Since) })
 	for _, pause := range stored.Pauses {
-		if o.Now().Before(pause.Until) && (pause.Service == "" && pause.GroupID == uuid.Nil || o.May(access.View, pause.Service)) {
+		if o.Now().Before(pause.Until) && o.mayView(pause) {
 			pause.Reason = o.maskText(pause.Reason, pause.Service)
 			all.Pauses = append(all.Pauses, pause)
 		}
 	}
+	for _, pause := range all.Pauses {
+		if pause.Service != "" && pause.GroupID == uuid.Nil && err == nil {
+			var known []string
+			known, err = o.knownValues(ctx, nil, p.Service, pause.Service)
+			if !slices.ContainsFunc(known, func(service string) bool { return pause.Covers(uuid.Nil, service) }) {
+				all.UnknownServices = append(all.UnknownServices, pause.Service)
+			}
+		}
+	}
 	return all, err
+}
+
+// mayView goes by Covers, since a pause may spell its service in another letter case.
+func (o Operator) mayView(pause Pause) bool {
+	services, all := o.Scope(access.View)
+	covered := func(service string) bool { return pause.Covers(pause.GroupID, service) }
+	return all || (pause.Service != "" || pause.GroupID == uuid.Nil) && slices.ContainsFunc(services, covered)
 }
 
 // EndHold lets a group's resends go again, gradually. If they keep failing, it is held again.
@@ -97,7 +117,7 @@ type PauseRequest struct {
 	For string `json:"for,omitempty"`
 }
 
-// Pause stops automatic resends for a time, and replaces a pause of the same group or service. Operators can still resend.
+// Pause stops automatic resends for a time, beside any other pause. Operators can still resend.
 func (o Operator) Pause(ctx context.Context, r PauseRequest) (pause Pause, err error) {
 	pause = Pause{ID: uuid.Must(uuid.NewV7()), User: text.Name(o.Name)}
 	if r.GroupID != nil {
@@ -126,8 +146,7 @@ func (o Operator) Pause(ctx context.Context, r PauseRequest) (pause Pause, err e
 	shown := pause
 	shown.Reason = o.maskText(pause.Reason, pause.Service)
 	return shown, o.changeHolds(ctx, es.ActionPauseResends, func(holds *resending.Holds) (Pause, error) {
-		replaced := func(old Pause) bool { return old.GroupID == pause.GroupID && old.Service == pause.Service }
-		holds.Pauses = append(slices.DeleteFunc(holds.Pauses, replaced), pause)
+		holds.Pauses = append(holds.Pauses, pause)
 		if len(holds.Pauses) > maxPauses {
 			return pause, conflict("There are %d pauses already. End some, or pause a whole service.", maxPauses)
 		}
@@ -135,26 +154,18 @@ func (o Operator) Pause(ctx context.Context, r PauseRequest) (pause Pause, err e
 	})
 }
 
-// pausedService returns the group's service, or the named one as errors spell it: a pause with a typing error would stop nothing.
+// pausedService returns the group's service, or the named one as errors or the operator's permissions spell it.
 func (o Operator) pausedService(ctx context.Context, pause Pause) (string, error) {
 	if pause.GroupID != uuid.Nil {
 		g, err := o.loadGroup(ctx, pause.GroupID, access.Resend)
 		return g.Service, err
 	}
-	scope, err := o.scope(access.Resend)
-	if err != nil || pause.Service == "" {
-		return "", err
+	known, all := o.Scope(access.Resend)
+	err := cmp.Or(o.Require(access.Resend), CheckLength("service", pause.Service, text.MaxName))
+	if all && err == nil {
+		known, err = o.knownValues(ctx, nil, p.Service, pause.Service)
 	}
-	known, err := o.Store.Count(ctx, p.CountQuery{Filter: append(scope, p.Contains(p.Service, pause.Service)), By: []p.Field{p.Service}})
-	names := mapped(known, func(t p.Tally) string { return t.Values[0] })
-	names = slices.DeleteFunc(names, func(name string) bool { return !strings.EqualFold(name, pause.Service) })
-	switch {
-	case err != nil || slices.Contains(names, pause.Service):
-		return pause.Service, err
-	case len(names) != 1:
-		return "", invalid("No service that you may resend for has reported an error as %q. Check its spelling.", text.Name(pause.Service))
-	}
-	return names[0], nil
+	return spellingsOf(pause.Service, known)[0], err
 }
 
 func (o Operator) mayPause(pause Pause) error {

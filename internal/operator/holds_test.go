@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	es "github.com/ehs/ehs/errorstate"
 )
 
 func TestPauses(t *testing.T) {
@@ -25,7 +27,7 @@ func TestPauses(t *testing.T) {
 	f.refused("no reason", errOf(f.admin.Pause(ctx, PauseRequest{})), Invalid)
 	for what, r := range map[string]PauseRequest{
 		"a blank service": {Service: new(" ")}, "a zero id": {GroupID: new(uuid.Nil)},
-		"a typo": {Service: new("biling")}, "too long": {For: "31d"},
+		"too long": {For: "31d"},
 	} {
 		f.refused(what, pause(f.admin, r), Invalid)
 	}
@@ -41,4 +43,23 @@ func TestPauses(t *testing.T) {
 	f.refused("its end, by the team", team.EndPause(ctx, all.ID), Forbidden)
 	f.ok(f.admin.EndPause(ctx, all.ID))
 	f.refused("its second end", f.admin.EndPause(ctx, all.ID), NotFound)
+}
+
+func TestAServiceWithoutErrorsCanBePausedTwice(t *testing.T) {
+	f := newFixture(t)
+	ctx := t.Context()
+	long, err := f.admin.Pause(ctx, PauseRequest{Service: new("Billing"), Reason: "migration", For: "2d"})
+	f.ok(err)
+	short, err := f.asTeam("billing").Pause(ctx, PauseRequest{Service: new("BILLING"), Reason: "deploying"})
+	f.ok(err)
+	f.refused("another team's", errOf(f.asTeam("mail").Pause(ctx, PauseRequest{Service: new("billing"), Reason: "r"})), Forbidden)
+	holds, err := f.admin.Holds(ctx)
+	f.ok(err)
+	f.equal("before any error", []any{len(holds.Pauses), holds.UnknownServices}, []any{2, []string{"Billing", "billing"}})
+	e := f.add(inState(es.TemporaryRetryPending))
+	f.ok(f.admin.EndPause(ctx, short.ID))
+	holds, err = f.asTeam("billing").Holds(ctx)
+	f.ok(err)
+	f.equal("after one has ended", holds.Of(e.GroupID, "billing").Pauses, []Pause{long})
+	f.equal("unknown", holds.UnknownServices, []string(nil))
 }

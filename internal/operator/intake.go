@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -23,6 +24,10 @@ type IntakeStatus struct {
 	Stalls []intake.Stall `json:"stalls"`
 	// Losses are those of the last 30 days, newest first.
 	Losses []intake.Loss `json:"losses"`
+	// KafkaSilent means that Kafka did not answer in time just now, so that Reading may be out of date.
+	KafkaSilent bool `json:"kafkaSilent,omitempty"`
+
+	deadLetters *int64
 }
 
 // OpenLosses counts those that nobody has acknowledged.
@@ -39,7 +44,7 @@ func (b *Backend) intakeState() intake.SharedState {
 	return intake.SharedState{Store: b.Store, Group: b.Sender.Name, Now: b.Now}
 }
 
-// IntakeStatus returns intake's obstacles, stalls and losses. It does not wait for Kafka.
+// IntakeStatus returns intake's obstacles, stalls and losses.
 func (o Operator) IntakeStatus(ctx context.Context) (IntakeStatus, error) {
 	if err := o.requireForAllServices(access.View); err != nil {
 		return IntakeStatus{}, err
@@ -47,12 +52,20 @@ func (o Operator) IntakeStatus(ctx context.Context) (IntakeStatus, error) {
 	return o.intakeStatus(ctx)
 }
 
-func (b *Backend) intakeStatus(ctx context.Context) (IntakeStatus, error) {
-	obstacles := b.IntakeObstacles()
+// intakeStatus waits only a second for Kafka, since operators need it most when Kafka is in trouble.
+func (b *Backend) intakeStatus(ctx context.Context) (s IntakeStatus, _ error) {
 	stalls, errStalls := b.intakeState().Stalls(ctx)
 	losses, errLosses := b.intakeState().Losses(ctx)
-	reading := len(obstacles)+len(stalls) == 0
-	return IntakeStatus{reading, obstacles, b.IntakeLag(), stalls, losses}, cmp.Or(errStalls, errLosses)
+	s = IntakeStatus{Obstacles: b.IntakeObstacles(), Lag: b.IntakeLag(), Stalls: stalls, Losses: losses}
+	s.Reading = len(s.Obstacles)+len(stalls) == 0
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if waiting, err := b.waitingLetters(ctx); err == nil {
+		s.deadLetters = new(waiting.count())
+	} else if ctx.Err() != nil {
+		s.KafkaSilent, s.Lag = true, nil
+	}
+	return s, cmp.Or(errStalls, errLosses)
 }
 
 // AcknowledgeLoss ends the warning about a loss. It stays on the list until it ages out.

@@ -24,6 +24,12 @@ func (s spans) count() (n int64) {
 	return n
 }
 
+func (s spans) has(letter es.Record) bool {
+	return slices.ContainsFunc(s, func(s span) bool {
+		return s.Partition == letter.Partition && s.From <= letter.Offset && letter.Offset < s.To
+	})
+}
+
 // handledLettersDocument names the document with the dead letters that were reactivated or dismissed.
 // The name holds the topic's id, since a recreated topic starts its offsets again.
 func (b *Backend) handledLettersDocument(ctx context.Context) (string, error) {

@@ -3,6 +3,7 @@ package operator
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -21,38 +22,57 @@ type Operation struct {
 	Action      es.Action         `json:"action"`
 	State       es.OperationState `json:"state"`
 	User        string            `json:"user"`
+	ResumedBy   string            `json:"resumedBy,omitempty"`
 	Description string            `json:"description"`
 	Reason      string            `json:"reason,omitempty"`
 	Rate        int               `json:"rate"`
 	// Tolerance is the percentage of a wave that may fail again, and 0 without a guard.
 	Tolerance int `json:"tolerance"`
-	Total     int `json:"total"`
-	Done      int `json:"done"`
-	Skipped   int `json:"skipped"`
-	Failed    int `json:"failed"`
+	// Total, the counts below and Outcomes count each message once, by its latest try.
+	Total   int `json:"total"`
+	Done    int `json:"done"`
+	Skipped int `json:"skipped"`
+	Failed  int `json:"failed"`
 	// CopiesLeft counts the errors that still hold an erased message, in services that the user may not erase in.
-	CopiesLeft int       `json:"copiesLeft,omitempty"`
-	Outcomes   Outcomes  `json:"outcomes"`
-	Obstacle   string    `json:"obstacle,omitempty"`
-	CreatedAt  time.Time `json:"createdAt"`
-	UpdatedAt  time.Time `json:"updatedAt"`
+	CopiesLeft int      `json:"copiesLeft,omitempty"`
+	Outcomes   Outcomes `json:"outcomes"`
+	// Messages is set for a resend.
+	Messages *Messages `json:"messages,omitempty"`
+	// Partial means that it also covers services which the operator may not view. Its counts leave those out.
+	Partial bool `json:"partial,omitempty"`
+	// Commands are those that the operator can give now.
+	Commands  []string  `json:"commands"`
+	Obstacle  string    `json:"obstacle,omitempty"`
+	CreatedAt time.Time `json:"createdAt"`
+	UpdatedAt time.Time `json:"updatedAt"`
 }
 
 // Processed counts the errors that are no longer pending.
 func (op Operation) Processed() int { return op.Done + op.Skipped + op.Failed }
 
-func operationOf(op es.Operation) Operation {
-	return Operation{
-		op.ID, op.Action, op.State, op.User, op.Description, op.Reason, op.Rate, op.Guard.Tolerance,
-		op.Total, op.Done, op.Skipped, op.Failed, op.CopiesLeft, Outcomes{}, op.Obstacle, op.CreatedAt, op.UpdatedAt,
-	}
-}
+// Allows reports whether the operator can give the command now.
+func (op Operation) Allows(command string) bool { return slices.Contains(op.Commands, command) }
 
+// showOperation returns an operation as it is stored, without what must be counted.
 func (o Operator) showOperation(op es.Operation) Operation {
-	for _, s := range []*string{&op.Description, &op.Reason, &op.Obstacle} {
-		*s = o.maskText(*s, op.Services...)
+	view := Operation{
+		ID: op.ID, Action: op.Action, State: op.State, User: op.User, ResumedBy: op.ResumedBy, Rate: op.Rate, Tolerance: op.Guard.Tolerance,
+		Commands: o.commandsFor(op), CreatedAt: op.CreatedAt, UpdatedAt: op.UpdatedAt,
 	}
-	return operationOf(op)
+	services := servicesOf(op)
+	if !o.mayForAll(access.View, services) {
+		view.Partial, view.Description = true, "errors of several services"
+		for service, n := range op.ByService {
+			if o.May(access.View, service) {
+				view.Total += n
+			}
+		}
+		return view
+	}
+	view.Description, view.Reason = o.maskText(op.Description, services...), o.maskText(op.Reason, services...)
+	view.Obstacle, view.CopiesLeft = o.maskText(op.Obstacle, services...), op.CopiesLeft
+	view.Total, view.Done, view.Skipped, view.Failed = op.Total-op.Retries, op.Done-op.Retries, op.Skipped, op.Failed
+	return view
 }
 
 func (b *Backend) loadOperation(ctx context.Context, id uuid.UUID) (es.Operation, error) {
@@ -60,32 +80,75 @@ func (b *Backend) loadOperation(ctx context.Context, id uuid.UUID) (es.Operation
 	return one(ops, err, "operation")
 }
 
-// covers reports whether the operator has the permission for every service that the operation can touch.
-func (o Operator) covers(op es.Operation, permission access.Permission) bool {
-	_, all := o.Scope(permission)
-	forbidden := func(service string) bool { return !o.May(permission, service) }
-	return all || len(op.Services) > 0 && !slices.ContainsFunc(op.Services, forbidden)
+func isDraft(op es.Operation) bool {
+	return op.State == es.OperationCollecting || op.State == es.OperationUnconfirmed
 }
 
-func (o Operator) visibleOperation(ctx context.Context, id uuid.UUID) (es.Operation, error) {
+// servicesOf returns the services of an operation's errors or, until it has started, those that it can touch. None means all.
+func servicesOf(op es.Operation) []string {
+	if isDraft(op) || len(op.ByService) == 0 {
+		return op.Services
+	}
+	return slices.Collect(maps.Keys(op.ByService))
+}
+
+// mayForAll reports whether the operator has the permission for each of the services. None means all.
+func (o Operator) mayForAll(permission access.Permission, services []string) bool {
+	_, all := o.Scope(permission)
+	return all || len(services) > 0 && !slices.ContainsFunc(services, func(service string) bool { return !o.May(permission, service) })
+}
+
+func (o Operator) mayForAny(permission access.Permission, services []string) bool {
+	_, all := o.Scope(permission)
+	return all || slices.ContainsFunc(services, func(service string) bool { return o.May(permission, service) })
+}
+
+// seesPartOf reports whether the operator may view all of an operation, or some of the errors that it has started on.
+func (o Operator) seesPartOf(op es.Operation) bool {
+	started := !isDraft(op) && len(op.ByService) > 0
+	return o.mayForAll(access.View, servicesOf(op)) || started && o.mayForAny(access.View, servicesOf(op))
+}
+
+func (o Operator) partlyVisibleOperation(ctx context.Context, id uuid.UUID) (es.Operation, error) {
 	if err := o.Require(access.View); err != nil {
 		return es.Operation{}, err
 	}
 	op, err := o.loadOperation(ctx, id)
-	if err == nil && !o.covers(op, access.View) {
+	if err == nil && !o.seesPartOf(op) {
 		err = notFound("operation")
 	}
 	return op, err
 }
 
+func (o Operator) visibleOperation(ctx context.Context, id uuid.UUID) (es.Operation, error) {
+	op, err := o.partlyVisibleOperation(ctx, id)
+	if err == nil && !o.mayForAll(access.View, servicesOf(op)) {
+		err = errOtherServices(access.View)
+	}
+	return op, err
+}
+
+func errOtherServices(permission access.Permission) error {
+	return Refuse(Forbidden, "This needs the permission %q for all of the operation's services.", permission)
+}
+
 // Operation returns one operation.
 func (o Operator) Operation(ctx context.Context, id uuid.UUID) (Operation, error) {
-	op, err := o.visibleOperation(ctx, id)
+	op, err := o.partlyVisibleOperation(ctx, id)
 	if err != nil {
 		return Operation{}, err
 	}
-	views, err := o.describeOperations(ctx, op)
-	return views[0], err
+	return o.describeOperation(ctx, op)
+}
+
+// unfinishedOperations returns those that are running, paused or halted, newest first.
+func (o Operator) unfinishedOperations(ctx context.Context) ([]Operation, error) {
+	unfinished := p.Is(p.State, es.OperationRunning, es.OperationPaused, es.OperationHalted)
+	ops, err := o.Store.FindOperations(ctx, p.Query{Filter: p.Filter{unfinished}, Descending: true})
+	if err != nil {
+		return nil, err
+	}
+	return o.describeOperations(ctx, slices.DeleteFunc(ops, func(op es.Operation) bool { return !o.seesPartOf(op) })...)
 }
 
 // OperationPage lists operations, newest first.
@@ -94,26 +157,22 @@ type OperationPage struct {
 	Next       string      `json:"next,omitempty"`
 }
 
-// Operations returns a page of the operations.
-func (o Operator) Operations(ctx context.Context, paging Paging) (OperationPage, error) {
+// Operations returns a page of the operations, with or without those that nobody has confirmed.
+func (o Operator) Operations(ctx context.Context, withDrafts bool, paging Paging) (OperationPage, error) {
 	query, err := paging.query(nil, p.ID, true)
 	if err := cmp.Or(o.Require(access.View), err); err != nil {
 		return OperationPage{}, err
 	}
-	var visible []es.Operation
-	for len(visible) < query.Limit {
-		ops, err := o.Store.FindOperations(ctx, query)
-		if err != nil {
-			return OperationPage{}, err
-		}
-		if len(ops) == 0 {
-			break
-		}
-		query.After.ID = ops[len(ops)-1].ID
-		visible = append(visible, slices.DeleteFunc(ops, func(op es.Operation) bool { return !o.covers(op, access.View) })...)
+	idOf := func(op es.Operation) uuid.UUID { return op.ID }
+	ops, next, err := fillPage(ctx, query, o.Store.FindOperations, idOf, func(ops []es.Operation) ([]es.Operation, error) {
+		return slices.DeleteFunc(ops, func(op es.Operation) bool {
+			return !o.seesPartOf(op) || op.State == es.OperationUnconfirmed && !withDrafts
+		}), nil
+	})
+	if err != nil {
+		return OperationPage{}, err
 	}
-	visible, next := cutPage(visible, query, func(op es.Operation) p.Cursor { return p.Cursor{ID: op.ID} })
-	views, err := o.describeOperations(ctx, visible...)
+	views, err := o.describeOperations(ctx, ops...)
 	return OperationPage{views, next}, err
 }
 
@@ -143,6 +202,6 @@ func (o Operator) Items(ctx context.Context, id uuid.UUID, state string, paging 
 	}
 	items, err := o.Store.FindItems(ctx, query)
 	items, next := cutPage(items, query, func(i es.Item) p.Cursor { return p.Cursor{Value: i.Position, ID: i.ErrorID} })
-	show := func(i es.Item) Item { return Item{i.ErrorID, i.State, o.maskText(i.Reason, op.Services...)} }
+	show := func(i es.Item) Item { return Item{i.ErrorID, i.State, o.maskText(i.Reason, servicesOf(op)...)} }
 	return ItemPage{mapped(items, show), next}, err
 }

@@ -2,13 +2,9 @@ package operator
 
 import (
 	"fmt"
-	"sync"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	es "github.com/ehs/ehs/errorstate"
-	p "github.com/ehs/ehs/persistence"
 )
 
 func (f *fixture) draft(o Operator, action es.Action, query string) Operation {
@@ -49,7 +45,7 @@ func TestEachActionRunsFromDraftToFinished(t *testing.T) {
 			if a.NeedsReason {
 				f.refused("a start without a reason", errOf(f.admin.Control(t.Context(), op.ID, "start", Terms{})), Invalid)
 			}
-			op = f.run(op, "start", Terms{Reason: "in bulk", Rate: new(0)})
+			op = f.run(op, "start", Terms{Reason: "in bulk", Rate: new(0), Guarded: new(false)})
 			f.equal("the end", counts(op), "finished: 1 done, 1 skipped and 0 failed of 2")
 			f.equal("the audit trail", f.audited(a.Name), []string{"by hand", "in bulk"})
 			f.refused("a late pause", errOf(f.admin.Control(t.Context(), op.ID, "pause", Terms{})), Conflict)
@@ -80,45 +76,4 @@ func TestAnErasingOperationTakesInTheCopies(t *testing.T) {
 		op := f.run(f.draft(*o, es.ActionErase, "id="+e.ID.String()), "start", Terms{Reason: "on request"})
 		f.equal("total, done and copies left", []int{op.Total, op.Done, op.CopiesLeft}, want)
 	}
-}
-
-// conclude gives each waiting resend the outcome. One that fails again gets its next error.
-func (f *fixture) conclude(outcome es.Outcome) {
-	f.Helper()
-	waiting, err := f.backend.Store.Find(f.Context(), p.Query{Filter: p.Filter{p.Is(p.Outcome, es.OutcomeWaiting)}})
-	f.ok(err)
-	for i, e := range waiting {
-		waiting[i].Resend.Outcome = outcome
-		if outcome == es.OutcomeFailedAgain {
-			f.add(func(next *es.Error) { next.FirstID, next.PreviousID = e.FirstID, e.ID })
-		}
-	}
-	f.ok(errOf(f.backend.Store.Update(f.Context(), p.Batch{Errors: waiting})))
-}
-
-func TestAResendHaltsWhenItsFirstWaveFailsAndResumesWithThose(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t)
-		for range 15 {
-			f.add()
-		}
-		op := f.draft(f.admin, es.ActionResend, "")
-		// runWith gives the first wave its outcome a minute after the command.
-		runWith := func(command string, outcome es.Outcome) {
-			var answers sync.WaitGroup
-			answers.Go(func() {
-				time.Sleep(time.Minute)
-				f.equal("sent before any answer", len(f.list(f.admin, "outcome=waiting")), 10)
-				f.conclude(outcome)
-			})
-			op = f.run(op, command, Terms{})
-			answers.Wait()
-		}
-		runWith("start", es.OutcomeFailedAgain)
-		f.equal("halted", counts(op), "halted: 10 done, 0 skipped and 0 failed of 15")
-		f.equal("why", f.audited(es.ActionHaltOperation), []string{"It halted when 10 of the last 10 resends had failed again."})
-		runWith("resume", es.OutcomeConsumed)
-		f.equal("resumed", counts(op), "finished: 25 done, 0 skipped and 0 failed of 25")
-		f.equal("outcomes", op.Outcomes, Outcomes{FailedAgain: 10, Consumed: 10, Waiting: 5})
-	})
 }

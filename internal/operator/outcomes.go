@@ -45,21 +45,6 @@ func (b *Backend) overdueBy(now time.Time) time.Time {
 	return now.Add(-b.OverdueTime).Truncate(time.Second)
 }
 
-// describeOperations adds the outcomes of the operations' resends.
-func (o Operator) describeOperations(ctx context.Context, ops ...es.Operation) ([]Operation, error) {
-	ids := mapped(ops, func(op es.Operation) uuid.UUID { return op.ID })
-	tallies, err := o.Store.Count(ctx, p.CountQuery{Filter: p.Filter{p.Is(p.OperationID, ids...)}, By: []p.Field{p.OperationID, p.Outcome}})
-	return mapped(ops, func(op es.Operation) Operation {
-		view := o.showOperation(op)
-		for _, tally := range tallies {
-			if tally.Values[0] == op.ID.String() {
-				view.Outcomes.add(tally.Values[1], tally.Count)
-			}
-		}
-		return view
-	}), err
-}
-
 // Resend is where an error's message was sent again, and what became of it.
 type Resend struct {
 	Topic     string     `json:"topic"`

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	es "github.com/ehs/ehs/errorstate"
@@ -35,12 +36,15 @@ func (o Operator) series(ctx context.Context, filter p.Filter, window string, by
 	tallies, err := o.Store.Count(ctx, p.CountQuery{
 		Filter: append(p.Filter{p.From(p.FailedAt, start)}, filter...), By: by, Span: p.FailedAt, Bucket: time.Duration(step) * time.Second,
 	})
+	byValue := map[string][]p.Tally{}
+	for _, tally := range tallies {
+		value := strings.Join(tally.Values, "")
+		byValue[value] = append(byValue[value], tally)
+	}
 	return func(value string) Series {
 		s := Series{start, step, make([]int64, steps)}
-		for _, tally := range tallies {
-			if len(by) == 0 || tally.Values[0] == value {
-				s.Counts[min(tally.Earliest.Unix()/step-first, steps-1)] += tally.Count // a service's clock can be ahead
-			}
+		for _, tally := range byValue[value] {
+			s.Counts[min(tally.Earliest.Unix()/step-first, steps-1)] += tally.Count // a service's clock can be ahead
 		}
 		return s
 	}, err
@@ -61,8 +65,12 @@ type Overview struct {
 	// OverdueResends counts those that have waited too long for their outcome.
 	OverdueResends int64 `json:"overdueResends"`
 	Holds          Holds `json:"holds"`
+	// Operations are those that are running, paused or halted.
+	Operations []Operation `json:"operations"`
 	// IntakeReading is false while failures may be missing, because intake has an obstacle or has stalled.
 	IntakeReading bool `json:"intakeReading"`
+	// KafkaSilent means that Kafka did not answer in time just now.
+	KafkaSilent bool `json:"kafkaSilent,omitempty"`
 	// IntakeObstacles hold only their cause and advice for an operator who is limited to some services.
 	IntakeObstacles []intake.Obstacle `json:"intakeObstacles"`
 	// IntakeLag and DeadLetters are missing if Kafka does not answer, or if the operator is limited to some services.
@@ -86,8 +94,10 @@ func (o Operator) Overview(ctx context.Context, window string) (v Overview, err 
 	v.Failures, v.ObserveOnly = series(""), o.Sender.ObserveOnly
 	overdue, errOverdue := o.outcomes(ctx, append(scope, p.Is(p.Outcome, es.OutcomeWaiting), p.Until(p.ResentAt, o.overdueBy(o.Now())))...)
 	v.OverdueResends = int64(overdue.Waiting)
+	var errOperations error
+	v.Operations, errOperations = o.unfinishedOperations(ctx)
 	v.Holds, err = o.Holds(ctx)
-	if err := cmp.Or(err, errOverdue); err != nil {
+	if err := cmp.Or(err, errOverdue, errOperations); err != nil {
 		return v, err
 	}
 	live := p.Is(p.State, es.StatesWhere(func(s es.State) bool { return !s.Final() })...)
@@ -115,7 +125,7 @@ func (o Operator) Overview(ctx context.Context, window string) (v Overview, err 
 
 func (o Operator) addIntake(ctx context.Context, v *Overview, limited bool) error {
 	status, err := o.intakeStatus(ctx)
-	v.IntakeReading, v.IntakeObstacles = status.Reading, status.Obstacles
+	v.IntakeReading, v.IntakeObstacles, v.KafkaSilent = status.Reading, status.Obstacles, status.KafkaSilent
 	if limited {
 		for i, obstacle := range v.IntakeObstacles {
 			v.IntakeObstacles[i] = intake.Obstacle{Cause: obstacle.Cause, Advice: obstacle.Advice}
@@ -123,13 +133,7 @@ func (o Operator) addIntake(ctx context.Context, v *Overview, limited bool) erro
 		v.IntakeObstacles = slices.Compact(v.IntakeObstacles)
 		return err
 	}
-	v.IntakeLag, v.StalledPartitions, v.OpenLosses = status.Lag, len(status.Stalls), status.OpenLosses()
-	// Operators need this page most when Kafka is in trouble, so it does not wait long.
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	if waiting, err := o.waitingLetters(ctx); err == nil {
-		v.DeadLetters = new(waiting.count())
-	}
+	v.IntakeLag, v.DeadLetters, v.StalledPartitions, v.OpenLosses = status.Lag, status.deadLetters, len(status.Stalls), status.OpenLosses()
 	return err
 }
 

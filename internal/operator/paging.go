@@ -2,6 +2,7 @@ package operator
 
 import (
 	"cmp"
+	"context"
 	"encoding/base64"
 	"fmt"
 	"strconv"
@@ -76,4 +77,25 @@ func cutPage[T any](rows []T, query p.Query, cursorOf func(T) p.Cursor) (page []
 	}
 	page = rows[:query.Limit-1]
 	return page, encodeCursor(query, cursorOf(page[len(page)-1]))
+}
+
+// fillPage reads rows in the order of their ids until it has a page of those that keep returns.
+func fillPage[Row any](
+	ctx context.Context, query p.Query, find func(context.Context, p.Query) ([]Row, error), idOf func(Row) uuid.UUID,
+	keep func([]Row) ([]Row, error),
+) (page []Row, next string, _ error) {
+	for more := true; more && len(page) < query.Limit; {
+		rows, err := find(ctx, query)
+		more = len(rows) == query.Limit
+		if more {
+			query.After.ID = idOf(rows[len(rows)-1])
+		}
+		kept, errKeep := keep(rows)
+		if err := cmp.Or(err, errKeep); err != nil {
+			return nil, "", err
+		}
+		page = append(page, kept...)
+	}
+	page, next = cutPage(page, query, func(row Row) p.Cursor { return p.Cursor{ID: idOf(row)} })
+	return page, next, nil
 }

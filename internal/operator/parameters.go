@@ -20,9 +20,14 @@ type Parameter struct {
 	// Label and Hint belong to its field in the UI's form. Without a Label it has none.
 	Label, Hint string
 
+	// History means that it asks about errors in any state, so that the UI does not keep to the unresolved ones.
+	History bool
+
 	// parse is required. It gets at least one value, and none that is blank.
 	parse      func(argument) (Criterion, error)
 	repeatable bool
+	// anyCase is the field whose stored spellings its values stand for, if any.
+	anyCase p.Field
 	// hasAll means that it has a value for "any", which an operation accepts.
 	hasAll bool
 	// words describe it in an operation and in the audit trail. Default: its name and, unless they can be personal data, its values.
@@ -35,46 +40,52 @@ func Parameters() []Parameter {
 		Name: "state", parse: byState, repeatable: true, hasAll: true,
 		Description: "States, or their kinds: unresolved, open, retrying, resent, closed, all. A list.",
 	}, {
-		Name: "from", parse: byFailureTime(p.From), Label: "From", Hint: "24h, or 2026-03-01 14:30",
-		Description: "Failed at or after: a time with a zone, or an age such as 24h.",
+		Name: "from", parse: byEarliest, Label: "From", Hint: "24h, or 2026-03-01 14:30",
+		Description: "Failed at or after: an age such as 24h, or a time such as 2026-03-01 14:30 [Europe/Zurich].",
 	}, {
-		Name: "to", parse: byFailureTime(p.Until), Label: "To", Hint: "1h, or 2026-03-01 16:00",
-		Description: "Failed at or before, likewise.",
+		Name: "to", parse: byLatest, Label: "To", Hint: "1h, or 2026-03-01 16:00",
+		Description: "Failed at or before, likewise. A day, a minute or a second counts to its end.",
 	}, {
-		Name: "service", parse: byText(p.Service), repeatable: true, Label: "Service",
+		Name: "service", parse: byText(p.Service), anyCase: p.Service, repeatable: true, Label: "Service",
 		Description: "The failing service. Can be repeated, as can topic, type, code, group, ticket and id.",
 	}, {
-		Name: "topic", parse: byText(p.Topic), repeatable: true, Label: "Topic",
+		Name: "topic", parse: byText(p.Topic), anyCase: p.Topic, repeatable: true, Label: "Topic",
 		Description: "The original's topic.",
 	}, {
-		Name: "type", parse: byText(p.MessageType), repeatable: true, Label: "Message type",
+		Name: "type", parse: byText(p.MessageType), anyCase: p.MessageType, repeatable: true, Label: "Message type",
 		Description: "The message type.",
 	}, {
-		Name: "code", parse: byText(p.Code), repeatable: true, Label: "Code",
+		Name: "code", parse: byText(p.Code), anyCase: p.Code, repeatable: true, Label: "Code",
 		Description: "The error code.",
 	}, {
 		Name: "group", parse: byID(p.GroupID), repeatable: true, Label: "Problem id",
 		Description: "A problem's id.",
 	}, {
-		Name: "ticket", parse: byTicket, repeatable: true, Label: "Ticket", Hint: "A number, or none",
+		Name: "ticket", parse: byTicket, anyCase: p.Ticket, repeatable: true, Label: "Ticket", Hint: "A number, or none",
 		Description: `The group's ticket, or "none".`,
 	}, {
-		Name: "id", parse: byID(p.ID), repeatable: true, words: "selected one by one",
+		Name: "id", parse: byID(p.ID), History: true, repeatable: true, words: "selected one by one",
 		Description: "An error's id.",
 	}, {
 		Name: "stuck", parse: byStuck,
 		Description: "true: its resend or task step has failed so far.",
 	}, {
-		Name: "outcome", parse: byOutcome, Label: "Outcome of the resend", Hint: "consumed, failed-again, overdue…",
+		Name: "outcome", parse: byOutcome, History: true, Label: "Outcome of the resend", Hint: "consumed, failed-again, overdue…",
 		Description: "What became of its resend: waiting, overdue, consumed, failed-again or unknown.",
 	}, {
-		Name: "operation", parse: byID(p.OperationID), repeatable: true,
+		Name: "operation", parse: byID(p.OperationID), History: true, repeatable: true,
 		Description: "The id of the operation that resent it.",
 	}, {
-		Name: "reason", parse: byPartOf(p.ClosingReason), Label: "Closing reason", words: "a search in the closing reason",
+		Name: "failed-in", parse: byOperation(p.FailedIn),
+		Description: "An operation's id: its refused errors, and the later attempts of those that failed again.",
+	}, {
+		Name: "pending-in", parse: byOperation(p.PendingIn),
+		Description: "An operation's id: the errors that it has not reached.",
+	}, {
+		Name: "reason", parse: byPartOf(p.ClosingReason), History: true, Label: "Closing reason", words: "a search in the closing reason",
 		Description: "Part of the closing reason.",
 	}, {
-		Name: "identifier", parse: byIdentifier, words: "a search in the keys and ids",
+		Name: "identifier", parse: byIdentifier, History: true, words: "a search in the keys and ids",
 		Description: "A whole key, message id, trace id or error id. Quick, however many errors there are.",
 	}, {
 		Name: "q", parse: byIdentifierOrText, words: "a search in the keys, ids and texts",
@@ -133,7 +144,21 @@ func (b *Backend) parseFilter(values url.Values, now time.Time) (f parsedFilter,
 			return f, err
 		}
 	}
-	return f, nil
+	return f, f.checkTimes()
+}
+
+// checkTimes refuses a time range that ends before it begins, as 23:00 to 01:00 of one day does.
+func (f parsedFilter) checkTimes() error {
+	bounds := map[p.Comparison]time.Time{}
+	for _, c := range f.Filter {
+		if len(c.where) == 1 && c.where[0].Field == p.FailedAt {
+			bounds[c.where[0].Comparison], _ = c.where[0].Values[0].(time.Time)
+		}
+	}
+	if len(bounds) == 2 && bounds[p.AtLeast].After(bounds[p.AtMost]) {
+		return invalid("The time in from is later than the one in to. Swap them, or give each its date.")
+	}
+	return nil
 }
 
 func (f *parsedFilter) add(param Parameter, a argument) error {

@@ -1,9 +1,11 @@
 package operator
 
 import (
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -38,17 +40,43 @@ func byID(field p.Field) func(argument) (Criterion, error) {
 	}
 }
 
-func byFailureTime(compare func(p.Field, any) p.Condition) func(argument) (Criterion, error) {
+func byOperation(comparison p.Comparison) func(argument) (Criterion, error) {
 	return func(a argument) (Criterion, error) {
-		if age, err := input.Duration(a.value()); err == nil {
-			return Where(compare(p.FailedAt, a.now.Add(-age))), nil
+		id, err := uuid.Parse(a.value())
+		if err != nil {
+			return Criterion{}, invalid("The filter %s takes an operation's id, and %q is none.", a.name, text.Name(a.value()))
 		}
-		if t, known := input.Time(a.value()); known && t.Year() >= 2000 {
-			return Where(compare(p.FailedAt, t)), nil
-		}
-		return Criterion{}, invalid("%s=%q is neither a time with a zone, such as 2026-03-01T14:30:00Z, nor an age, such as 24h.",
-			a.name, text.Name(a.value()))
+		return Where(p.InOperation(comparison, id)), nil
 	}
+}
+
+func byEarliest(a argument) (Criterion, error) {
+	period, err := a.period()
+	return Where(p.From(p.FailedAt, period.First)), err
+}
+
+func byLatest(a argument) (Criterion, error) {
+	period, err := a.period()
+	return Where(p.Until(p.FailedAt, period.Last)), err
+}
+
+// period reads an age, epoch milliseconds or a time.
+func (a argument) period() (input.Period, error) {
+	if age, err := input.Duration(a.value()); err == nil {
+		return input.Period{First: a.now.Add(-age), Last: a.now.Add(-age)}, nil
+	}
+	period, err := input.ParsePeriod(a.value(), a.now)
+	if t, isEpoch := input.Time(a.value()); isEpoch && errors.Is(err, input.ErrNoTime) {
+		period, err = input.Period{First: t, Last: t.Add(time.Millisecond - 1)}, nil
+	}
+	typed, _, _ := strings.Cut(text.Name(a.value()), " [")
+	switch {
+	case errors.Is(err, input.ErrNoTime) || err == nil && period.First.Year() < 2000:
+		return period, invalid("%s=%q is neither a time since 2000, such as 2026-03-01 14:30Z, nor an age, such as 24h.", a.name, typed)
+	case err != nil:
+		return period, invalid("%s=%q cannot be used: %s.", a.name, typed, err.Error())
+	}
+	return period, nil
 }
 
 func byState(a argument) (Criterion, error) {

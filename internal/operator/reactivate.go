@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -34,13 +34,6 @@ func (b *Backend) intakeOf(letter intake.DeadLetter) (ClusterIntake, bool) {
 		}
 	}
 	return ClusterIntake{}, false
-}
-
-// Reactivate puts dead letters back on their error topic, in order. It stops at the first that cannot go.
-func (o Operator) Reactivate(ctx context.Context, s LetterSelection) error {
-	return o.handleLetters(ctx, s, access.Resend, es.ActionReactivateDeadLetter, func(id string, record es.Record) error {
-		return o.reactivate(ctx, id, record, s)
-	})
 }
 
 func (b *Backend) reactivate(ctx context.Context, id string, record es.Record, s LetterSelection) error {
@@ -78,14 +71,16 @@ func (b *Backend) reactivate(ctx context.Context, id string, record es.Record, s
 		report.Topic = all[0]
 	}
 	add := func(key, value string) {
-		value = strings.TrimSpace(value)
 		if value != "" {
 			report.Headers = append(slices.Clip(report.Headers), es.Header{Key: key, Value: []byte(value)})
 		}
 	}
 	event, err := origin.Decoder.Read(ctx, report)
 	noReport := err != nil && !errors.Is(err, failure.ErrUnavailable) || event.Format == failure.FormatStated
-	if noReport && strings.TrimSpace(s.Topic) != "" {
+	if noReport && s.Topic != "" {
+		if err := b.checkResendTopic(ctx, cluster, s.Topic); err != nil {
+			return err
+		}
 		add("ehs-topic", s.Topic)
 		add("ehs-service", s.Service)
 		event, err = origin.Decoder.Read(ctx, report)
@@ -101,11 +96,28 @@ func (b *Backend) reactivate(ctx context.Context, id string, record es.Record, s
 	if event.ID == "" { // so that it is stored once, however often it is reactivated
 		add(intake.HeaderReportID, identity.Report("", "", record).String())
 	}
+	add(intake.HeaderLetterID, id)
 	err = cluster.Send(ctx, report.Topic, []es.Record{report})[0].Err
 	if broker.TooLarge(err) {
 		return conflict("Dead letter %s is too large for %s.", id, report.Topic)
 	}
 	if err != nil {
+		return brokerRefusal(err)
+	}
+	return nil
+}
+
+// checkResendTopic refuses a topic that the new error could never be resent to.
+func (b *Backend) checkResendTopic(ctx context.Context, cluster broker.Cluster, topic string) error {
+	if err := b.Sender.Topics.Check(topic); err != nil {
+		return invalid("Its message could never be resent: %v.", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	switch err := cluster.CheckTopic(ctx, topic); {
+	case broker.Refused(err) || broker.Forbidden(err):
+		return invalid("The topic %q does not exist, or this service may not use it. Check its spelling.", topic)
+	case err != nil:
 		return brokerRefusal(err)
 	}
 	return nil

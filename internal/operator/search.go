@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"net/url"
@@ -54,10 +55,11 @@ func (o Operator) parseSearch(values url.Values, now time.Time, permissions ...a
 
 // Errors returns a page of the matching errors. A minus before sort reverses it; the default is -failedAt.
 func (o Operator) Errors(ctx context.Context, values url.Values, sort string, paging Paging) (page ErrorPage, err error) {
+	values, errSpelling := o.respell(ctx, values, access.View)
 	f, s, errFilter := o.parseSearch(values, o.Now(), access.View)
 	order, descending, errSort := parseSort(sort)
 	query, errPaging := paging.query(nil, order, descending)
-	err = cmp.Or(errFilter, errSort, errPaging)
+	err = cmp.Or(errSpelling, errFilter, errSort, errPaging)
 	if err == nil && len(s.payloads) > 0 {
 		err = o.audit(ctx, es.ActionSearchPayloads, es.Error{}, f.describe())
 	}
@@ -67,8 +69,9 @@ func (o Operator) Errors(ctx context.Context, values url.Values, sort string, pa
 	var errs []es.Error
 	sc := o.scanner()
 	sc.lenient = true
+	query.Headers, query.Content = true, o.seesMasks() // a Redactor may need the whole message to mask the key
 	last, err := sc.scan(ctx, s, query, o.SearchTime, func(_, e es.Error) bool {
-		e.Event.Key, e.Event.Value, e.Event.Headers, e.Failure.StackTrace = nil, nil, nil, ""
+		e.Event.Key, e.Event.Value, e.Event.Headers, e.Edited, e.Failure.StackTrace = excerpt(e.Event.Key), nil, nil, nil, ""
 		errs = append(errs, e)
 		return len(errs) < query.Limit
 	})
@@ -78,6 +81,9 @@ func (o Operator) Errors(ctx context.Context, values url.Values, sort string, pa
 	errs, page.Next = cutPage(errs, query, func(e es.Error) p.Cursor { return cursorOf(e, order) })
 	page.CutShort = page.Next == "" && last != (p.Cursor{})
 	page.Errors, page.Total, page.TotalIsFloor = mapped(errs, summarize), len(errs), page.CutShort
+	for i, e := range errs {
+		page.Errors[i].Key = e.Event.Key
+	}
 	page.Unsearched, page.Costly = sc.unsearched, len(s.checks)+len(s.payloads) > 0
 	if page.CutShort {
 		page.Next = encodeCursor(query, last)
@@ -86,6 +92,15 @@ func (o Operator) Errors(ctx context.Context, values url.Values, sort string, pa
 		page.Total = max(page.Total, len(errs))
 	}
 	return page, err
+}
+
+// excerpt returns the start of a key or a value, for a list. Text ends in an ellipsis if there is more.
+func excerpt(b Bytes) Bytes {
+	const limit = 200
+	if len(b) > limit && b.IsText() {
+		return Bytes(text.Cut(string(b), limit))
+	}
+	return bytes.Clone(b[:min(len(b), limit)])
 }
 
 // countUpToLimit counts up to MaxCount matches, and reports whether there may be more.

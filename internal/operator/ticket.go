@@ -154,7 +154,7 @@ func (o Operator) recordTicket(ctx context.Context, g es.Group, number string) (
 	entry := o.auditEntry(es.ActionCreateTicket, es.Error{}, number)
 	entry.GroupID, entry.Service = g.ID, g.Service
 	for {
-		g.Ticket = cmp.Or(g.Ticket, number)
+		g.Ticket, g.EditedVersion = cmp.Or(g.Ticket, number), g.Version+1
 		updated, err := o.Store.Update(ctx, p.Batch{Groups: []es.Group{g}, Audit: []es.AuditEntry{entry}})
 		if err != nil || len(updated) > 0 {
 			return g.Ticket, err

@@ -3,6 +3,7 @@ package resending
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -49,7 +50,7 @@ type Pause struct {
 
 // Covers reports whether the pause reaches a group of a service.
 func (pause Pause) Covers(group uuid.UUID, service string) bool {
-	return (pause.GroupID == uuid.Nil || pause.GroupID == group) && (pause.Service == "" || pause.Service == service)
+	return (pause.GroupID == uuid.Nil || pause.GroupID == group) && (pause.Service == "" || strings.EqualFold(pause.Service, service))
 }
 
 // LoadHolds returns the stored holds and pauses.

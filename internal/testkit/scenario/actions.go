@@ -235,8 +235,11 @@ func deadLettersAreReactivatedOrDismissed(w *world) {
 	}
 
 	a.expect(http.StatusBadRequest, "POST /dead-letters/reactivate", `{"ids": ["0-1"]}`)
-	for range 2 {
-		a.expect(http.StatusNoContent, "POST /dead-letters/reactivate", `{"ids": ["0-1"], "topic": "orders", "service": "mail"}`)
+	orders := w.topic("orders", 1)
+	w.contains("a missing topic", a.expect(http.StatusBadRequest, "POST /dead-letters/reactivate",
+		fmt.Sprintf(`{"ids": ["0-1"], "topic": "%s-ordres"}`, w.system)), "Check its spelling")
+	for _, want := range []int{http.StatusNoContent, http.StatusConflict} {
+		a.expect(want, "POST /dead-letters/reactivate", fmt.Sprintf(`{"ids": ["0-1"], "topic": %q, "service": "mail"}`, orders))
 		w.equal("one is reactivated", waiting(), []string{"0-0", "0-2"})
 	}
 	a.expect(http.StatusNoContent, "POST /dead-letters/dismiss", `{"ids": ["0-2"]}`)
@@ -245,5 +248,6 @@ func deadLettersAreReactivatedOrDismissed(w *world) {
 	w.equal("dead letters and errors", []any{waiting(), w.count(), w.ends(w.deadLetterTopic)}, []any{[]string(nil), 2, []int64{3}})
 	e := w.awaitState(1, es.Permanent)[0]
 	w.equal("stored", []any{content(e.Event.Record), e.Event.Topic, e.Failure.Service},
-		[]any{es.Record{Partition: -1, Key: []byte("k"), Value: []byte("\xff" + secret)}, "orders", "mail"})
+		[]any{es.Record{Partition: -1, Key: []byte("k"), Value: []byte("\xff" + secret)}, orders, "mail"})
+	w.equal("the links", []any{e.DeadLetter, ask[operator.DeadLetterDetail](a, "GET /dead-letters/0-1", "").ErrorID}, []any{"0-1", e.ID})
 }

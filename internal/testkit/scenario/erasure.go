@@ -175,7 +175,7 @@ func erasedDeadLetterIsHidden(w *world) {
 	w.produce(w.errorTopic, es.Record{Key: []byte("k"), Value: []byte(secret), Headers: headers("customer=" + secret)},
 		es.Record{Value: []byte("other")})
 	w.awaitIntake()
-	const reactivate = `{"ids": ["0-0"], "topic": "orders"}`
+	reactivate := fmt.Sprintf(`{"ids": ["0-0"], "topic": %q, "again": true}`, w.topic("orders", 1))
 	a.expect(http.StatusNoContent, "POST /dead-letters/reactivate", reactivate)
 	a.act(w.awaitState(1, es.Permanent)[0], "erase", http.StatusNoContent)
 	for _, path := range []string{"/api/v1/dead-letters/0-0", "/dead-letters/0-0"} {

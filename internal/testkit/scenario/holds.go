@@ -128,9 +128,7 @@ func pausesStopAutomaticResends(w *world) {
 	w.produce(w.errorTopic, report(orders, "group", "ehs-code=A"), report(orders, "free", "ehs-code=B"),
 		report(orders, "service", "ehs-service=mail"))
 	errs := w.awaitState(3, es.TemporaryRetryPending)
-	for body, want := range map[string]string{
-		`{}`: "reason", `{"reason": "r", "for": "31d"}`: "up to 30d", `{"reason": "r", "service": "male"}`: "spelling",
-	} {
+	for body, want := range map[string]string{`{}`: "reason", `{"reason": "r", "for": "31d"}`: "up to 30d"} {
 		w.contains(body, first.expect(http.StatusBadRequest, "POST /pauses", body), want)
 	}
 	ask[operator.Pause](first, "POST /pauses", fmt.Sprintf(`{"groupId": %q, "reason": "deploying", "for": "3 hours"}`, errs[0].GroupID))

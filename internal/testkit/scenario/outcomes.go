@@ -183,15 +183,14 @@ func replayHaltsAndResumes(w *world) {
 
 	// Resumed while the consumer still fails, it halts again after as few resends.
 	first.command(op, "resume", "")
-	op = second.awaitOperation(op, func(next operator.Operation) bool { return next.Done > op.Done })
 	op = second.awaitHalt(op)
+	w.equal("resends, of the same messages", []int{w.count(p.Is(p.OperationID, op.ID)), op.Messages.Unresolved},
+		[]int{2 * op.Done, op.Done})
 	billing.broken.Store(false)
 	second.command(op, "resume", "")
 	end := first.awaitOperation(op, func(op operator.Operation) bool { return op.State != es.OperationRunning && op.Outcomes.Waiting == 0 })
-	w.equal("the end", []any{end.State, end.Outcomes},
-		[]any{es.OperationFinished, operator.Outcomes{Consumed: w.many, FailedAgain: op.Done}})
+	w.equal("the end", []any{end.State, end.Total, end.Outcomes}, []any{es.OperationFinished, w.many, operator.Outcomes{Consumed: w.many}})
 	w.equal("unresolved errors", w.count(p.Is(p.State, es.StatesWhere(es.State.Unresolved)...)), 0)
-	w.Logf("halted twice, after %d resends in all; then %d were consumed", op.Done, end.Outcomes.Consumed)
 }
 
 func replayHaltsForAConsumerThatCommitsFirst(w *world) {

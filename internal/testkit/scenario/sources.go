@@ -34,9 +34,10 @@ func reactivationGuessesNoOrigin(w *world) {
 	reactivate(http.StatusConflict, 2, "")   // or whom its resend is for
 	for offset, topic := range []string{refunds, "", ""} {
 		reactivate(http.StatusNoContent, 3+offset, topic)
-		reactivate(http.StatusNoContent, 3+offset, topic)
 		w.awaitIntake() // they can land on different partitions, which have no order
 	}
+	w.produce(w.errorTopic, w.read(w.errorTopic)...) // as after a crash between sending a letter and taking it off the list
+	w.awaitIntake()
 	var got []any
 	for _, e := range w.errors() {
 		got = append(got, e.Event.Topic, e.Failure.Service, len(e.Event.Headers))

@@ -7,11 +7,6 @@ import (
 	"github.com/ehs/ehs/internal/web"
 )
 
-func (v *visit) preflight() error {
-	preflight, err := v.Operator.Preflight(v.ctx(), web.ID(v.c))
-	return v.show("preflight", "What a resend would do", data{"Preflight": preflight, "ID": web.ID(v.c)}, err)
-}
-
 func (v *visit) holds() error {
 	holds, errHolds := v.Operator.Holds(v.ctx())
 	facets, errFacets := v.Operator.Facets(v.ctx())
@@ -20,7 +15,7 @@ func (v *visit) holds() error {
 
 func (v *visit) pause() error {
 	request, back := operator.PauseRequest{Reason: v.form.Get("reason"), For: v.form.Get("for")}, "/holds"
-	if service := v.form.Get("service"); service != "" { // the choice "All services" has no value
+	if service := v.form.Get("service"); service != "" { // an empty field stands for all services
 		request.Service = &service
 	}
 	if v.form.Has("group") {
@@ -30,22 +25,12 @@ func (v *visit) pause() error {
 		}
 		request.GroupID, back = &id, "/groups/"+id.String()
 	}
-	if _, err := v.Operator.Pause(v.ctx(), request); err != nil {
-		return err
-	}
-	return v.redirect(back)
+	_, err := v.Operator.Pause(v.ctx(), request)
+	return v.goTo(back, err)
 }
 
-func (v *visit) endPause() error {
-	if err := v.Operator.EndPause(v.ctx(), web.ID(v.c)); err != nil {
-		return err
-	}
-	return v.redirect("/holds")
-}
+func (v *visit) endPause() error { return v.goTo("/holds", v.Operator.EndPause(v.ctx(), web.ID(v.c))) }
 
 func (v *visit) endHold() error {
-	if err := v.Operator.EndHold(v.ctx(), web.ID(v.c)); err != nil {
-		return err
-	}
-	return v.redirect("/groups/" + web.ID(v.c).String())
+	return v.goTo("/groups/"+web.ID(v.c).String(), v.Operator.EndHold(v.ctx(), web.ID(v.c)))
 }

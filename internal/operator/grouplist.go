@@ -1,0 +1,107 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/text"
+	p "github.com/ehs/ehs/persistence"
+)
+
+// GroupQuery chooses and orders problems, with the texts that a request gave.
+type GroupQuery struct {
+	// State keeps to problems that have errors in these states. Default: unresolved.
+	State, Service, Mark string
+	// Sort is one of groupOrders; a minus before it reverses. Default: -priority.
+	Sort string
+	// Window is the time that failures are charted for.
+	Window string
+}
+
+// GroupPage lists problems.
+type GroupPage struct {
+	Groups []Group `json:"groups"`
+	Total  int     `json:"total"`
+	Next   string  `json:"next,omitempty"`
+}
+
+var groupOrders = map[string]func(a, b Group) int{
+	"priority":   comparePriority,
+	"unresolved": func(a, b Group) int { return cmp.Compare(a.Unresolved(), b.Unresolved()) },
+	"service":    func(a, b Group) int { return strings.Compare(strings.ToLower(a.Service), strings.ToLower(b.Service)) },
+	"firstseen":  func(a, b Group) int { return a.FirstSeen.Compare(b.FirstSeen) },
+	"lastseen":   func(a, b Group) int { return a.LastSeen.Compare(b.LastSeen) },
+}
+
+func (q GroupQuery) order() (func(a, b Group) int, error) {
+	name, descending := strings.CutPrefix(strings.ToLower(cmp.Or(Trim(q.Sort), "-priority")), "-")
+	compare, known := groupOrders[name]
+	if !known {
+		return nil, invalid("Problems cannot be sorted by %q. Use priority, unresolved, service, firstSeen or lastSeen.", text.Name(q.Sort))
+	}
+	return func(a, b Group) int {
+		order := compare(a, b)
+		if descending {
+			order = -order
+		}
+		return cmp.Or(order, comparePriority(b, a), slices.Compare(a.ID[:], b.ID[:]))
+	}, nil
+}
+
+// Groups returns a page of the problems.
+func (o Operator) Groups(ctx context.Context, q GroupQuery, paging Paging) (page GroupPage, err error) {
+	order, errOrder := q.order()
+	limit, errLimit := paging.limit()
+	skip, errSkip := input.Count(cmp.Or(paging.Cursor, "0"))
+	if errSkip != nil {
+		errSkip = errCursor
+	}
+	if err := cmp.Or(o.Require(access.ViewGroups), errOrder, errLimit, errSkip); err != nil {
+		return page, err
+	}
+	groups, err := o.matchingGroups(ctx, q)
+	if err != nil {
+		return page, err
+	}
+	slices.SortFunc(groups, order)
+	page.Total, page.Groups = len(groups), groups[min(skip, len(groups)):]
+	if len(page.Groups) > limit {
+		page.Groups, page.Next = page.Groups[:limit], strconv.Itoa(skip+limit)
+	}
+	return page, o.showGroups(ctx, page.Groups, q.Window)
+}
+
+func (o Operator) matchingGroups(ctx context.Context, q GroupQuery) ([]Group, error) {
+	mark := strings.ToLower(Trim(q.Mark))
+	if !slices.Contains([]string{"", markRegressed, markNew, markGrowing}, mark) {
+		return nil, invalid("%q is no mark. Use new, regressed or growing.", text.Name(q.Mark))
+	}
+	values, errSpelling := o.respell(ctx, url.Values{"state": {cmp.Or(q.State, "unresolved")}, "service": {q.Service}}, access.ViewGroups)
+	_, s, err := o.parseSearch(values, o.Now(), access.ViewGroups)
+	if err := cmp.Or(errSpelling, err); err != nil {
+		return nil, err
+	}
+	tallies, err := o.Store.Count(ctx, p.CountQuery{Filter: s.conditions, By: []p.Field{p.GroupID}})
+	if err != nil {
+		return nil, err
+	}
+	ids := mapped(tallies, func(t p.Tally) uuid.UUID { id, _ := uuid.Parse(t.Values[0]); return id })
+	groups := []Group{}
+	for chunk := range slices.Chunk(ids, 1000) {
+		stored, errFind := o.Store.FindGroups(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, chunk...)}})
+		counted, err := o.countGroups(ctx, stored)
+		if err := cmp.Or(errFind, err); err != nil {
+			return nil, err
+		}
+		groups = append(groups, counted...)
+	}
+	return slices.DeleteFunc(groups, func(g Group) bool { return mark != "" && g.Mark != mark }), nil
+}

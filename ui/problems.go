@@ -1,0 +1,66 @@
+package ui
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/operator"
+	"github.com/ehs/ehs/internal/web"
+)
+
+func (v *visit) overview() error {
+	o, d := v.Operator, data{}
+	var errOverview, errGroups, errFacets error
+	if o.Has(access.ViewGroups) {
+		paging := v.paging()
+		paging.Limit = cmp.Or(paging.Limit, "10") // a short list keeps the chart and the health checks in view
+		d["Page"], errGroups = o.Groups(v.ctx(), web.GroupQuery(v.Query), paging)
+	}
+	if o.Has(access.View) || len(d) == 0 {
+		d["Overview"], errOverview = o.Overview(v.ctx(), v.Query.Get("window"))
+		d["Facets"], errFacets = o.Facets(v.ctx())
+	}
+	return v.show("overview", "Overview", d, errOverview, errGroups, errFacets)
+}
+
+func (v *visit) group() error {
+	group, err := v.Operator.Group(v.ctx(), web.ID(v.c), v.Query.Get("window"))
+	d := data{"Group": group}
+	if err == nil && v.Operator.May(access.View, group.Service) {
+		var holds operator.Holds
+		holds, err = v.Operator.Holds(v.ctx())
+		if err == nil {
+			d["Holds"] = holds.Of(group.ID, group.Service)
+			_, err = v.list(d, url.Values{"group": {group.ID.String()}})
+		}
+	}
+	return v.show("group", cmp.Or(group.Title, group.Code, "Problem"), d, err)
+}
+
+// editGroup saves only the fields that were changed, so that it cannot undo a colleague's change to the other.
+func (v *visit) editGroup() error {
+	ifChanged := func(name string) *string {
+		if !v.form.Has(name) || v.form.Has("was-"+name) && unixLines(v.form.Get(name)) == unixLines(v.form.Get("was-"+name)) {
+			return nil
+		}
+		return new(v.form.Get(name))
+	}
+	id, edit := web.ID(v.c), operator.GroupEdit{Ticket: ifChanged("ticket"), Notes: ifChanged("notes")}
+	if version, err := strconv.ParseInt(v.form.Get("version"), 10, 64); err == nil {
+		edit.Version = &version
+	}
+	err := v.Operator.EditGroup(v.ctx(), id, edit)
+	if operator.Is(err, operator.Conflict) {
+		if saved, errLoad := v.Operator.EditedGroup(v.ctx(), id); errLoad == nil {
+			return v.notice(http.StatusConflict, err.Error(), data{"Saved": saved})
+		}
+	}
+	return v.goTo("/groups/"+id.String(), err)
+}
+
+func (v *visit) createTicket() error {
+	return v.goTo("/groups/"+web.ID(v.c).String(), v.Operator.CreateTicket(v.ctx(), web.ID(v.c)))
+}
