@@ -124,7 +124,7 @@ func TestSignInSearchEditEraseAndBulkActionsInTheBrowser(t *testing.T) {
 	b.press("r")
 	b.see("Resend 56 errors?")
 	b.click("#confirm")
-	b.see("Sent 56")
+	b.see("Sent, outcome unknown 56")
 	s.awaitState(57, errorstate.PermanentRetried)
 
 	b.open(public + "/?state=all")
