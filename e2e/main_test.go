@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"sync"
 	"testing"
 	"time"
@@ -22,9 +23,11 @@ var (
 	binary string
 )
 
-var large = flag.Bool("large", false, "run the scenarios at their large sizes")
+var large = flag.Bool("large", false, "run the tests at their large sizes")
 
 func TestMain(m *testing.M) {
+	flag.Parse()
+	debug.SetGCPercent(400) // not GOGC, which would reach the programs whose memory is measured
 	if err := runWithServers(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
@@ -45,7 +48,10 @@ func runWithServers(m *testing.M) error {
 	var starts sync.WaitGroup
 	starts.Go(func() { kafka, errKafka = servers.StartKafka("jvm/libs", dirs[0]) })
 	// Tests kill the server but not the machine, so what it has written survives without fsync.
-	starts.Go(func() { pg, errPostgres = servers.StartPostgres(dirs[1], "fsync=off") })
+	// Autovacuum would visit the database of every finished test each minute.
+	starts.Go(func() {
+		pg, errPostgres = servers.StartPostgres(dirs[1], "fsync=off", "full_page_writes=off", fmt.Sprint("autovacuum=", *large))
+	})
 	binary = filepath.Join(dirs[0], "ehs")
 	errBuild = servers.Build(context.Background(), "..", binary, "./cmd/ehs")
 	starts.Wait()

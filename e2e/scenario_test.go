@@ -25,8 +25,9 @@ func scenarioDatabase(t *testing.T) scenario.Database {
 	ok(t, err)
 	t.Cleanup(func() { _ = db.Close() })
 	return scenario.Database{
-		SQL:  db,
-		Open: func() (persistence.Store, error) { return postgres.Open(persistence.Config{URL: url}) },
+		SQL: db,
+		// A connection's start and first statements cost the server more than most scenarios' work.
+		Open: func() (persistence.Store, error) { return postgres.Open(persistence.Config{URL: url, PoolSize: 3}) },
 		Stop: func() func() {
 			pg.Crash()
 			return func() { ok(t, pg.Start()) }

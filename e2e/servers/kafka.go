@@ -117,5 +117,8 @@ func (k *Kafka) Stop() { k.process.Stop(syscall.SIGKILL) }
 
 // Java returns the command for a JVM that is tuned to start quickly.
 func Java(classPath string, args ...string) *exec.Cmd {
-	return exec.Command("java", append([]string{"-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", classPath}, args...)...)
+	return exec.Command("java", append([]string{
+		"-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1",
+		"-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote", "-cp", classPath,
+	}, args...)...)
 }

@@ -126,7 +126,7 @@ func reserve(port int) error {
 // It leaves out the debug information, which takes much of the linker's time.
 func Build(ctx context.Context, dir, program string, args ...string) error {
 	build := exec.CommandContext(ctx, "go", append([]string{"build", "-ldflags=-s", "-o", program}, args...)...)
-	build.Dir = dir
+	build.Dir, build.Env = dir, append(os.Environ(), "GOGC=400")
 	return run(build)
 }
 

@@ -19,7 +19,8 @@ const outageSteps = 10
 func (w *world) outage(n int, options ...ehs.Option) (a api, billing *switchable, resends func() int) {
 	orders := w.topic("orders", 3)
 	a, _ = w.serve(append([]ehs.Option{
-		ehs.WithSettleTime(0), ehs.WithHoldLimit(1e4 * time.Hour), ehs.WithFingerprint(func(es.Error) string { return "one" }),
+		quickOutcomes, ehs.WithSettleTime(0), ehs.WithHoldLimit(1e4 * time.Hour),
+		ehs.WithFingerprint(func(es.Error) string { return "one" }),
 		ehs.WithResendingStrategy(resend.Backoff{Policy: resend.Policy{Delay: time.Hour, MaxDelay: 1e4 * time.Hour, Jitter: resend.None}}),
 	}, options...)...)
 	billing = broken(consumer.Temporary)

@@ -195,7 +195,8 @@ func openErrorsNeverExpire(w *world) {
 			})
 		}
 	}
-	add(50_000, es.Permanent, time.Time{})
+	open := w.size(2500, 50_000)
+	add(open, es.Permanent, time.Time{})
 	add(1, es.SendToManualTask, time.Time{})
 	add(1, es.TemporaryRetryPending, time.Time{})
 	add(1, es.DeleteOnManualTask, w.now())
@@ -210,7 +211,7 @@ func openErrorsNeverExpire(w *world) {
 		Resend: "1s", Outcomes: "1s", Tasks: "1s", Operations: "1s", Housekeeping: "1h", Gauges: "15s",
 	}))
 	w.awaitLog("deleted expired errors")
-	w.equal("errors", w.count(), 50_004)
+	w.equal("errors", w.count(), open+4)
 }
 
 func housekeepingLeavesNoOrphans(w *world) {

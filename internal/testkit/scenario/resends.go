@@ -30,12 +30,13 @@ func escalatesAfterExactlyTheRetries(w *world) {
 	w.equal("attempts once an operator's resend has had its own retries", w.awaitState(1, es.Permanent)[0].Attempt, 10)
 }
 
-func threeHundredRetriesDoNotGrowTheRecord(w *world) {
+func manyRetriesDoNotGrowTheRecord(w *world) {
 	orders, original := w.topic("orders", 1), es.Record{
 		Key: []byte("k"), Value: []byte("v"), Headers: []es.Header{{Key: "a", Value: []byte("1")}},
 	}
-	backoff := resend.Backoff{Policy: resend.Policy{MaxRetries: 300}}
-	w.start(ehs.WithResendingStrategy(resend.StrategyFunc(func(ctx context.Context, e es.Error) resend.Decision {
+	n := w.size(40, 300)
+	backoff := resend.Backoff{Policy: resend.Policy{MaxRetries: n}}
+	w.start(quickResends, ehs.WithResendingStrategy(resend.StrategyFunc(func(ctx context.Context, e es.Error) resend.Decision {
 		decision := backoff.Decide(ctx, e)
 		if decision.Resend && (decision.Delay <= 0 || decision.Delay > 24*time.Hour) {
 			w.Errorf("attempt %d waits %s", e.Attempt, decision.Delay)
@@ -45,9 +46,9 @@ func threeHundredRetriesDoNotGrowTheRecord(w *world) {
 	w.service("billing", orders, failing(1000).handle)
 	w.produce(orders, original)
 	last := w.awaitState(1, es.Permanent)[0]
-	w.equal("the last error", []any{last.Attempt, content(last.Event.Record)}, []any{301, original})
+	w.equal("the last error", []any{last.Attempt, content(last.Event.Record)}, []any{n + 1, original})
 	onTopic := w.read(orders)
-	w.equal("records", len(onTopic), 301)
+	w.equal("records", len(onTopic), n+1)
 	for _, r := range onTopic[1:] {
 		w.equal("headers and size", [2]int{len(r.Headers), r.Size()}, [2]int{5, onTopic[1].Size()})
 	}

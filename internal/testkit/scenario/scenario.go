@@ -18,7 +18,7 @@ type Environment struct {
 	Brokers []string
 	// Many is the number of errors in the scenarios of a replay, an outage and a shared task.
 	Many int
-	// Large interrupts the task job at every point instead of every fifth, and gives the shared task ten times Many errors.
+	// Large chooses the sizes that take too long for CI, and interrupts the task job at every point instead of every fifth.
 	Large bool
 	// Database returns an empty database.
 	Database func(t *testing.T) Database
@@ -55,7 +55,7 @@ func Run(t *testing.T, env Environment) {
 			resendIsByteExact, resendKeepsItsPartition, resendToAMissingPartitionGoesByItsKey, invalidTextIsStoredWithItsBatch,
 			recordsNearTheSizeLimitAreKeptWhole, sameKeyThriceIsThreeErrors, servicesThatFailOneRecordRetrySeparately,
 
-			escalatesAfterExactlyTheRetries, threeHundredRetriesDoNotGrowTheRecord, attemptsAreLinkedWithoutAResendID,
+			escalatesAfterExactlyTheRetries, manyRetriesDoNotGrowTheRecord, attemptsAreLinkedWithoutAResendID,
 			sameBytesAtANewOffsetAreANewMessage,
 			sameIDAtANewOffsetIsANewMessage, reserialisedResendIsLinked, failureOnAnotherServicesResendIsTheNextAttempt,
 			resendsForTwoFailingGroupsEnd,

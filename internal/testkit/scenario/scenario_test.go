@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"flag"
 	"path/filepath"
 	"sync/atomic"
 	"testing"
@@ -17,6 +18,8 @@ import (
 	"github.com/ehs/ehs/persistence/sqlite"
 )
 
+var large = flag.Bool("large", false, "run the scenarios at their large sizes")
+
 func TestMain(m *testing.M) {
 	// sarama's first connection starts this one ticker for the whole process, and nothing can stop it.
 	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction("github.com/rcrowley/go-metrics.(*meterArbiter).tick"))
@@ -28,7 +31,7 @@ func TestInProcess(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(broker.Close)
-	scenario.Run(t, scenario.Environment{Many: 250, Brokers: broker.ListenAddrs(), Database: func(t *testing.T) scenario.Database {
+	env := scenario.Environment{Many: 250, Large: *large, Brokers: broker.ListenAddrs(), Database: func(t *testing.T) scenario.Database {
 		path, down := filepath.Join(t.TempDir(), "ehs.db"), &atomic.Bool{}
 		db, err := sql.Open("sqlite3", path)
 		if err != nil {
@@ -46,7 +49,8 @@ func TestInProcess(t *testing.T) {
 				return func() { down.Store(false) }
 			},
 		}
-	}})
+	}}
+	scenario.Run(t, env)
 }
 
 // stoppable simulates an outage, since SQLite has no server to stop.

@@ -105,7 +105,7 @@ func (w *world) await(what string, done func() bool) {
 	ctx, cancel := context.WithTimeout(w.Context(), awaitTimeout)
 	defer cancel()
 	for !done() {
-		if !jobs.Sleep(ctx, 25*time.Millisecond) {
+		if !jobs.Sleep(ctx, 50*time.Millisecond) {
 			w.Fatalf("gave up waiting for %s", what)
 		}
 	}
@@ -114,6 +114,14 @@ func (w *world) await(what string, done func() bool) {
 func (w *world) awaitLog(snippet string) {
 	w.Helper()
 	w.await("the log to say "+snippet, func() bool { return w.logs.FilterMessageSnippet(snippet).Len() > 0 })
+}
+
+// size chooses by the Environment's Large.
+func (w *world) size(small, large int) int {
+	if w.large {
+		return large
+	}
+	return small
 }
 
 func (w *world) now() time.Time { return time.Now().Add(time.Duration(w.ahead.Load())) }
@@ -152,6 +160,12 @@ func retries(n int, delay time.Duration) ehs.Option {
 	return ehs.WithResendingStrategy(resend.Backoff{Policy: resend.Policy{Delay: delay, MaxDelay: delay, MaxRetries: n}})
 }
 
+// Options for a scenario that waits for many rounds of a job.
+var (
+	quickResends  = ehs.WithSchedules(ehs.Schedules{Resend: "50ms"})
+	quickOutcomes = ehs.WithSchedules(ehs.Schedules{Outcomes: "125ms"})
+)
+
 // start creates the service's topics, and starts two instances.
 func (w *world) start(options ...ehs.Option) {
 	w.create(w.errorTopic, 2)
@@ -169,8 +183,9 @@ func (w *world) stoppableInstance(options ...ehs.Option) (handler http.Handler, 
 	service, err := ehs.New(append([]ehs.Option{
 		ehs.WithSystem(w.system), ehs.WithKafka(w.kafka()), ehs.WithStore(w.open()), ehs.WithClock(w.now), ehs.WithLogger(w.log),
 		ehs.WithoutAuthentication(), ehs.WithoutHTTPServer(), retries(3, time.Hour), ehs.WithBacklogUntil(time.Unix(1, 0)),
+		// Idle jobs take most of a scenario's CPU. One that waits for many rounds of a job shortens that job's interval.
 		ehs.WithSchedules(ehs.Schedules{
-			Resend: "50ms", Outcomes: "200ms", Tasks: "200ms", Operations: "200ms", Housekeeping: "1s", Gauges: "500ms",
+			Resend: "125ms", Outcomes: "500ms", Tasks: "500ms", Operations: "500ms", Housekeeping: "2s", Gauges: "1s",
 		}),
 	}, options...)...)
 	w.ok(err)
