@@ -10,8 +10,11 @@ help: ## List the targets
 demo: ## Run the demo
 	go run ./examples/demo
 
-test: ## Run the tests that need no server, with the race detector
-	go test -race -parallel 4 -timeout 15m ./...
+# The scenarios come first, since they take longest and mostly wait. With these options the race detector
+# does not sleep at each exit, and clears its memory in place, which is cheaper than new pages.
+test: ## Run the tests that need no server, with the race detector; ARGS takes flags of go test
+	GOGC=400 GORACE='atexit_sleep_ms=0 clear_shadow_mmap_threshold=1073741824' \
+		go test -race -p 3 -parallel 4 -timeout 20m $(ARGS) ./internal/testkit/scenario ./...
 
 # A count, because Go 1.26 can report the end of a duration as a failure.
 fuzz: ## Fuzz each parser with FUZZTIME inputs (20000x)
@@ -27,18 +30,19 @@ lint: $(LINT) $(NODE) e2e/jvm/classes ## Run the linters and type checkers
 	shellcheck .ci/run
 
 e2e: e2e/jvm/classes $(NODE) ## Run the tests on real Apache Kafka, PostgreSQL, JVM frameworks and Chromium
-	cd e2e && go test -count=1 -parallel 4 -timeout 30m $$(go list ./... | grep -v /chaos)
+	cd e2e && go test -count=1 -parallel 6 -timeout 30m $(ARGS) $$(go list ./... | grep -v /chaos)
 
 chaos: e2e/jvm/libs ## Run the fault suite; ARGS takes -seed, -failures, -faults and -gap
 	cd e2e/chaos && go run . $(ARGS)
 
 chaos-short: e2e/jvm/libs ## Run its short form, and show that its checker can fail
-	cd e2e && go test -count=1 -timeout 10m ./chaos/...
+	cd e2e && go test -count=1 -timeout 10m $(ARGS) ./chaos/...
 
 bench: e2e/jvm/libs ## Run the benchmark; ARGS takes -only, -runs and -size, and -h lists the rest
 	cd e2e/bench && go run . $(ARGS)
 
 release-check: e2e/jvm/classes $(NODE) ## Run what is too long for CI: the scenarios at their large sizes, fuzzing and the whole fault suite
+	go test -count=1 -parallel 4 -timeout 30m -run TestInProcess ./internal/testkit/scenario -large
 	cd e2e && go test -count=1 -parallel 4 -timeout 30m -run TestScenarios . -large
 	$(MAKE) fuzz chaos
 
