@@ -137,7 +137,7 @@ func (w *world) open() persistence.Store {
 
 func (w *world) kafka() ehs.Kafka {
 	return ehs.Kafka{Brokers: w.brokers, Configure: func(c *sarama.Config) {
-		c.Consumer.MaxWaitTime, c.Consumer.Offsets.AutoCommit.Interval = 50*time.Millisecond, 50*time.Millisecond
+		c.Consumer.MaxWaitTime, c.Consumer.Offsets.AutoCommit.Interval = 100*time.Millisecond, 50*time.Millisecond
 		c.Consumer.Group.Heartbeat.Interval = 200 * time.Millisecond
 	}}
 }
