@@ -14,7 +14,7 @@ demo: ## Run the demo
 # does not sleep at each exit, and clears its memory in place, which is cheaper than new pages.
 test: ## Run the tests that need no server, with the race detector; ARGS takes flags of go test
 	GOGC=400 GORACE='atexit_sleep_ms=0 clear_shadow_mmap_threshold=1073741824' \
-		go test -race -p 3 -parallel 4 -timeout 20m $(ARGS) ./internal/testkit/scenario ./...
+		go test -race -parallel 4 -timeout 20m $(ARGS) ./internal/testkit/scenario ./...
 
 # A count, because Go 1.26 can report the end of a duration as a failure.
 fuzz: ## Fuzz each parser with FUZZTIME inputs (20000x)
