@@ -71,3 +71,19 @@ func TestEachMissingRightIsAnObstacleUntilItIsGranted(t *testing.T) {
 	s.allow(sarama.AclOperationRead, sarama.AclResourceTopic, s.errorTopic)
 	in.awaitObstacle(t, "", "")
 }
+
+// It is not parallel, since all tests share the broker.
+func TestTheFirstLookAtAFrozenKafkaShowsNoLag(t *testing.T) {
+	in := newSystem(t).serve()
+	var overview operator.Overview
+	look := func() bool {
+		overview = operator.Overview{}
+		in.call(t, http.MethodGet, "/overview", &overview)
+		return overview.IntakeLag != nil
+	}
+	await(t, "the lag", look)
+	defer kafka.Freeze()()
+	if look() || !overview.KafkaSilent {
+		t.Errorf("the overview says %+v", overview)
+	}
+}

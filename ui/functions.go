@@ -40,6 +40,7 @@ func (p *pages) functions() template.FuncMap {
 		"panes":     panes,
 		"inline":    inline,
 		"pastTense": operator.PastTense,
+		"auditRows": auditRows,
 		"audited":   operator.AuditedActions,
 		"contains":  slices.Contains[[]string],
 		"iso":       func(t time.Time) string { return t.UTC().Format(time.RFC3339) },

@@ -115,6 +115,12 @@ func (k *Kafka) coordinates() error {
 // Stop kills the node.
 func (k *Kafka) Stop() { k.process.Stop(syscall.SIGKILL) }
 
+// Freeze suspends the node, which then takes connections and answers nothing.
+func (k *Kafka) Freeze() (thaw func()) {
+	k.process.Signal(syscall.SIGSTOP)
+	return func() { k.process.Signal(syscall.SIGCONT) }
+}
+
 // Java returns the command for a JVM that is tuned to start quickly.
 func Java(classPath string, args ...string) *exec.Cmd {
 	return exec.Command("java", append([]string{

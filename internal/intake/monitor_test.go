@@ -1,9 +1,11 @@
 package intake
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -14,6 +16,7 @@ import (
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/internal/broker/kafka"
+	"github.com/ehs/ehs/internal/testkit/fakebroker"
 )
 
 func TestAPartitionWithoutALeaderStallsAndHidesNoOther(t *testing.T) {
@@ -40,4 +43,34 @@ func TestAPartitionWithoutALeaderStallsAndHidesNoOther(t *testing.T) {
 		!strings.Contains(stalls[1].Reason, "no leader") {
 		t.Errorf("got %+v, %+v and %v", measured, stalls, err)
 	}
+}
+
+// frozenCluster takes requests and answers none.
+type frozenCluster struct{ broker.Cluster }
+
+func (frozenCluster) Positions(ctx context.Context, _ string, _ ...string) (map[string]broker.GroupPosition, error) {
+	<-ctx.Done()
+	return nil, ctx.Err()
+}
+
+func TestTheLastLagDoesNotOutlastAMeasurementThatHangs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := fakebroker.New("failed")
+		m := Monitor{
+			SharedState: SharedState{Store: documents{}, Group: "ehs", Now: time.Now}, Clusters: broker.Clusters{"home": cluster},
+			Topics: map[string]broker.Selection{"home": {Patterns: []string{"failed"}}},
+		}
+		if _, err := m.Measure(t.Context()); err != nil || m.Lag() == nil {
+			t.Fatalf("the lag is %v: %v", m.Lag(), err)
+		}
+		m.Clusters["home"] = frozenCluster{cluster}
+		time.AfterFunc(lagPatience+time.Second, func() {
+			if lag := m.Lag(); lag != nil {
+				t.Errorf("the lag is still %d", *lag)
+			}
+		})
+		if _, err := m.Measure(t.Context()); err == nil {
+			t.Error("the measurement did not fail")
+		}
+	})
 }

@@ -52,17 +52,17 @@ func (o Operator) IntakeStatus(ctx context.Context) (IntakeStatus, error) {
 	return o.intakeStatus(ctx)
 }
 
-// intakeStatus waits only a second for Kafka, since operators need it most when Kafka is in trouble.
+// intakeStatus waits only two seconds for Kafka, since operators need it most when Kafka is in trouble.
 func (b *Backend) intakeStatus(ctx context.Context) (s IntakeStatus, _ error) {
 	stalls, errStalls := b.intakeState().Stalls(ctx)
 	losses, errLosses := b.intakeState().Losses(ctx)
 	s = IntakeStatus{Obstacles: b.IntakeObstacles(), Lag: b.IntakeLag(), Stalls: stalls, Losses: losses}
 	s.Reading = len(s.Obstacles)+len(stalls) == 0
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	if waiting, err := b.waitingLetters(ctx); err == nil {
 		s.deadLetters = new(waiting.count())
-	} else if ctx.Err() != nil {
+	} else if ctx.Err() != nil && Is(err, Unavailable) {
 		s.KafkaSilent, s.Lag = true, nil
 	}
 	return s, cmp.Or(errStalls, errLosses)

@@ -24,7 +24,7 @@ function ago(date) {
   /** @type {[Intl.RelativeTimeFormatUnit, number][]} */
   const units = [["day", 86400], ["hour", 3600], ["minute", 60]];
   const [unit, length] = units.find(([, length]) => Math.abs(seconds) >= 1.9 * length) ?? ["second", 1];
-  return Math.abs(seconds) < 2 ? "now" : relative.format(Math.round(seconds / length), unit);
+  return Math.abs(seconds) < 2 ? "just now" : relative.format(Math.round(seconds / length), unit);
 }
 
 /** @param {Document} page */
