@@ -24,7 +24,7 @@ func diff(a, b []string) []diffLine {
 		}
 	}
 	if !whole {
-		shown = append(shown, diffLine{Kind: "gap", Text: "… The changes from here on are too many to show."})
+		shown = append(shown, diffLine{Kind: "gap", Text: "… The changes from here on are too many to show. The download has all."})
 	}
 	return shown
 }

@@ -1,7 +1,6 @@
 package ui
 
 import (
-	"bytes"
 	"encoding/base64"
 	"net/url"
 	"slices"
@@ -9,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ehs/ehs/internal/operator"
+	"github.com/ehs/ehs/internal/text"
 )
 
 // draft is a message as the edit form holds it.
@@ -18,7 +18,7 @@ type draft struct {
 	Headers []headerRow
 }
 
-// headerRow's encoding is text, base64 or null.
+// headerRow's encoding is text, quoted, base64 or null.
 type headerRow struct{ Key, Value, Encoding string }
 
 func draftOf(r operator.Record) (d draft) {
@@ -27,10 +27,14 @@ func draftOf(r operator.Record) (d draft) {
 	}
 	for _, h := range r.Headers {
 		row := headerRow{shownKey(h.Key), string(h.Value), "text"}
-		if h.Value == nil {
+		_, charset := text.Decode(h.Value)
+		switch {
+		case h.Value == nil:
 			row.Encoding = "null"
-		} else if !h.Value.IsText() || bytes.ContainsAny(h.Value, "\r\n") { // an input field drops line breaks
+		case charset == "":
 			row.Value, row.Encoding = base64.StdEncoding.EncodeToString(h.Value), "base64"
+		case !isPlain(row.Value): // an input field would hide a space at its end, and drop a line break
+			row.Value, row.Encoding = quote(row.Value), "quoted"
 		}
 		d.Headers = append(d.Headers, row)
 	}
@@ -96,6 +100,12 @@ func (row headerRow) header() (h operator.Header, err error) {
 		return h, operator.Refuse(operator.Invalid, "The header %q has a value, but is set to null. Choose text, or clear it.", row.Key)
 	case row.Encoding == "null":
 		h.Value = nil
+	case row.Encoding == "quoted":
+		value, err := strconv.Unquote(strings.TrimSpace(row.Value))
+		if err != nil {
+			return h, operator.Refuse(operator.Invalid, `The header %q is not quoted. Write it as in "a\tb ", or choose text.`, row.Key)
+		}
+		h.Value = []byte(value)
 	case row.Encoding == "base64":
 		h.Value, err = base64.StdEncoding.DecodeString(strings.TrimSpace(row.Value))
 		if err != nil {

@@ -22,13 +22,11 @@ func (v *visit) edit() error {
 	posted := draftOf(original)
 	if v.c.Request().Method == http.MethodPost {
 		posted = postedDraft(v.form, posted)
-		sent, err := v.reviewOrSend(original, posted, d)
+		answered, err := v.takeStep(original, posted, d)
 		if refusal, ok := errors.AsType[*operator.Refusal](err); ok {
 			d["Alert"], status = refusal.Detail, web.Status(refusal)
-		} else if err != nil {
+		} else if err != nil || answered {
 			return err
-		} else if sent {
-			return v.redirect("/errors/" + id.String())
 		}
 	}
 	posted.Headers = append(posted.Headers, headerRow{Encoding: "text"}, headerRow{Encoding: "text"})
@@ -36,8 +34,10 @@ func (v *visit) edit() error {
 	return v.render(status, "edit", "Edit and resend", d)
 }
 
-// reviewOrSend adds the review to the page. It sends instead if asked to, unless the form has changed since its review.
-func (v *visit) reviewOrSend(original operator.Record, posted draft, d data) (sent bool, _ error) {
+// takeStep adds the review to the page. If asked to, it answers with the new value instead, or sends
+// it, unless the form has changed since its review.
+func (v *visit) takeStep(original operator.Record, posted draft, d data) (answered bool, _ error) {
+	id := web.ID(v.c)
 	edit, err := posted.edit(original)
 	if err != nil {
 		return false, err
@@ -48,13 +48,19 @@ func (v *visit) reviewOrSend(original operator.Record, posted draft, d data) (se
 	}
 	edit.Reason = v.form.Get("reason")
 	digest := fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", posted)))
-	if v.form.Get("step") == "send" {
-		if !v.form.Has("reviewed") || v.form.Get("reviewed") == digest {
-			return true, v.Operator.EditAndResend(v.ctx(), web.ID(v.c), edit)
-		}
+	step := v.form.Get("step")
+	switch {
+	case step == "download":
+		return true, web.Download(v.c, id.String()+"-edited", edited.Value)
+	case step == "send" && v.form.Has("reviewed") && v.form.Get("reviewed") != digest:
 		d["Alert"] = "Nothing was sent: the form changed since its review."
+	case step == "send":
+		if err := v.Operator.EditAndResend(v.ctx(), id, edit); err != nil {
+			return false, err
+		}
+		return true, v.redirect("/errors/" + id.String())
 	}
-	preflight, err := v.Operator.EditPreflight(v.ctx(), web.ID(v.c), edit)
+	preflight, err := v.Operator.EditPreflight(v.ctx(), id, edit)
 	if err == nil {
 		d["Diff"], d["Preflight"], d["Digest"] = changes(original, edited), preflight, digest
 	}
@@ -71,14 +77,14 @@ func reviewLines(r operator.Record) (shown []string) {
 		if h.Encoding != "text" {
 			h.Key += " (" + h.Encoding + ")"
 		}
-		shown = append(shown, h.Key+": "+visible(h.Value))
+		shown = append(shown, h.Key+": "+h.Value)
 	}
 	shown = append(shown, "")
 	switch {
 	case r.Value == nil:
 		return append(shown, "(null)")
 	case !r.Value.IsText():
-		return append(shown, "(binary)")
+		return append(shown, "(unchanged bytes)")
 	}
 	lines, ends := splitLines(string(r.Value))
 	for i, line := range lines {
@@ -87,13 +93,19 @@ func reviewLines(r operator.Record) (shown []string) {
 	return shown
 }
 
-// visible spells out the characters that are not printable.
-func visible(s string) string {
+// visible spells out the characters that are not printable, and the white space at the line's end.
+func visible(line string) string {
 	var shown strings.Builder
-	for _, r := range s {
-		if r != '\t' && isHidden(r) {
+	end := len(strings.TrimRight(line, " \t"))
+	for i, r := range line {
+		switch {
+		case r == ' ' && i >= end:
+			shown.WriteString("⟨SP⟩")
+		case r == '\t':
+			shown.WriteString("⟨TAB⟩")
+		case isHidden(r) || r == '⟨': // text that looks like a spelled character must differ from it
 			fmt.Fprintf(&shown, "⟨%U⟩", r)
-		} else {
+		default:
 			shown.WriteRune(r)
 		}
 	}

@@ -7,11 +7,13 @@ import (
 	"testing"
 
 	"github.com/ehs/ehs/internal/operator"
+	"github.com/ehs/ehs/internal/testkit/compressed"
 )
 
 func TestAnEditChangesOnlyWhatWasTyped(t *testing.T) {
 	headers := []operator.Header{
 		{Key: "null"}, {Key: "empty", Value: []byte{}}, {Key: "bytes", Value: []byte{0xff}}, {Key: "lines", Value: []byte("a\nb")},
+		{Key: "spaces", Value: []byte(" a  b ")}, {Key: "Latin-1", Value: []byte("Z\xfcrich")},
 	}
 	headers = append(headers, operator.Header{Value: []byte("no name")}, operator.Header{Key: `"null"`}, headers[0])
 	for _, value := range []string{
@@ -50,6 +52,7 @@ func TestAHeaderThatWouldNotBeSentAsTypedIsRefused(t *testing.T) {
 	original := operator.Record{Headers: []operator.Header{{Key: "old", Value: []byte("1")}}}
 	for row, want := range map[headerRow]string{
 		{"k", "v", "null"}: "set to null", {"", "v", "text"}: "no name", {"k", "?", "base64"}: "not base64", {"", "1", "text"}: "<nil>",
+		{"k", `"a`, "quoted"}: "not quoted",
 	} {
 		_, err := postedDraft(submit(draft{Headers: []headerRow{row}}), draftOf(original)).edit(original)
 		if !strings.Contains(fmt.Sprint(err), want) {
@@ -65,16 +68,29 @@ func TestBrokenJSONIsRefusedWithItsLine(t *testing.T) {
 	}
 }
 
+func TestJSONAfterAByteOrderMarkMustStayJSON(t *testing.T) {
+	original := operator.Record{Value: []byte("\ufeff{}")}
+	for value, isJSON := range map[string]bool{"\ufeff[]": true, "[]": true, "\ufeff[": false, "\ufeff": false} {
+		edited, err := operator.Edit{Value: &value}.Apply(original)
+		if (err == nil) != isJSON || isJSON && string(edited.Value) != value {
+			t.Errorf("%q: got %q and %v", value, edited.Value, err)
+		}
+	}
+}
+
 func TestTheReviewShowsEveryChange(t *testing.T) {
 	header := func(value operator.Bytes) operator.Record {
 		return operator.Record{Headers: []operator.Header{{Key: "k", Value: value}}}
 	}
 	value := func(value string) operator.Record { return operator.Record{Value: []byte(value)} }
 	for want, pair := range map[string][2]operator.Record{
-		"[a ⟨CR⟩ ]":      {value("a\nb"), value("a\rb")},
-		"[ ⟨U+FEFF⟩ a]":  {value("a"), value("\ufeffa")},
-		"[ (null) ]":     {value(""), {}},
-		"[k  (null) : ]": {header([]byte{}), header(nil)},
+		"[a ⟨CR⟩ ]":            {value("a\nb"), value("a\rb")},
+		"[ ⟨U+FEFF⟩ a]":        {value("a"), value("\ufeffa")},
+		"[a ⟨SP⟩⟨TAB⟩ ]":       {value("a"), value("a \t")},
+		"[a⟨ U+27E8⟩ CR⟩]":     {value("a\r"), value("a⟨CR⟩\n")},
+		`[k  (quoted): "a " ]`: {header([]byte("a")), header([]byte("a "))},
+		"[ (null) ]":           {value(""), {}},
+		"[k  (null) : ]":       {header([]byte{}), header(nil)},
 	} {
 		lines := changes(pair[0], pair[1])
 		if i := slices.IndexFunc(lines, func(l diffLine) bool { return l.Kind == "added" }); i < 0 || fmt.Sprint(lines[i].Parts) != want {
@@ -94,10 +110,27 @@ func TestDiff(t *testing.T) {
 }
 
 func TestALineHidesNoBytes(t *testing.T) {
-	for value, want := range map[string]string{"a b": "a b", "a ": `"a "`, "a  b": `"a \x20b"`, "a\r": `"a\r"`, "a\u200b": `"a\u200b"`} {
+	for value, want := range map[string]string{
+		"a b": "a b", "a ": `"a "`, "a  b": `"a \x20b"`, "a\r": `"a\r"`, "a\u200b": `"a\u200b"`, "a\u3164": `"a\u3164"`,
+		"Z\xfcrich": `"Z\xfcrich"`, "\x00\xff": "0x00ff",
+	} {
 		if got := inline([]byte(value)).Text; got != want {
 			t.Errorf("%q is shown as %s", value, got)
 		}
+	}
+}
+
+func TestAPaneLabelsWhatWouldNotShow(t *testing.T) {
+	const want = "a<span data-code=\"U+00A0\">\u00a0</span>&lt;␀\t&#13;\n"
+	if got := verbatim("a\u00a0<\x00\t\r\n"); got != want {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestHeadersPastTheLimitAreLeftOut(t *testing.T) {
+	lines := viewOf(operator.Record{Headers: make([]operator.Header, maxHeaders+1)}).HeaderLines()
+	if last := lines[len(lines)-1]; len(lines) != maxHeaders || last.Part != "header-10000" {
+		t.Errorf("%d lines, ending in %+v", len(lines), last)
 	}
 }
 
@@ -105,10 +138,12 @@ func TestPanesSuitTheValue(t *testing.T) {
 	panesByValue := map[string]string{
 		`{"a":"\"b\":"}`: "JSON Text Hex ", "plain": "Text Hex ", "\x00\xff": "Hex ",
 		"[" + strings.Repeat("1,", maxText) + "1]": "Text Hex ",
+		"Z\xfcrich": "Text Hex ", "\ufeff{}": "JSON Text Hex ", "\ufeffplain": "Text Hex ", "[\"Z\xfcrich\"]": "JSON Text Hex ",
+		string(compressed.Gzip("{}")): "JSON Text Hex ", string(compressed.Gzip("\x00\xff")): "Decoded Hex ",
 	}
 	for value, want := range panesByValue {
 		got := ""
-		for _, p := range panes([]byte(value)) {
+		for _, p := range viewOf(operator.Record{Value: []byte(value)}).Panes() {
 			got += p.Name + " "
 		}
 		if got != want {

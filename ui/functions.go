@@ -37,7 +37,7 @@ func (p *pages) functions() template.FuncMap {
 		"number":    number,
 		"plural":    plural,
 		"bars":      bars,
-		"panes":     panes,
+		"viewOf":    viewOf,
 		"inline":    inline,
 		"pastTense": operator.PastTense,
 		"auditRows": auditRows,

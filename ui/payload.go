@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"html/template"
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/ehs/ehs/internal/operator"
@@ -35,18 +37,35 @@ type pane struct {
 	Cut    bool
 	// Note says how it was decoded.
 	Note string
+	// Form names its download. It is empty for the stored bytes.
+	Form string
 }
 
 type token struct{ Class, Text string }
 
 func panes(value operator.Bytes) (all []pane) {
 	if len(value) <= maxText && operator.IsJSON(value) {
-		all = append(all, pane{Name: "JSON", Tokens: highlight(readable(value))})
+		all = append(all, jsonPane("JSON", value))
 	}
 	if value.IsText() {
-		all = append(all, pane{Name: "Text", Tokens: []token{{Text: text.Cut(string(value), maxText)}}, Cut: len(value) > maxText})
+		all = append(all, textPane("Text", value))
 	}
-	return append(all, pane{Name: "Hex", Tokens: []token{{Text: hex.Dump(value[:min(len(value), maxHex)])}}, Cut: len(value) > maxHex})
+	return append(all, hexPane("Hex", value))
+}
+
+func jsonPane(name string, document []byte) pane {
+	if len(document) > maxText || !text.Is(document) {
+		return textPane(name, document)
+	}
+	return pane{Name: name, Tokens: highlight(readable(document))}
+}
+
+func textPane(name string, content []byte) pane {
+	return pane{Name: name, Tokens: []token{{Text: text.Cut(string(content), maxText)}}, Cut: len(content) > maxText}
+}
+
+func hexPane(name string, content []byte) pane {
+	return pane{Name: name, Tokens: []token{{Text: hex.Dump(content[:min(len(content), maxHex)])}}, Cut: len(content) > maxHex}
 }
 
 var jsonToken = regexp.MustCompile(`"(?:[^"\\]|\\.)*":?|[\w.+-]+|[^"\w.+-]+`)
@@ -106,12 +125,13 @@ func highlight(document string) (tokens []token) {
 
 // inline shows a key or a header's value on one line.
 func inline(b operator.Bytes) token {
+	_, charset := text.Decode(b)
 	switch {
 	case b == nil:
 		return token{"absent", "null"}
 	case len(b) == 0:
 		return token{"absent", "empty"}
-	case !b.IsText():
+	case charset == "":
 		return token{"literal", text.Cut("0x"+hex.EncodeToString(b[:min(len(b), maxInline)]), maxInline)}
 	}
 	shown := text.Cut(string(b), maxInline)
@@ -121,18 +141,39 @@ func inline(b operator.Bytes) token {
 	return token{"literal", quote(shown)}
 }
 
+// mayBeCut reports whether the bytes can be too long for a line, where hex takes two characters for each.
+func mayBeCut(b []byte) bool { return len("0x")+2*len(b) > maxInline }
+
 // isPlain reports whether a line of a page shows all of s. It would hide line breaks, some spaces and unprintable characters.
 func isPlain(s string) bool {
 	return utf8.ValidString(s) && s == strings.Join(strings.Fields(s), " ") && !strings.ContainsFunc(s, isHidden)
 }
 
-func isHidden(r rune) bool { return !strconv.IsPrint(r) }
+func isHidden(r rune) bool { return !strconv.IsPrint(r) || isBlankLetter(r) }
+
+// isBlankLetter finds what counts as printable and yet shows nothing, such as the Hangul filler.
+func isBlankLetter(r rune) bool { return unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r) }
 
 // quote writes s as Go would, and keeps a page from folding its spaces.
-func quote(s string) string { return strings.ReplaceAll(strconv.Quote(s), "  ", ` \x20`) }
+func quote(s string) string {
+	quoted := strconv.Quote(s)
+	if strings.ContainsFunc(quoted, isBlankLetter) {
+		quoted = strconv.QuoteToASCII(s)
+	}
+	return strings.ReplaceAll(quoted, "  ", ` \x20`)
+}
 
 // verbatim escapes text so that a copy of it keeps each CR, which a browser would turn into LF.
+// It labels each character that would not show. The label is the style sheet's work, so a copy has none.
 func verbatim(s string) template.HTML {
-	escaped := strings.NewReplacer("\r\n", "&#13;\n", "\r", "&#13;<br>").Replace(template.HTMLEscapeString(s))
+	var labelled strings.Builder
+	for _, r := range template.HTMLEscapeString(strings.ReplaceAll(s, "\x00", "␀")) { // a page cannot hold NUL
+		if isHidden(r) && !strings.ContainsRune("\t\r\n", r) {
+			fmt.Fprintf(&labelled, `<span data-code="%U">%c</span>`, r, r)
+		} else {
+			labelled.WriteRune(r)
+		}
+	}
+	escaped := strings.NewReplacer("\r\n", "&#13;\n", "\r", "&#13;<br>").Replace(labelled.String())
 	return template.HTML(escaped) //nolint:gosec // escaped above
 }

@@ -39,7 +39,8 @@ func (o Operator) Message(ctx context.Context, id uuid.UUID) (Message, error) {
 	shown := o.mask(e)
 	decoding, masked := o.decode(ctx, o.Payloads.Session(), e, payload.Style{AvroJSON: true})
 	content := recordOf(shown.Event.Record)
-	m := Message{Record: content, Decoding: decoding.orRead(content), Masked: masked || !reflect.DeepEqual(shown.Event.Record, e.Event.Record)}
+	m := Message{Record: content, Decoding: decoding.orRead(content)}
+	m.Masked = masked || !reflect.DeepEqual(shown.Event.Record, e.Event.Record)
 	if shown.Edited != nil {
 		m.Edited = new(recordOf(*shown.Edited))
 		m.Masked = m.Masked || !reflect.DeepEqual(*m.Edited, recordOf(*e.Edited))

@@ -28,10 +28,10 @@ type codec struct {
 }
 
 var codecs = []codec{
-	{"gzip", []string{"\x1f\x8b\x08"}, func(b []byte) ([]byte, error) { return readAll(gzip.NewReader(bytes.NewReader(b))) }},
-	{"zlib", []string{"x\x01", "x^", "x\x9c", "x\xda"}, func(b []byte) ([]byte, error) { return readAll(zlib.NewReader(bytes.NewReader(b))) }},
+	{"gzip", []string{"\x1f\x8b\x08"}, fromGzip},
+	{"zlib", []string{"x\x01", "x^", "x\x9c", "x\xda"}, fromZlib},
 	{"zstd", []string{"\x28\xb5\x2f\xfd"}, fromZstd},
-	{"lz4", []string{"\x04\x22\x4d\x18"}, func(b []byte) ([]byte, error) { return readAll(lz4.NewReader(bytes.NewReader(b)), nil) }},
+	{"lz4", []string{"\x04\x22\x4d\x18"}, fromLZ4},
 	{"snappy", []string{"\xff\x06\x00\x00sNaPpY"}, fromSnappy},
 	{"snappy", []string{"\x82SNAPPY\x00"}, fromSnappyJava},
 }
@@ -83,6 +83,12 @@ func readAll(r io.Reader, err error) ([]byte, error) {
 	}
 	return content, err
 }
+
+func fromGzip(b []byte) ([]byte, error) { return readAll(gzip.NewReader(bytes.NewReader(b))) }
+
+func fromZlib(b []byte) ([]byte, error) { return readAll(zlib.NewReader(bytes.NewReader(b))) }
+
+func fromLZ4(b []byte) ([]byte, error) { return readAll(lz4.NewReader(bytes.NewReader(b)), nil) }
 
 // zstdDecoder is shared. It starts no goroutine, and refuses a frame whose window or content is over the limit.
 var zstdDecoder = sync.OnceValue(func() *zstd.Decoder {

@@ -27,7 +27,8 @@ func TestWhatIsNearlyTextReadsAsText(t *testing.T) {
 		}
 	}
 	for _, binary := range []string{
-		"\xff", "\x00\x00AB", "\xff\xfeA", "\xff\xfe\x00\x00A\x00\x00\x00", "\xb7\xb4\xa7\xf0\x9c\x96NJ\xa6\x87\xfb]\xe9\xef\x0cc", "x\x9c\x00\xff",
+		"\xff", "\x00\x00AB", "\xff\xfeA", "\xff\xfe\x00\x00A\x00\x00\x00",
+		"\xb7\xb4\xa7\xf0\x9c\x96NJ\xa6\x87\xfb]\xe9\xef\x0cc", "x\x9c\x00\xff",
 	} {
 		if r := Read([]byte(binary)); string(r.Content) != binary || r.Charset+r.Compression != "" || r.Problem != nil {
 			t.Errorf("%q is read as %+v", binary, r)
@@ -83,7 +84,8 @@ func FuzzReading(f *testing.F) {
 	f.Fuzz(func(t *testing.T, b []byte) {
 		r := Read(b)
 		isUnread := r.Problem != nil || r.Compression+r.Charset == ""
-		if len(r.Content) > 3*max(MaxContent, len(b)) || r.Charset != "" && !utf8.Valid(r.Content) || isUnread && !bytes.Equal(r.Content, b) {
+		isTooLong := len(r.Content) > 3*max(MaxContent, len(b))
+		if isTooLong || r.Charset != "" && !utf8.Valid(r.Content) || isUnread && !bytes.Equal(r.Content, b) {
 			t.Errorf("%q is read as %+v", b, r)
 		}
 	})
@@ -92,7 +94,8 @@ func FuzzReading(f *testing.F) {
 func TestWordsAreFoundInAnySpelling(t *testing.T) {
 	for words, texts := range map[string][]string{
 		"Zürich": {
-			"ZÜRICH", `Z\u00fcrich`, `Z\u00DCrich`, `"{\"c\":\"Z\\u00fcrich\"}"`, "Z\xfcrich", "\x00\x01Z\xfcrich", "Zu\u0308rich", `Zu\u0308rich`,
+			"ZÜRICH", `Z\u00fcrich`, `Z\u00DCrich`, `"{\"c\":\"Z\\u00fcrich\"}"`,
+			"Z\xfcrich", "\x00\x01Z\xfcrich", "Zu\u0308rich", `Zu\u0308rich`,
 		},
 		"Zu\u0308rich": {"Zürich"},
 		`Z\u00fcrich`:  {"Zürich", `Z\u00fcrich`},

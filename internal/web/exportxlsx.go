@@ -15,7 +15,7 @@ type xlsxWriter struct{ *workbook }
 func openXLSX(w io.Writer) exportWriter {
 	headings := slices.Clone(exportColumns)
 	headings[slices.Index(headings, "failedAt")] += " (UTC)" // a spreadsheet's times have no zone
-	return xlsxWriter{newWorkbook(w, "Errors", headings)}
+	return xlsxWriter{newWorkbook(w, headings)}
 }
 
 func (w xlsxWriter) write(e operator.Exported) error {

@@ -16,7 +16,6 @@ const maxSheetRows = 1 << 20
 // workbook streams a table as an Office Open XML file. When a sheet is full, it starts another.
 type workbook struct {
 	archive  *zip.Writer
-	name     string
 	headings []string
 	// part is the archive's current file. It keeps its first error.
 	part         *bufio.Writer
@@ -24,9 +23,9 @@ type workbook struct {
 	sheets, rows int
 }
 
-// newWorkbook starts a workbook whose sheets have the name, which must be plain letters, and the headings.
-func newWorkbook(w io.Writer, name string, headings []string) *workbook {
-	book := &workbook{archive: zip.NewWriter(w), name: name, headings: headings, part: bufio.NewWriter(io.Discard)}
+// newWorkbook starts a workbook whose sheets each have the headings.
+func newWorkbook(w io.Writer, headings []string) *workbook {
+	book := &workbook{archive: zip.NewWriter(w), headings: headings, part: bufio.NewWriter(io.Discard)}
 	book.startSheet()
 	return book
 }
@@ -51,7 +50,7 @@ func (w *workbook) close() error {
 	w.print(sheetEnd)
 	var types, sheets, links strings.Builder
 	for n := 1; n <= w.sheets; n++ {
-		name := w.name
+		name := "Errors"
 		if n > 1 {
 			name = fmt.Sprint(name, " ", n)
 		}

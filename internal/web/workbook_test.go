@@ -53,12 +53,10 @@ var escaped = regexp.MustCompile(`_x[[:xdigit:]]{4}_`)
 // readBack returns what a spreadsheet makes of the value.
 func readBack(t *testing.T, value any) readCell {
 	t.Helper()
-	var book bytes.Buffer
-	w := newWorkbook(&book, "Errors", []string{"heading"})
-	if err := errors.Join(w.add([]any{value}), w.close()); err != nil {
+	var c readCell
+	if err := xml.Unmarshal([]byte(sheetCell(value)), &c); err != nil {
 		t.Fatal(err)
 	}
-	c := readPart[readSheet](t, &book, "xl/worksheets/sheet1.xml").Rows[1].Cells[0]
 	c.Text = escaped.ReplaceAllStringFunc(c.Text, func(escape string) string {
 		code, _ := strconv.ParseInt(escape[2:6], 16, 32)
 		return string(rune(code))
@@ -103,7 +101,8 @@ func TestATextTooLongForACellIsCutAndSaysSo(t *testing.T) {
 	} {
 		got := readBack(t, s).Text
 		start, isCut := strings.CutSuffix(got, "… [cut: too long for a cell]")
-		if units := len(utf16.Encode([]rune(got))); isCut == whole || !strings.HasPrefix(s, start) || units > maxCell || units < maxCell-10 {
+		units := len(utf16.Encode([]rune(got)))
+		if isCut == whole || !strings.HasPrefix(s, start) || units > maxCell || units < maxCell-10 {
 			t.Errorf("%.3q: %d units, cut: %v", s, units, isCut)
 		}
 	}
@@ -111,7 +110,7 @@ func TestATextTooLongForACellIsCutAndSaysSo(t *testing.T) {
 
 func TestAFullSheetIsFollowedByAnother(t *testing.T) {
 	var book bytes.Buffer
-	w := newWorkbook(&book, "Errors", []string{"heading"})
+	w := newWorkbook(&book, []string{"heading"})
 	w.rows = maxSheetRows - 1
 	if err := errors.Join(w.add([]any{"last"}), w.add([]any{"next"}), w.close()); err != nil {
 		t.Fatal(err)
@@ -136,7 +135,7 @@ func TestAFullSheetIsFollowedByAnother(t *testing.T) {
 func TestRowsAreStreamedUntilTheReaderLeaves(t *testing.T) {
 	reader, writer := io.Pipe()
 	_ = reader.Close()
-	w := newWorkbook(writer, "Errors", []string{"heading"})
+	w := newWorkbook(writer, []string{"heading"})
 	var err error
 	for n := int64(0); n < 100_000 && err == nil; n++ {
 		err = w.add([]any{n})

@@ -16,8 +16,9 @@ const (
 		`<Override PartName="/xl/styles.xml" ContentType="` + ooxmlType + `styles+xml"/>%s</Types>`
 	sheetType = `<Override PartName="/xl/worksheets/sheet%d.xml" ContentType="` + ooxmlType + `worksheet+xml"/>`
 
-	linksStart    = `<Relationships xmlns="` + ooxml + `package/2006/relationships">`
-	packageLinks  = linksStart + `<Relationship Id="book" Type="` + linkSpace + `/officeDocument" Target="xl/workbook.xml"/></Relationships>`
+	linksStart   = `<Relationships xmlns="` + ooxml + `package/2006/relationships">`
+	packageLinks = linksStart + `<Relationship Id="book" Type="` + linkSpace + `/officeDocument"` +
+		` Target="xl/workbook.xml"/></Relationships>`
 	workbookLinks = linksStart + `<Relationship Id="styles" Type="` + linkSpace + `/styles" Target="styles.xml"/>%s</Relationships>`
 	sheetLink     = `<Relationship Id="rId%[1]d" Type="` + linkSpace + `/worksheet" Target="worksheets/sheet%[1]d.xml"/>`
 
