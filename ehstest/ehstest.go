@@ -21,6 +21,7 @@ import (
 	"github.com/ehs/ehs/consumer"
 	"github.com/ehs/ehs/internal/app"
 	"github.com/ehs/ehs/internal/broker/kafka"
+	"github.com/ehs/ehs/internal/jobs"
 	"github.com/ehs/ehs/persistence/sqlite"
 )
 
@@ -69,7 +70,10 @@ func Start(t testing.TB, options ...ehs.Option) *Instance {
 	in.server = httptest.NewUnstartedServer(nil)
 	t.Cleanup(in.server.Close)
 	service, err := ehs.New(slices.Concat(
-		[]ehs.Option{ehs.WithSystem("test"), ehs.WithoutAuthentication(), ehs.WithLogger(in.log), ehs.WithSettleTime(0)},
+		[]ehs.Option{
+			ehs.WithSystem("test"), ehs.WithoutAuthentication(), ehs.WithLogger(in.log), ehs.WithSettleTime(0),
+			ehs.WithLockProvider(&jobs.Paced{}),
+		},
 		options,
 		[]ehs.Option{
 			// Unlike WithKafka and WithHTTP, this keeps nothing of the caller's options, such as TLS or a ProbeAddr.

@@ -180,8 +180,10 @@ func (w *world) instance(options ...ehs.Option) http.Handler {
 }
 
 func (w *world) stoppableInstance(options ...ehs.Option) (handler http.Handler, stop func()) {
+	store := w.open()
 	service, err := ehs.New(append([]ehs.Option{
-		ehs.WithSystem(w.system), ehs.WithKafka(w.kafka()), ehs.WithStore(w.open()), ehs.WithClock(w.now), ehs.WithLogger(w.log),
+		ehs.WithSystem(w.system), ehs.WithKafka(w.kafka()), ehs.WithClock(w.now), ehs.WithLogger(w.log),
+		ehs.WithStore(store), ehs.WithLockProvider(&jobs.Paced{Shared: store}),
 		ehs.WithoutAuthentication(), ehs.WithoutHTTPServer(), retries(3, time.Hour), ehs.WithBacklogUntil(time.Unix(1, 0)),
 		// Idle jobs take most of a scenario's CPU. One that waits for many rounds of a job shortens that job's interval.
 		ehs.WithSchedules(ehs.Schedules{
