@@ -34,6 +34,10 @@ type Config struct {
 	// Keep it when you rename the group. Default: Group.
 	Service string
 
+	// OrderTopic keeps each key's messages in order: while one has failed, the later ones are not handled, but reported
+	// as waiting. It names a compacted topic, which records them for the next owner of the partition. Optional.
+	OrderTopic string
+
 	// Redeliveries is how many more times the handler is called before a
 	// failure is reported. The partition waits meanwhile. An error that is
 	// marked permanent is reported at once. Default: 0.
@@ -83,6 +87,11 @@ func (c Config) validate(handler Handler) error {
 	check(c.Group != "", "set Config.Group")
 	check(c.ErrorTopic != "", "set Config.ErrorTopic to a topic that the Error Handling Service reads")
 	check(!slices.Contains(c.Topics, c.ErrorTopic), "take the error topic %q out of Config.Topics", c.ErrorTopic)
+	if c.OrderTopic != "" {
+		_, isNative := c.Encoder.(native)
+		check(isNative, "unset Config.Encoder or Config.OrderTopic: only the native format says which message waits for which")
+		check(c.OrderTopic != c.ErrorTopic && !slices.Contains(c.Topics, c.OrderTopic), "give Config.OrderTopic a topic of its own")
+	}
 	check(len(c.Service) <= text.MaxName, "shorten Config.Service to %d bytes", text.MaxName)
 	check(c.Redeliveries >= 0 && c.RedeliveryDelay >= 0, "make Config.Redeliveries and Config.RedeliveryDelay positive")
 	return errors.Join(problems...)

@@ -81,7 +81,11 @@ func (*GroupHandler) Cleanup(sarama.ConsumerGroupSession) error { return nil }
 
 // ConsumeClaim handles a partition's messages until the session ends.
 func (h *GroupHandler) ConsumeClaim(session sarama.ConsumerGroupSession, claim sarama.ConsumerGroupClaim) error {
-	h.processAll(session.Context(), func(yield func(*sarama.ConsumerMessage) bool) {
+	var order *keyOrder
+	if h.config.OrderTopic != "" {
+		order = h.loadOrder(session.Context(), claim.Topic(), claim.Partition())
+	}
+	h.processAll(session.Context(), order, func(yield func(*sarama.ConsumerMessage) bool) {
 		for message := range claim.Messages() {
 			if !yield(message) {
 				return
@@ -95,21 +99,27 @@ func (h *GroupHandler) ConsumeClaim(session sarama.ConsumerGroupSession, claim s
 func (h *GroupHandler) Close() { h.reporter.cluster.Close() }
 
 // processAll reports whether all of a partition's messages were processed or reported before ctx ended.
-func (h *GroupHandler) processAll(ctx context.Context, messages iter.Seq[*sarama.ConsumerMessage], mark func(next int64)) bool {
+// The order is nil without Config.OrderTopic.
+func (h *GroupHandler) processAll(
+	ctx context.Context, order *keyOrder, messages iter.Seq[*sarama.ConsumerMessage], mark func(next int64),
+) bool {
 	var original messageCopy
 	out, interrupted := newOutbox(ctx, h.reporter, mark), false
+	process := func(m *sarama.ConsumerMessage) (*report, error) {
+		return h.config.process(ctx, h.handler, m, &original)
+	}
 	for message := range messages {
 		if ctx.Err() != nil {
 			interrupted = true
 			break
 		}
 		offset := message.Offset // the handler may change it
-		report, err := h.config.process(ctx, h.handler, message, &original)
+		report, changes, err := order.take(message, process)
 		if err != nil {
 			interrupted = true
 			break
 		}
-		out.add(offset, report)
+		out.add(offset, report, changes)
 	}
 	return out.close() && !interrupted
 }

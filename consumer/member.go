@@ -15,13 +15,17 @@ import (
 // member is the kafka.Handler of Run.
 type member struct{ *GroupHandler }
 
-func (m member) Claim(context.Context, broker.Claim) (kafka.HandleBatch, string, error) {
+func (m member) Claim(ctx context.Context, claim broker.Claim) (kafka.HandleBatch, string, error) {
+	var order *keyOrder
+	if m.config.OrderTopic != "" {
+		order = m.loadOrder(ctx, claim.Topic, claim.Partition)
+	}
 	return func(ctx context.Context, messages []*sarama.ConsumerMessage, mark func(int64)) error {
-		if !m.processAll(ctx, slices.Values(messages), mark) {
+		if !m.processAll(ctx, order, slices.Values(messages), mark) {
 			return context.Canceled
 		}
 		return nil
-	}, "", nil
+	}, "", ctx.Err()
 }
 
 func (member) Assigned(map[string][]int32) {}

@@ -18,7 +18,7 @@ const (
 // Without it, their messages would be reported twice.
 const sendGrace = 5 * time.Second
 
-// outbox sends one partition's reports while its handler continues. It marks no offset past an unacknowledged report.
+// outbox sends one partition's reports while its handler continues. It marks no offset past one that is unacknowledged.
 type outbox struct {
 	reporter reporter
 	mark     func(next int64)
@@ -31,6 +31,8 @@ type outbox struct {
 	// pending are the reports that are not acknowledged, in order.
 	pending []*report
 	bytes   int
+	// changes are the records for the order topic that are not acknowledged. Each has the Offset of the message that caused it.
+	changes []Record
 	// next is the offset after the last message that the handler has finished.
 	next int64
 	// busy means that run is running. failing means that its last attempt failed.
@@ -46,20 +48,24 @@ func newOutbox(ctx context.Context, r reporter, mark func(next int64)) *outbox {
 
 // add records that the handler has finished a message, whose report may be nil.
 // It returns when the next message may be handled, or ctx has ended.
-func (o *outbox) add(offset int64, r *report) {
+func (o *outbox) add(offset int64, r *report, changes []Record) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.next = offset + 1
+	for _, change := range changes {
+		change.Offset = offset
+		o.changes = append(o.changes, change)
+	}
 	if r != nil {
 		o.pending, o.bytes = append(o.pending, r), o.bytes+size(r)
 	}
-	if len(o.pending) == 0 {
+	if o.empty() {
 		o.mark(o.next)
 	} else if !o.busy && !o.failing {
 		o.busy = true
 		go o.run()
 	}
-	for o.busy && (o.failing || len(o.pending) >= outboxReports || o.bytes >= outboxBytes) {
+	for o.busy && (o.failing || max(len(o.pending), len(o.changes)) >= outboxReports || o.bytes >= outboxBytes) {
 		o.changed.Wait()
 	}
 }
@@ -72,14 +78,16 @@ func (o *outbox) close() bool {
 	for o.busy {
 		o.changed.Wait()
 	}
-	return len(o.pending) == 0
+	return o.empty()
 }
+
+func (o *outbox) empty() bool { return len(o.pending)+len(o.changes) == 0 }
 
 // run sends until nothing is pending, or ctx has ended and an attempt fails.
 func (o *outbox) run() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for len(o.pending) > 0 && !o.failing {
+	for !o.empty() && !o.failing {
 		o.mu.Unlock()
 		_ = jobs.Retry(o.ctx, o.attempt, o.reporter.logFailure) // attempt records a failure in o.failing
 		o.mu.Lock()
@@ -91,23 +99,33 @@ func (o *outbox) run() {
 // attempt sends all that is pending. What the handler adds meanwhile shares the next attempt.
 func (o *outbox) attempt() error {
 	o.mu.Lock()
-	reports := o.pending
+	reports, changes := o.pending, o.changes
 	o.mu.Unlock()
 
-	left, err := o.reporter.send(o.sending, reports)
+	left, err := reports, o.reporter.saveOrder(o.sending, changes)
+	saved := err == nil
+	if saved && len(reports) > 0 {
+		left, err = o.reporter.send(o.sending, reports)
+	}
 
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if saved {
+		o.changes = o.changes[len(changes):]
+	}
 	o.pending = append(left, o.pending[len(reports):]...)
 	o.bytes, o.failing = 0, err != nil
 	for _, r := range o.pending {
 		o.bytes += size(r)
 	}
+	next := o.next
 	if len(o.pending) > 0 {
-		o.mark(o.pending[0].Original.Offset)
-	} else {
-		o.mark(o.next)
+		next = o.pending[0].Original.Offset
 	}
+	if len(o.changes) > 0 {
+		next = min(next, o.changes[0].Offset)
+	}
+	o.mark(next)
 	o.changed.Broadcast()
 	return err
 }

@@ -13,7 +13,7 @@ import (
 
 // Recorder stands in for Kafka in a handler's unit test. The zero Recorder is ready, also for concurrent use.
 type Recorder struct {
-	// Config gives the service's name, its redeliveries and Identify. Redeliveries do not wait.
+	// Config gives the service's name, its redeliveries and Identify. Redeliveries do not wait, and OrderTopic has no effect.
 	Config Config
 
 	mu      sync.Mutex

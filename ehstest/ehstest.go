@@ -30,6 +30,7 @@ const ErrorTopic = "test-messageprocessing-failed"
 
 const (
 	deadLetterTopic = "test-messageprocessing-deadletter"
+	orderTopic      = "test-order"
 	serviceName     = "test-error-handling-service"
 	tick            = 10 * time.Millisecond
 )
@@ -130,8 +131,22 @@ func (in *Instance) CreateTopic(topic string, partitions int32) {
 // Consume runs the handler as the named service, until the test ends.
 func (in *Instance) Consume(service, topic string, handler consumer.Handler) {
 	in.t.Helper()
-	in.Watch(service, topic)
-	config := consumer.Config{Kafka: in.Kafka(), Group: service, Topics: []string{topic}, ErrorTopic: ErrorTopic, Logger: in.log}
+	in.consume(consumer.Config{Group: service, Topics: []string{topic}}, handler)
+}
+
+// ConsumeInOrder is Consume with a consumer.Config.OrderTopic.
+func (in *Instance) ConsumeInOrder(service, topic string, handler consumer.Handler) {
+	in.t.Helper()
+	if in.broker.TopicInfo(orderTopic) == nil {
+		in.check(in.broker.CreateTopic(orderTopic, 1, map[string]string{"cleanup.policy": "compact"}))
+	}
+	in.consume(consumer.Config{Group: service, Topics: []string{topic}, OrderTopic: orderTopic}, handler)
+}
+
+func (in *Instance) consume(config consumer.Config, handler consumer.Handler) {
+	in.t.Helper()
+	in.Watch(config.Group, config.Topics...)
+	config.Kafka, config.ErrorTopic, config.Logger = in.Kafka(), ErrorTopic, in.log
 	in.run(func(ctx context.Context) error { return consumer.Run(ctx, config, handler) })
 }
 

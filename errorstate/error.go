@@ -28,6 +28,8 @@ type Error struct {
 	Warnings []string
 	// Escalation says why the error needs an operator.
 	Escalation string
+	// OvertakenBy is the offset of a newer record with its key that a resend would undo, or 0 if none was found.
+	OvertakenBy int64
 	// ClosingReason is the operator's reason for closing it without a resend.
 	ClosingReason string
 
@@ -89,7 +91,15 @@ type Failure struct {
 	// TraceID is the distributed trace that the message belongs to.
 	TraceID  string
 	FailedAt time.Time
+	// Order is the message's place among those that a consumer keeps in order, and goes back with its resend. It is usually empty.
+	Order string
 }
+
+// CodeWaiting marks the report of a message that has not failed, but waits behind an earlier failure of its key.
+const CodeWaiting = "EHS_WAITING"
+
+// Waiting reports whether the message was not handled, since an earlier one with its key has failed.
+func (f Failure) Waiting() bool { return f.Code == CodeWaiting && f.Order != "" }
 
 // Setback says why the pending resend or task step has not worked so far.
 type Setback struct {

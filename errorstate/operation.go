@@ -21,6 +21,8 @@ type Operation struct {
 	Reason      string
 	// Rate is the most errors to act on in a second. Zero means no limit.
 	Rate int
+	// IncludeOvertaken lets a resend go that may undo a newer message of a service that needs its messages in order.
+	IncludeOvertaken bool
 	// Guard is set only for resend operations.
 	Guard Guard
 	// Collection is the progress of the search for the errors. It is set only during that search.

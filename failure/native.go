@@ -31,6 +31,7 @@ const (
 	headerMessageType   = "ehs-message-type"
 	headerMessageID     = "ehs-message-id"
 	headerReferenceOnly = "ehs-reference-only"
+	headerOrder         = "ehs-order"
 )
 
 // reportHeader returns the report header that key names, or "". Case and outer spaces are ignored, and _ counts as -.
@@ -38,7 +39,7 @@ func reportHeader(key string) string {
 	switch name := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(key)), "_", "-"); name {
 	case headerID, headerTopic, headerPartition, headerOffset, headerTimestamp, headerService, headerGroup,
 		headerTemporality, headerCode, headerMessage, headerDescription, headerStackTrace, headerStackHash,
-		headerFailedAt, headerMessageType, headerMessageID, headerReferenceOnly:
+		headerFailedAt, headerMessageType, headerMessageID, headerReferenceOnly, headerOrder:
 		return name
 	}
 	return ""
@@ -100,6 +101,7 @@ func (e MessageProcessingFailedEvent) encode(topic string, referenceOnly bool, t
 	add(headerFailedAt, formatTime(failure.FailedAt))
 	add(headerMessageType, original.Type)
 	add(headerMessageID, original.ID)
+	add(headerOrder, failure.Order)
 	return record
 }
 
@@ -147,6 +149,7 @@ func decodeNative(record errorstate.Record) (MessageProcessingFailedEvent, error
 			StackTrace:    h.values[headerStackTrace],
 			StackHash:     h.trimmed(headerStackHash),
 			FailedAt:      h.failedAt(),
+			Order:         h.trimmed(headerOrder),
 		},
 		ReferenceOnly: h.referenceOnly(record),
 	}

@@ -97,6 +97,9 @@ func errorRoutes() []route {
 		endpoint("GET /errors/{id}", "An error, its attempts and its audit trail", func(c call, _ none) (operator.Detail, error) {
 			return c.operator.Error(c.ctx(), web.ID(c))
 		}).needs(access.View),
+		endpoint("GET /errors/{id}/newer", "The record that has overtaken an error", func(c call, _ none) (operator.Newer, error) {
+			return c.operator.Newer(c.ctx(), web.ID(c))
+		}).needs(access.View),
 		endpoint("POST /errors/{id}/edit-and-resend", "Send a changed message, and keep the original",
 			func(c call, edit operator.Edit) (none, error) {
 				return none{}, c.operator.EditAndResend(c.ctx(), web.ID(c), edit)

@@ -104,6 +104,7 @@ const (
 	Format        Field = "format"
 	ConsumerGroup Field = "consumer_group"
 	DeadLetter    Field = "dead_letter"
+	OvertakenBy   Field = "overtaken_by"
 	// Size is that of the record and the stack trace together.
 	Size Field = "content_size"
 	// These, and OperationID, are fields of the error's Resend.

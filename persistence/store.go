@@ -95,7 +95,7 @@ type Finder interface {
 
 // Updater changes stored errors.
 type Updater interface {
-	// Update stores what can change about each error: State, Escalation,
+	// Update stores what can change about each error: State, Escalation, OvertakenBy,
 	// ClosingReason, DueAt, ResolvedAt, Resend, Setback, TaskID and
 	// Keys.Landing. It adds one to Version, ends the lease, and returns the ids.
 	// It leaves out an error that is gone, whose Version differs from the stored

@@ -16,4 +16,6 @@ type Service struct {
 	RetryTopic string
 	// SharedTopics allows automatic resends to a topic that other consumer groups read, although those are not known to skip them.
 	SharedTopics bool
+	// Ordered keeps a resend from undoing a newer message with its key, and sends a key's failures in the order of their offsets.
+	Ordered bool
 }

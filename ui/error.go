@@ -2,8 +2,10 @@ package ui
 
 import (
 	"cmp"
+	"errors"
 
 	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/operator"
 	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/internal/web"
 )
@@ -16,6 +18,15 @@ func (v *visit) error() error {
 		var view messageView
 		view.Message, err = v.Operator.Message(v.ctx(), e.ID)
 		d["Message"] = view
+	}
+	if err == nil && e.OvertakenBy > 0 && !v.fromScript() {
+		var newer operator.Newer
+		newer, err = v.Operator.Newer(v.ctx(), e.ID)
+		if refusal, refused := errors.AsType[*operator.Refusal](err); refused {
+			d["NoNewer"], err = v.Operator.Explain(refusal), nil
+		} else {
+			d["Newer"], d["NewerPanes"] = newer, messageView{newer.Message}.Panes()
+		}
 	}
 	return v.show("error", cmp.Or(text.Title(e.Message), e.Code, "Error"), d, err)
 }

@@ -58,7 +58,7 @@ func (v *visit) operation() error {
 func (v *visit) control() error {
 	terms := operator.Terms{Reason: v.form.Get("reason"), LeaveFailed: v.form.Has("leave-failed")}
 	if v.form.Has("rate") {
-		terms.Guarded = new(!v.form.Has("unguarded"))
+		terms.Guarded, terms.IncludeOvertaken = new(!v.form.Has("unguarded")), new(v.form.Has("include-overtaken"))
 	}
 	for name, number := range map[string]**int{"rate": &terms.Rate, "tolerance": &terms.Tolerance} {
 		if typed := strings.TrimSpace(v.form.Get(name)); typed != "" {

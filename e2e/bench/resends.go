@@ -25,6 +25,7 @@ func measureResends(ctx context.Context, r *rig) error {
 	}
 	defer func() { _ = producer.Close() }()
 
+	var own, baselines, peers, ordered series
 	type resender func(context.Context, *database, workload, sarama.SyncProducer) (float64, error)
 	measure := func(rates *series, failures int, resend resender) func(*database) error {
 		return func(db *database) error {
@@ -36,12 +37,14 @@ func measureResends(ctx context.Context, r *rig) error {
 			if err := rates.add(resend(ctx, db, w, producer)); err != nil {
 				return err
 			}
+			if rates == &ordered {
+				return r.checkArrived(ctx, topic, w.failures+len(w.temporary()))
+			}
 			return r.checkArrived(ctx, topic, len(w.temporary()))
 		}
 	}
-	var own, baselines, peers series
 	if err := r.repeat(ctx, measure(&own, stormFailures, r.dueResends), measure(&baselines, baselineFailures, r.baselineResends),
-		measure(&peers, stormFailures, r.riverResends)); err != nil {
+		measure(&peers, stormFailures, r.riverResends), measure(&ordered, stormFailures, r.orderedResends)); err != nil {
 		return err
 	}
 	r.note("Resend baseline: one at a time, resends/s", median(baselines))
@@ -49,14 +52,27 @@ func measureResends(ctx context.Context, r *rig) error {
 	r.note("Due resends with holds off, resends/s", median(own))
 	r.note("Due resends ÷ baseline", median(own)/median(baselines))
 	r.note("Due resends ÷ peer", median(own)/median(peers))
+	r.note("Due resends of ordered services, resends/s", median(ordered))
 	return nil
 }
 
-// dueResends returns the rate from the first tick after a pause until the last resend is recorded.
+func (r *rig) dueResends(ctx context.Context, db *database, w workload, _ sarama.SyncProducer) (float64, error) {
+	return r.timeResends(ctx, db, w)
+}
+
+// orderedResends has the originals on their topic, since each batch searches that for newer records.
+func (r *rig) orderedResends(ctx context.Context, db *database, w workload, _ sarama.SyncProducer) (float64, error) {
+	if err := r.writeOriginals(ctx, &storm{workload: w}); err != nil {
+		return 0, err
+	}
+	return r.timeResends(ctx, db, w, "EHS_SERVICES=service=* ordered=true")
+}
+
+// timeResends returns the rate from the first tick after a pause until the last resend is recorded.
 // Holds are off, since they let resends start slowly on purpose.
-func (r *rig) dueResends(ctx context.Context, db *database, w workload, _ sarama.SyncProducer) (perSecond float64, err error) {
+func (r *rig) timeResends(ctx context.Context, db *database, w workload, settings ...string) (perSecond float64, err error) {
 	due := len(w.temporary())
-	err = r.onInstance(ctx, "resends", db, r.quietTopic, []string{"EHS_HOLD=false"}, func(in *instance) error {
+	err = r.onInstance(ctx, "resends", db, r.quietTopic, append(settings, "EHS_HOLD=false"), func(in *instance) error {
 		var pause struct{ ID string }
 		if err := in.awaitReady(ctx); err != nil {
 			return err

@@ -34,7 +34,7 @@ func (c *Config) resendSettings() []setting {
 		{name: "OVERDUE_TIME", value: duration(&c.OverdueTime), def: "15m", option: "WithOverdueTime",
 			help: "Flags a resend that has waited this long for its outcome"},
 		{name: "SERVICES", value: parsed(&c.Services, serviceRules), check: c.checkServices, option: "WithServices",
-			help: "Rules for single services, with `service`, `group`, `settle-time`, `retry-topic` " +
+			help: "Rules for single services, with `service`, `group`, `settle-time`, `retry-topic`, [`ordered`](order.md) " +
 				"and [`shared-topics`](formats.md#resends-reach-every-group)"},
 		{name: "HOLD", value: negated(&c.NoHolds), def: "true", option: "WithoutHolds",
 			help: "Puts a problem on hold while its automatic resends keep failing"},
@@ -94,6 +94,7 @@ func serviceRules(s string) ([]resend.Service, error) {
 		return map[string]value{
 			"service": single(&service.Name), "group": single(&service.ConsumerGroup), "retry-topic": single(&service.RetryTopic),
 			"settle-time": parsed(&service.SettleTime, settleTime), "shared-topics": boolean(&service.SharedTopics),
+			"ordered": boolean(&service.Ordered),
 		}
 	})
 }

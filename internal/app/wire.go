@@ -50,7 +50,7 @@ func (e *Engine) wire(store persistence.Store, clusters broker.Clusters) *parts 
 	p.sender = e.newSender(store, clusters)
 	p.watcher = &resending.Watcher{
 		Store: store, Clusters: clusters, Router: p.sender.Router, Intake: intakeState, ErrorTopics: errorTopics,
-		Now: e.Now, Metrics: e.metrics,
+		Concluded: p.sender.Wake, Now: e.Now, Metrics: e.metrics,
 	}
 	p.sampler = Sampler{
 		Metrics: e.metrics, Store: store, Intake: p.monitor, OverdueTime: e.OverdueTime, Held: p.sender.Gate.Held, Now: e.Now,

@@ -93,7 +93,7 @@ func (r Runner) guard(ctx context.Context, op *es.Operation, next []es.Item, sum
 		audit = append(audit, es.AuditEntry{
 			ID: uuid.Must(uuid.NewV7()), OperationID: op.ID, Action: es.ActionHaltOperation, User: r.Name, Detail: op.Obstacle, At: r.Now(),
 		})
-	case len(next) == 0 && sum.waiting == 0:
+	case processed(*op) >= op.Total && sum.waiting == 0:
 		op.State, op.Obstacle = es.OperationFinished, ""
 	case op.Guard == before.Guard && op.Obstacle == before.Obstacle:
 		return allowed, nil

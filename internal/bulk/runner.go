@@ -49,14 +49,14 @@ type Found struct {
 
 // Applied is what became of a batch.
 type Applied struct {
-	// Results has no entry for an error that stays pending.
+	// Results has no entry for an error that is to be tried again at once. With the state pending, it is passed over for now.
 	Results    map[uuid.UUID]Result
 	CopiesLeft int
 	// Obstacle, if set, tells operators what the operation waits for.
 	Obstacle string
 }
 
-// Result is the new state of an error's item, and why it was skipped or failed.
+// Result is the new state of an error's item, and why it was skipped, failed or is pending.
 type Result struct {
 	State  es.ItemState
 	Reason string
@@ -88,6 +88,7 @@ func (r Runner) Run(ctx context.Context) error {
 }
 
 func (r Runner) run(ctx context.Context, id uuid.UUID) error {
+	var passedOver p.Cursor
 	for ctx.Err() == nil {
 		op, err := r.load(ctx, id)
 		switch {
@@ -97,7 +98,7 @@ func (r Runner) run(ctx context.Context, id uuid.UUID) error {
 		case op.State == es.OperationRunning:
 			start := time.Now()
 			var pause time.Duration
-			pause, err = r.step(ctx, op)
+			pause, err = r.step(ctx, op, &passedOver)
 			if err == nil {
 				jobs.Sleep(ctx, pause-time.Since(start))
 			}
@@ -126,13 +127,14 @@ func (r Runner) load(ctx context.Context, id uuid.UUID) (es.Operation, error) {
 }
 
 // step processes the next batch, and returns how long that should take at the operation's rate.
-func (r Runner) step(ctx context.Context, op es.Operation) (time.Duration, error) {
+// It begins after the items that were passed over, and comes back to those once it has reached the end.
+func (r Runner) step(ctx context.Context, op es.Operation, passedOver *p.Cursor) (time.Duration, error) {
 	limit := batchSize
 	if op.Rate > 0 {
 		limit = min(limit, max(op.Rate/4, 1))
 	}
 	pending := p.Filter{p.Is(p.OperationID, op.ID), p.Is(p.State, es.ItemPending)}
-	items, err := r.Store.FindItems(ctx, p.Query{Filter: pending, OrderBy: p.Position, Limit: limit})
+	items, err := r.Store.FindItems(ctx, p.Query{Filter: pending, OrderBy: p.Position, After: *passedOver, Limit: limit})
 	if err != nil {
 		return 0, err
 	}
@@ -143,6 +145,14 @@ func (r Runner) step(ctx context.Context, op es.Operation) (time.Duration, error
 	// A guarded resend first waits for the resends that are out, since those can still fail.
 	if op.Retry && sum.waiting == 0 {
 		return 0, r.addRetries(ctx, op)
+	}
+	if len(items) == 0 && passedOver.ID != uuid.Nil {
+		*passedOver = p.Cursor{}
+		// The others may wait for a resend that has failed again, so that the wave never fills.
+		if waveFailed(op.Guard, sum.sent, sum.failedAgain, sum.waiting == 0) {
+			_, err = r.guard(ctx, &op, nil, sum)
+		}
+		return time.Second, err
 	}
 	if guarded(op) {
 		allowed, err := r.guard(ctx, &op, items, sum)
@@ -155,10 +165,14 @@ func (r Runner) step(ctx context.Context, op es.Operation) (time.Duration, error
 	defer cancel()
 	progress := r.applyBatch(ctx, op, items)
 	var pause time.Duration
-	if progress.obstacle != "" {
-		pause = time.Second
-	} else if op.Rate > 0 {
+	if op.Rate > 0 {
 		pause = time.Duration(len(progress.items)) * time.Second / time.Duration(op.Rate)
+	}
+	if last := len(items) - 1; progress.obstacle != "" {
+		pause = time.Second
+	} else if progress.waitsFor != "" {
+		*passedOver = p.Cursor{Value: items[last].Position, ID: items[last].ErrorID}
+		progress.obstacle = "Some messages are not sent yet. " + progress.waitsFor
 	}
 	return pause, r.record(ctx, op, progress)
 }
@@ -169,6 +183,8 @@ type progress struct {
 	items      []es.Item
 	copiesLeft int
 	obstacle   string
+	// waitsFor says why an item was passed over, if any was.
+	waitsFor string
 }
 
 func (r Runner) applyBatch(ctx context.Context, op es.Operation, items []es.Item) progress {
@@ -178,9 +194,12 @@ func (r Runner) applyBatch(ctx context.Context, op es.Operation, items []es.Item
 	for _, item := range items {
 		result := applied.Results[item.ErrorID]
 		item.State, item.Reason = cmp.Or(result.State, es.ItemPending), result.Reason
-		if item.State == es.ItemDone || item.State == es.ItemFailed {
+		switch result.State {
+		case es.ItemDone, es.ItemFailed:
 			made.items = append(made.items, item)
-		} else {
+		case es.ItemPending:
+			made.waitsFor = result.Reason
+		default:
 			unclear = append(unclear, item)
 		}
 	}
@@ -189,7 +208,7 @@ func (r Runner) applyBatch(ctx context.Context, op es.Operation, items []es.Item
 	if err = cmp.Or(err, errAudit); err != nil {
 		made.obstacle = "The database failed; the log says why."
 		r.Log.Warn("an operation waits for the database", zap.Stringer("operation", op.ID), zap.Error(err))
-	} else if len(made.items) == 0 && len(items) > 0 {
+	} else if len(made.items) == 0 && len(items) > 0 && made.waitsFor == "" {
 		made.obstacle = cmp.Or(made.obstacle, "Another sender holds the next errors.")
 	}
 	return made

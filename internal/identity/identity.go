@@ -85,6 +85,11 @@ func RecordKey(key []byte) uuid.UUID {
 // Reopened is a digest of the reopening of the error with this id.
 func Reopened(id uuid.UUID) uuid.UUID { return newDigest("reopened").bytes(id[:]).sum() }
 
+// WaitingGroup is the id of the group of a service's messages that wait behind a failure.
+func WaitingGroup(service string) uuid.UUID {
+	return Group(errorstate.Group{Service: service, Code: errorstate.CodeWaiting, Fingerprint: errorstate.CodeWaiting})
+}
+
 // Task is the id of an error's own task.
 func Task(errorID uuid.UUID) uuid.UUID { return uuid.NewSHA1(errorID, []byte("task")) }
 

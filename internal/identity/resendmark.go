@@ -2,6 +2,8 @@ package identity
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/ehs/ehs/errorstate"
 )
@@ -11,6 +13,8 @@ const (
 	headerSender        = "jeap_eh_error_handling_service"
 	headerResendID      = "ehs-resend-id"
 	headerResendTopic   = "ehs-resend-topic"
+	headerResendOrder   = "ehs-resend-order"
+	headerResendFirst   = "ehs-resend-first"
 )
 
 // ResendMark is what the Error Handling Service adds to a message that it sends again.
@@ -21,6 +25,10 @@ type ResendMark struct {
 	TargetService string
 	// Sender names the Error Handling Service.
 	Sender string
+	// Order is the place that the consumer gave the message in its report, if it keeps its messages in order.
+	Order string
+	// First goes with Order, and means that all earlier messages with the key have been consumed or closed.
+	First bool
 }
 
 // Add returns the record with the mark's headers, once each, after its own.
@@ -29,10 +37,14 @@ func (m ResendMark) Add(record errorstate.Record) errorstate.Record {
 	record.Headers = slices.Clip(record.Headers)
 	for _, h := range [][2]string{
 		{headerTargetService, m.TargetService}, {headerSender, m.Sender}, {headerResendID, m.ID}, {headerResendTopic, record.Topic},
+		{headerResendOrder, m.Order},
 	} {
 		if h[1] != "" {
 			record.Headers = append(record.Headers, errorstate.Header{Key: h[0], Value: []byte(h[1])})
 		}
+	}
+	if m.Order != "" && m.First {
+		record.Headers = append(record.Headers, errorstate.Header{Key: headerResendFirst, Value: []byte("true")})
 	}
 	return record
 }
@@ -49,11 +61,32 @@ func RemoveResendMark(record errorstate.Record) (errorstate.Record, ResendMark) 
 		mark.ID, _ = record.Header(headerResendID)
 		mark.TargetService, _ = record.Header(headerTargetService)
 		mark.Sender, _ = record.Header(headerSender)
+		mark.Order, _ = record.Header(headerResendOrder)
+		_, mark.First = record.Header(headerResendFirst)
 	}
 	record.Headers = slices.DeleteFunc(slices.Clone(record.Headers), isResendHeader)
 	return record, mark
 }
 
 func isResendHeader(h errorstate.Header) bool {
-	return h.Key == headerTargetService || h.Key == headerSender || h.Key == headerResendID || h.Key == headerResendTopic
+	switch h.Key {
+	case headerTargetService, headerSender, headerResendID, headerResendTopic, headerResendOrder, headerResendFirst:
+		return true
+	}
+	return false
+}
+
+// FormatOrder names a message's place: the consumer's state that holds it, and its offset.
+func FormatOrder(epoch string, offset int64) string {
+	return epoch + ":" + strconv.FormatInt(offset, 10)
+}
+
+// ParseOrder undoes FormatOrder. The offset is -1 for any other text.
+func ParseOrder(order string) (epoch string, offset int64) {
+	epoch, digits, _ := strings.Cut(order, ":")
+	offset, err := strconv.ParseInt(digits, 10, 64)
+	if err != nil {
+		return "", -1
+	}
+	return epoch, offset
 }

@@ -100,6 +100,9 @@ func (r report) needsMark(answered errorstate.Error) bool {
 
 func follow(e *errorstate.Error, previous errorstate.Error) {
 	e.FirstID, e.PreviousID, e.Attempt = previous.FirstID, previous.ID, previous.Attempt+1
+	if previous.Failure.Waiting() { // that was no attempt
+		e.Attempt, e.Retries = previous.Attempt, previous.Retries
+	}
 	inherit(e, previous)
 }
 
@@ -108,7 +111,8 @@ func inherit(e *errorstate.Error, resent errorstate.Error) {
 		e.FirstOffset = resent.FirstOffset
 	}
 	// An operator's resend of a permanent error starts the retries afresh.
-	if resent.State == errorstate.TemporaryRetryPending || resent.State == errorstate.TemporaryRetried {
+	automatic := resent.State == errorstate.TemporaryRetryPending || resent.State == errorstate.TemporaryRetried
+	if automatic && !resent.Failure.Waiting() {
 		e.Retries = max(e.Retries, resent.Retries+1)
 	}
 }

@@ -46,7 +46,7 @@ type limitedText struct {
 	limit int
 }
 
-func texts(e *errorstate.Error) [15]limitedText {
+func texts(e *errorstate.Error) [16]limitedText {
 	f := &e.Failure
 	return [...]limitedText{
 		{"message", &f.Message, maxText}, {"description", &f.Description, maxText}, {"stack trace", &f.StackTrace, maxTrace},
@@ -55,7 +55,7 @@ func texts(e *errorstate.Error) [15]limitedText {
 		{"temporality", (*string)(&f.Temporality), text.MaxName},
 		{"format", &e.Format, text.MaxName}, {"cluster", &e.Event.Cluster, text.MaxName}, {"topic", &e.Event.Topic, text.MaxName},
 		{"message type", &e.Event.Type, text.MaxName}, {"message id", &e.Event.ID, text.MaxName},
-		{"publisher", &e.Event.Publisher, text.MaxName},
+		{"publisher", &e.Event.Publisher, text.MaxName}, {"order", &f.Order, text.MaxName},
 	}
 }
 

@@ -114,7 +114,9 @@ func traceID(record errorstate.Record) (id string) {
 
 func (t Triage) group(e errorstate.Error) errorstate.Group {
 	var fingerprint string
-	if t.Fingerprint != nil {
+	if e.Failure.Waiting() { // all of a service's waiting messages share one
+		fingerprint, e.Event.Type = errorstate.CodeWaiting, ""
+	} else if t.Fingerprint != nil {
 		_ = jobs.Guard(t.Log, "fingerprint hook", func() { fingerprint = text.Name(t.Fingerprint(withOwnBytes(e))) })
 	}
 	fingerprint = cmp.Or(fingerprint, e.Failure.StackHash)
@@ -155,6 +157,9 @@ func (t Triage) decide(ctx context.Context, e *errorstate.Error, backlog bool) {
 
 // resendDelay returns when to resend or else, as a sentence, why an operator is needed.
 func (t Triage) resendDelay(ctx context.Context, e errorstate.Error) (delay time.Duration, escalation string) {
+	if e.Failure.Waiting() && !e.Event.Incomplete && t.Topics.Check(e.Event.Topic) == nil {
+		return 0, "" // the Sender keeps it until its turn
+	}
 	var classified errorstate.Temporality
 	if t.Classify != nil && jobs.Guard(t.Log, "classify hook", func() { classified = t.Classify(withOwnBytes(e)) }) != nil {
 		return 0, "The classify hook panicked."

@@ -92,6 +92,7 @@ func (m *Metrics) Stored(batch []errorstate.Error, added []uuid.UUID) {
 		switch {
 		case !isNew[e.ID]:
 			m.duplicates.Inc()
+		case e.State == errorstate.TemporaryRetryPending && e.Failure.Waiting(): // it is no failure
 		case e.State == errorstate.TemporaryRetryPending:
 			m.temporary.Inc()
 		default:

@@ -140,6 +140,8 @@ type results struct {
 type result struct {
 	// refusal is nil if it succeeded.
 	refusal error
+	// waits says why an operation has to come back to it later.
+	waits string
 	// alreadyDone means that it was refused only because someone else had done it.
 	alreadyDone bool
 	// successor is the error that takes its place, if any.
@@ -193,6 +195,9 @@ func (o Operator) act(ctx context.Context, a Action, id uuid.UUID, reason string
 
 // applyWithRetry tries again those errors that changed meanwhile and that the action still applies to, such as one that got its task.
 func (o Operator) applyWithRetry(ctx context.Context, a Action, errs []es.Error, reason string) (results, error) {
+	if !a.Sends {
+		defer o.Sender.Wake(ctx, errs)
+	}
 	done := succeeded(nil)
 	for range 4 {
 		more, err := a.apply(o, ctx, errs, reason)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/google/uuid"
@@ -18,7 +19,46 @@ import (
 var errObserving = conflict("Nothing was sent: %v.", resending.ErrObserving)
 
 func (o Operator) resend(ctx context.Context, errs []es.Error, reason string) (results, error) {
-	return o.send(ctx, errs, es.ActionResend, reason, nil)
+	early, err := o.notInTurn(ctx, errs)
+	errs = slices.DeleteFunc(slices.Clone(errs), func(e es.Error) bool { _, found := early[e.ID]; return found })
+	if err != nil || len(errs) == 0 {
+		return results{byError: early}, err
+	}
+	done, err := o.send(ctx, errs, es.ActionResend, reason, nil)
+	maps.Copy(done.byError, early)
+	return done, err
+}
+
+// notInTurn returns results for an operation's errors that are behind another with their key. They wait for it,
+// unless it needs an operator and the operation has nothing to do with it.
+func (o Operator) notInTurn(ctx context.Context, errs []es.Error) (map[uuid.UUID]result, error) {
+	if o.operation.ID == uuid.Nil {
+		return nil, nil
+	}
+	blockers, err := o.Sender.Blockers(ctx, errs)
+	if err != nil || len(blockers) == 0 {
+		return nil, err
+	}
+	var ids, previous []uuid.UUID
+	for _, blocker := range blockers {
+		ids, previous = append(ids, blocker.ID), append(previous, blocker.PreviousID)
+	}
+	pending, errPending := o.Store.FindItems(ctx, p.Query{Filter: p.Filter{
+		p.Is(p.OperationID, o.operation.ID), p.Is(p.ID, ids...), p.Is(p.State, es.ItemPending),
+	}})
+	resent, err := o.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, previous...), p.Is(p.OperationID, o.operation.ID)}})
+	own := slices.Concat(mapped(pending, func(item es.Item) uuid.UUID { return item.ErrorID }), idsOf(resent))
+	early := map[uuid.UUID]result{}
+	for id, blocker := range blockers {
+		early[id] = result{waits: resending.Behind}
+		if blocker.State.Open() && !slices.Contains(own, blocker.ID) && !slices.Contains(own, blocker.PreviousID) {
+			early[id] = result{refusal: conflict("An earlier message with its key needs an operator first.")}
+		}
+	}
+	if err := cmp.Or(errPending, err); err != nil {
+		return nil, err
+	}
+	return early, nil
 }
 
 func (o Operator) send(ctx context.Context, errs []es.Error, name es.Action, reason string, edited *es.Record) (results, error) {
@@ -28,13 +68,15 @@ func (o Operator) send(ctx context.Context, errs []es.Error, name es.Action, rea
 		Edited: edited, Operation: o.operation,
 	})
 	if errors.Is(err, resending.ErrObserving) {
-		return results{}, errObserving
+		return succeeded(nil), errObserving
 	}
 	done := succeeded(nil)
 	for _, attempt := range attempts {
 		switch id := attempt.Error.ID; {
 		case attempt.Err == nil:
 			done.byError[id] = result{}
+		case resending.Early(attempt.Err):
+			done.byError[id] = result{waits: attempt.Err.Error()}
 		case resending.Refused(attempt.Err):
 			done.byError[id] = result{refusal: conflict("The resend was refused: %v", attempt.Err)}
 		default:
@@ -83,7 +125,7 @@ func (o Operator) reopen(ctx context.Context, errs []es.Error, reason string) (r
 			done.byError[e.PreviousID] = result{refusal: conflict("This error has been reopened already."), alreadyDone: true}
 		}
 	}
-	if o.operation != uuid.Nil && len(added) < len(errs) {
+	if o.operation.ID != uuid.Nil && len(added) < len(errs) {
 		if err := o.countEarlierReopenings(ctx, errs, done); err != nil {
 			return results{}, err
 		}
@@ -96,7 +138,7 @@ func (o Operator) reopen(ctx context.Context, errs []es.Error, reason string) (r
 func (o Operator) countEarlierReopenings(ctx context.Context, errs []es.Error, done results) error {
 	attempts, err := o.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.Erased, false), attemptsOf(errs...)}})
 	attempts = slices.DeleteFunc(attempts, func(e es.Error) bool { return !done.byError[e.PreviousID].alreadyDone })
-	filter := p.Filter{p.Is(p.ErrorID, idsOf(attempts)...), p.Is(p.OperationID, o.operation)}
+	filter := p.Filter{p.Is(p.ErrorID, idsOf(attempts)...), p.Is(p.OperationID, o.operation.ID)}
 	entries, errAudit := o.Store.FindAudit(ctx, p.Query{Filter: filter})
 	for _, e := range attempts {
 		if slices.ContainsFunc(entries, func(entry es.AuditEntry) bool { return entry.ErrorID == e.ID }) {

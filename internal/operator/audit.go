@@ -44,7 +44,7 @@ type AuditPage struct {
 
 func (o Operator) auditEntry(action es.Action, e es.Error, detail string) es.AuditEntry {
 	return es.AuditEntry{
-		ID: uuid.Must(uuid.NewV7()), ErrorID: e.ID, OperationID: o.operation, Service: e.Failure.Service,
+		ID: uuid.Must(uuid.NewV7()), ErrorID: e.ID, OperationID: o.operation.ID, Service: e.Failure.Service,
 		Action: action, User: text.Name(o.Name), Identity: o.Identity, Detail: text.Clean(detail), At: o.Now(),
 	}
 }

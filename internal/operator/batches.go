@@ -96,7 +96,7 @@ func (w worker) applyBatch(ctx context.Context, op es.Operation, ids []uuid.UUID
 	}
 	grant := access.Grant{Permissions: []access.Permission{a.Permission}, Services: op.Services}
 	o := w.As(access.Principal{Name: cmp.Or(op.ResumedBy, op.User), Grants: []access.Grant{grant}})
-	o.operation = op.ID
+	o.operation = op
 	done, err := o.applyWithRetry(ctx, a, suitable, op.Reason)
 	for id, r := range done.byError {
 		applied.Results[id] = r.ofItem()
@@ -107,6 +107,8 @@ func (w worker) applyBatch(ctx context.Context, op es.Operation, ids []uuid.UUID
 
 func (r result) ofItem() bulk.Result {
 	switch {
+	case r.waits != "":
+		return bulk.Result{State: es.ItemPending, Reason: r.waits}
 	case r.refusal == nil:
 		return bulk.Result{State: es.ItemDone}
 	case r.alreadyDone:

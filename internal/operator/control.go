@@ -32,6 +32,8 @@ type Terms struct {
 	// Guarded sends in waves, and halts when more than Tolerance percent of one fail again. Default: true for resends, and 20.
 	Guarded   *bool `json:"guarded,omitempty"`
 	Tolerance *int  `json:"tolerance,omitempty"`
+	// IncludeOvertaken also resends what may undo a newer message of a service that needs its messages in order. Default: false.
+	IncludeOvertaken *bool `json:"includeOvertaken,omitempty"`
 	// LeaveFailed resumes without another try for the messages that failed again.
 	LeaveFailed bool `json:"leaveFailed,omitempty"`
 }
@@ -49,6 +51,7 @@ func (t Terms) applyTo(op *es.Operation, a Action) (err error) {
 	} else {
 		op.Guard = es.Guard{}
 	}
+	op.IncludeOvertaken = *cmp.Or(t.IncludeOvertaken, &op.IncludeOvertaken)
 	op.Reason, err = checkReason(cmp.Or(t.Reason, op.Reason), a.NeedsReason)
 	return err
 }
@@ -72,6 +75,9 @@ func describeTerms(command es.Action, op es.Operation) string {
 			terms = append(terms, fmt.Sprintf("guarded, with a tolerance of %d%%", op.Guard.Tolerance))
 		} else {
 			terms = append(terms, "guard off")
+		}
+		if op.IncludeOvertaken {
+			terms = append(terms, "with overtaken messages")
 		}
 		if command == es.ActionResumeOperation && !op.Retry {
 			terms = append(terms, "without those that failed again")
@@ -106,7 +112,7 @@ func (o Operator) Control(ctx context.Context, id uuid.UUID, name string, terms 
 	if !known {
 		return Operation{}, notFound("command")
 	}
-	o.operation = id
+	o.operation.ID = id
 	for { // until the operation has not changed between reading and saving it
 		change, err := o.applyCommand(ctx, id, c, terms)
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/resending"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
 )
@@ -26,9 +27,11 @@ type Summary struct {
 	Message     string         `json:"message"`
 	TraceID     string         `json:"traceId,omitempty"`
 
-	Topic       string `json:"topic"`
-	Partition   int32  `json:"partition"`
-	Offset      int64  `json:"offset"`
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	Offset    int64  `json:"offset"`
+	// FirstOffset is where the message was when it first failed.
+	FirstOffset int64  `json:"firstOffset"`
 	MessageType string `json:"messageType,omitempty"`
 	MessageID   string `json:"messageId,omitempty"`
 	// Key is set only in a list, and cut to 200 bytes.
@@ -44,20 +47,27 @@ type Summary struct {
 	// Obstacle says why its resend or task step has failed so far.
 	Obstacle      string `json:"obstacle,omitempty"`
 	ClosingReason string `json:"closingReason,omitempty"`
+	// OvertakenBy is the offset of a newer record with its key that a resend would undo.
+	OvertakenBy int64 `json:"overtakenBy,omitempty"`
+	// Waiting means that it has not failed: its consumer kept it back behind an earlier failure of its key.
+	Waiting bool `json:"waiting,omitempty"`
 }
+
+// Behind reports whether it waits for its turn among the errors of its key.
+func (s Summary) Behind() bool { return s.Obstacle == resending.Behind }
 
 func summarize(e es.Error) Summary {
 	s := Summary{
 		ID: e.ID, State: e.State, GroupID: e.GroupID, Service: e.Failure.Service, Temporality: e.Failure.Temporality, Code: e.Failure.Code,
 		Message: text.Cut(e.Failure.Message, 1000), TraceID: e.Failure.TraceID,
 		Topic: e.Event.Topic, Partition: e.Event.Partition, Offset: e.Event.Offset, MessageType: e.Event.Type, MessageID: e.Event.ID,
-		Attempt: e.Attempt, FailedAt: e.Failure.FailedAt, CreatedAt: e.CreatedAt, ResolvedAt: e.ResolvedAt,
-		Obstacle: e.Setback.Reason, ClosingReason: e.ClosingReason,
+		FirstOffset: e.FirstOffset, Attempt: e.Attempt, FailedAt: e.Failure.FailedAt, CreatedAt: e.CreatedAt, ResolvedAt: e.ResolvedAt,
+		Obstacle: e.Setback.Reason, ClosingReason: e.ClosingReason, OvertakenBy: e.OvertakenBy, Waiting: e.Failure.Waiting(),
 	}
 	if !e.Resend.SentAt.IsZero() {
 		s.Outcome = e.Resend.Outcome
 	}
-	if e.State == es.TemporaryRetryPending {
+	if e.State == es.TemporaryRetryPending && !s.Behind() {
 		s.ResendAt = e.DueAt
 	}
 	return s
@@ -84,6 +94,9 @@ type Detail struct {
 	Holds Holds `json:"holds"`
 	// Attempts are the message's latest 100 errors in this service, oldest first.
 	Attempts []Summary `json:"attempts"`
+	// Queue has the first 100 unresolved errors of its key in order, with this one, unless it is the only one.
+	Queue      []Summary `json:"queue,omitempty"`
+	QueueIsCut bool      `json:"queueIsCut,omitempty"`
 	// Audit is their latest 100 entries, newest first.
 	Audit []AuditEntry `json:"audit"`
 }
@@ -118,6 +131,13 @@ func (o Operator) Error(ctx context.Context, id uuid.UUID) (Detail, error) {
 	}
 	if err != nil {
 		return Detail{}, err
+	}
+	queue, more, err := resending.Queue(ctx, o.Store, e, 100)
+	if err != nil {
+		return Detail{}, err
+	}
+	if slices.ContainsFunc(queue, func(other es.Error) bool { return other.ID != id }) {
+		d.Queue, d.QueueIsCut = mapped(mapped(queue, o.mask), summarize), more
 	}
 	ofAttempts := p.Filter{p.Is(p.ErrorID, append(idsOf(attempts), e.ID)...)}
 	d.Audit, err = o.findAudit(ctx, p.Query{Filter: ofAttempts, Descending: true, Limit: 100})

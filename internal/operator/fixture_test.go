@@ -56,6 +56,7 @@ func newFixture(t *testing.T) *fixture {
 			Now: now, Metrics: metrics.New(), Log: log,
 		},
 	}
+	f.backend.Sender.Preflight = resending.NewPreflight(f.backend.Sender.Clusters, store, resending.Router{})
 	f.backend.Intakes = []ClusterIntake{{
 		Cluster: "default", ErrorTopics: broker.Selection{Patterns: []string{"errors"}},
 		Decoder: intake.Decoder{JEAP: &jeap.Decoder{}, Log: log},

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
+	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/text"
@@ -103,5 +104,8 @@ func (o Operator) matchingGroups(ctx context.Context, q GroupQuery) ([]Group, er
 		}
 		groups = append(groups, counted...)
 	}
-	return slices.DeleteFunc(groups, func(g Group) bool { return mark != "" && g.Mark != mark }), nil
+	return slices.DeleteFunc(groups, func(g Group) bool {
+		onlyWaits := g.Code == es.CodeWaiting && g.Open == 0
+		return onlyWaits || mark != "" && g.Mark != mark
+	}), nil
 }

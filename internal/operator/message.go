@@ -36,6 +36,10 @@ func (o Operator) Message(ctx context.Context, id uuid.UUID) (Message, error) {
 	if err != nil {
 		return Message{}, err
 	}
+	return o.showMessage(ctx, e), nil
+}
+
+func (o Operator) showMessage(ctx context.Context, e es.Error) Message {
 	shown := o.mask(e)
 	decoding, masked := o.decode(ctx, o.Payloads.Session(), e, payload.Style{AvroJSON: true})
 	content := recordOf(shown.Event.Record)
@@ -45,5 +49,5 @@ func (o Operator) Message(ctx context.Context, id uuid.UUID) (Message, error) {
 		m.Edited = new(recordOf(*shown.Edited))
 		m.Masked = m.Masked || !reflect.DeepEqual(*m.Edited, recordOf(*e.Edited))
 	}
-	return m, nil
+	return m
 }

@@ -27,7 +27,10 @@ type Operation struct {
 	Reason      string            `json:"reason,omitempty"`
 	Rate        int               `json:"rate"`
 	// Tolerance is the percentage of a wave that may fail again, and 0 without a guard.
-	Tolerance int `json:"tolerance"`
+	Tolerance        int  `json:"tolerance"`
+	IncludeOvertaken bool `json:"includeOvertaken,omitempty"`
+	// Ordered means that order matters to one of its services.
+	Ordered bool `json:"ordered,omitempty"`
 	// Total, the counts below and Outcomes count each message once, by its latest try.
 	Total   int `json:"total"`
 	Done    int `json:"done"`
@@ -57,7 +60,7 @@ func (op Operation) Allows(command string) bool { return slices.Contains(op.Comm
 func (o Operator) showOperation(op es.Operation) Operation {
 	view := Operation{
 		ID: op.ID, Action: op.Action, State: op.State, User: op.User, ResumedBy: op.ResumedBy, Rate: op.Rate, Tolerance: op.Guard.Tolerance,
-		Commands: o.commandsFor(op), CreatedAt: op.CreatedAt, UpdatedAt: op.UpdatedAt,
+		IncludeOvertaken: op.IncludeOvertaken, Commands: o.commandsFor(op), CreatedAt: op.CreatedAt, UpdatedAt: op.UpdatedAt,
 	}
 	services := servicesOf(op)
 	if !o.mayForAll(access.View, services) {
@@ -68,6 +71,9 @@ func (o Operator) showOperation(op es.Operation) Operation {
 			}
 		}
 		return view
+	}
+	for service := range op.ByService {
+		view.Ordered = view.Ordered || o.Sender.Router.Service(service).Ordered
 	}
 	view.Description, view.Reason = o.maskText(op.Description, services...), o.maskText(op.Reason, services...)
 	view.Obstacle, view.CopiesLeft = o.maskText(op.Obstacle, services...), op.CopiesLeft

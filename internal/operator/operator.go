@@ -59,7 +59,7 @@ type Operator struct {
 	*Backend
 	access.Principal
 	// operation is the bulk action that is being carried out, if any.
-	operation uuid.UUID
+	operation es.Operation
 }
 
 // As returns the Operator for a principal.

@@ -55,6 +55,8 @@ type Overview struct {
 	Open     int64  `json:"open"`
 	Retrying int64  `json:"retrying"`
 	Failures Series `json:"failures"`
+	// Waiting counts the messages that wait behind a failure of their key. They are no failures.
+	Waiting int64 `json:"waiting"`
 
 	// ObserveOnly means that the service sends nothing.
 	ObserveOnly bool `json:"observeOnly"`
@@ -87,8 +89,12 @@ func (o Operator) Overview(ctx context.Context, window string) (v Overview, err 
 	if err != nil {
 		return v, err
 	}
-	series, err := o.series(ctx, scope, window)
-	if err != nil {
+	waiting, errWaiting := o.Store.FindGroups(ctx, p.Query{Filter: append(scope, p.Is(p.Code, es.CodeWaiting))})
+	ofFailures := slices.Concat(scope, mapped(waiting, func(g es.Group) p.Condition {
+		return p.Condition{Field: p.GroupID, Comparison: p.OtherThan, Values: []any{g.ID}}
+	}))
+	series, err := o.series(ctx, ofFailures, window)
+	if err := cmp.Or(errWaiting, err); err != nil {
 		return v, err
 	}
 	v.Failures, v.ObserveOnly = series(""), o.Sender.ObserveOnly
@@ -116,6 +122,11 @@ func (o Operator) Overview(ctx context.Context, window string) (v Overview, err 
 				v.FailingResends += tally.Count
 			}
 		}
+	}
+	if err == nil && len(waiting) > 0 {
+		filter := p.Filter{p.Is(p.GroupID, groupIDs(waiting)...), p.Is(p.State, es.TemporaryRetryPending)}
+		v.Waiting, err = o.count(ctx, p.CountQuery{Filter: filter})
+		v.Retrying = max(v.Retrying-v.Waiting, 0)
 	}
 	if err != nil {
 		return v, err

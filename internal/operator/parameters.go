@@ -67,7 +67,10 @@ func Parameters() []Parameter {
 		Name: "id", parse: byID(p.ID), History: true, repeatable: true, words: "selected one by one",
 		Description: "An error's id.",
 	}, {
-		Name: "stuck", parse: byStuck,
+		Name: "overtaken", parse: byCount(p.OvertakenBy),
+		Description: "true: a resend was found to undo a newer message with its key.",
+	}, {
+		Name: "stuck", parse: byCount(p.Setbacks),
 		Description: "true: its resend or task step has failed so far.",
 	}, {
 		Name: "outcome", parse: byOutcome, History: true, Label: "Outcome of the resend", Hint: "consumed, failed-again, overdue…",

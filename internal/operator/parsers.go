@@ -93,15 +93,18 @@ func byTicket(a argument) (Criterion, error) {
 	return Where(p.Is(p.Ticket, tickets...)), nil
 }
 
-func byStuck(a argument) (Criterion, error) {
-	stuck, err := input.Bool(a.value())
-	if err != nil {
-		return Criterion{}, invalid("The filter stuck: %v.", err)
+// byCount takes true for a field that is above zero.
+func byCount(field p.Field) func(argument) (Criterion, error) {
+	return func(a argument) (Criterion, error) {
+		above, err := input.Bool(a.value())
+		if err != nil {
+			return Criterion{}, invalid("The filter %s: %v.", a.name, err)
+		}
+		if above {
+			return Where(p.From(field, 1)), nil
+		}
+		return Where(p.Is(field, 0)), nil
 	}
-	if stuck {
-		return Where(p.From(p.Setbacks, 1)), nil
-	}
-	return Where(p.Is(p.Setbacks, 0)), nil
 }
 
 func byOutcome(a argument) (Criterion, error) {

@@ -62,6 +62,11 @@ type Destination struct {
 	// Stale counts the messages that would overwrite a newer record with their key.
 	Compacted bool `json:"compacted"`
 	Stale     int  `json:"stale"`
+	// Ordered means that order matters to the service. Overtaken then counts the messages that would undo a newer one,
+	// and Behind those that have to wait for an earlier one which is not part of this resend.
+	Ordered   bool `json:"ordered,omitempty"`
+	Overtaken int  `json:"overtaken,omitempty"`
+	Behind    int  `json:"behind,omitempty"`
 
 	// Copies counts the messages of which only a report's copy is stored, which may differ from the original.
 	Copies int `json:"copies"`
@@ -93,7 +98,7 @@ func (o Operator) OperationPreflight(ctx context.Context, id uuid.UUID) (Preflig
 	case op.State == es.OperationCollecting:
 		return Preflight{}, conflict("This operation is still looking for its errors. Ask again once it is unconfirmed.")
 	}
-	return o.preflight(ctx, p.Condition{Field: p.ID, Comparison: p.PendingIn, Values: []any{id}}, nil)
+	return o.preflight(ctx, p.InOperation(p.PendingIn, id), nil)
 }
 
 // preflight checks the errors' own messages, or the edited one in their place.
@@ -279,8 +284,9 @@ func compressedSize(r es.Record) int {
 // addFindings sums up the checks that automatic resends get too. Unless keys matter, the sample stands for all the errors.
 func (s preflightSummary) addFindings(ctx, brokerCtx context.Context, sample es.Error) error {
 	plan := resending.Plan{Cluster: s.Cluster, Topic: s.Topic, Messages: []resending.Message{s.message(sample)}}
-	var groupsErr, keysErr error
-	if s.Topic == sample.Event.Topic && s.check.ChecksKeys(brokerCtx, s.Cluster, s.Topic) {
+	var groupsErr, keysErr, orderErr error
+	s.Ordered = sample.Failure.Order != "" || s.check.ChecksOrder(sample)
+	if s.Ordered || s.Topic == sample.Event.Topic && s.check.ChecksKeys(brokerCtx, s.Cluster, s.Topic) {
 		messages, all, err := s.messages(ctx, brokerCtx)
 		if err != nil {
 			return err
@@ -292,17 +298,40 @@ func (s preflightSummary) addFindings(ctx, brokerCtx context.Context, sample es.
 			plan.Messages = messages
 		}
 	}
+	if err := s.countBehind(ctx, plan.Messages); err != nil {
+		return err
+	}
 	for _, found := range s.check.Check(brokerCtx, plan) {
 		s.OtherGroups, s.RepeatingGroups = union(s.OtherGroups, found.OtherGroups), union(s.RepeatingGroups, found.RepeatingGroups)
 		s.Compacted = found.Compacted
 		if found.Stale {
 			s.Stale++
 		}
+		if found.OvertakenBy > 0 {
+			s.Overtaken++
+		}
 		groupsErr, keysErr = cmp.Or(groupsErr, found.GroupsErr), cmp.Or(found.PolicyErr, keysErr, found.StaleErr)
+		orderErr = cmp.Or(orderErr, found.OrderErr)
 	}
+	s.unknown("for some whether they were overtaken", orderErr)
 	s.unknown("which other groups read the topic", groupsErr)
 	s.unknown("whether a newer record with the same key would be overwritten", keysErr)
 	return nil
+}
+
+func (s preflightSummary) countBehind(ctx context.Context, messages []resending.Message) error {
+	errs := mapped(messages, func(m resending.Message) es.Error { return m.Error })
+	blockers, err := s.sender.Blockers(ctx, errs)
+	own := map[uuid.UUID]bool{}
+	for _, e := range errs {
+		own[e.ID] = true
+	}
+	for _, blocker := range blockers {
+		if !own[blocker.ID] {
+			s.Behind++
+		}
+	}
+	return err
 }
 
 func union(names, more []string) []string {

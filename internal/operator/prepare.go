@@ -77,7 +77,7 @@ func (o Operator) newOperation(ctx context.Context, r OperationRequest) (change 
 	if err := cmp.Or(err, r.applyTo(&op, a)); err != nil {
 		return change, err
 	}
-	op.Collection, o.operation = stored, op.ID
+	op.Collection, o.operation.ID = stored, op.ID
 	change.Operation = op
 	if len(s.payloads) > 0 {
 		change.Audit = append(change.Audit, o.auditEntry(es.ActionSearchPayloads, es.Error{}, op.Description))

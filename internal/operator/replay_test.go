@@ -67,6 +67,7 @@ func (r *replay) answer(n int, outcome es.Outcome) {
 		if outcome == es.OutcomeFailedAgain {
 			r.add(ofService(e.Failure.Service), func(next *es.Error) {
 				next.FirstID, next.PreviousID, next.FirstOffset = e.FirstID, e.ID, e.FirstOffset
+				next.Event.Record = r.broker.Records("orders")[e.Resend.Offset]
 				next.GroupID, next.Failure.Message = r.problem, "wrong IBAN"
 			})
 		}

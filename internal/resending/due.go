@@ -3,6 +3,7 @@ package resending
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/google/uuid"
@@ -106,7 +107,7 @@ func (s *Sender) round(ctx context.Context, to destination, room map[DueGroup]in
 			mu.Lock()
 			defer mu.Unlock()
 			if len(sent) > 0 {
-				next[group] = left - len(sent)
+				next[group] = left - len(slices.DeleteFunc(sent, func(r Result) bool { return Early(r.Err) }))
 			}
 			return err
 		})

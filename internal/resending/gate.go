@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/identity"
 	"github.com/ehs/ehs/internal/metrics"
 	p "github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/resend"
@@ -93,7 +94,7 @@ func (g *Gate) room(ctx context.Context, groups []DueGroup, sending bool) (map[D
 	for _, group := range groups {
 		if !holds.Stops(group.ID, group.Service, g.Now()) {
 			room[group] = Unlimited
-			if g.Limit > 0 && group.ID != uuid.Nil {
+			if g.Limit > 0 && group.ID != uuid.Nil && group.ID != identity.WaitingGroup(group.Service) {
 				open = append(open, group)
 			}
 		}

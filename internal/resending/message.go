@@ -26,7 +26,7 @@ func (s *Sender) Destination(e errorstate.Error) (string, error) {
 
 // Marked returns the record with the headers that tell it from its original.
 func (s *Sender) Marked(m Message) errorstate.Record {
-	mark := identity.ResendMark{ID: m.Error.ID.String(), Sender: s.Name}
+	mark := identity.ResendMark{ID: m.Error.ID.String(), Sender: s.Name, Order: m.Error.Failure.Order, First: m.first}
 	if m.Error.Targeted { // a wrong name would make the consumer skip the resend
 		mark.TargetService = m.Error.Failure.Service
 	}

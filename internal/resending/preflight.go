@@ -35,6 +35,8 @@ func (f *Preflight) FreshOnly() *Preflight {
 type Message struct {
 	Error  es.Error
 	Record es.Record
+	// first means that no earlier message with its key is unresolved or on its way.
+	first bool
 }
 
 // Plan is resends to one topic.
@@ -43,19 +45,33 @@ type Plan struct {
 	Messages       []Message
 	// Automatic leaves out the questions whose answers would not stop an automatic resend.
 	Automatic bool
+	// OrderOnly leaves out all but the OrderFindings.
+	OrderOnly bool
 }
 
 // Findings say what the resend of one message would do.
 type Findings struct {
 	GroupFindings
 	KeyFindings
+	OrderFindings
 }
 
 // Check returns the findings for each message. The plan's cluster must be set up.
 func (f *Preflight) Check(ctx context.Context, plan Plan) []Findings {
 	findings := make([]Findings, len(plan.Messages))
-	f.checkGroups(ctx, plan, findings)
-	f.checkKeys(ctx, plan, findings)
+	var searches []keySearch
+	if !plan.OrderOnly {
+		f.checkGroups(ctx, plan, findings)
+		searches = f.searchesForStale(ctx, plan, findings)
+	}
+	overtaking := f.searchesForOvertaken(ctx, plan, findings)
+	for _, s := range overtaking {
+		searches = append(searches, s)
+	}
+	if len(searches) > 0 {
+		searchKeys(ctx, f.clusters[plan.Cluster], searches)
+		f.concludeOvertaken(ctx, overtaking)
+	}
 	return findings
 }
 
@@ -71,5 +87,5 @@ func askOperator(format string, args ...any) error {
 // objection returns nil if an automatic resend is known to do no harm.
 // An error that is no needsOperator means that the broker did not answer, and may later.
 func (f Findings) objection() error {
-	return cmp.Or(f.GroupFindings.objection(), f.KeyFindings.objection())
+	return cmp.Or(f.OrderFindings.objection(), f.GroupFindings.objection(), f.KeyFindings.objection())
 }

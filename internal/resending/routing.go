@@ -37,6 +37,9 @@ func (r Router) Service(name string) resend.Service {
 
 // Topic returns the error's destination. It fails if the hook panics, since the original's topic may be what that is to prevent.
 func (r Router) Topic(e errorstate.Error) (topic string, err error) {
+	if e.Failure.Order != "" { // its consumer keeps the order within the partition
+		return e.Event.Topic, nil
+	}
 	if r.Destination != nil {
 		e.Event.Record = e.Event.Clone()
 		err = jobs.Guard(r.Log, "destination hook", func() { topic = text.Name(r.Destination(e)) })

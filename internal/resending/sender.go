@@ -2,6 +2,7 @@
 //
 //   - The Gate says how many of a problem's due resends may go, and puts one that keeps failing on hold.
 //   - The Preflight finds out whether a resend could do harm.
+//   - Where order matters, a key's errors queue up and take turns.
 //   - The Sender leases errors, sends their messages to where the Router says, and records that.
 //   - The Watcher follows the consumers' commits to each resend's outcome, which the Gate then reads.
 package resending
@@ -75,7 +76,10 @@ var ErrNotAllowed = errors.New("it cannot be resent")
 var ErrObserving = errors.New("this service only observes, and sends nothing while EHS_OBSERVE_ONLY is set")
 
 // Refused reports whether a Result's Err would come again if the send were repeated at once.
-func Refused(err error) bool { return errors.Is(err, ErrNotAllowed) || broker.Refused(err) }
+func Refused(err error) bool {
+	_, objected := errors.AsType[needsOperator](err)
+	return objected || errors.Is(err, ErrNotAllowed) || broker.Refused(err)
+}
 
 // Request says what to send.
 type Request struct {
@@ -85,7 +89,7 @@ type Request struct {
 	// Edited, if set, is sent in place of the original.
 	Edited *errorstate.Record
 	// Operation is the bulk action that this is part of, if any.
-	Operation uuid.UUID
+	Operation errorstate.Operation
 
 	automatic bool
 }
@@ -111,13 +115,20 @@ func (s *Sender) Send(ctx context.Context, request Request) ([]Result, error) {
 	}
 	results := s.deliver(sending, leased, request)
 	batch := persistence.Batch{Replace: request.Edited != nil}
+	var queued []errorstate.Error
 	for _, r := range results {
 		batch.Errors = append(batch.Errors, r.Error)
+		// The one that it waits for may have been consumed while it was leased. And waiting messages follow each other.
+		if Early(r.Err) || r.Error.Failure.Waiting() {
+			queued = append(queued, r.Error)
+		}
 		if request.Audit != nil && r.Err == nil {
 			batch.Audit = append(batch.Audit, request.Audit(r.Error))
 		}
 	}
-	return results, s.save(ctx, batch)
+	err = s.save(ctx, batch)
+	s.Wake(ctx, queued)
+	return results, err
 }
 
 type destination struct{ cluster, topic string }
@@ -144,9 +155,10 @@ func (s *Sender) deliver(ctx context.Context, errs []errorstate.Error, request R
 	var sends sync.WaitGroup
 	for to, batch := range byTopic {
 		sends.Go(func() {
-			if request.automatic {
-				batch = s.harmless(ctx, to, batch)
+			if request.automatic || request.Operation.ID != uuid.Nil && !request.Operation.IncludeOvertaken {
+				batch = s.harmless(ctx, Plan{Cluster: to.cluster, Topic: to.topic, Automatic: true, OrderOnly: !request.automatic}, batch)
 			}
+			batch = s.inTurn(ctx, batch, request)
 			if len(batch) > 0 {
 				s.deliverTo(ctx, to, batch)
 			}
@@ -157,20 +169,30 @@ func (s *Sender) deliver(ctx context.Context, errs []errorstate.Error, request R
 		if r := &results[i]; r.Err != nil {
 			s.postpone(&r.Error, r.Err)
 		} else {
-			r.Error.Edited, r.Error.Resend.OperationID = request.Edited, request.Operation
+			r.Error.Edited, r.Error.Resend.OperationID = request.Edited, request.Operation.ID
 		}
 	}
 	return results
 }
 
 // harmless returns the resends that the Preflight has no objection to, and gives each of the others its Err.
-func (s *Sender) harmless(ctx context.Context, to destination, batch []*Result) []*Result {
-	plan := Plan{Cluster: to.cluster, Topic: to.topic, Messages: make([]Message, len(batch)), Automatic: true}
+func (s *Sender) harmless(ctx context.Context, plan Plan, batch []*Result) []*Result {
+	plan.Messages = make([]Message, len(batch))
 	for i, r := range batch {
 		plan.Messages[i] = r.Message
 	}
 	for i, findings := range s.Preflight.Check(ctx, plan) {
-		batch[i].Err = findings.objection()
+		r := batch[i]
+		r.Err = findings.objection()
+		if findings.OvertakenBy == 0 {
+			continue
+		}
+		settle := s.Router.SettleTimeOf(r.Error.Failure.Service)
+		if s.Now().Sub(findings.overtakenAt).Abs() < settle {
+			r.Err = notYet{"A newer message has its key, and may yet be reported as failed too.", findings.overtakenAt.Add(settle)}
+		} else {
+			r.Error.OvertakenBy = findings.OvertakenBy
+		}
 	}
 	return slices.DeleteFunc(batch, func(r *Result) bool { return r.Err != nil })
 }
@@ -221,15 +243,21 @@ func (s *Sender) markSent(e *errorstate.Error, topic string, at broker.Receipt) 
 
 // postpone schedules another try, at no cost in attempts, or gives up after an hour of refusals.
 func (s *Sender) postpone(e *errorstate.Error, cause error) {
-	if why, final := errors.AsType[needsOperator](cause); final {
+	why, objected := errors.AsType[needsOperator](cause)
+	wait, early := errors.AsType[notYet](cause)
+	notAllowed, refused := errors.Is(cause, ErrNotAllowed), Refused(cause)
+	if !objected && !early {
+		s.Metrics.ResendFailed(refused)
+	}
+	switch {
+	case e.State != errorstate.TemporaryRetryPending:
+		return // the operator who asked is told
+	case objected:
 		s.escalate(e, string(why))
 		return
-	}
-	notAllowed := errors.Is(cause, ErrNotAllowed)
-	refused := Refused(cause)
-	s.Metrics.ResendFailed(refused)
-	if e.State != errorstate.TemporaryRetryPending {
-		return // the operator who asked is told
+	case early:
+		e.DueAt, e.Setback = wait.until, errorstate.Setback{Reason: wait.reason}
+		return
 	}
 	now := s.Now()
 	e.Postpone(text.Clean(cause.Error()), now)

@@ -171,7 +171,7 @@ func TestTheSenderAndTheOperatorGetTheSameFindingsOnACompactedTopic(t *testing.T
 			original := b.produce("k", "old")
 			b.produce(c.later[0], c.later[1])
 			b.fake.Expire("orders", c.expire)
-			message := Message{es.Error{Event: es.CausingEvent{Record: original, Cluster: "home"}}, original}
+			message := Message{Error: es.Error{Event: es.CausingEvent{Record: original, Cluster: "home"}}, Record: original}
 			shown := b.Preflight.Check(t.Context(), Plan{Cluster: "home", Topic: "orders", Messages: []Message{message}})[0]
 			e := b.sendDue(b.due(original), c.state, c.reason)
 			if objection := shown.objection(); !shown.Compacted || fmt.Sprint(objection) != cmp.Or(e.Escalation, "<nil>") {

@@ -168,6 +168,6 @@ func Reopened(old es.Error, why string, now time.Time) es.Error {
 		Failure: old.Failure, Event: old.Event, GroupID: old.GroupID, Format: old.Format, Targeted: old.Targeted, Warnings: old.Warnings,
 		FirstID: old.FirstID, PreviousID: old.ID, FirstOffset: old.FirstOffset, Attempt: old.Attempt, Keys: old.Keys,
 	}
-	e.Keys.Report = identity.Reopened(old.ID)
+	e.Keys.Report, e.Failure.Order = identity.Reopened(old.ID), "" // its consumer has gone on without it
 	return e
 }

@@ -39,8 +39,10 @@ type Watcher struct {
 	// Intake knows how far the ErrorTopics, which are by cluster, are stored.
 	Intake      intake.SharedState
 	ErrorTopics map[string]broker.Selection
-	Now         func() time.Time
-	Metrics     *metrics.Metrics
+	// Concluded, if set, is told of the errors whose resend has got its outcome.
+	Concluded func(context.Context, []errorstate.Error)
+	Now       func() time.Time
+	Metrics   *metrics.Metrics
 }
 
 // Run checks the commits of every group that a resend waits for.
@@ -237,6 +239,9 @@ func (w *Watcher) concludeEach(ctx context.Context, which p.Filter, decide func(
 				return err
 			}
 			w.Metrics.Concluded(outcome, len(updated))
+			if w.Concluded != nil {
+				w.Concluded(ctx, concluded)
+			}
 			progress = progress || len(updated) > 0
 		}
 		if !progress {

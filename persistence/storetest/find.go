@@ -123,7 +123,7 @@ func (s suite) searching() {
 	odd.Setback.Count, odd.Erased, odd.FirstOffset, odd.DeadLetter = 2, true, 7, "0-17"
 	odd.GroupID, g.Ticket = g.ID, "OPS-1"
 	odd.Event.Publisher, odd.Event.PublishedAt, odd.Failure.Temporality = "shop", at(7), errorstate.TemporalityUnknown
-	errs[0].ClosingReason = "OB"
+	errs[0].ClosingReason, odd.OvertakenBy = "OB", 9
 	closed, viewed := auditOf(*odd), auditOf(*odd)
 	viewed.Action, viewed.User, viewed.Detail = errorstate.ActionViewMessage, "viewer", ""
 	_, err := s.store.Add(s.Context(), p.Batch{Errors: errs, Groups: []errorstate.Group{g}, Audit: []errorstate.AuditEntry{closed, viewed}})
@@ -133,7 +133,7 @@ func (s suite) searching() {
 		p.Contains(p.Description, "BANK"), p.Contains(p.ClosingReason, "sol"), p.Is(p.TraceID, "4bf9"), p.Is(p.MessageID, "m1"),
 		p.Is(p.RecordKey, odd.Keys.RecordKey), p.From(p.Setbacks, 1), p.Is(p.Erased, true), p.Is(p.FirstOffset, 7), p.Is(p.Ticket, "OPS-1"),
 		p.ContainsExactly(p.ClosingReason, "Ob"), p.Is(p.Publisher, "shop"), p.Is(p.PublishedAt, at(7)),
-		p.Is(p.Temporality, errorstate.TemporalityUnknown), p.Is(p.DeadLetter, "0-17"),
+		p.Is(p.Temporality, errorstate.TemporalityUnknown), p.Is(p.DeadLetter, "0-17"), p.From(p.OvertakenBy, 1),
 	} {
 		s.sameIDs(fmt.Sprint(c), ids(s.find(c)), *odd)
 	}

@@ -70,7 +70,7 @@ func (s suite) operations() {
 		ID: newID(), Action: errorstate.ActionResend, State: errorstate.OperationRunning, User: "operator", Services: []string{"billing"},
 		Description: "all", Reason: "fixed", Rate: 5, Collection: []byte("{}"),
 		Total: 4, Done: 3, Skipped: 2, Failed: 1, CopiesLeft: 6, Obstacle: "down",
-		ResumedBy: "colleague", Retry: true, Retries: 7, ByService: map[string]int{"billing": 3, "": 1},
+		IncludeOvertaken: true, ResumedBy: "colleague", Retry: true, Retries: 7, ByService: map[string]int{"billing": 3, "": 1},
 		Guard: errorstate.Guard{Tolerance: 20, Wave: 40, SentBefore: 10, FailedBefore: 2}, CreatedAt: at(0), UpdatedAt: at(1),
 	}
 	items := []errorstate.Item{

@@ -22,7 +22,7 @@ type operationRow struct {
 	Rate, Total, Done, Skipped, Failed, CopiesLeft         int
 	Tolerance, Wave, SentBefore, FailedBefore              int
 	ResumedBy                                              string
-	Retry                                                  bool
+	Retry, IncludeOvertaken                                bool
 	Retries                                                int
 	// ByService alternates services and their counts.
 	ByService list
@@ -36,7 +36,8 @@ func newOperationRow(o errorstate.Operation) operationRow {
 		ID: id(o.ID), Action: string(o.Action), State: string(o.State), UserName: o.User, Description: o.Description, Reason: o.Reason,
 		Obstacle: o.Obstacle, Services: listOf(o.Services), Collection: o.Collection, Rate: o.Rate,
 		Total: o.Total, Done: o.Done, Skipped: o.Skipped, Failed: o.Failed, CopiesLeft: o.CopiesLeft,
-		ResumedBy: o.ResumedBy, Retry: o.Retry, Retries: o.Retries, ByService: listOfCounts(o.ByService),
+		IncludeOvertaken: o.IncludeOvertaken,
+		ResumedBy:        o.ResumedBy, Retry: o.Retry, Retries: o.Retries, ByService: listOfCounts(o.ByService),
 		Tolerance: o.Guard.Tolerance, Wave: o.Guard.Wave, SentBefore: o.Guard.SentBefore, FailedBefore: o.Guard.FailedBefore,
 		CreatedAt: instant(o.CreatedAt), UpdatedAt: instant(o.UpdatedAt), Version: o.Version,
 	}
@@ -48,7 +49,8 @@ func (r operationRow) toOperation() errorstate.Operation {
 		Description: r.Description, Reason: r.Reason, Obstacle: r.Obstacle, Services: r.Services.texts(),
 		Collection: r.Collection, Rate: r.Rate,
 		Total: r.Total, Done: r.Done, Skipped: r.Skipped, Failed: r.Failed, CopiesLeft: r.CopiesLeft,
-		ResumedBy: r.ResumedBy, Retry: r.Retry, Retries: r.Retries, ByService: r.ByService.counts(),
+		IncludeOvertaken: r.IncludeOvertaken,
+		ResumedBy:        r.ResumedBy, Retry: r.Retry, Retries: r.Retries, ByService: r.ByService.counts(),
 		Guard:     errorstate.Guard{Tolerance: r.Tolerance, Wave: r.Wave, SentBefore: r.SentBefore, FailedBefore: r.FailedBefore},
 		CreatedAt: time.Time(r.CreatedAt), UpdatedAt: time.Time(r.UpdatedAt), Version: r.Version,
 	}

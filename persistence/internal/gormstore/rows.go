@@ -17,16 +17,16 @@ type errorRow struct {
 	FailedAt, DueAt, ResolvedAt, RecordTime, ResentAt, RefusedSince, PublishedAt instant
 	ResendRecordTime                                                             instant
 
-	RecordOffset, ResendOffset, FirstOffset int64
-	RecordPartition, ResendPartition        int32
-	Attempt, Retries, Setbacks, ContentSize int
-	Incomplete, Erased, Targeted            bool
+	RecordOffset, ResendOffset, FirstOffset, OvertakenBy int64
+	RecordPartition, ResendPartition                     int32
+	Attempt, Retries, Setbacks, ContentSize              int
+	Incomplete, Erased, Targeted                         bool
 
 	State, Format, Cluster, Topic, MessageType, MessageID, Publisher string
 	Service, ConsumerGroup, Temporality, Code, StackHash, TraceID    string
 	Message, Description, Escalation, ClosingReason, SetbackReason   string
 	ResendTopic, ResendGroup, OutcomeNote                            string
-	Outcome, ResendTopicID, DeadLetter                               nullableText
+	Outcome, ResendTopicID, DeadLetter, OrderPlace                   nullableText
 	Warnings                                                         list
 }
 
@@ -39,6 +39,7 @@ func newErrorRow(e errorstate.Error) errorRow {
 		Version: e.Version, State: string(e.State), Format: e.Format, Targeted: e.Targeted, Warnings: listOf(e.Warnings),
 		Escalation: e.Escalation, ClosingReason: e.ClosingReason, Attempt: e.Attempt, Retries: e.Retries,
 		CreatedAt: instant(e.CreatedAt), DueAt: instant(e.DueAt), ResolvedAt: instant(e.ResolvedAt), DeadLetter: nullableText(e.DeadLetter),
+		OrderPlace: nullableText(e.Failure.Order), OvertakenBy: e.OvertakenBy,
 
 		Cluster: e.Event.Cluster, Topic: e.Event.Topic, RecordPartition: e.Event.Partition, RecordOffset: e.Event.Offset,
 		RecordTime: instant(e.Event.Timestamp), MessageType: e.Event.Type, MessageID: e.Event.ID, Incomplete: e.Event.Incomplete,
@@ -62,7 +63,7 @@ func (r errorRow) toError() errorstate.Error {
 		TaskID: uuid.UUID(r.TaskID), Version: r.Version, State: errorstate.State(r.State),
 		Format: r.Format, Targeted: r.Targeted, Warnings: r.Warnings.texts(),
 		Escalation: r.Escalation, ClosingReason: r.ClosingReason, Attempt: r.Attempt, Retries: r.Retries,
-		FirstOffset: r.FirstOffset, Erased: r.Erased, DeadLetter: string(r.DeadLetter),
+		FirstOffset: r.FirstOffset, Erased: r.Erased, DeadLetter: string(r.DeadLetter), OvertakenBy: r.OvertakenBy,
 		CreatedAt: time.Time(r.CreatedAt), DueAt: time.Time(r.DueAt), ResolvedAt: time.Time(r.ResolvedAt),
 		Keys: errorstate.Keys{
 			Report: uuid.UUID(r.ReportKey), Original: uuid.UUID(r.OriginalKey), Message: uuid.UUID(r.MessageKey),
@@ -78,7 +79,7 @@ func (r errorRow) toError() errorstate.Error {
 		Failure: errorstate.Failure{
 			Service: r.Service, ConsumerGroup: r.ConsumerGroup, Temporality: errorstate.Temporality(r.Temporality),
 			Code: r.Code, Message: r.Message, Description: r.Description,
-			StackHash: r.StackHash, TraceID: r.TraceID, FailedAt: time.Time(r.FailedAt),
+			StackHash: r.StackHash, TraceID: r.TraceID, FailedAt: time.Time(r.FailedAt), Order: string(r.OrderPlace),
 		},
 		Resend: errorstate.Resend{
 			SentAt: time.Time(r.ResentAt), Topic: r.ResendTopic, Partition: r.ResendPartition, Offset: r.ResendOffset,

@@ -104,7 +104,7 @@ func (s *store) updateErrors(tx *gorm.DB, errs []errorstate.Error) ([]uuid.UUID,
 	changeable := []string{
 		"state", "escalation", "closing_reason", "due_at", "resolved_at", "resent_at", "resend_partition", "resend_offset", "landing_key",
 		"setbacks", "setback_reason", "refused_since", "task_id", "resend_topic", "resend_group", "operation_id", "outcome_note",
-		"resend_topic_id", "resend_record_time",
+		"resend_topic_id", "resend_record_time", "overtaken_by",
 	}
 	changed := columnsOf(convert(errs, newErrorRow), append(changeable, "id", "version", "outcome")...)
 	type tokenRow struct{ Lease id }

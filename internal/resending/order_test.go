@@ -1,0 +1,232 @@
+package resending
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+
+	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/identity"
+	"github.com/ehs/ehs/internal/testkit/fakebroker"
+	p "github.com/ehs/ehs/persistence"
+	"github.com/ehs/ehs/resend"
+)
+
+type orderBench struct{ senderBench }
+
+func newOrderBench(t *testing.T, service resend.Service) orderBench {
+	b := orderBench{newSenderBench(t)}
+	service.Name, service.Ordered = cmp.Or(service.Name, "billing"), true
+	b.fake.Create("retries", fakebroker.Topic{})
+	b.connect(b.fake, service)
+	return b
+}
+
+// fail writes a message, and stores billing's failure on it.
+func (b orderBench) fail(key, value string, changes ...func(*es.Error)) uuid.UUID {
+	return b.due(b.produce(key, value), append(changes, keyed)...)
+}
+
+func keyed(e *es.Error) { e.Keys.RecordKey = identity.RecordKey(e.Event.Key) }
+
+func (b orderBench) load(id uuid.UUID) es.Error {
+	b.Helper()
+	found, err := b.store.Find(b.Context(), p.Query{Filter: p.Filter{p.Is(p.ID, id)}, Content: true})
+	b.ok(err)
+	return found[0]
+}
+
+// sends runs the job, and compares the values of all resends so far. A star marks one that says it is the first of its key.
+func (b orderBench) sends(want ...string) {
+	b.Helper()
+	b.ok(b.SendDue(b.Context()))
+	var got []string
+	for _, record := range slices.Concat(b.resends(), b.fake.Records("retries")) {
+		_, mark := identity.RemoveResendMark(record)
+		got = append(got, string(record.Value)+map[bool]string{true: "*"}[mark.First])
+	}
+	if !slices.Equal(got, want) {
+		b.Errorf("sent %q, want %q", got, want)
+	}
+}
+
+func (b orderBench) change(id uuid.UUID, change func(*es.Error)) {
+	b.Helper()
+	e := b.load(id)
+	change(&e)
+	_, err := b.store.Update(b.Context(), p.Batch{Errors: []es.Error{e}})
+	b.ok(err)
+	b.Wake(b.Context(), []es.Error{e})
+}
+
+func (b orderBench) conclude(id uuid.UUID, outcome es.Outcome) {
+	b.change(id, func(e *es.Error) { e.Resend.Outcome = outcome })
+}
+
+// failAgain returns the error that the resend fails as.
+func (b orderBench) failAgain(id uuid.UUID) uuid.UUID {
+	e := b.load(id)
+	next := b.due(b.fake.Records(e.Resend.Topic)[e.Resend.Offset], keyed, func(next *es.Error) {
+		next.FirstID, next.PreviousID, next.FirstOffset, next.Failure = e.FirstID, e.ID, e.FirstOffset, e.Failure
+		next.Event.Record, _ = identity.RemoveResendMark(next.Event.Record)
+	})
+	b.conclude(id, es.OutcomeFailedAgain)
+	return next
+}
+
+func TestOnlyAResendThatWouldUndoANewerMessageIsStopped(t *testing.T) {
+	for name, c := range map[string]struct {
+		after     func(orderBench)
+		overtaken int64
+		reason    string
+	}{
+		"nothing newer":  {func(b orderBench) { b.produce("other", "new") }, 0, ""},
+		"a newer record": {func(b orderBench) { b.produce("k", "new") }, 1, "It was overtaken"},
+		"an equal one":   {func(b orderBench) { b.produce("k", "old") }, 1, "It was overtaken"},
+		"one that failed too, then one that did not": {func(b orderBench) { b.fail("k", "new"); b.produce("k", "newest") }, 2, "offset 2"},
+		"one that another service failed on": {func(b orderBench) {
+			b.fail("k", "new", func(e *es.Error) { e.Failure.Service, e.State = "mail", es.Permanent })
+		}, 1, "It was overtaken"},
+		"one that failed too and was closed": {func(b orderBench) {
+			b.fail("k", "new", func(e *es.Error) { e.State = es.Deleted })
+		}, 0, ""},
+		"one that failed too and went ahead": {func(b orderBench) {
+			b.fail("k", "new", func(e *es.Error) {
+				e.State, e.Resend = es.PermanentRetried, es.Resend{SentAt: b.now, Outcome: es.OutcomeConsumed}
+			})
+		}, 1, "It was overtaken"},
+		"another service's resend": {func(b orderBench) {
+			forMail := identity.ResendMark{TargetService: "mail"}.Add(es.Record{Topic: "orders", Key: []byte("k")})
+			b.fake.Send(b.Context(), "orders", []es.Record{forMail})
+		}, 0, ""},
+		"a gap that retention has left": {func(b orderBench) { b.fake.Expire("orders", 1) }, 0, "it is unknown whether"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newOrderBench(t, resend.Service{})
+			id := b.fail("k", "old")
+			c.after(b)
+			state := map[bool]es.State{true: es.TemporaryRetried, false: es.SendToManualTask}[c.reason == ""]
+			if e := b.sendDue(id, state, c.reason); e.OvertakenBy != c.overtaken {
+				t.Errorf("overtaken by %d, want %d", e.OvertakenBy, c.overtaken)
+			}
+		})
+	}
+}
+
+func TestWhereOrderCannotBeCheckedNothingIsSent(t *testing.T) {
+	b := newOrderBench(t, resend.Service{})
+	unplaced := b.fail("a", "v", func(e *es.Error) { e.Event.Partition, e.Event.Offset, e.FirstOffset = -1, -1, -1 })
+	b.sendDue(unplaced, es.SendToManualTask, "names no partition and offset")
+	id := b.fail("b", "v")
+	b.fake.Fail(fakebroker.ErrDown)
+	b.sendDue(id, es.TemporaryRetryPending, "down")
+}
+
+func TestANewerMessageGetsItsSettleTimeToFailToo(t *testing.T) {
+	b := newOrderBench(t, resend.Service{SettleTime: time.Minute})
+	b.now = time.Now()
+	b.fail("k", "old")
+	newer := b.produce("k", "new")
+	b.now = newer.Timestamp.Add(time.Second)
+	b.sends()
+	b.due(newer, keyed)
+	b.now = b.now.Add(time.Minute)
+	b.sends("old")
+}
+
+func TestAKeysFailuresTakeTurns(t *testing.T) {
+	for _, retryTopic := range []string{"", "retries"} {
+		b := newOrderBench(t, resend.Service{RetryTopic: retryTopic})
+		first, second := b.fail("k", "1"), b.fail("k", "2")
+		third := b.fail("k", "3")
+		b.fail("other", "x")
+		b.sends("1", "x")
+		first = b.failAgain(first)
+		b.sends("1", "x", "1")
+		if e := b.load(second); e.Setback != (es.Setback{Reason: Behind}) || e.State != es.TemporaryRetryPending {
+			t.Errorf("the second is %s, with %+v", e.State, e.Setback)
+		}
+		b.conclude(first, es.OutcomeConsumed)
+		b.sends("1", "x", "1", "2")
+		second = b.failAgain(second)
+		b.change(second, func(e *es.Error) { b.ok(e.Apply(es.Closed, b.now)) })
+		b.sends("1", "x", "1", "2", "3")
+		if e := b.load(third); e.Retries != 0 || e.Setback.Count != 0 {
+			t.Errorf("the third has spent something: %+v", e)
+		}
+	}
+}
+
+func TestATurnComesEvenIfNobodyWakesIt(t *testing.T) {
+	b := newOrderBench(t, resend.Service{})
+	first := b.fail("k", "1")
+	b.fail("k", "2")
+	b.sends("1")
+	e := b.load(first)
+	e.Resend.Outcome = es.OutcomeConsumed
+	_, err := b.store.Update(t.Context(), p.Batch{Errors: []es.Error{e}})
+	b.ok(err)
+	b.now = b.now.Add(turnPoll)
+	b.sends("1", "2")
+}
+
+func TestAFailureBehindAnUnknownOutcomeGoesToAnOperator(t *testing.T) {
+	b := newOrderBench(t, resend.Service{})
+	first, second := b.fail("k", "1"), b.fail("k", "2")
+	b.sends("1")
+	b.conclude(first, es.OutcomeUnknown)
+	b.sends("1")
+	if e := b.load(second); !strings.Contains(e.Escalation, "unknown whether that was consumed") {
+		t.Errorf("it is %s: %s", e.State, e.Escalation)
+	}
+}
+
+func TestWaitingMessagesFollowTheirFailureTogether(t *testing.T) {
+	b := newOrderBench(t, resend.Service{Name: "mail"}) // a consumer that keeps the order needs no setting
+	placed := func(e *es.Error) { e.Failure.Order = identity.FormatOrder("epoch", e.Event.Offset) }
+	waiting := func(e *es.Error) { e.Failure.Code = es.CodeWaiting }
+	failed := b.fail("k", "1", placed)
+	second, third := b.fail("k", "2", placed, waiting), b.fail("k", "3", placed, waiting)
+	b.sends("1*")
+	b.conclude(failed, es.OutcomeConsumed)
+	b.sends("1*", "2*", "3")
+	b.now = b.now.Add(time.Second)
+	b.fail("k", "4", placed, waiting)
+	b.sends("1*", "2*", "3", "4")
+
+	// The consumer reports one again that came out of turn.
+	b.failAgain(third)
+	b.sends("1*", "2*", "3", "4")
+	b.conclude(second, es.OutcomeConsumed)
+	b.sends("1*", "2*", "3", "4", "3*")
+}
+
+// countingStore counts the queries for errors.
+type countingStore struct {
+	Store
+	finds *atomic.Int64
+}
+
+func (s countingStore) Find(ctx context.Context, query p.Query) ([]es.Error, error) {
+	s.finds.Add(1)
+	return s.Store.Find(ctx, query)
+}
+
+func TestAServiceWithoutOrderPaysNothing(t *testing.T) {
+	b := newOrderBench(t, resend.Service{Name: "mail"})
+	store := countingStore{b.store, &atomic.Int64{}}
+	b.Sender.Store, b.Preflight.store = store, store
+	b.fail("k", "1")
+	b.fail("k", "2")
+	b.produce("k", "3")
+	b.sends("1", "2")
+	if n := store.finds.Load(); n > 0 {
+		t.Errorf("%d queries for errors", n)
+	}
+}
