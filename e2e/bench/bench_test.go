@@ -8,6 +8,7 @@ import (
 
 // TestEveryMeasureIsTaken keeps the program working. At this size the figures mean nothing.
 func TestEveryMeasureIsTaken(t *testing.T) {
+	brokerOptions = append(brokerOptions, "-XX:TieredStopAtLevel=1") // the optimizing compiler would take a third of the CPU
 	var table strings.Builder
 	err := run(t.Context(), plan{parts: parts, runs: 1, factor: 0.001, logf: t.Logf}, &table)
 	t.Log("\n", &table)
