@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/ehs/ehs/errorstate"
@@ -109,9 +110,11 @@ func TestJavaFrameworksDeadLettersAreReadAndResent(t *testing.T) {
 	in := s.serve(
 		fmt.Sprintf("EHS_ERROR_TOPICS=%[1]s-*-dlt, error.%[1]s-*, dlq.%[1]s-*, dead-letter-topic-*", s.name),
 		"EHS_SOURCES=error-topic="+s.name+"-streams-dlt service=invoicing")
+	// With t.Parallel they would queue behind all other tests, and the JVM would poll until then.
+	var subtests sync.WaitGroup
+	defer subtests.Wait()
 	for _, f := range frameworks {
-		t.Run(f.name, func(t *testing.T) {
-			t.Parallel()
+		subtest := func(t *testing.T) {
 			want := want[f.name]
 			errs := in.expect(t, want...)
 			errs[0] = in.failAgain(t, errs[0], want[0])
@@ -123,7 +126,8 @@ func TestJavaFrameworksDeadLettersAreReadAndResent(t *testing.T) {
 				}
 				in.expectOriginal(t, e, services.received, want[i].original)
 			}
-		})
+		}
+		subtests.Go(func() { t.Run(f.name, subtest) })
 	}
 }
 

@@ -23,7 +23,7 @@ var (
 	binary string
 )
 
-var large = flag.Bool("large", false, "run the tests at their large sizes")
+var large = flag.Bool("large", false, "run the scenarios at their large sizes")
 
 func TestMain(m *testing.M) {
 	flag.Parse()
