@@ -31,10 +31,10 @@ func TestAPacedJobRestsForFiveTimesItsRunAndAtMostASecond(t *testing.T) {
 			if err := p.Release(t.Context(), lock); err != nil {
 				t.Fatal(err)
 			}
-			time.Sleep(rest - 1)
+			time.Sleep(rest - time.Nanosecond)
 			wantAcquired(t, p, newLock("job"), false)
 			wantAcquired(t, p, newLock("another"), true)
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			wantAcquired(t, p, newLock("job"), true)
 		})
 	}
