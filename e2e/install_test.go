@@ -55,7 +55,7 @@ func publish(t *testing.T) folder {
 
 	f := folder{dir, []string{
 		"GOMODCACHE=" + filepath.Join(dir, "modules"), "GOFLAGS=-modcacherw -trimpath",
-		"GOSUMDB=off", "GOWORK=off", "GOPRIVATE=none", "GONOPROXY=",
+		"GOGC=400", "GOSUMDB=off", "GOWORK=off", "GOPRIVATE=none", "GONOPROXY=",
 		"GIT_CONFIG_GLOBAL=" + filepath.Join(dir, "gitconfig"),
 		fmt.Sprintf("GOPROXY=file://%s/proxy,file://%s/cache/download", dir, source.sh(t, "go env GOMODCACHE")),
 	}}

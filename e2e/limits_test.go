@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/operator"
 	"github.com/ehs/ehs/persistence"
 )
 
@@ -122,17 +123,16 @@ func TestInputPastTheLimitsIsKeptAndIntakeGoesOn(t *testing.T) {
 		}
 	}
 	await(t, "the dead letters", func() bool { return strings.Count(in.Output(), "sent a record to the dead letter topic") == 3 })
-	var list struct {
-		DeadLetters []struct {
-			ID, Reason    string
-			Size          int
-			ReferenceOnly bool
-		}
+	// The large letter fills a page, and its place in the list depends on the partitions that the letters went to.
+	var letters []operator.DeadLetter
+	for cursor, more := "", true; more; more = cursor != "" {
+		var page operator.DeadLetterPage
+		_, body := get(site + "/api/v1/dead-letters?cursor=" + cursor)
+		ok(t, json.Unmarshal([]byte(body), &page))
+		letters, cursor = append(letters, page.DeadLetters...), page.Next
 	}
-	_, body := get(site + "/api/v1/dead-letters")
-	ok(t, json.Unmarshal([]byte(body), &list))
 	least := map[string]int{"not a failure report": len(glueBomb), "1000002 headers": 1, "has 41943": 40 << 20}
-	for _, letter := range list.DeadLetters {
+	for _, letter := range letters {
 		maps.DeleteFunc(least, func(reason string, size int) bool {
 			return strings.Contains(letter.Reason, reason) && letter.Size >= size && !letter.ReferenceOnly
 		})
@@ -141,7 +141,7 @@ func TestInputPastTheLimitsIsKeptAndIntakeGoesOn(t *testing.T) {
 		}
 	}
 	if len(least) > 0 {
-		t.Errorf("the dead letters lack %v: %s", least, body)
+		t.Errorf("the dead letters lack %v: %+v", least, letters)
 	}
 	checkMemory()
 }

@@ -120,6 +120,10 @@ func TestAReplayOutlivesTheInstanceThatIsKilled(t *testing.T) {
 			return page.Operations[0].Outcomes.Consumed > done
 		})
 	}
+	await(t, "the operation's job to see the last outcomes", func() bool {
+		second.call(t, http.MethodGet, "/operations", &page)
+		return page.Operations[0].State != errorstate.OperationRunning
+	})
 	mu.Lock()
 	defer mu.Unlock()
 	if op := page.Operations[0]; op.State != errorstate.OperationFinished || op.Done != n || len(received) != n || deliveries > n+500 {
