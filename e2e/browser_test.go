@@ -81,7 +81,7 @@ func (b browser) see(text string) {
 }
 
 // click waits until the element is there, at rest and uncovered. A page that an earlier click is leaving does not count.
-func (b browser) click(selector string) {
+func (b browser) click(selector string, options ...chromedp.MouseOption) {
 	b.Helper()
 	aim := fmt.Sprintf(`(e => {
 		if (window.leaving || document.readyState !== "complete") return [];
@@ -96,7 +96,7 @@ func (b browser) click(selector string) {
 		at = nil
 		return chromedp.Run(b.tab, chromedp.Evaluate(aim, &at)) == nil && len(at) == 2 && slices.Equal(at, before)
 	})
-	b.do(chromedp.MouseClickXY(at[0], at[1]))
+	b.do(chromedp.MouseClickXY(at[0], at[1], options...))
 }
 
 func (b browser) press(keys string) {

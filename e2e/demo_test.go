@@ -53,7 +53,7 @@ func TestEveryPageOfTheDemo(t *testing.T) {
 	b.see("Fixed in release 4.2")
 	b.inspect("operations")
 	b.click("tr:has(.halted) a.row")
-	b.see("10 of the 10 messages that it had sent")
+	b.see("10 of the 10 resends of a wave")
 	b.see("Worked 0 Still unresolved 10")
 	b.inspect("halted")
 	b.click("#resume")

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/ehs/ehs"
@@ -151,6 +152,13 @@ func pagesAreTrue(s shift) {
 		s.see("That service has no errors so far. Check its spelling. The pause ends in " + length)
 	}
 	s.expectCount("[id^=end-pause]", 2)
+	s.click("[id^=end-pause]")
+	s.see("Holds and pauses Paused by anna: the automatic resends of payroll. That service has no errors so far. Check its spelling. " +
+		"The pause ends in 3h")
+	s.click("[id^=end-pause]", chromedp.ClickCount(2))
+	s.expectCount("[aria-busy]", 0)
+	s.refresh()
+	s.expectCount("[id^=end-pause]", 1)
 }
 
 func replayInTheBrowser(s shift) {

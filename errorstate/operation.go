@@ -80,6 +80,8 @@ const (
 	// ItemSkipped means that someone else had already dealt with the error.
 	ItemSkipped ItemState = "skipped"
 	ItemFailed  ItemState = "failed"
+	// ItemWithdrawn was to be another try for a message, but the operation stopped first. It counts for nothing.
+	ItemWithdrawn ItemState = "withdrawn"
 )
 
 // Guard is the progress of a bulk resend that is sent in waves. A wave starts once the previous one is known to have worked.

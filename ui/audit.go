@@ -11,7 +11,8 @@ import (
 
 // audit shows an operation as one entry, until it is opened. A bad filter is shown beside its form.
 func (v *visit) audit() error {
-	page, err := v.Operator.Audit(v.ctx(), web.AuditQuery(v.Query, v.Query.Get("operation") == ""), v.paging())
+	fold := v.Query.Get("operation") == "" && !v.Query.Has("unfolded")
+	page, err := v.Operator.Audit(v.ctx(), web.AuditQuery(v.Query, fold), v.paging())
 	facets, errFacets := v.Operator.Facets(v.ctx())
 	d := data{"Facets": facets}
 	if operator.Is(err, operator.Invalid) {

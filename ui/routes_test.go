@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -156,11 +157,12 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 				status = http.StatusSeeOther
 				want(http.StatusForbidden, "nothing", "cross-site")
 			}
-			if strings.HasSuffix(route.pattern, "end-hold") {
+			switch path.Base(route.pattern) {
+			case "end-hold":
 				status = http.StatusConflict // there is none
-			} else if route.pattern == "POST /export" {
+			case "export":
 				status = http.StatusOK
-			} else if strings.HasSuffix(route.pattern, "acknowledge") {
+			case "acknowledge":
 				status = http.StatusNotFound // there is no loss
 			}
 			if slices.Contains(strings.Fields(route.needs), string(missing)) {

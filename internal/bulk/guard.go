@@ -85,25 +85,36 @@ func (r Runner) guard(ctx context.Context, op *es.Operation, next []es.Item, sum
 			allowed, op.Obstacle = 0, "It waits to see how the last resends fare. "+consumer.Reason()
 		}
 	}
-	var audit []es.AuditEntry
 	switch {
 	case halt:
-		const why = "It halted because too many resends failed again: %d of the %d messages that it had sent."
-		op.State, op.Obstacle = es.OperationHalted, fmt.Sprintf(why, sum.failedAgain-op.Retries, sum.sent-op.Retries)
-		audit = append(audit, es.AuditEntry{
-			ID: uuid.Must(uuid.NewV7()), OperationID: op.ID, Action: es.ActionHaltOperation, User: r.Name, Detail: op.Obstacle, At: r.Now(),
-		})
+		return 0, r.halt(ctx, *op, sum)
 	case processed(*op) >= op.Total && sum.waiting == 0:
 		op.State, op.Obstacle = es.OperationFinished, ""
 	case op.Guard == before.Guard && op.Obstacle == before.Obstacle:
 		return allowed, nil
 	}
-	saved, err := r.Save(ctx, p.OperationChange{Operation: *op, Audit: audit})
+	saved, err := r.Save(ctx, p.OperationChange{Operation: *op})
 	if !saved {
 		return 0, err
 	}
 	op.Version++
 	return allowed, err
+}
+
+func (r Runner) halt(ctx context.Context, op es.Operation, sum resends) error {
+	failed, sent := sum.failedAgain-op.Guard.FailedBefore, sum.sent-op.Guard.SentBefore
+	op.State, op.Obstacle = es.OperationHalted, fmt.Sprintf("It halted when %d of the %d resends of a wave had failed again.", failed, sent)
+	if failed > sent {
+		op.Obstacle = fmt.Sprintf("It halted when %d resends had failed again, some of them late and from earlier waves.", failed)
+	}
+	change := p.OperationChange{Operation: op, Audit: []es.AuditEntry{{
+		ID: uuid.Must(uuid.NewV7()), OperationID: op.ID, Action: es.ActionHaltOperation, User: r.Name, Detail: op.Obstacle, At: r.Now(),
+	}}}
+	if err := r.WithdrawRetries(ctx, &change); err != nil {
+		return err
+	}
+	_, err := r.Save(ctx, change)
+	return err
 }
 
 // countBeforeNewService counts the items that come before the first one of a service that has had no resend.

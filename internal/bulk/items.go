@@ -36,55 +36,25 @@ func (r Runner) Collect(ctx context.Context, op es.Operation) error {
 	return err
 }
 
-// addRetries gives each message whose resend failed again another try.
-func (r Runner) addRetries(ctx context.Context, op es.Operation) error {
-	errs, err := r.failedAgain(ctx, op)
-	if err != nil {
-		return err
-	}
-	op.Total, op.Retries, op.Retry = op.Total+len(errs), op.Retries+len(errs), false
-	_, err = r.Save(ctx, p.OperationChange{Operation: op, Items: itemsOf(op, errs)})
-	return err
-}
-
-// failedAgain returns the unresolved errors that the operation's resends failed as, and that are not among its items.
-func (r Runner) failedAgain(ctx context.Context, op es.Operation) (errs []es.Error, _ error) {
-	query := p.Query{Filter: p.Filter{p.Is(p.OperationID, op.ID), p.Is(p.Outcome, es.OutcomeFailedAgain)}, Limit: batchSize}
-	unresolved := p.Is(p.State, es.StatesWhere(es.State.Unresolved)...)
-	for {
-		failed, err := r.Store.Find(ctx, query)
-		if err != nil {
-			return nil, err
-		}
-		if len(failed) == 0 {
-			return r.onlyNew(ctx, op, errs)
-		}
-		var ids, firstIDs []uuid.UUID
-		for _, e := range failed {
-			ids, firstIDs = append(ids, e.ID), append(firstIDs, e.FirstID)
-		}
-		next, err := r.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.FirstID, firstIDs...), unresolved}})
-		if err != nil {
-			return nil, err
-		}
-		next = slices.DeleteFunc(next, func(e es.Error) bool { return !slices.Contains(ids, e.PreviousID) })
-		errs, query.After.ID = append(errs, next...), ids[len(ids)-1]
-	}
-}
-
 // onlyNew drops the errors that the operation has an item for.
 func (r Runner) onlyNew(ctx context.Context, op es.Operation, errs []es.Error) ([]es.Error, error) {
+	items, err := r.storedItems(ctx, op, errs)
 	known := map[uuid.UUID]bool{}
+	for _, item := range items {
+		known[item.ErrorID] = item.State != es.ItemWithdrawn
+	}
+	return slices.DeleteFunc(slices.Clone(errs), func(e es.Error) bool { return known[e.ID] }), err
+}
+
+func (r Runner) storedItems(ctx context.Context, op es.Operation, errs []es.Error) (items []es.Item, _ error) {
 	for chunk := range slices.Chunk(itemsOf(op, errs), batchSize) {
 		stored, err := r.Store.FindItems(ctx, p.Query{Filter: p.Filter{p.Is(p.OperationID, op.ID), p.Is(p.ID, errorIDs(chunk)...)}})
 		if err != nil {
 			return nil, err
 		}
-		for _, item := range stored {
-			known[item.ErrorID] = true
-		}
+		items = append(items, stored...)
 	}
-	return slices.DeleteFunc(slices.Clone(errs), func(e es.Error) bool { return known[e.ID] }), nil
+	return items, nil
 }
 
 func itemsOf(op es.Operation, errs []es.Error) (items []es.Item) {

@@ -236,10 +236,10 @@ func (r Runner) checkAgainstAudit(ctx context.Context, op es.Operation, items []
 }
 
 // record saves a batch's progress, also if an operator has paused or cancelled meanwhile.
-// If the counts have changed, another instance has taken over, and it saves nothing.
+// If the counts have changed, another instance has taken over or retries were withdrawn, and it saves nothing.
 func (r Runner) record(ctx context.Context, op es.Operation, made progress) error {
-	before := processed(op)
-	for processed(op) == before {
+	before, total := processed(op), op.Total
+	for processed(op) == before && op.Total == total {
 		counts := map[es.ItemState]*int{es.ItemDone: &op.Done, es.ItemSkipped: &op.Skipped, es.ItemFailed: &op.Failed}
 		for _, item := range made.items {
 			*counts[item.State]++

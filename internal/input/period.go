@@ -40,6 +40,9 @@ func ParsePeriod(s string, now time.Time) (Period, error) {
 	if m == nil || date == nil && m[1] == "" {
 		return Period{}, ErrNoTime
 	}
+	if date == nil && m[7] == "-" {
+		return Period{}, errors.New("it reads as a range; give its start and its end apart")
+	}
 	zone, err := zoneOf(m[6:], strings.TrimSpace(strings.TrimSuffix(zoneName, "]")))
 	if err != nil {
 		return Period{}, err
@@ -68,7 +71,7 @@ func zoneOf(offset []string, name string) (*time.Location, error) {
 	switch n := numbers(offset[2:]...); {
 	case utc != "":
 		return time.UTC, nil
-	case n[0] > 23 || n[1] > 59:
+	case n[0] > 14 || sign == "-" && n[0] > 12 || n[1] > 59:
 		return nil, errors.New("there is no such offset")
 	case sign == "-":
 		return time.FixedZone("", -60*(60*n[0]+n[1])), nil

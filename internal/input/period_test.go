@@ -30,6 +30,7 @@ func TestParsePeriod(t *testing.T) {
 		"2026-12-28 14 [Europe/Zurich]":       "no time",
 		"2026-12-28 9:30 [Mars]":              "zone is unknown",
 		"03/04/2026 9:30 [Europe/Zurich]":     "either way",
+		"9:30-11:00 [Europe/Zurich]":          "reads as a range",
 		"yesterday":                           "no time",
 		"":                                    "no time",
 	} {

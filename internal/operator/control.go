@@ -177,7 +177,13 @@ func (o Operator) applyCommand(ctx context.Context, id uuid.UUID, c command, ter
 	case es.ActionResumeOperation:
 		op.ResumedBy, op.Guard.Wave, op.Retry = text.Name(o.Name), 0, a.Sends && !terms.LeaveFailed
 	}
+	if isDraft(op) && c.to == es.OperationCancelled {
+		op.ByService = nil
+	}
 	op.State, op.Collection, op.Obstacle = c.to, nil, ""
 	change.Operation, change.Audit = op, []es.AuditEntry{o.commandEntry(c.audit, op)}
-	return change, nil
+	if c.to != es.OperationRunning {
+		err = o.runner().WithdrawRetries(ctx, &change)
+	}
+	return change, err
 }

@@ -48,6 +48,8 @@ type DeadLetterDetail struct {
 	Handled *AuditEntry `json:"handled,omitempty"`
 	// ErrorID is the error that its reactivation became.
 	ErrorID uuid.UUID `json:"errorId,omitzero"`
+	// Again means that it can be reactivated although it is off the list: it was dismissed, or its error was closed.
+	Again bool `json:"again,omitempty"`
 }
 
 // requireForAllServices guards what belongs to no service.
@@ -203,31 +205,30 @@ func (o Operator) letterDetail(ctx context.Context, id string) (DeadLetterDetail
 	}
 	letter := o.describeLetter(record, erased)
 	letter.Waiting = waiting.has(record)
-	if !letter.Waiting {
-		handled, errAudit := o.findAudit(ctx, p.Query{Filter: handlingOf(id), Descending: true, Limit: 1})
-		if len(handled) > 0 {
-			letter.Handled = &handled[0]
-		}
-		letter.ErrorID, err = o.errorOfLetter(ctx, record)
-		if err := cmp.Or(errAudit, err); err != nil {
-			return DeadLetterDetail{}, err
-		}
+	if letter.Waiting {
+		return letter, nil
 	}
-	return letter, nil
+	return letter, o.addHandling(ctx, &letter, record)
+}
+
+// addHandling says what became of a letter that is off the list.
+func (o Operator) addHandling(ctx context.Context, letter *DeadLetterDetail, record es.Record) error {
+	id := letterID(record)
+	handled, errAudit := o.findAudit(ctx, p.Query{Filter: handlingOf(id), Descending: true, Limit: 1})
+	if len(handled) > 0 {
+		letter.Handled, letter.Again = &handled[0], handled[0].Action == es.ActionDismissDeadLetter
+	}
+	errs, err := o.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.DeadLetter, id)}, Descending: true, Limit: 1})
+	// An older error came of another letter, since a topic that is recreated starts its offsets again.
+	if len(errs) > 0 && !errs[0].CreatedAt.Before(record.Timestamp.Add(-clockSkew)) {
+		reactivatedSince := letter.Handled != nil && letter.Handled.At.After(errs[0].ResolvedAt)
+		letter.ErrorID, letter.Again = errs[0].ID, isClosed(errs[0].State) && !reactivatedSince
+	}
+	return cmp.Or(errAudit, err)
 }
 
 // handlingOf matches the audit entries that say who reactivated or dismissed a letter.
 func handlingOf(id string) p.Filter {
 	handled := p.Is(p.Action, es.ActionReactivateDeadLetter, es.ActionDismissDeadLetter)
 	return p.Filter{p.Is(p.ErrorID, uuid.Nil), handled, p.Is(p.Detail, id)}
-}
-
-// errorOfLetter returns the zero id if no error has come of the letter.
-func (o Operator) errorOfLetter(ctx context.Context, letter es.Record) (uuid.UUID, error) {
-	errs, err := o.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.DeadLetter, letterID(letter))}, Descending: true, Limit: 1})
-	// An older error came of another letter, since a topic that is recreated starts its offsets again.
-	if len(errs) == 0 || errs[0].CreatedAt.Before(letter.Timestamp.Add(-clockSkew)) {
-		return uuid.Nil, err
-	}
-	return errs[0].ID, err
 }

@@ -83,6 +83,16 @@ func TestADeadLetterIsPutRightOnce(t *testing.T) {
 	f.ok(err)
 	f.equal("what became of it", []any{letter.Waiting, letter.Handled.User, letter.ErrorID}, []any{false, "anna", e.ID})
 	f.refused("once it is an error", reactivate("orders", true, "0-0"), Conflict)
+	f.refused("while it is on its way", reactivate("orders", true, "0-2"), Conflict)
+	f.ok(errOf(f.admin.Act(ctx, es.ActionClose, e.ID, "the wrong service")))
+	f.now = f.now.Add(time.Minute)
+	f.ok(reactivate("orders", true, "0-0"))
+	f.refused("a third time", reactivate("orders", true, "0-0"), Conflict)
+	sent := f.broker.Records("errors")
+	first, _ := sent[1].Header(intake.HeaderReportID)
+	if second, _ := sent[3].Header(intake.HeaderReportID); first == second {
+		t.Error("intake would take the correction for a repeat")
+	}
 }
 
 func TestPreviewsOfDeadLettersAreMaskedAndAudited(t *testing.T) {

@@ -45,7 +45,7 @@ func (o Operator) editable(ctx context.Context, id uuid.UUID, also ...access.Per
 	case e.Event.Incomplete:
 		return e, conflict("This error holds no message to edit.")
 	}
-	return e, Action{AppliesTo: es.State.Unresolved}.check(e)
+	return e, o.checkOne(ctx, Action{AppliesTo: es.State.Unresolved}, e)
 }
 
 // Apply returns the message as it would be sent. It refuses a change that would not be sent as it was given.

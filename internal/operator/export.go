@@ -3,7 +3,6 @@ package operator
 import (
 	"cmp"
 	"context"
-	"maps"
 	"net/url"
 
 	es "github.com/ehs/ehs/errorstate"
@@ -25,9 +24,10 @@ type Exported struct {
 // Export passes each matching error to write, with no time limit. Beside the filters, the values may hold
 // a sort as Errors takes it. Without one, the oldest error comes first.
 func (o Operator) Export(ctx context.Context, values url.Values, write func(Exported) error) error {
-	filters := maps.Clone(values)
+	filters, errSpelling := o.respell(ctx, values, access.View)
 	filters.Del("sort")
 	f, s, err := o.parseSearch(filters, o.Now(), access.View)
+	err = cmp.Or(errSpelling, err)
 	query := p.Query{Content: true, Limit: MaxPage}
 	if err == nil && Trim(values.Get("sort")) != "" {
 		query.OrderBy, query.Descending, err = parseSort(values.Get("sort"))

@@ -120,7 +120,7 @@ func TestATimeCoversAllThatItNames(t *testing.T) {
 	}
 	before, within, after := at("09:29:59.999"), at("09:30:30"), at("09:31:00")
 	for query, want := range map[string][]uuid.UUID{
-		"from=9:30Z&to=9:30Z": ids(within), "to=2026-03-01T09:29:59Z": ids(before),
+		"from=9:30Z&to=9:30Z": ids(within), "to=2026-03-01T09:29:59Z": ids(before), "to=1440m+[Europe/Zurich]": ids(),
 		"from=2026-03-01+10:31+[Europe/Zurich]": ids(after), "from=1.3.2026Z&to=1.3.2026Z": ids(before, within, after),
 	} {
 		f.equal(query, f.list(f.admin, query), want)

@@ -34,21 +34,21 @@ type GroupPage struct {
 	Next   string  `json:"next,omitempty"`
 }
 
-var groupOrders = map[string]func(a, b Group) int{
+var groupOrders = map[string]func(a, b *Group) int{
 	"priority":   comparePriority,
-	"unresolved": func(a, b Group) int { return cmp.Compare(a.Unresolved(), b.Unresolved()) },
-	"service":    func(a, b Group) int { return strings.Compare(strings.ToLower(a.Service), strings.ToLower(b.Service)) },
-	"firstseen":  func(a, b Group) int { return a.FirstSeen.Compare(b.FirstSeen) },
-	"lastseen":   func(a, b Group) int { return a.LastSeen.Compare(b.LastSeen) },
+	"unresolved": func(a, b *Group) int { return cmp.Compare(a.Unresolved(), b.Unresolved()) },
+	"service":    func(a, b *Group) int { return strings.Compare(strings.ToLower(a.Service), strings.ToLower(b.Service)) },
+	"firstseen":  func(a, b *Group) int { return a.FirstSeen.Compare(b.FirstSeen) },
+	"lastseen":   func(a, b *Group) int { return a.LastSeen.Compare(b.LastSeen) },
 }
 
-func (q GroupQuery) order() (func(a, b Group) int, error) {
+func (q GroupQuery) order() (func(a, b *Group) int, error) {
 	name, descending := strings.CutPrefix(strings.ToLower(cmp.Or(Trim(q.Sort), "-priority")), "-")
 	compare, known := groupOrders[name]
 	if !known {
 		return nil, invalid("Problems cannot be sorted by %q. Use priority, unresolved, service, firstSeen or lastSeen.", text.Name(q.Sort))
 	}
-	return func(a, b Group) int {
+	return func(a, b *Group) int {
 		order := compare(a, b)
 		if descending {
 			order = -order
@@ -69,18 +69,22 @@ func (o Operator) Groups(ctx context.Context, q GroupQuery, paging Paging) (page
 		return page, err
 	}
 	groups, err := o.matchingGroups(ctx, q)
+	if err == nil && strings.HasSuffix(strings.ToLower(Trim(q.Sort)), "seen") {
+		err = o.addTimes(ctx, groups)
+	}
 	if err != nil {
 		return page, err
 	}
 	slices.SortFunc(groups, order)
-	page.Total, page.Groups = len(groups), groups[min(skip, len(groups)):]
-	if len(page.Groups) > limit {
-		page.Groups, page.Next = page.Groups[:limit], strconv.Itoa(skip+limit)
+	page.Total, groups = len(groups), groups[min(skip, len(groups)):]
+	if len(groups) > limit {
+		groups, page.Next = groups[:limit], strconv.Itoa(skip+limit)
 	}
-	return page, o.showGroups(ctx, page.Groups, q.Window)
+	page.Groups, err = o.showGroups(ctx, groups, q.Window)
+	return page, err
 }
 
-func (o Operator) matchingGroups(ctx context.Context, q GroupQuery) ([]Group, error) {
+func (o Operator) matchingGroups(ctx context.Context, q GroupQuery) ([]*Group, error) {
 	mark := strings.ToLower(Trim(q.Mark))
 	if !slices.Contains([]string{"", markRegressed, markNew, markGrowing}, mark) {
 		return nil, invalid("%q is no mark. Use new, regressed or growing.", text.Name(q.Mark))
@@ -95,7 +99,7 @@ func (o Operator) matchingGroups(ctx context.Context, q GroupQuery) ([]Group, er
 		return nil, err
 	}
 	ids := mapped(tallies, func(t p.Tally) uuid.UUID { id, _ := uuid.Parse(t.Values[0]); return id })
-	groups := []Group{}
+	var groups []*Group
 	for chunk := range slices.Chunk(ids, 1000) {
 		stored, errFind := o.Store.FindGroups(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, chunk...)}})
 		counted, err := o.countGroups(ctx, stored)
@@ -104,7 +108,7 @@ func (o Operator) matchingGroups(ctx context.Context, q GroupQuery) ([]Group, er
 		}
 		groups = append(groups, counted...)
 	}
-	return slices.DeleteFunc(groups, func(g Group) bool {
+	return slices.DeleteFunc(groups, func(g *Group) bool {
 		onlyWaits := g.Code == es.CodeWaiting && g.Open == 0
 		return onlyWaits || mark != "" && g.Mark != mark
 	}), nil

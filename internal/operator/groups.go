@@ -3,6 +3,7 @@ package operator
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -38,8 +39,9 @@ type Group struct {
 	Failures  Series    `json:"failures"`
 	Version   int64     `json:"version"`
 
-	// recent counts its failures of the last hour or so.
+	// recent counts its failures of the last hour or so, and leads puts it before the others.
 	recent int64
+	leads  bool
 }
 
 // Unresolved counts the errors that wait for an operator or a resend.
@@ -59,11 +61,9 @@ func (o Operator) Group(ctx context.Context, id uuid.UUID, window string) (Group
 	if err != nil {
 		return GroupDetail{}, err
 	}
-	groups, err := o.countGroups(ctx, []es.Group{g})
-	if err == nil {
-		err = o.showGroups(ctx, groups, window)
-	}
-	if err != nil {
+	counted, errCount := o.countGroups(ctx, []es.Group{g})
+	groups, err := o.showGroups(ctx, counted, window)
+	if err := cmp.Or(errCount, err); err != nil {
 		return GroupDetail{}, err
 	}
 	d := GroupDetail{Group: groups[0], Operations: []Operation{}}
@@ -84,68 +84,76 @@ func (o Operator) loadGroup(ctx context.Context, id uuid.UUID, permission access
 }
 
 // countGroups returns the groups with their numbers and marks. They need showGroups before anyone sees them.
-func (o Operator) countGroups(ctx context.Context, stored []es.Group) ([]Group, error) {
-	groups, byID := make([]Group, len(stored)), map[string]*Group{}
-	for i, g := range stored {
-		groups[i] = Group{
+func (o Operator) countGroups(ctx context.Context, stored []es.Group) ([]*Group, error) {
+	groups := mapped(stored, func(g es.Group) *Group {
+		return &Group{
 			ID: g.ID, Title: g.Title, Service: g.Service, MessageType: g.MessageType, Code: g.Code,
 			Ticket: g.Ticket, Notes: g.Notes, Version: g.Version,
 		}
-		byID[g.ID.String()] = &groups[i]
-	}
-	inGroups := p.Filter{p.Is(p.GroupID, groupIDs(stored)...)}
-	lastDay, errSeries := o.series(ctx, inGroups, "24h", p.GroupID)
-	seen, errSeen := o.Store.Count(ctx, p.CountQuery{Filter: inGroups, By: []p.Field{p.GroupID}, Span: p.FailedAt})
-	tallies, err := o.Store.Count(ctx, p.CountQuery{Filter: inGroups, By: []p.Field{p.GroupID, p.State, p.Outcome}})
-	if err := cmp.Or(errSeries, errSeen, err); err != nil {
-		return nil, err
-	}
-	for _, tally := range seen {
-		g := byID[tally.Values[0]]
-		g.FirstSeen, g.LastSeen = tally.Earliest, tally.Latest
-	}
-	for _, tally := range tallies {
-		g := byID[tally.Values[0]]
+	})
+	err := o.tallyGroups(ctx, groups, p.CountQuery{By: []p.Field{p.State, p.Outcome}}, func(g *Group, tally p.Tally) {
 		g.add(es.State(tally.Values[1]), tally.Count)
 		g.Outcomes.add(tally.Values[2], tally.Count)
+	})
+	if err != nil {
+		return nil, err
 	}
-	for i := range groups {
-		groups[i].Failures = lastDay(groups[i].ID.String())
-		if err := o.mark(ctx, &groups[i], stored[i]); err != nil {
-			return nil, err
-		}
-	}
-	return groups, nil
+	return groups, o.mark(ctx, groups, stored)
 }
 
-// showGroups masks the groups, and adds their holds and their failures within the window.
-func (o Operator) showGroups(ctx context.Context, groups []Group, window string) (err error) {
-	var series func(string) Series
-	if cmp.Or(window, "24h") != "24h" { // countGroups has added that one
-		ids := mapped(groups, func(g Group) uuid.UUID { return g.ID })
-		series, err = o.series(ctx, p.Filter{p.Is(p.GroupID, ids...)}, window, p.GroupID)
+// tallyGroups runs the query for each of the groups. A tally's first value is the group's id.
+func (o Operator) tallyGroups(ctx context.Context, groups []*Group, query p.CountQuery, add func(*Group, p.Tally)) error {
+	for chunk := range slices.Chunk(groups, 1000) {
+		byID := map[string]*Group{}
+		for _, g := range chunk {
+			byID[g.ID.String()] = g
+		}
+		ofChunk := query
+		ofChunk.Filter, ofChunk.By = append(p.Filter{inGroups(chunk)}, query.Filter...), append([]p.Field{p.GroupID}, query.By...)
+		tallies, err := o.Store.Count(ctx, ofChunk)
+		if err != nil {
+			return err
+		}
+		for _, tally := range tallies {
+			add(byID[tally.Values[0]], tally)
+		}
 	}
+	return nil
+}
+
+func inGroups(groups []*Group) p.Condition {
+	return p.Is(p.GroupID, mapped(groups, func(g *Group) uuid.UUID { return g.ID })...)
+}
+
+// addTimes sets FirstSeen and LastSeen, which cost two look-ups for each group.
+func (o Operator) addTimes(ctx context.Context, groups []*Group) error {
+	unknown := slices.DeleteFunc(slices.Clone(groups), func(g *Group) bool { return !g.LastSeen.IsZero() })
+	return o.tallyGroups(ctx, unknown, p.CountQuery{Span: p.FailedAt}, func(g *Group, tally p.Tally) {
+		g.FirstSeen, g.LastSeen = tally.Earliest, tally.Latest
+	})
+}
+
+// showGroups returns the groups masked, with their holds and their failures within the window.
+func (o Operator) showGroups(ctx context.Context, groups []*Group, window string) ([]Group, error) {
+	series, errSeries := o.series(ctx, p.Filter{inGroups(groups)}, window, p.GroupID)
 	holds, errHolds := resending.LoadHolds(ctx, o.Store)
-	if err := cmp.Or(err, errHolds); err != nil {
-		return err
+	if err := cmp.Or(errSeries, errHolds, o.addTimes(ctx, groups)); err != nil {
+		return nil, err
 	}
-	for i := range groups {
-		g := &groups[i]
+	return mapped(groups, func(g *Group) Group {
 		masked := o.maskGroup(es.Group{Service: g.Service, Title: g.Title, Ticket: g.Ticket, Notes: g.Notes})
 		if masked.Ticket == g.Ticket {
 			g.TicketURL = link(o.TicketURL, "{ticket}", g.Ticket)
 		}
 		g.Title, g.Ticket, g.Notes = masked.Title, masked.Ticket, masked.Notes
-		if series != nil {
-			g.Failures = series(g.ID.String())
-		}
+		g.Failures = series(g.ID.String())
 		if _, paused := holds.Pause(g.ID, g.Service, o.Now()); paused && g.Retrying > 0 {
 			g.Held = "paused"
 		} else if _, held := holds.Holds[g.ID]; held {
 			g.Held = "on hold"
 		}
-	}
-	return nil
+		return *g
+	}), nil
 }
 
 func (g *Group) add(state es.State, n int64) {

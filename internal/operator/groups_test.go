@@ -29,7 +29,6 @@ func (f *fixture) problems(q GroupQuery) []string {
 
 func TestProblemsThatNeedALookComeFirst(t *testing.T) {
 	f := newFixture(t)
-	const day = 24 * time.Hour
 	back, late, swelling, steady := uuid.New(), uuid.New(), uuid.New(), uuid.New()
 	for id, title := range map[uuid.UUID]string{back: "back", late: "late"} {
 		f.ok(errOf(f.admin.Act(t.Context(), es.ActionClose, f.addProblem(id, title, 1, 5*day).ID, "fixed")))
@@ -39,6 +38,7 @@ func TestProblemsThatNeedALookComeFirst(t *testing.T) {
 	f.addProblem(back, "back", 1, time.Minute)
 	f.addProblem(late, "late", 2, 4*day)
 	f.addProblem(uuid.New(), "old", 70, 14*day)
+	f.addProblem(back, "back", 2, 2*time.Hour)
 	f.addProblem(uuid.New(), "fresh", 3, 0, ofService("mail"))
 	f.addProblem(swelling, "swelling", 1, 3*day)
 	f.addProblem(swelling, "swelling", 10, 0)
@@ -48,7 +48,7 @@ func TestProblemsThatNeedALookComeFirst(t *testing.T) {
 
 	for q, want := range map[GroupQuery][]string{
 		{}:                    {"swelling growing", "fresh new", "back regressed", "old", "steady", "late"},
-		{Sort: "-Unresolved"}: {"old", "steady", "swelling growing", "fresh new", "back regressed", "late"},
+		{Sort: "-Unresolved"}: {"old", "steady", "swelling growing", "back regressed", "fresh new", "late"},
 		{Sort: "firstSeen"}:   {"old", "back regressed", "late", "swelling growing", "steady", "fresh new"},
 		{Service: "Mail"}:     {"fresh new"},
 		{Mark: " Regressed"}:  {"back regressed"},
@@ -58,6 +58,8 @@ func TestProblemsThatNeedALookComeFirst(t *testing.T) {
 	group, err := f.admin.Group(t.Context(), back, "")
 	f.ok(err)
 	f.equal("when it came back", group.RegressedAt, f.now.Add(-3*time.Hour))
+	f.now = f.now.Add(day)
+	f.equal("a day later", f.problems(GroupQuery{}), []string{"old", "steady", "swelling", "back regressed", "fresh", "late"})
 	for _, q := range []GroupQuery{{Sort: "size"}, {Mark: "old"}, {Window: "soon"}} {
 		f.refused(fmt.Sprintf("%+v", q), errOf(f.admin.Groups(t.Context(), q, Paging{})), Invalid)
 	}

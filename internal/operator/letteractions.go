@@ -23,7 +23,7 @@ type LetterSelection struct {
 	// Topic and Service say where a record came from, for reactivating one that is no report.
 	Topic   string `json:"topic,omitempty"`
 	Service string `json:"service,omitempty"`
-	// Again also takes letters that are off the list, such as one that was dismissed by mistake, unless an error has come of them.
+	// Again also takes a letter that was dismissed, or whose error was closed, as when it was given the wrong topic.
 	Again bool `json:"again,omitempty"`
 }
 
@@ -33,7 +33,7 @@ func (o Operator) Dismiss(ctx context.Context, s LetterSelection) error {
 		return err
 	}
 	s.Again = false
-	return o.handleLetters(ctx, s, es.ActionDismissDeadLetter, "dismissed", func(string, es.Record) error { return nil })
+	return o.handleLetters(ctx, s, es.ActionDismissDeadLetter, "dismissed", func(es.Record, uuid.UUID) error { return nil })
 }
 
 // Reactivate puts dead letters back on their error topic, in order.
@@ -43,9 +43,6 @@ func (o Operator) Reactivate(ctx context.Context, s LetterSelection) error {
 	if err := cmp.Or(o.requireForAllServices(access.Resend), errTopic, errService); err != nil {
 		return err
 	}
-	if o.Sender.ObserveOnly {
-		return errObserving
-	}
 	if s.Service != "" { // a resend is addressed to the service by its exact name
 		known, err := o.knownValues(ctx, nil, p.Service, s.Service)
 		if err != nil {
@@ -53,14 +50,17 @@ func (o Operator) Reactivate(ctx context.Context, s LetterSelection) error {
 		}
 		s.Service = spellingsOf(s.Service, known)[0]
 	}
-	return o.handleLetters(ctx, s, es.ActionReactivateDeadLetter, "reactivated", func(id string, record es.Record) error {
-		return o.reactivate(ctx, id, record, s)
+	return o.handleLetters(ctx, s, es.ActionReactivateDeadLetter, "reactivated", func(record es.Record, closed uuid.UUID) error {
+		return o.reactivate(ctx, record, s, closed)
 	})
 }
 
+// letterHandler gets a letter, and the closed error that came of it before, if any.
+type letterHandler func(letter es.Record, closed uuid.UUID) error
+
 // handleLetters goes on past a letter that is refused, but stops when a server fails. Its refusal says what was done.
 func (o Operator) handleLetters(
-	ctx context.Context, s LetterSelection, name es.Action, past string, handle func(string, es.Record) error,
+	ctx context.Context, s LetterSelection, name es.Action, past string, handle letterHandler,
 ) error {
 	if len(s.IDs) == 0 || len(s.IDs) > MaxPage {
 		return invalid("Select from 1 to %d dead letters.", MaxPage)
@@ -102,7 +102,7 @@ func (o Operator) handleLetters(
 }
 
 // handleLetter handles a letter, audits that, and takes it off the list.
-func (o Operator) handleLetter(ctx context.Context, id string, again bool, name es.Action, handle func(string, es.Record) error) error {
+func (o Operator) handleLetter(ctx context.Context, id string, again bool, name es.Action, handle letterHandler) error {
 	record, err := o.readLetter(ctx, id)
 	if err != nil {
 		return err
@@ -111,15 +111,16 @@ func (o Operator) handleLetter(ctx context.Context, id string, again bool, name 
 	if err != nil {
 		return err
 	}
+	var before DeadLetterDetail
 	if !waiting.has(record) {
-		if !again {
-			return conflict("Dead letter %s is off the list already.%s", id, o.whoLastActed(ctx, handlingOf(id)...))
+		if again {
+			err = o.addHandling(ctx, &before, record)
 		}
-		if errorID, err := o.errorOfLetter(ctx, record); err != nil || errorID != uuid.Nil {
-			return cmp.Or(err, conflict("Dead letter %s has become the error %s already.", id, errorID))
+		if err != nil || !before.Again {
+			return cmp.Or(err, conflict("Dead letter %s is off the list already.%s", id, o.whoLastActed(ctx, handlingOf(id)...)))
 		}
 	}
-	if err := handle(id, record); err != nil {
+	if err := handle(record, before.ErrorID); err != nil {
 		return err
 	}
 	return cmp.Or(o.audit(ctx, name, es.Error{}, id), o.markHandled(ctx, record))

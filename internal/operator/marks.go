@@ -11,7 +11,7 @@ import (
 	p "github.com/ehs/ehs/persistence"
 )
 
-// The marks of a problem. It gets the first that applies.
+// The marks of a problem.
 const (
 	markRegressed = "regressed"
 	markNew       = "new"
@@ -19,58 +19,84 @@ const (
 )
 
 const (
-	// recentSteps of a day's Series are the last hour, and the half hour that is running.
-	recentSteps = 3
-	// A problem grows if those hold growthFactor times as many failures as its average before, and at least fewestToGrow.
+	// A mark puts its problem first for a day.
+	day = 24 * time.Hour
+	// Recent failures are those of the last hour, and of the half hour that is running.
+	halfHour, recentHalfHours, halfHoursInDay = 30 * time.Minute, 3, 48
+	// A problem grows if those are growthFactor times its average of the day before, and at least fewestToGrow.
 	growthFactor, fewestToGrow = 3, 10
 	// clockSkew is how far a service's clock may be behind.
 	clockSkew = time.Hour
 )
 
-// mark needs the group's numbers, and its failures of the last day.
-func (o Operator) mark(ctx context.Context, g *Group, stored es.Group) (err error) {
-	var earlier int64
-	for i, count := range g.Failures.Counts {
-		if i < steps-recentSteps {
-			earlier += count
-		} else {
-			g.recent += count
+// mark needs the groups' numbers. It looks closer only at those that may get a mark, since there can be thousands.
+func (o Operator) mark(ctx context.Context, groups []*Group, stored []es.Group) error {
+	// A Store can count whole half hours faster.
+	lastHalfHours := func(n time.Duration) p.CountQuery {
+		since := o.Now().Truncate(halfHour).Add(-(n - 1) * halfHour)
+		return p.CountQuery{Filter: p.Filter{p.From(p.FailedAt, since)}, Span: p.FailedAt, Bucket: day}
+	}
+	err := o.tallyGroups(ctx, groups, lastHalfHours(recentHalfHours), func(g *Group, tally p.Tally) { g.recent += tally.Count })
+	yesterday := o.Now().Add(-day)
+	var candidates []*Group
+	storedToday, inDay := map[*Group]bool{}, map[*Group]int64{}
+	for i, g := range groups {
+		if closedAt := stored[i].ClosedAt; !closedAt.IsZero() && g.Unresolved() > 0 && err == nil {
+			g.RegressedAt, err = o.firstFailureSince(ctx, g.ID, closedAt)
+		}
+		if !g.RegressedAt.IsZero() {
+			g.Mark = markRegressed
+		}
+		storedToday[g] = stored[i].CreatedAt.After(yesterday)
+		if storedToday[g] || g.RegressedAt.After(yesterday) || g.recent >= fewestToGrow {
+			candidates = append(candidates, g)
 		}
 	}
-	if !stored.ClosedAt.IsZero() && g.Unresolved() > 0 {
-		g.RegressedAt, err = o.firstFailureSince(ctx, g.ID, stored.ClosedAt)
+	errDay := o.tallyGroups(ctx, candidates, lastHalfHours(halfHoursInDay), func(g *Group, tally p.Tally) { inDay[g] += tally.Count })
+	if err := cmp.Or(err, errDay, o.addTimes(ctx, candidates)); err != nil {
+		return err
 	}
-	yesterday := o.Now().Add(-24 * time.Hour)
-	switch {
-	case !g.RegressedAt.IsZero():
-		g.Mark = markRegressed
-	case stored.CreatedAt.After(yesterday) && g.FirstSeen.After(yesterday):
-		g.Mark = markNew
-	case g.recent >= fewestToGrow && g.recent*(steps-recentSteps) >= growthFactor*earlier*recentSteps:
-		g.Mark = markGrowing
+	for _, g := range candidates {
+		switch earlier := inDay[g] - g.recent; {
+		case g.RegressedAt.After(yesterday):
+		case storedToday[g] && g.FirstSeen.After(yesterday):
+			g.Mark = markNew
+		case g.recent >= fewestToGrow && g.recent*(halfHoursInDay-recentHalfHours) >= growthFactor*earlier*recentHalfHours:
+			g.Mark = markGrowing
+		default:
+			continue
+		}
+		g.leads = g.Unresolved() > 0
 	}
-	return err
+	return nil
 }
 
+// regression is when a group came back after it was closed. That never changes, so Backend.regressions keeps the latest of each.
+type regression struct{ closedAt, failedAt time.Time }
+
 // firstFailureSince returns the zero time if there is none. An older failure that was reported late does not count.
-func (o Operator) firstFailureSince(ctx context.Context, group uuid.UUID, since time.Time) (time.Time, error) {
-	filter := p.Filter{p.Is(p.GroupID, group), p.From(p.CreatedAt, since), p.From(p.FailedAt, since.Add(-clockSkew))}
-	first, err := o.Store.Find(ctx, p.Query{Filter: filter, OrderBy: p.FailedAt, Limit: 1})
+func (b *Backend) firstFailureSince(ctx context.Context, group uuid.UUID, closedAt time.Time) (time.Time, error) {
+	if known, found := b.regressions.Load(group); found && known.(regression).closedAt.Equal(closedAt) {
+		return known.(regression).failedAt, nil
+	}
+	filter := p.Filter{p.Is(p.GroupID, group), p.From(p.CreatedAt, closedAt), p.From(p.FailedAt, closedAt.Add(-clockSkew))}
+	first, err := b.Store.Find(ctx, p.Query{Filter: filter, OrderBy: p.FailedAt, Limit: 1})
 	if len(first) == 0 {
 		return time.Time{}, err
 	}
-	return first[0].Failure.FailedAt, err
+	b.regressions.Store(group, regression{closedAt, first[0].Failure.FailedAt})
+	return first[0].Failure.FailedAt, nil
 }
 
-// comparePriority puts last the problems that need a look first: the marked ones that are unresolved,
-// by how much they fail now and then by how lately they failed. The others go by their unresolved errors.
-func comparePriority(a, b Group) int {
-	switch leads := func(g Group) bool { return g.Mark != "" && g.Unresolved() > 0 }; {
-	case leads(a) && leads(b):
+// comparePriority puts last the problems that need a look first: those that lead, by how much they fail now
+// and then by how lately they failed. The others go by their unresolved errors.
+func comparePriority(a, b *Group) int {
+	switch {
+	case a.leads && b.leads:
 		return cmp.Or(cmp.Compare(a.recent, b.recent), a.LastSeen.Compare(b.LastSeen))
-	case leads(a):
+	case a.leads:
 		return 1
-	case leads(b):
+	case b.leads:
 		return -1
 	}
 	return cmp.Compare(a.Unresolved(), b.Unresolved())

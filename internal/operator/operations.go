@@ -172,7 +172,8 @@ func (o Operator) Operations(ctx context.Context, withDrafts bool, paging Paging
 	idOf := func(op es.Operation) uuid.UUID { return op.ID }
 	ops, next, err := fillPage(ctx, query, o.Store.FindOperations, idOf, func(ops []es.Operation) ([]es.Operation, error) {
 		return slices.DeleteFunc(ops, func(op es.Operation) bool {
-			return !o.seesPartOf(op) || op.State == es.OperationUnconfirmed && !withDrafts
+			neverStarted := op.State == es.OperationUnconfirmed || op.State == es.OperationCancelled && op.ByService == nil && op.Done == 0
+			return !o.seesPartOf(op) || neverStarted && !withDrafts
 		}), nil
 	})
 	if err != nil {

@@ -5,6 +5,7 @@ package operator
 import (
 	"context"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -52,6 +53,8 @@ type Backend struct {
 	IntakeObstacles func() []intake.Obstacle
 	Now             func() time.Time
 	Log             *zap.Logger
+
+	regressions sync.Map // of a group's id to its regression
 }
 
 // Operator offers the use cases to one principal, within their permissions.

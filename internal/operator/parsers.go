@@ -62,14 +62,15 @@ func byLatest(a argument) (Criterion, error) {
 
 // period reads an age, epoch milliseconds or a time.
 func (a argument) period() (input.Period, error) {
-	if age, err := input.Duration(a.value()); err == nil {
+	typed, _, _ := strings.Cut(a.value(), " [") // the UI adds the viewer's zone
+	if age, err := input.Duration(typed); err == nil {
 		return input.Period{First: a.now.Add(-age), Last: a.now.Add(-age)}, nil
 	}
 	period, err := input.ParsePeriod(a.value(), a.now)
-	if t, isEpoch := input.Time(a.value()); isEpoch && errors.Is(err, input.ErrNoTime) {
+	if t, isEpoch := input.Time(typed); isEpoch && errors.Is(err, input.ErrNoTime) {
 		period, err = input.Period{First: t, Last: t.Add(time.Millisecond - 1)}, nil
 	}
-	typed, _, _ := strings.Cut(text.Name(a.value()), " [")
+	typed = text.Name(typed)
 	switch {
 	case errors.Is(err, input.ErrNoTime) || err == nil && period.First.Year() < 2000:
 		return period, invalid("%s=%q is neither a time since 2000, such as 2026-03-01 14:30Z, nor an age, such as 24h.", a.name, typed)

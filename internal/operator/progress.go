@@ -64,11 +64,12 @@ func (o Operator) describeOperations(ctx context.Context, ops ...es.Operation) (
 				return nil, err
 			}
 			view.Done = view.Total - int(pending)
+			view.Outcomes.FailedAgain -= min(max(view.Outcomes.Sent()-view.Done, 0), view.Outcomes.FailedAgain)
 		} else {
 			view.Outcomes.FailedAgain = max(view.Outcomes.FailedAgain-op.Retries, 0)
 		}
 		if a, _ := ActionNamed(op.Action); a.Sends {
-			view.Messages, err = o.countMessages(ctx, *view, scope, op.Failed > 0 || view.Outcomes.FailedAgain > 0)
+			view.Messages, err = o.countMessages(ctx, *view, scope, op.Failed+op.Retries+view.Outcomes.FailedAgain > 0)
 			if err != nil {
 				return nil, err
 			}

@@ -10,6 +10,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/google/uuid"
+
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
 	"github.com/ehs/ehs/httpapi/access"
@@ -36,7 +38,8 @@ func (b *Backend) intakeOf(letter intake.DeadLetter) (ClusterIntake, bool) {
 	return ClusterIntake{}, false
 }
 
-func (b *Backend) reactivate(ctx context.Context, id string, record es.Record, s LetterSelection) error {
+func (b *Backend) reactivate(ctx context.Context, record es.Record, s LetterSelection, closed uuid.UUID) error {
+	id := letterID(record)
 	if b.Sender.ObserveOnly {
 		return errObserving
 	}
@@ -93,7 +96,12 @@ func (b *Backend) reactivate(ctx context.Context, id string, record es.Record, s
 			return err
 		}
 	}
-	if event.ID == "" { // so that it is stored once, however often it is reactivated
+	switch {
+	case event.ID != "" && closed != uuid.Nil:
+		return conflict("Dead letter %s is a report that is stored already. Reopen its error instead.", id)
+	case closed != uuid.Nil:
+		add(intake.HeaderReportID, identity.Reopened(closed).String())
+	case event.ID == "": // so that it is stored once, however often it is sent
 		add(intake.HeaderReportID, identity.Report("", "", record).String())
 	}
 	add(intake.HeaderLetterID, id)
@@ -204,10 +212,9 @@ func (b *Backend) reactivatePage(ctx context.Context, r *reactivation) error {
 		if record.Offset >= span.To || len(done) == r.Left {
 			break
 		}
-		id := letterID(record)
-		err := b.reactivate(ctx, id, record, LetterSelection{})
+		err := b.reactivate(ctx, record, LetterSelection{}, uuid.Nil)
 		if refusal, refused := errors.AsType[*Refusal](err); refused && refusal.Kind != Unavailable {
-			b.Log.Warn("a dead letter cannot be reactivated as it is, and stays on the list", zap.String("id", id))
+			b.Log.Warn("a dead letter cannot be reactivated as it is, and stays on the list", zap.String("id", letterID(record)))
 		} else if err != nil {
 			return err // the page is repeated, and intake drops what it has already
 		} else {

@@ -100,7 +100,7 @@ func TestAHaltedReplayNamesItsFailureAndCountsMessages(t *testing.T) {
 		for range 2 {
 			r.answer(10, es.OutcomeFailedAgain)
 			r.stands("halted: 0 worked, 10 unresolved, 0 skipped, 0 waiting, 5 unsent of 15")
-			r.equal("why", r.op.Obstacle, "It halted because too many resends failed again: 10 of the 10 messages that it had sent.")
+			r.equal("why", r.op.Obstacle, "It halted when 10 of the 10 resends of a wave had failed again.")
 			r.equal("the new failure", r.op.Messages.Problems, []ProblemCount{{r.problem, "wrong IBAN", "DOWN", 10}})
 			r.equal("the link", len(r.list(r.admin, "state=unresolved&failed-in="+r.op.ID.String())), 10)
 			overview, err := r.admin.Overview(r.Context(), "")
@@ -139,6 +139,34 @@ func TestAResumeRetriesAlsoWhatFailsAfterIt(t *testing.T) {
 			r.answer(10-failedFirst, es.OutcomeFailedAgain)
 			r.consumeAll()
 			r.stands("finished: 30 worked, 0 unresolved, 0 skipped, 0 waiting, 0 unsent of 30")
+		})
+	}
+}
+
+func TestAResumeRetriesAMessageThatHasFailedAnotherResendMeanwhile(t *testing.T) {
+	testReplay(t, billing(12), func(r *replay) {
+		r.answer(10, es.OutcomeFailedAgain)
+		for _, id := range r.list(r.admin, "failed-in="+r.op.ID.String()) {
+			r.ok(errOf(r.admin.Act(r.Context(), es.ActionResend, id, "")))
+		}
+		r.answer(10, es.OutcomeFailedAgain)
+		r.command(r.admin, "resume", Terms{})
+		r.consumeAll()
+		r.stands("finished: 12 worked, 0 unresolved, 0 skipped, 0 waiting, 0 unsent of 12")
+	})
+}
+
+func TestRetriesThatAStoppedReplayHasNotReachedCountAsUnresolved(t *testing.T) {
+	for leave, want := range map[bool]string{true: "20 worked, 40 unresolved", false: "60 worked, 0 unresolved"} {
+		testReplay(t, billing(60), func(r *replay) {
+			r.answer(10, es.OutcomeConsumed)
+			r.answer(40, es.OutcomeFailedAgain)
+			r.command(r.admin, "resume", Terms{})
+			r.answer(10, es.OutcomeFailedAgain)
+			r.stands("halted: 10 worked, 40 unresolved, 0 skipped, 0 waiting, 10 unsent of 60")
+			r.command(r.admin, "resume", Terms{LeaveFailed: leave})
+			r.consumeAll()
+			r.stands("finished: " + want + ", 0 skipped, 0 waiting, 0 unsent of 60")
 		})
 	}
 }

@@ -29,7 +29,7 @@ type ErrorPage struct {
 	Next     string `json:"next,omitempty"`
 	// Unsearched counts the messages whose decoded text was not searched for this page, because a schema registry failed.
 	Unsearched int `json:"unsearched,omitempty"`
-	// Costly means that the search reads the content of each error, so that a page should not repeat it unasked.
+	// Costly means that the search reads the texts or the content of each error, so that a page should not repeat it unasked.
 	Costly bool `json:"-"`
 }
 
@@ -84,7 +84,7 @@ func (o Operator) Errors(ctx context.Context, values url.Values, sort string, pa
 	for i, e := range errs {
 		page.Errors[i].Key = e.Event.Key
 	}
-	page.Unsearched, page.Costly = sc.unsearched, len(s.checks)+len(s.payloads) > 0
+	page.Unsearched, page.Costly = sc.unsearched, len(s.checks)+len(s.payloads) > 0 || slices.ContainsFunc(s.conditions, searchesText)
 	if page.CutShort {
 		page.Next = encodeCursor(query, last)
 	} else if page.Next != "" || paging.Cursor != "" {
@@ -92,6 +92,10 @@ func (o Operator) Errors(ctx context.Context, values url.Values, sort string, pa
 		page.Total = max(page.Total, len(errs))
 	}
 	return page, err
+}
+
+func searchesText(c p.Condition) bool {
+	return c.Comparison == p.Containing || slices.ContainsFunc(c.Conditions, searchesText)
 }
 
 // excerpt returns the start of a key or a value, for a list. Text ends in an ellipsis if there is more.

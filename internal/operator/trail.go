@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -27,6 +28,9 @@ type AuditQuery struct {
 	Operation string
 	// Fold lets an operation's start stand for its entries about single errors, unless Message asks for those.
 	Fold bool
+
+	// since is From as a time, if Fold is set.
+	since time.Time
 }
 
 // Audit returns a page of the trail.
@@ -39,7 +43,7 @@ func (o Operator) Audit(ctx context.Context, q AuditQuery, paging Paging) (Audit
 	}
 	q.Action = strings.NewReplacer("_", "-", " ", "-").Replace(strings.ToLower(q.Action))
 	q.Fold = q.Fold && q.Message == ""
-	filter, errFilter := o.auditFilter(ctx, q)
+	filter, errFilter := o.auditFilter(ctx, &q)
 	query, err := paging.query(filter, p.ID, true)
 	if err := cmp.Or(errFilter, err); err != nil {
 		return AuditPage{}, err
@@ -52,14 +56,18 @@ func (o Operator) Audit(ctx context.Context, q AuditQuery, paging Paging) (Audit
 }
 
 // auditFilter lets all commands through the conditions that depend on their operation. withOperations checks those.
-func (o Operator) auditFilter(ctx context.Context, q AuditQuery) (filter p.Filter, _ error) {
+func (o Operator) auditFilter(ctx context.Context, q *AuditQuery) (filter p.Filter, _ error) {
 	isCommand := p.Is(p.Action, es.ActionStartOperation, es.ActionPauseOperation, es.ActionResumeOperation,
 		es.ActionCancelOperation, es.ActionHaltOperation)
 	if services, all := o.Scope(access.View); !all {
 		filter = append(filter, p.Any(p.Is(p.Service, services...), isCommand))
 	}
 	if q.Service != "" {
-		filter = append(filter, p.Any(p.Contains(p.Service, q.Service), isCommand))
+		known, err := o.knownValues(ctx, nil, p.Service, q.Service)
+		if err != nil {
+			return nil, err
+		}
+		filter = append(filter, p.Any(p.Is(p.Service, spellingsOf(q.Service, known)...), isCommand))
 	}
 	if q.User != "" {
 		filter = append(filter, p.Contains(p.User, q.User))
@@ -79,6 +87,10 @@ func (o Operator) auditFilter(ctx context.Context, q AuditQuery) (filter p.Filte
 		condition := c.where[0]
 		if condition.Field == p.FailedAt {
 			condition.Field = p.CreatedAt
+		}
+		if condition.Comparison == p.AtLeast && q.Fold { // an operation that began earlier may have gone on since
+			q.since = condition.Values[0].(time.Time)
+			condition = p.Any(condition, p.Is(p.Action, es.ActionStartOperation))
 		}
 		filter = append(filter, condition)
 	}
@@ -121,6 +133,9 @@ func (o Operator) withOperations(ctx context.Context, q AuditQuery, entries []Au
 	for _, e := range entries {
 		services, actions, visible := []string{e.Service}, []es.Action{e.Action}, o.May(access.View, e.Service)
 		i := slices.IndexFunc(ops, func(op es.Operation) bool { return op.ID == e.OperationID })
+		if e.At.Before(q.since) && (i < 0 || ops[i].UpdatedAt.Before(q.since)) {
+			continue
+		}
 		if i >= 0 && e.ErrorID == uuid.Nil {
 			view := o.showOperation(ops[i])
 			e.Operation, services, visible = &OperationSummary{view.Action, view.Total}, servicesOf(ops[i]), o.seesPartOf(ops[i])

@@ -57,3 +57,14 @@ func TestTheAuditTrailFoldsOperationsAndFilters(t *testing.T) {
 	}
 	f.says("a stale action", errOf(f.admin.Act(ctx, es.ActionClose, mail.ID, "late")), "Bob Meier resent it 60 minutes ago.")
 }
+
+func TestAFoldedOperationIsFoundAtAnyTimeThatItRan(t *testing.T) {
+	testReplay(t, billing(12), func(r *replay) {
+		r.now = r.now.Add(time.Hour)
+		r.consumeAll()
+		r.now = r.now.Add(time.Hour)
+		during := AuditQuery{Fold: true, Action: "resend", From: "90m", To: "30m"}
+		r.equal("while it ran", r.trail(r.admin, during), []string{"anna start-operation"})
+		r.equal("afterwards", r.trail(r.admin, AuditQuery{Fold: true, From: "30m"}), []string{})
+	})
+}

@@ -92,6 +92,10 @@ for (const form of all("[data-draft]")) {
   form.addEventListener("reset", () => discardDraft(form));
 }
 
+// The second click of a double click can land on the next page, where another button has moved under the pointer.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && /** @type {Element} */ (event.target).closest("button:not([type=button])")) event.preventDefault();
+});
 document.addEventListener("submit", submit);
 document.addEventListener("toggle", loadOpenDialog, true);
 document.addEventListener("selectionchange", showLive);

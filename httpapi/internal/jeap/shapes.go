@@ -123,6 +123,8 @@ func groupOf(g operator.OpenGroup) groupShape {
 func payloadOf(m operator.Message) string {
 	problem := "The value is not text, and names no schema that can be looked up."
 	switch decoded := m.DecodedValue; {
+	case decoded != nil && decoded.Problem == "" && decoded.Charset != "":
+		return string(decoded.Plain)
 	case decoded != nil && decoded.Problem == "":
 		return cmp.Or(decoded.AvroJSON, decoded.JSON)
 	case decoded != nil:
