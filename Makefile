@@ -43,7 +43,7 @@ bench: e2e/jvm/libs ## Run the benchmark; ARGS takes -only, -runs and -size, and
 
 release-check: e2e/jvm/classes $(NODE) ## Run what is too long for CI: the scenarios at their large sizes, fuzzing and the whole fault suite
 	go test -count=1 -parallel 4 -timeout 30m -run TestInProcess ./internal/testkit/scenario -large
-	cd e2e && go test -count=1 -parallel 4 -timeout 30m -run TestScenarios . -large
+	cd e2e && go test -count=1 -parallel 4 -timeout 30m -run 'TestScenarios|OrderTopic|AResendUndoes' . -large
 	$(MAKE) fuzz chaos
 
 $(LINT):

@@ -19,6 +19,7 @@ import (
 	"github.com/ehs/ehs/consumer"
 	"github.com/ehs/ehs/ehstest"
 	"github.com/ehs/ehs/internal/operator"
+	"github.com/ehs/ehs/resend"
 )
 
 // The parts share one browser, since starting one costs more than they do.
@@ -31,6 +32,9 @@ func TestThePagesDoNotMislead(t *testing.T) {
 	t.Run("a page is true or says that it is not", func(t *testing.T) { pagesAreTrue(onShift(t, b)) })
 	t.Run("a replay accounts for every message", func(t *testing.T) { replayInTheBrowser(onShift(t, b)) })
 	t.Run("nothing typed is lost", func(t *testing.T) { typedTextStays(onShift(t, b)) })
+	t.Run("an overtaken error shows the newer message", func(t *testing.T) {
+		overtakenError(onShift(t, b, ehs.WithServices(resend.Service{Name: "billing", Ordered: true})))
+	})
 	t.Run("dead letters can be put right", func(t *testing.T) { deadLettersArePutRight(onShift(t, b)) })
 }
 
@@ -269,4 +273,29 @@ func deadLettersArePutRight(s shift) {
 	s.see("anna reactivated it")
 	s.click("#handled a")
 	s.see("Reactivated from dead letter 0-0")
+}
+
+func overtakenError(s shift) {
+	s.in.Consume("billing", "orders", func(_ context.Context, m *sarama.ConsumerMessage) error {
+		if strings.Contains(string(m.Value), "Bern") {
+			return nil
+		}
+		return consumer.Temporary(errors.New("the address book is down"), "DOWN", "")
+	})
+	for _, city := range []string{"Thun", "Bern", "Chur"} {
+		s.in.Produce(consumer.Record{Topic: "orders", Key: []byte("customer-7"), Value: fmt.Appendf(nil, `{"city": %q}`, city)})
+	}
+	s.in.Advance(time.Minute)
+	s.visit("/errors/" + s.in.Errors()[0].ID.String())
+	s.see("It was overtaken: a resend would undo the newer message with its key at offset 1.")
+	s.see(`"city": "Bern"`)
+	s.see("Unresolved with its key Offset 0 Open Overtaken the address book is down Offset 2 Waiting its turn")
+	s.inspect("overtaken")
+	s.visit("/errors")
+	s.click("input[name=all]")
+	s.press("r")
+	s.see("1 overtaken: a resend would undo a newer message with the same key.")
+	s.click("input[name=include-overtaken]")
+	s.click("#confirm")
+	s.see("with overtaken messages")
 }
