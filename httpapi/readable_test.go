@@ -206,3 +206,27 @@ func TestWhatIsCutOrEditedHasItsDownload(t *testing.T) {
 	admin.as("other", grant("payroll", access.View)).want(404, "GET "+edited+"/payload?form=edited", "")
 	admin.as("other", grant("payroll", access.View)).want(403, "GET /dead-letters/0-0/payload", "")
 }
+
+func TestASearchCountsWhatItCouldNotRead(t *testing.T) {
+	t.Parallel()
+	admin := start(t, ehs.WithRedactor(must(redact.New(redact.Rules{Patterns: []string{`CH\d+`}}))))
+	whole := compressed.Gzip(strings.Repeat("Bern ", 100))
+	unreadable := [][]byte{
+		compressed.Gzip("Bern" + strings.Repeat(" ", text.MaxContent)), whole[:len(whole)/2], []byte("\x00\x00\x00\x00\x07no schema"),
+	}
+	for _, value := range append(unreadable, whole, []byte("Basel")) {
+		admin.report("billing", value)
+	}
+	admin.Settle()
+	for _, w := range []world{admin, admin.as("anna", grant("", access.View))} {
+		if page := read[operator.ErrorPage](w, "GET /errors?payload=Bern", ""); page.Total != 1 || page.Unsearched != len(unreadable) {
+			t.Errorf("found %d, with %d unsearched", page.Total, page.Unsearched)
+		}
+		if page := read[operator.ErrorPage](w, "GET /errors?payload=billing-key", ""); page.Unsearched != 0 {
+			t.Errorf("%d matches count as unsearched", page.Unsearched)
+		}
+		if got := bytes.Count(w.want(200, "GET /export?payload=Bern", "").body, []byte("\n")); got != 1 {
+			t.Errorf("%d errors are exported", got)
+		}
+	}
+}

@@ -32,12 +32,19 @@ func (d Decoding) orRead(shown Record) Decoding {
 	return d
 }
 
-// contains reports whether the decoded text holds the words, or whether that is unknown because a registry fails.
-func (d Decoding) contains(words string) (found, unknown bool) {
-	for _, part := range []*payload.Decoded{d.DecodedKey, d.DecodedValue} {
-		if part != nil {
-			found, unknown = found || text.Contains(part.JSON, words), unknown || part.Unavailable
-		}
-	}
-	return found, unknown && !found
+// contains reports whether the decoded text holds the words.
+func (d Decoding) contains(words string) bool {
+	return d.any(func(part *payload.Decoded) bool { return text.Contains(part.JSON, words) })
+}
+
+func (d Decoding) hasProblem() bool {
+	return d.any(func(part *payload.Decoded) bool { return part.Problem != "" })
+}
+
+func (d Decoding) registryFails() bool {
+	return d.any(func(part *payload.Decoded) bool { return part.Unavailable })
+}
+
+func (d Decoding) any(is func(*payload.Decoded) bool) bool {
+	return d.DecodedKey != nil && is(d.DecodedKey) || d.DecodedValue != nil && is(d.DecodedValue)
 }

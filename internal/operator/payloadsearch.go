@@ -15,12 +15,11 @@ func (sc *scanner) inPayload(ctx context.Context, words string, stored, shown es
 		return true, nil
 	}
 	decoding, _ := sc.decode(ctx, sc.session, stored, payload.Style{})
-	found, unknown := decoding.contains(words)
-	if !unknown {
+	if found := decoding.contains(words); found || !decoding.hasProblem() {
 		return found, nil
 	}
 	sc.unsearched++
-	if sc.lenient {
+	if sc.lenient || !decoding.registryFails() { // no wait would end any other problem
 		return false, nil
 	}
 	return false, Refuse(Unavailable, "The schema registry fails, so the payload of error %s cannot be searched. "+

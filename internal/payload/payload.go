@@ -62,7 +62,7 @@ func (r *Renderer) Session() *Session {
 	return &Session{r, map[schemaKey]error{}, map[string]bool{}}
 }
 
-// Decode returns nil for a key or a value that names no schema.
+// Decode returns nil for a key or a value that names no schema, unless it cannot be decompressed.
 func (s *Session) Decode(ctx context.Context, event errorstate.CausingEvent, style Style) (key, value *Decoded) {
 	ctx, cancel := context.WithTimeout(ctx, schemaWait)
 	defer cancel()
@@ -76,8 +76,11 @@ func (s *Session) Decode(ctx context.Context, event errorstate.CausingEvent, sty
 
 func (s *Session) decodePart(ctx context.Context, event errorstate.CausingEvent, part string, b []byte, style Style) *Decoded {
 	r := text.Decompress(b)
+	if r.Problem != nil {
+		return notDecompressed(r)
+	}
 	f, found := frameOf(event.Record, part, r.Content)
-	if !found || r.Problem != nil {
+	if !found {
 		return nil
 	}
 	d := s.decode(ctx, schemaKey{event.Cluster, event.Topic + "-" + part, f.id}, f, style)

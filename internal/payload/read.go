@@ -16,7 +16,7 @@ func Read(b []byte) *Decoded {
 	isJSONAfterBOM := r.Charset == text.UTF8BOM && json.Valid(r.Content)
 	switch {
 	case r.Problem != nil:
-		return &Decoded{Compression: r.Compression, Problem: fmt.Sprintf("It is compressed with %s, but %v.", r.Compression, r.Problem)}
+		return notDecompressed(r)
 	case r.Compression == "" && (r.Charset == "" || text.Is(b) && !isJSONAfterBOM):
 		return nil
 	}
@@ -31,6 +31,10 @@ func Read(b []byte) *Decoded {
 		d.JSON = asJSON(r.Content)
 	}
 	return d
+}
+
+func notDecompressed(r text.Reading) *Decoded {
+	return &Decoded{Compression: r.Compression, Problem: fmt.Sprintf("It is compressed with %s, but %v.", r.Compression, r.Problem)}
 }
 
 // Content returns the decoded bytes: what a schema made of them, or else what they hold.
