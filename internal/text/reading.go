@@ -71,11 +71,16 @@ func fromUTF16(b []byte, order binary.ByteOrder) []byte {
 
 // isNearlyText allows about a quarter of control characters and bytes that are not UTF-8. Random bytes have over half.
 func isNearlyText(b []byte) bool {
+	// So few bytes often pass by chance, so in them all but Latin-1's letters count more.
+	mayBeNumberOrUUID := len(b) == 4 || len(b) == 8 || len(b) == 16
 	odd, all := 0, 0
-	for _, r := range string(b) {
+	for i, r := range string(b) {
 		all++
 		if r == utf8.RuneError || unicode.IsControl(r) && !unicode.IsSpace(r) {
 			odd++
+			if mayBeNumberOrUUID && !unicode.IsLetter(rune(b[i])) {
+				odd += 2
+			}
 		}
 	}
 	return odd <= 1+all/4 && 2*odd < all

@@ -118,3 +118,16 @@ func TestWordsAreFoundInAnySpelling(t *testing.T) {
 		}
 	}
 }
+
+func TestNumbersAndUUIDsAreNotTakenForText(t *testing.T) {
+	for _, binary := range []string{"\x01abc", "\x00\x00\x01oA7:Z", "k\x93Q7\x8ad2+", "3f\x85aQ7M\x11\x9ap2+Zk\x04w"} {
+		if _, charset := Decode([]byte(binary)); charset != "" {
+			t.Errorf("%q is read as %s", binary, charset)
+		}
+	}
+	for _, words := range []string{"K\xf6ln", "Gr\xfc\xdfe 12", "12.50 \x80.", "order-7\x00", "Z\xfcrich, 12.50 \x80."} {
+		if _, charset := Decode([]byte(words)); charset == "" {
+			t.Errorf("%q is read as binary", words)
+		}
+	}
+}
