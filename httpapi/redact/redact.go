@@ -156,11 +156,18 @@ func (r redactor) bytes(b []byte, plainText bool) []byte {
 
 // text keeps the spelling of s, unless a rule matches once its escapes are undone and its letters composed.
 func (r redactor) text(s string) string {
-	spelled := text.Spell(s)
-	if masked := r.apply(spelled); masked != spelled || spelled == s {
-		return masked
+	asWritten, spelled := r.apply(s), text.Spell(s)
+	if spelled == s {
+		return asWritten
 	}
-	return r.apply(s)
+	masked, respelled := r.apply(spelled), text.Spell(asWritten)
+	switch {
+	case masked == spelled:
+		return asWritten
+	case respelled != masked && r.apply(respelled) != masked:
+		return Hidden // each spelling could show what the other masks, as when an escaped & ends a value
+	}
+	return masked
 }
 
 func (r redactor) apply(s string) string {

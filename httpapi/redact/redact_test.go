@@ -82,3 +82,19 @@ func TestBadRulesAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestUndoingEscapesUnmasksNothing(t *testing.T) {
+	r, err := redact.New(redact.Rules{Fields: []string{"pin"}, Patterns: []string{`CH\d+`, `acct\\/\d+`}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for given, want := range map[string]string{
+		`pin=12\u002634`: redact.Hidden, `pin='12\u002734'`: redact.Hidden, `acct\/12 CH34`: redact.Hidden,
+		`pin: \u002712, 34\u0027`: redact.Hidden, `"pin":"1\u00fc" in Z\u00fcrich`: `"pin":••• in Zürich`,
+		`pin=1, \u0043H2`: "pin=•••, •••",
+	} {
+		if got := r.Redact(redact.Content{Texts: []string{given}}).Texts[0]; got != want {
+			t.Errorf("%s: got %s, want %s", given, got, want)
+		}
+	}
+}
