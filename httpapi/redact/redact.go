@@ -115,7 +115,9 @@ func normalizeName(name string) string {
 }
 
 func (r redactor) Redact(c Content) Content {
-	c.Key, c.Value = r.read(c.Key, text.Read(c.Key), true), r.read(c.Value, text.Read(c.Value), len(r.fields) == 0)
+	key := text.Read(c.Key)
+	c.Key = r.read(c.Key, key, len(r.fields) == 0 || !needsSchema(key.Content, c.Headers))
+	c.Value = r.read(c.Value, text.Read(c.Value), len(r.fields) == 0)
 	for i, h := range c.Headers {
 		content, _ := text.Decode(h.Value)
 		c.Headers[i].Value = r.read(h.Value, text.Reading{Content: content}, true)
@@ -128,6 +130,13 @@ func (r redactor) Redact(c Content) Content {
 		c.Texts[i] = r.text(s)
 	}
 	return c
+}
+
+// needsSchema reports whether a header names the key's schema and the key is not yet decoded. Without a
+// prefix, Avro and Protobuf can pass for text, in which no field has its name. A length can read as a space.
+func needsSchema(key []byte, headers []errorstate.Header) bool {
+	namesSchema := func(h errorstate.Header) bool { return h.Key == "__key_schema_id" }
+	return slices.ContainsFunc(headers, namesSchema) && (!json.Valid(key) || key[0] <= ' ')
 }
 
 // read masks what the bytes hold. It never returns compressed ones, which can hold more than their content, such as a file's name.

@@ -98,3 +98,16 @@ func TestUndoingEscapesUnmasksNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeyWhoseSchemaIsInAHeaderShowsNoField(t *testing.T) {
+	r := newRedactor(t, "name")
+	for given, want := range map[string]string{
+		"\x22Ada King Lovelace": redact.Hidden, "\x201234567890123456": redact.Hidden, // in Avro, a length can be a printable byte
+		`{"name":"Ada"}`: `{"name":"•••"}`, `"order-7"`: `"order-7"`, "7": "7",
+	} {
+		headers := []errorstate.Header{{Key: "__key_schema_id", Value: []byte("\x00\x00\x00\x00\x01")}}
+		if got := string(r.Redact(redact.Content{Key: []byte(given), Headers: headers}).Key); got != want {
+			t.Errorf("%q: got %q, want %q", given, got, want)
+		}
+	}
+}
