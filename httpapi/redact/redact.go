@@ -142,10 +142,13 @@ func needsSchema(key []byte, headers []errorstate.Header) bool {
 // read masks what the bytes hold. It never returns compressed ones, which can hold more than their content, such as a file's name.
 func (r redactor) read(b []byte, reading text.Reading, plainText bool) []byte {
 	masked := r.bytes(reading.Content, plainText)
-	if reading.Compression == "" && bytes.Equal(masked, reading.Content) {
-		return b
+	switch {
+	case reading.Compression != "" || !bytes.Equal(masked, reading.Content):
+		return masked
+	case !bytes.Equal(b, reading.Content) && r.apply(string(b)) != string(b): // binary data can start like UTF-16
+		return []byte(Hidden)
 	}
-	return masked
+	return b
 }
 
 func (r redactor) bytes(b []byte, plainText bool) []byte {

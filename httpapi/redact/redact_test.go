@@ -111,3 +111,9 @@ func TestAKeyWhoseSchemaIsInAHeaderShowsNoField(t *testing.T) {
 		}
 	}
 }
+
+func TestBytesThatOnlyStartLikeUTF16ShowNoMatch(t *testing.T) {
+	if got := string(newRedactor(t).Redact(redact.Content{Value: []byte("\xff\xfe4111111111111111")}).Value); got != redact.Hidden {
+		t.Errorf("got %q", got)
+	}
+}
