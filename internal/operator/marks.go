@@ -22,7 +22,7 @@ const (
 	// A mark puts its problem first for a day.
 	day = 24 * time.Hour
 	// Recent failures are those of the last hour, and of the half hour that is running.
-	halfHour, recentHalfHours, halfHoursInDay = 30 * time.Minute, 3, 48
+	step, recentHalfHours, halfHoursInDay = 30 * time.Minute, 3, 48
 	// A problem grows if those are growthFactor times its average of the day before, and at least fewestToGrow.
 	growthFactor, fewestToGrow = 3, 10
 	// clockSkew is how far a service's clock may be behind.
@@ -33,7 +33,7 @@ const (
 func (o Operator) mark(ctx context.Context, groups []*Group, stored []es.Group) error {
 	// A Store can count whole half hours faster.
 	lastHalfHours := func(n time.Duration) p.CountQuery {
-		since := o.Now().Truncate(halfHour).Add(-(n - 1) * halfHour)
+		since := o.Now().Truncate(step).Add(-(n - 1) * step)
 		return p.CountQuery{Filter: p.Filter{p.From(p.FailedAt, since)}, Span: p.FailedAt, Bucket: day}
 	}
 	err := o.tallyGroups(ctx, groups, lastHalfHours(recentHalfHours), func(g *Group, tally p.Tally) { g.recent += tally.Count })

@@ -3,6 +3,7 @@ package resending
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 
@@ -23,7 +24,7 @@ const (
 
 // SendDue resends what is due and not held back, with a worker for each topic.
 func (s *Sender) SendDue(ctx context.Context) error {
-	var groups sync.Map // of destination to the []DueGroup that were due there
+	var groups sync.Map // of destination to the []DueGroup that were found due there, until its worker takes them
 	return jobs.Drain(ctx, func() (topics []destination, err error) {
 		found, err := s.dueGroups(ctx)
 		errFollowUp := s.Gate.FollowUp(ctx)
@@ -36,8 +37,12 @@ func (s *Sender) SendDue(ctx context.Context) error {
 		}
 		return topics, nil
 	}, func(to destination) {
-		due, _ := groups.Load(to)
-		if err := s.drain(ctx, to, due.([]DueGroup)); err != nil && ctx.Err() == nil {
+		take := func() []DueGroup {
+			found, _ := groups.LoadAndDelete(to)
+			due, _ := found.([]DueGroup)
+			return due
+		}
+		if err := s.drain(ctx, to, take); err != nil && ctx.Err() == nil {
 			s.Log.Warn("cannot send due resends", zap.String("topic", to.topic), zap.Error(err))
 		}
 	})
@@ -74,9 +79,20 @@ func (s *Sender) due() p.Filter {
 }
 
 // drain gives the groups a batch each in turn, until they have used their room or a pause begins.
-func (s *Sender) drain(ctx context.Context, to destination, groups []DueGroup) error {
-	room, err := s.Gate.Room(ctx, groups)
-	for err == nil && len(room) > 0 && ctx.Err() == nil {
+// Groups that fall due meanwhile join in, so that they do not wait for a large one to end.
+func (s *Sender) drain(ctx context.Context, to destination, take func() []DueGroup) (err error) {
+	room := map[DueGroup]int{}
+	for err == nil && ctx.Err() == nil {
+		if joining := slices.DeleteFunc(take(), func(group DueGroup) bool { return room[group] > 0 }); len(joining) > 0 {
+			more, err := s.Gate.Room(ctx, joining)
+			if err != nil {
+				return err
+			}
+			maps.Copy(room, more)
+		}
+		if len(room) == 0 {
+			break
+		}
 		room, err = s.round(ctx, to, room)
 	}
 	return err

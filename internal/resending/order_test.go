@@ -221,7 +221,7 @@ func (s countingStore) Find(ctx context.Context, query p.Query) ([]es.Error, err
 func TestAServiceWithoutOrderPaysNothing(t *testing.T) {
 	b := newOrderBench(t, resend.Service{Name: "mail"})
 	store := countingStore{b.store, &atomic.Int64{}}
-	b.Sender.Store, b.Preflight.store = store, store
+	b.Store, b.Preflight.store = store, store
 	b.fail("k", "1")
 	b.fail("k", "2")
 	b.produce("k", "3")

@@ -68,21 +68,23 @@ func nameOf(e es.Error, origin es.CausingEvent) queueName {
 	return queueName{identity.Consumer(e), origin.Cluster, origin.Topic, origin.Partition, e.Keys.RecordKey}
 }
 
-// loadQueues returns the queues of the errors' keys.
-func loadQueues(ctx context.Context, store p.Finder, errs []es.Error) (map[queueName]queue, error) {
+// withKeysOf matches the errors that have one of these errors' keys and one of their services.
+func withKeysOf(errs []es.Error) p.Filter {
 	keys, services := map[uuid.UUID]bool{}, map[string]bool{}
 	for _, e := range errs {
-		if e.Keys.RecordKey != uuid.Nil {
-			keys[e.Keys.RecordKey], services[e.Failure.Service] = true, true
-		}
+		keys[e.Keys.RecordKey], services[e.Failure.Service] = true, true
 	}
-	if len(keys) == 0 {
+	return p.Filter{p.Is(p.RecordKey, slices.Collect(maps.Keys(keys))...), p.Is(p.Service, slices.Collect(maps.Keys(services))...)}
+}
+
+// loadQueues returns the errors' queues, at least up to them. What is behind them does not matter, and can be far more.
+func loadQueues(ctx context.Context, store p.Finder, errs []es.Error) (map[queueName]queue, error) {
+	if len(errs) == 0 {
 		return nil, nil
 	}
-	queued, err := store.Find(ctx, p.Query{Filter: p.Filter{
-		p.Is(p.RecordKey, slices.Collect(maps.Keys(keys))...), p.Is(p.Service, slices.Collect(maps.Keys(services))...),
-		p.Any(p.Is(p.State, es.StatesWhere(es.State.Unresolved)...), p.Is(p.Outcome, es.OutcomeWaiting, es.OutcomeUnknown)),
-	}})
+	last := slices.MaxFunc(errs, func(a, b es.Error) int { return cmp.Compare(place(a), place(b)) })
+	queued, err := store.Find(ctx, p.Query{Filter: append(withKeysOf(errs), p.Until(p.FirstOffset, place(last)),
+		p.Any(p.Is(p.State, es.StatesWhere(es.State.Unresolved)...), p.Is(p.Outcome, es.OutcomeWaiting, es.OutcomeUnknown)))})
 	if err != nil {
 		return nil, err
 	}
@@ -105,9 +107,8 @@ func Queue(ctx context.Context, store p.Finder, e es.Error, limit int) (_ []es.E
 	if e.Keys.RecordKey == uuid.Nil {
 		return nil, false, nil
 	}
-	queued, errFind := store.Find(ctx, p.Query{OrderBy: p.FirstOffset, Limit: limit, Filter: p.Filter{
-		p.Is(p.RecordKey, e.Keys.RecordKey), p.Is(p.Service, e.Failure.Service), p.Is(p.State, es.StatesWhere(es.State.Unresolved)...),
-	}})
+	filter := append(withKeysOf([]es.Error{e}), p.Is(p.State, es.StatesWhere(es.State.Unresolved)...))
+	queued, errFind := store.Find(ctx, p.Query{Filter: filter, OrderBy: p.FirstOffset, Limit: limit})
 	queues, errQueues := queuesOf(ctx, store, queued)
 	origin, err := Origin(ctx, store, e)
 	return queues[nameOf(e, origin)], len(queued) == limit, cmp.Or(errFind, errQueues, err)

@@ -116,8 +116,15 @@ func (s *Sender) Blockers(ctx context.Context, errs []es.Error) (map[uuid.UUID]e
 
 // Wake makes the resends due whose turn has come, since these errors were sent, consumed or closed.
 func (s *Sender) Wake(ctx context.Context, changed []es.Error) {
+	changed = s.Router.ordered(changed)
+	if len(changed) == 0 {
+		return
+	}
 	now := s.Now()
-	queues, err := loadQueues(ctx, s.Store, s.Router.ordered(changed))
+	notDue := append(withKeysOf(changed), p.Is(p.State, es.TemporaryRetryPending), p.From(p.DueAt, now))
+	asleep, errFind := s.Store.Find(ctx, p.Query{Filter: notDue})
+	queues, err := loadQueues(ctx, s.Store, slices.DeleteFunc(asleep, func(e es.Error) bool { return e.Setback.Reason != Behind }))
+	err = cmp.Or(errFind, err)
 	var woken []es.Error
 	for _, q := range queues {
 		q.walk(func(e *es.Error, a ahead) bool {
