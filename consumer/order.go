@@ -55,16 +55,19 @@ func (o *keyOrder) takeKeyed(m *sarama.ConsumerMessage, process processFunc) (*r
 	if mark.TargetService != "" && mark.TargetService != o.service {
 		return nil, nil
 	}
+	if mark.ID != "" && mark.Order == "" { // it was reopened, or failed before there was an order, so it is older than all that waits
+		return process(m)
+	}
 	if mark.Order != "" {
-		var epoch string
-		epoch, place = identity.ParseOrder(mark.Order)
+		reported, ok := identity.ParsePlace(mark.Order)
+		place = reported.Offset
 		switch {
-		case epoch != o.epoch || o.passed[place]:
+		case !ok || reported.Epoch != o.epoch || o.passed[place]:
 			return o.outOfOrder(record), nil
 		case !slices.Contains(o.queues[key], place):
 			o.remove(key, place) // a former owner of the partition may have queued it after this one loaded the state
 			return nil, nil
-		case mark.First:
+		case mark.First && o.queues[key][0] >= reported.Head: // else an earlier message has failed since, when it was delivered again
 			o.passAllBefore(key, place)
 		}
 	}
@@ -76,7 +79,7 @@ func (o *keyOrder) takeKeyed(m *sarama.ConsumerMessage, process processFunc) (*r
 	case err != nil:
 	case failed != nil:
 		o.add(key, place)
-		failed.Failure.Order = identity.FormatOrder(o.epoch, place)
+		failed.Failure.Order = o.placeOf(key, place)
 	case slices.Contains(o.queues[key], place):
 		o.remove(key, place)
 		if mark.Order != "" {
@@ -110,7 +113,7 @@ func (o *keyOrder) wait(record Record, key uuid.UUID, place int64) *report {
 	waiting := o.report(record, errorstate.Failure{
 		Temporality: errorstate.TemporalityTemporary, Code: errorstate.CodeWaiting, Message: "Waiting behind an earlier failure of its key",
 	})
-	waiting.Failure.Order = identity.FormatOrder(o.epoch, place)
+	waiting.Failure.Order = o.placeOf(key, place)
 	return waiting
 }
 
@@ -126,6 +129,10 @@ func (o *keyOrder) outOfOrder(record Record) *report {
 func (o *keyOrder) report(record Record, f errorstate.Failure) *report {
 	f.Service, f.ConsumerGroup, f.FailedAt = o.service, o.group, time.Now()
 	return &report{ID: uuid.NewString(), Original: errorstate.CausingEvent{Record: identity.RestoreTombstone(record)}, Failure: f}
+}
+
+func (o *keyOrder) placeOf(key uuid.UUID, offset int64) string {
+	return identity.Place{Epoch: o.epoch, Offset: offset, Head: o.queues[key][0]}.String()
 }
 
 func (o *keyOrder) add(key uuid.UUID, place int64) {

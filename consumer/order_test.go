@@ -159,8 +159,32 @@ func TestALostOrderTopicLosesNoMessage(t *testing.T) {
 }
 
 func TestAnOrderTopicMustBeCompacted(t *testing.T) {
-	_, err := newOrderRun(t, "delete").handler.readOrder(t.Context(), "orders", 0)
-	if err == nil || !strings.Contains(err.Error(), "cleanup.policy") {
-		t.Errorf("got %v", err)
+	for _, policy := range []string{"delete", "compact,delete"} {
+		_, err := newOrderRun(t, policy).handler.readOrder(t.Context(), "orders", 0)
+		if err == nil || !strings.Contains(err.Error(), "to compact") {
+			t.Errorf("%s: got %v", policy, err)
+		}
 	}
+}
+
+func TestAResendFromBeforeTheOrderGoesAheadOfWhatWaits(t *testing.T) {
+	r := newOrderRun(t, "compact", "a2")
+	r.restart()
+	r.send("a2")
+	r.failing = nil
+	r.deliver(identity.ResendMark{ID: "id"}.Add(Record{Topic: "orders", Key: []byte("a"), Value: []byte("a1")}))
+	r.resend("a2", true)
+	r.expect("a1 a2", nil)
+}
+
+func TestAnOutdatedResendPassesNoMessageThatHasFailedSince(t *testing.T) {
+	r := newOrderRun(t, "compact", "a2")
+	r.restart()
+	r.send("a1", "a2")
+	r.restart()
+	r.offset, r.failing = 0, []string{"a1"}
+	r.send("a1")
+	r.offset = 2
+	r.resend("a2", true)
+	r.expect("a1", map[string]string{"a1": "DOWN", "a2": errorstate.CodeWaiting})
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -76,6 +75,13 @@ func (h *GroupHandler) loadOrder(ctx context.Context, topic string, partition in
 func (h *GroupHandler) readOrder(ctx context.Context, topic string, partition int32) (*keyOrder, error) {
 	cluster := h.reporter.cluster
 	log := orderLog{topic: h.config.OrderTopic, prefix: fmt.Sprintf("%q %s %d ", h.config.Group, topic, partition)}
+	policy, err := cluster.CleanupPolicy(ctx, log.topic)
+	if err != nil {
+		return nil, fmt.Errorf("read its cleanup.policy, which needs the right DESCRIBE_CONFIGS: %w", err)
+	}
+	if policy != "compact" {
+		return nil, fmt.Errorf("its retention would delete what waits: change its cleanup.policy from %s to compact", policy)
+	}
 	topicID, errID := cluster.TopicID(ctx, topic)
 	latest, err := log.read(ctx, cluster)
 	if err := cmp.Or(errID, err); err != nil {
@@ -114,9 +120,6 @@ func (h *GroupHandler) readOrder(ctx context.Context, topic string, partition in
 
 // read returns the latest value for each name.
 func (l orderLog) read(ctx context.Context, cluster *kafka.Cluster) (map[string]string, error) {
-	if compacted, err := cluster.Compacted(ctx, l.topic); err == nil && !compacted {
-		return nil, errors.New("its retention would delete what waits: set its cleanup.policy to compact")
-	}
 	bounds, err := cluster.Bounds(ctx, l.topic)
 	if err != nil {
 		return nil, err

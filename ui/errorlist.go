@@ -56,8 +56,7 @@ func (v *visit) list(d data, fixed url.Values) (status int, _ error) {
 		d["SearchOn"] = v.searchOn(page, earlier.all || paging.Cursor == "")
 	}
 	if page.Unsearched > 0 {
-		d["Alert"] = "The schema registry fails, so " + plural(page.Unsearched, "message") +
-			" could not be decoded for this search. Matches may be missing."
+		d["Alert"] = plural(page.Unsearched, "message") + " could not be decoded for this search. Matches may be missing."
 	}
 	return http.StatusOK, err
 }

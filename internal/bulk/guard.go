@@ -87,7 +87,7 @@ func (r Runner) guard(ctx context.Context, op *es.Operation, next []es.Item, sum
 	}
 	switch {
 	case halt:
-		return 0, r.halt(ctx, *op, sum)
+		return 0, r.halt(ctx, *op, whyHalted(op.Guard, sum))
 	case processed(*op) >= op.Total && sum.waiting == 0:
 		op.State, op.Obstacle = es.OperationFinished, ""
 	case op.Guard == before.Guard && op.Obstacle == before.Obstacle:
@@ -101,12 +101,16 @@ func (r Runner) guard(ctx context.Context, op *es.Operation, next []es.Item, sum
 	return allowed, err
 }
 
-func (r Runner) halt(ctx context.Context, op es.Operation, sum resends) error {
-	failed, sent := sum.failedAgain-op.Guard.FailedBefore, sum.sent-op.Guard.SentBefore
-	op.State, op.Obstacle = es.OperationHalted, fmt.Sprintf("It halted when %d of the %d resends of a wave had failed again.", failed, sent)
+func whyHalted(g es.Guard, sum resends) string {
+	failed, sent := sum.failedAgain-g.FailedBefore, sum.sent-g.SentBefore
 	if failed > sent {
-		op.Obstacle = fmt.Sprintf("It halted when %d resends had failed again, some of them late and from earlier waves.", failed)
+		return fmt.Sprintf("It halted when %d resends had failed again, some of them late and from earlier waves.", failed)
 	}
+	return fmt.Sprintf("It halted when %d of the %d resends of a wave had failed again.", failed, sent)
+}
+
+func (r Runner) halt(ctx context.Context, op es.Operation, why string) error {
+	op.State, op.Obstacle = es.OperationHalted, why
 	change := p.OperationChange{Operation: op, Audit: []es.AuditEntry{{
 		ID: uuid.Must(uuid.NewV7()), OperationID: op.ID, Action: es.ActionHaltOperation, User: r.Name, Detail: op.Obstacle, At: r.Now(),
 	}}}

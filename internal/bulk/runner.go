@@ -60,6 +60,8 @@ type Applied struct {
 type Result struct {
 	State  es.ItemState
 	Reason string
+	// Stuck means that a pending item waits for an error that needs an operator.
+	Stuck bool
 }
 
 // Runner runs operations.
@@ -88,7 +90,7 @@ func (r Runner) Run(ctx context.Context) error {
 }
 
 func (r Runner) run(ctx context.Context, id uuid.UUID) error {
-	var passedOver p.Cursor
+	var round pass
 	for ctx.Err() == nil {
 		op, err := r.load(ctx, id)
 		switch {
@@ -98,7 +100,7 @@ func (r Runner) run(ctx context.Context, id uuid.UUID) error {
 		case op.State == es.OperationRunning:
 			start := time.Now()
 			var pause time.Duration
-			pause, err = r.step(ctx, op, &passedOver)
+			pause, err = r.step(ctx, op, &round)
 			if err == nil {
 				jobs.Sleep(ctx, pause-time.Since(start))
 			}
@@ -126,15 +128,23 @@ func (r Runner) load(ctx context.Context, id uuid.UUID) (es.Operation, error) {
 	return ops[0], nil
 }
 
+// pass is one way through the pending items.
+type pass struct {
+	// after is the last item that was passed over.
+	after p.Cursor
+	// hopeful means that an item was processed, or waits for something that comes by itself.
+	hopeful bool
+}
+
 // step processes the next batch, and returns how long that should take at the operation's rate.
 // It begins after the items that were passed over, and comes back to those once it has reached the end.
-func (r Runner) step(ctx context.Context, op es.Operation, passedOver *p.Cursor) (time.Duration, error) {
+func (r Runner) step(ctx context.Context, op es.Operation, round *pass) (time.Duration, error) {
 	limit := batchSize
 	if op.Rate > 0 {
 		limit = min(limit, max(op.Rate/4, 1))
 	}
 	pending := p.Filter{p.Is(p.OperationID, op.ID), p.Is(p.State, es.ItemPending)}
-	items, err := r.Store.FindItems(ctx, p.Query{Filter: pending, OrderBy: p.Position, After: *passedOver, Limit: limit})
+	items, err := r.Store.FindItems(ctx, p.Query{Filter: pending, OrderBy: p.Position, After: round.after, Limit: limit})
 	if err != nil {
 		return 0, err
 	}
@@ -146,12 +156,11 @@ func (r Runner) step(ctx context.Context, op es.Operation, passedOver *p.Cursor)
 	if op.Retry && sum.waiting == 0 {
 		return 0, r.addRetries(ctx, op)
 	}
-	if len(items) == 0 && passedOver.ID != uuid.Nil {
-		*passedOver = p.Cursor{}
-		// The others may wait for a resend that has failed again, so that the wave never fills.
-		if waveFailed(op.Guard, sum.sent, sum.failedAgain, sum.waiting == 0) {
-			_, err = r.guard(ctx, &op, nil, sum)
+	if len(items) == 0 && round.after.ID != uuid.Nil {
+		if !round.hopeful && sum.waiting == 0 {
+			err = r.halt(ctx, op, "It halted because the rest wait for earlier messages with their keys, which have failed again.")
 		}
+		*round = pass{}
 		return time.Second, err
 	}
 	if guarded(op) {
@@ -164,6 +173,7 @@ func (r Runner) step(ctx context.Context, op es.Operation, passedOver *p.Cursor)
 	ctx, cancel := jobs.WithGrace(ctx, 10*time.Second)
 	defer cancel()
 	progress := r.applyBatch(ctx, op, items)
+	round.hopeful = round.hopeful || progress.stuck < len(items)
 	var pause time.Duration
 	if op.Rate > 0 {
 		pause = time.Duration(len(progress.items)) * time.Second / time.Duration(op.Rate)
@@ -171,7 +181,7 @@ func (r Runner) step(ctx context.Context, op es.Operation, passedOver *p.Cursor)
 	if last := len(items) - 1; progress.obstacle != "" {
 		pause = time.Second
 	} else if progress.waitsFor != "" {
-		*passedOver = p.Cursor{Value: items[last].Position, ID: items[last].ErrorID}
+		round.after = p.Cursor{Value: items[last].Position, ID: items[last].ErrorID}
 		progress.obstacle = "Some messages are not sent yet. " + progress.waitsFor
 	}
 	return pause, r.record(ctx, op, progress)
@@ -185,6 +195,7 @@ type progress struct {
 	obstacle   string
 	// waitsFor says why an item was passed over, if any was.
 	waitsFor string
+	stuck    int
 }
 
 func (r Runner) applyBatch(ctx context.Context, op es.Operation, items []es.Item) progress {
@@ -199,6 +210,9 @@ func (r Runner) applyBatch(ctx context.Context, op es.Operation, items []es.Item
 			made.items = append(made.items, item)
 		case es.ItemPending:
 			made.waitsFor = result.Reason
+			if result.Stuck {
+				made.stuck++
+			}
 		default:
 			unclear = append(unclear, item)
 		}

@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -76,17 +77,27 @@ func isResendHeader(h errorstate.Header) bool {
 	return false
 }
 
-// FormatOrder names a message's place: the consumer's state that holds it, and its offset.
-func FormatOrder(epoch string, offset int64) string {
-	return epoch + ":" + strconv.FormatInt(offset, 10)
+// Place is where a message stands among those that a consumer keeps in order.
+type Place struct {
+	// Epoch names the consumer's state that holds it.
+	Epoch string
+	// Offset is the message's, and Head that of the first outstanding message with its key when it was reported.
+	Offset, Head int64
 }
 
-// ParseOrder undoes FormatOrder. The offset is -1 for any other text.
-func ParseOrder(order string) (epoch string, offset int64) {
-	epoch, digits, _ := strings.Cut(order, ":")
-	offset, err := strconv.ParseInt(digits, 10, 64)
-	if err != nil {
-		return "", -1
+// String returns the form that reports and resends carry.
+func (p Place) String() string { return fmt.Sprintf("%d:%d:%s", p.Offset, p.Head, p.Epoch) }
+
+// ParsePlace undoes String.
+func ParsePlace(order string) (p Place, ok bool) {
+	offset, rest, _ := strings.Cut(order, ":")
+	head, epoch, ok := strings.Cut(rest, ":")
+	if !ok {
+		return p, false
 	}
-	return epoch, offset
+	var errOffset, errHead error
+	p.Offset, errOffset = strconv.ParseInt(offset, 10, 64)
+	p.Head, errHead = strconv.ParseInt(head, 10, 64)
+	p.Epoch = epoch
+	return p, errOffset == nil && errHead == nil
 }

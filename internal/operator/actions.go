@@ -140,8 +140,9 @@ type results struct {
 type result struct {
 	// refusal is nil if it succeeded.
 	refusal error
-	// waits says why an operation has to come back to it later.
+	// waits says why an operation has to come back to it later, and stuck that only an operator can end that.
 	waits string
+	stuck bool
 	// alreadyDone means that it was refused only because someone else had done it.
 	alreadyDone bool
 	// successor is the error that takes its place, if any.

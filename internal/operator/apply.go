@@ -50,7 +50,7 @@ func (o Operator) notInTurn(ctx context.Context, errs []es.Error) (map[uuid.UUID
 	own := slices.Concat(mapped(pending, func(item es.Item) uuid.UUID { return item.ErrorID }), idsOf(resent))
 	early := map[uuid.UUID]result{}
 	for id, blocker := range blockers {
-		early[id] = result{waits: resending.Behind}
+		early[id] = result{waits: resending.Behind, stuck: blocker.State.Open() && !slices.Contains(own, blocker.ID)}
 		if blocker.State.Open() && !slices.Contains(own, blocker.ID) && !slices.Contains(own, blocker.PreviousID) {
 			early[id] = result{refusal: conflict("An earlier message with its key needs an operator first.")}
 		}

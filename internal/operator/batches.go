@@ -108,7 +108,7 @@ func (w worker) applyBatch(ctx context.Context, op es.Operation, ids []uuid.UUID
 func (r result) ofItem() bulk.Result {
 	switch {
 	case r.waits != "":
-		return bulk.Result{State: es.ItemPending, Reason: r.waits}
+		return bulk.Result{State: es.ItemPending, Reason: r.waits, Stuck: r.stuck}
 	case r.refusal == nil:
 		return bulk.Result{State: es.ItemDone}
 	case r.alreadyDone:

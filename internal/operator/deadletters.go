@@ -114,6 +114,9 @@ func (o Operator) DeadLetters(ctx context.Context, previews bool, paging Paging)
 		letter := o.describeLetter(record, erased[i])
 		if checked {
 			letter.Key, letter.Preview = excerpt(letter.Content.Key), excerpt(letter.Content.Value)
+			if d := letter.Content.Message().DecodedValue; d != nil && d.Plain != nil {
+				letter.Preview = excerpt(d.Plain)
+			}
 		}
 		page.DeadLetters = append(page.DeadLetters, letter.DeadLetter)
 	}

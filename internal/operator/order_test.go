@@ -65,6 +65,18 @@ func TestABulkResendLetsAKeysMessagesTakeTurns(t *testing.T) {
 	})
 }
 
+func TestABulkResendHaltsWhenAllThatIsLeftNeedsAnOperator(t *testing.T) {
+	testOrdered(t, "a=1 a=2 b=3", func(r *replay, _ map[string]es.Error) {
+		r.op = r.draft(r.admin, es.ActionResend, "")
+		r.command(r.admin, "start", Terms{Guarded: new(false)})
+		r.answer(1, es.OutcomeFailedAgain)
+		r.stands("halted: 0 worked, 1 unresolved, 0 skipped, 1 waiting, 1 unsent of 3")
+		r.command(r.admin, "resume", Terms{})
+		r.consumeAll()
+		r.hasResent(3, "1 3 1 2")
+	})
+}
+
 func TestABulkResendLeavesOutWhatWasOvertakenUnlessAsked(t *testing.T) {
 	testOrdered(t, "a=old a=secret-1! a=behind b=alone", func(r *replay, errs map[string]es.Error) {
 		ctx := r.Context()

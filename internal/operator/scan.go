@@ -15,7 +15,7 @@ import (
 type scanner struct {
 	Operator
 	session *payload.Session
-	// lenient skips a message that cannot be searched while its schema registry fails, and counts it as unsearched.
+	// lenient also skips a message while its schema registry fails. All that are skipped count as unsearched.
 	lenient    bool
 	unsearched int
 	// byOffset continues at a row's number instead of its cursor, which is slower but works in any order.

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/uuid"
+
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/internal/text"
@@ -27,7 +29,7 @@ type ErrorPage struct {
 	// CutShort means that the search ran out of time before the page was full. Next goes on from there.
 	CutShort bool   `json:"cutShort"`
 	Next     string `json:"next,omitempty"`
-	// Unsearched counts the messages whose decoded text was not searched for this page, because a schema registry failed.
+	// Unsearched counts the messages that were not searched for this page, because they could not be decoded or decompressed.
 	Unsearched int `json:"unsearched,omitempty"`
 	// Costly means that the search reads the texts or the content of each error, so that a page should not repeat it unasked.
 	Costly bool `json:"-"`
@@ -69,9 +71,8 @@ func (o Operator) Errors(ctx context.Context, values url.Values, sort string, pa
 	var errs []es.Error
 	sc := o.scanner()
 	sc.lenient = true
-	query.Headers, query.Content = true, o.seesMasks() // a Redactor may need the whole message to mask the key
 	last, err := sc.scan(ctx, s, query, o.SearchTime, func(_, e es.Error) bool {
-		e.Event.Key, e.Event.Value, e.Event.Headers, e.Edited, e.Failure.StackTrace = excerpt(e.Event.Key), nil, nil, nil, ""
+		e.Event.Key, e.Event.Value, e.Event.Headers, e.Edited, e.Failure.StackTrace = nil, nil, nil, nil, ""
 		errs = append(errs, e)
 		return len(errs) < query.Limit
 	})
@@ -81,8 +82,8 @@ func (o Operator) Errors(ctx context.Context, values url.Values, sort string, pa
 	errs, page.Next = cutPage(errs, query, func(e es.Error) p.Cursor { return cursorOf(e, order) })
 	page.CutShort = page.Next == "" && last != (p.Cursor{})
 	page.Errors, page.Total, page.TotalIsFloor = mapped(errs, summarize), len(errs), page.CutShort
-	for i, e := range errs {
-		page.Errors[i].Key = e.Event.Key
+	if err := o.addKeys(ctx, page.Errors); err != nil {
+		return page, err
 	}
 	page.Unsearched, page.Costly = sc.unsearched, len(s.checks)+len(s.payloads) > 0 || slices.ContainsFunc(s.conditions, searchesText)
 	if page.CutShort {
@@ -92,6 +93,20 @@ func (o Operator) Errors(ctx context.Context, values url.Values, sort string, pa
 		page.Total = max(page.Total, len(errs))
 	}
 	return page, err
+}
+
+// addKeys leaves some out if masking takes long, since a Redactor may need the whole message to mask its key.
+func (o Operator) addKeys(ctx context.Context, rows []Summary) error {
+	ids := mapped(rows, func(s Summary) uuid.UUID { return s.ID })
+	query := p.Query{Filter: p.Filter{p.Is(p.ID, ids...)}, Headers: true, Content: o.seesMasks(), MaxBytes: maxReadBytes}
+	errs, err := o.find(ctx, query)
+	start := time.Now()
+	for _, e := range errs {
+		if !o.masked(e.Failure.Service) || time.Since(start) < time.Second {
+			rows[slices.Index(ids, e.ID)].Key = excerpt(o.mask(e).Event.Key)
+		}
+	}
+	return err
 }
 
 func searchesText(c p.Condition) bool {

@@ -2,6 +2,7 @@ package resending
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -59,39 +60,67 @@ func searchKeys(ctx context.Context, reader broker.Reader, searches []keySearch)
 				err = fmt.Errorf("%w: the topic has no such partition", broker.ErrGone)
 			}
 			if err == nil {
-				err = searchPartition(ctx, reader, bounds[partition], searches)
+				searchPartition(ctx, reader, bounds[partition], searches)
+				continue
 			}
-			if err != nil {
-				for _, s := range searches {
-					s.fail(err)
-				}
+			for _, s := range searches {
+				s.fail(err)
 			}
 		}
 	}
 }
 
-// searchPartition reads from the first of the originals on.
-func searchPartition(ctx context.Context, reader broker.Reader, bounds broker.Bounds, searches []keySearch) error {
-	byKey, first := map[string][]keySearch{}, searches[0].original()
-	for _, s := range searches {
-		at := s.original()
-		byKey[string(at.Key)], first.Offset = append(byKey[string(at.Key)], s), min(first.Offset, at.Offset)
-	}
-	size := 0
-	err := reader.ScanAll(ctx, first.Topic, first.Partition, max(first.Offset, bounds.Oldest), bounds.End,
-		func(seen es.Record, committed bool) bool {
+// begunSearch is one whose original the pass has reached.
+type begunSearch struct {
+	keySearch
+	bytesBefore int
+	began       time.Time
+}
+
+// searchPartition applies the limits to each search by itself, so that an old record does not stop the search for a recent one.
+func searchPartition(ctx context.Context, reader broker.Reader, bounds broker.Bounds, ahead []keySearch) {
+	slices.SortStableFunc(ahead, func(a, b keySearch) int { return cmp.Compare(a.original().Offset, b.original().Offset) })
+	var begun []begunSearch
+	var err error
+	for size := 0; len(ahead) > 0 && err == nil; {
+		at, byKey, allFailed := ahead[0].original(), map[string][]keySearch{}, false
+		from := max(at.Offset, bounds.Oldest)
+		err = reader.ScanAll(ctx, at.Topic, at.Partition, from, bounds.End, func(seen es.Record, committed bool) bool {
+			for ; len(ahead) > 0 && ahead[0].original().Offset <= seen.Offset; ahead = ahead[1:] {
+				key := string(ahead[0].original().Key)
+				begun, byKey[key] = append(begun, begunSearch{ahead[0], size, time.Now()}), append(byKey[key], ahead[0])
+			}
 			for _, s := range byKey[string(seen.Key)] {
-				if seen.Key != nil && seen.Offset >= s.original().Offset {
+				if seen.Key != nil {
 					s.see(seen, committed)
 				}
 			}
 			size += seen.Size()
-			return size <= scanBytes
+			for ; len(begun) > 0 && size-begun[0].bytesBefore > scanBytes; begun = begun[1:] {
+				key := string(begun[0].original().Key)
+				begun[0].fail(errScanLimit)
+				byKey[key] = byKey[key][1:]
+			}
+			allFailed = len(begun) == 0
+			return !allFailed
 		})
-	if size > scanBytes || size > 0 && ctx.Err() != nil && err != nil {
-		return errScanLimit
+		if !allFailed {
+			break
+		}
 	}
-	return err
+	if err == nil {
+		return
+	}
+	for _, s := range begun {
+		if ctx.Err() != nil && time.Since(s.began) > askTimeout/2 {
+			s.fail(errScanLimit)
+		} else {
+			s.fail(err)
+		}
+	}
+	for _, s := range ahead {
+		s.fail(err)
+	}
 }
 
 // isOriginal needs more than the position, since the topic may have been recreated. A framework's copy can have other bytes.

@@ -105,6 +105,9 @@ func TestOnlyAResendThatWouldUndoANewerMessageIsStopped(t *testing.T) {
 			forMail := identity.ResendMark{TargetService: "mail"}.Add(es.Record{Topic: "orders", Key: []byte("k")})
 			b.fake.Send(b.Context(), "orders", []es.Record{forMail})
 		}, 0, ""},
+		"one that another group of the service failed on": {func(b orderBench) {
+			b.fail("k", "new", func(e *es.Error) { e.Failure.ConsumerGroup, e.State = "billing-2", es.Deleted })
+		}, 1, "It was overtaken"},
 		"a gap that retention has left": {func(b orderBench) { b.fake.Expire("orders", 1) }, 0, "it is unknown whether"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -189,7 +192,7 @@ func TestAFailureBehindAnUnknownOutcomeGoesToAnOperator(t *testing.T) {
 
 func TestWaitingMessagesFollowTheirFailureTogether(t *testing.T) {
 	b := newOrderBench(t, resend.Service{Name: "mail"}) // a consumer that keeps the order needs no setting
-	placed := func(e *es.Error) { e.Failure.Order = identity.FormatOrder("epoch", e.Event.Offset) }
+	placed := func(e *es.Error) { e.Failure.Order = identity.Place{Offset: e.Event.Offset}.String() }
 	waiting := func(e *es.Error) { e.Failure.Code = es.CodeWaiting }
 	failed := b.fail("k", "1", placed)
 	second, third := b.fail("k", "2", placed, waiting), b.fail("k", "3", placed, waiting)
@@ -207,20 +210,86 @@ func TestWaitingMessagesFollowTheirFailureTogether(t *testing.T) {
 	b.sends("1*", "2*", "3", "4", "3*")
 }
 
-// countingStore counts the queries for errors.
+func TestAResendOfANewerMessageCountsBeforeItIsRecorded(t *testing.T) {
+	b := newOrderBench(t, resend.Service{})
+	old := b.fail("k", "1")
+	newer := b.load(b.fail("k", "2", func(e *es.Error) { e.State = es.Permanent }))
+	b.fake.Send(t.Context(), "orders", []es.Record{b.Marked(Message{Error: newer, Record: newer.Event.Record})})
+	b.sends("2")
+	if by := b.load(old).OvertakenBy; by != 2 {
+		t.Errorf("overtaken by %d", by)
+	}
+}
+
+func TestAnOldErrorDoesNotStopTheSearchForARecentOne(t *testing.T) {
+	b := newOrderBench(t, resend.Service{})
+	old := b.fail("a", "old")
+	b.fake.Send(t.Context(), "orders", slices.Repeat([]es.Record{{Value: make([]byte, scanBytes/2)}}, 3))
+	b.fail("b", "recent")
+	b.sends("recent")
+	if why := b.load(old).Escalation; !strings.Contains(why, "more has been written") {
+		t.Errorf("the old one: %s", why)
+	}
+}
+
+func placedAndWaiting(e *es.Error) {
+	e.Failure.Order, e.Failure.Code = identity.Place{Offset: e.Event.Offset}.String(), es.CodeWaiting
+	e.GroupID = identity.WaitingGroup("billing")
+}
+
+func TestAWaitingMessageIsFirstOnlyOnceEarlierReportsHaveHadTheirTime(t *testing.T) {
+	b := newOrderBench(t, resend.Service{SettleTime: time.Minute})
+	b.fail("k", "2", placedAndWaiting)
+	b.fail("k", "3", placedAndWaiting)
+	b.sends()
+	b.now = b.now.Add(time.Minute)
+	b.sends("2*", "3")
+}
+
+func TestMessagesBehindAFailureAreNotReadAgainAndGoWhenItIsClosed(t *testing.T) {
+	const n = 3 * batchSize
+	b := newOrderBench(t, resend.Service{Name: "mail"})
+	reopened := b.fail("k", "1", func(e *es.Error) { e.State = es.Permanent })
+	for range n {
+		b.fail("k", "waits", placedAndWaiting)
+	}
+	store := countingStore{b.store, &atomic.Int64{}, &atomic.Int64{}}
+	b.Store = store
+	b.sends()
+	if rows := store.rows.Load(); rows > 10 {
+		t.Errorf("%d rows were read", rows)
+	}
+	b.change(reopened, func(e *es.Error) { b.ok(e.Apply(es.Closed, b.now)) })
+	b.sends(append([]string{"waits*"}, slices.Repeat([]string{"waits"}, n-1)...)...)
+}
+
+func TestAMessageBehindALeasedOneIsPutOffOnce(t *testing.T) {
+	b := newOrderBench(t, resend.Service{})
+	leased, behind := b.fail("k", "1", placedAndWaiting), b.fail("k", "2", placedAndWaiting)
+	_, err := b.store.Lease(t.Context(), p.Query{Filter: p.Filter{p.Is(p.ID, leased)}}, time.Hour)
+	b.ok(err)
+	b.sends()
+	if e := b.load(behind); e.Version != 1 {
+		t.Errorf("it was changed %d times", e.Version)
+	}
+}
+
+// countingStore counts the queries for errors, and their rows.
 type countingStore struct {
 	Store
-	finds *atomic.Int64
+	finds, rows *atomic.Int64
 }
 
 func (s countingStore) Find(ctx context.Context, query p.Query) ([]es.Error, error) {
 	s.finds.Add(1)
-	return s.Store.Find(ctx, query)
+	errs, err := s.Store.Find(ctx, query)
+	s.rows.Add(int64(len(errs)))
+	return errs, err
 }
 
 func TestAServiceWithoutOrderPaysNothing(t *testing.T) {
 	b := newOrderBench(t, resend.Service{Name: "mail"})
-	store := countingStore{b.store, &atomic.Int64{}}
+	store := countingStore{b.store, &atomic.Int64{}, &atomic.Int64{}}
 	b.Store, b.Preflight.store = store, store
 	b.fail("k", "1")
 	b.fail("k", "2")

@@ -131,23 +131,27 @@ func (f *Preflight) concludeOvertaken(ctx context.Context, searches []*overtakin
 // conclude finds the first newer record that the service has applied, or may have: one that it has not failed on,
 // or whose resend has gone ahead and not failed again.
 func (s *overtakingSearch) conclude(ofKey []es.Error) {
-	failedAt, known, resentOffsets := map[int64]es.Error{}, map[uuid.UUID]bool{s.e.ID: true}, map[int64]bool{}
+	failedAt, byID, wentAhead := map[int64][]es.Error{}, map[uuid.UUID]es.Error{s.e.ID: s.e}, map[uuid.UUID]bool{}
 	for _, e := range ofKey {
-		if e.Failure.Service != s.e.Failure.Service {
+		own, other := s.e.Failure.ConsumerGroup, e.Failure.ConsumerGroup
+		if e.Failure.Service != s.e.Failure.Service || own != "" && other != "" && own != other {
 			continue
 		}
-		known[e.ID] = true
+		byID[e.ID] = e
 		if e.Event.Topic == s.record.Topic && e.Event.Partition == s.record.Partition {
-			failedAt[e.Event.Offset] = e
+			failedAt[e.Event.Offset] = append(failedAt[e.Event.Offset], e)
 		}
 		if !e.Resend.SentAt.IsZero() && e.Resend.Outcome != es.OutcomeFailedAgain {
-			resentOffsets[e.FirstOffset] = true
+			wentAhead[e.FirstID] = true
 		}
 	}
 	for _, r := range s.newer {
-		e, failed := failedAt[r.offset]
-		failed = failed && (e.Event.Timestamp.IsZero() || sameTime(r.timestamp, e.Event.Timestamp))
-		if !known[r.resendOf] && (!failed || resentOffsets[r.offset]) {
+		resent, isResend := byID[r.resendOf]
+		harmlessResend := isResend && (resent.FirstOffset <= s.record.Offset || resent.Resend.Outcome == es.OutcomeFailedAgain)
+		failed := slices.ContainsFunc(failedAt[r.offset], func(e es.Error) bool {
+			return e.Event.Timestamp.IsZero() || sameTime(r.timestamp, e.Event.Timestamp)
+		})
+		if !harmlessResend && (!failed || slices.ContainsFunc(failedAt[r.offset], func(e es.Error) bool { return wentAhead[e.FirstID] })) {
 			s.found.OvertakenBy, s.found.overtakenAt, s.found.OrderErr = r.offset, r.timestamp, nil
 			return
 		}

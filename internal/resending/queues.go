@@ -49,8 +49,8 @@ func (firsts firstAttempts) of(e es.Error) es.Error {
 
 // place orders the errors of a queue. The consumer's own counts, if it keeps the order.
 func place(e es.Error) int64 {
-	if _, offset := identity.ParseOrder(e.Failure.Order); offset >= 0 {
-		return offset
+	if reported, ok := identity.ParsePlace(e.Failure.Order); ok {
+		return reported.Offset
 	}
 	return e.FirstOffset
 }
@@ -77,18 +77,48 @@ func withKeysOf(errs []es.Error) p.Filter {
 	return p.Filter{p.Is(p.RecordKey, slices.Collect(maps.Keys(keys))...), p.Is(p.Service, slices.Collect(maps.Keys(services))...)}
 }
 
-// loadQueues returns the errors' queues, at least up to them. What is behind them does not matter, and can be far more.
-func loadQueues(ctx context.Context, store p.Finder, errs []es.Error) (map[queueName]queue, error) {
+// findQueued returns the queues' errors up to the last of these. What is behind that does not matter, and can be far more.
+func findQueued(ctx context.Context, store p.Finder, errs []es.Error, code p.Comparison) ([]es.Error, error) {
 	if len(errs) == 0 {
 		return nil, nil
 	}
 	last := slices.MaxFunc(errs, func(a, b es.Error) int { return cmp.Compare(place(a), place(b)) })
-	queued, err := store.Find(ctx, p.Query{Filter: append(withKeysOf(errs), p.Until(p.FirstOffset, place(last)),
+	return store.Find(ctx, p.Query{Filter: append(withKeysOf(errs), p.Until(p.FirstOffset, place(last)),
+		p.Condition{Field: p.Code, Comparison: code, Values: []any{es.CodeWaiting}},
 		p.Any(p.Is(p.State, es.StatesWhere(es.State.Unresolved)...), p.Is(p.Outcome, es.OutcomeWaiting, es.OutcomeUnknown)))})
-	if err != nil {
+}
+
+// findFailures returns the errors' queues without their waiting messages, and splits the errors by whether a failure is ahead.
+func findFailures(ctx context.Context, store p.Finder, errs []es.Error) (failures, behind, others []es.Error, _ error) {
+	failures, errFind := findQueued(ctx, store, errs, p.OtherThan)
+	firsts, err := loadFirstAttempts(ctx, store, slices.Concat(failures, errs))
+	heads := map[queueName]int64{}
+	for _, e := range failures {
+		name := nameOf(e, firsts.of(e).Event)
+		if head, found := heads[name]; e.Resend.Outcome != es.OutcomeUnknown && (!found || place(e) < head) {
+			heads[name] = place(e)
+		}
+	}
+	for _, e := range errs {
+		if head, found := heads[nameOf(e, firsts.of(e).Event)]; found && head < place(e) {
+			behind = append(behind, e)
+		} else {
+			others = append(others, e)
+		}
+	}
+	return failures, behind, others, cmp.Or(errFind, err)
+}
+
+// loadQueues returns enough of the errors' queues to tell whose turn it is. Any number can wait behind a failure, so those are not read.
+func loadQueues(ctx context.Context, store p.Finder, errs []es.Error) (map[queueName]queue, error) {
+	failures, behind, others, errFailures := findFailures(ctx, store, errs)
+	waiting, err := findQueued(ctx, store, others, p.OneOf)
+	if err := cmp.Or(errFailures, err); err != nil {
 		return nil, err
 	}
-	return queuesOf(ctx, store, queued)
+	queued := slices.Concat(failures, waiting, behind)
+	slices.SortStableFunc(queued, func(a, b es.Error) int { return slices.Compare(a.ID[:], b.ID[:]) })
+	return queuesOf(ctx, store, slices.CompactFunc(queued, func(a, b es.Error) bool { return a.ID == b.ID }))
 }
 
 func queuesOf(ctx context.Context, store p.Finder, queued []es.Error) (map[queueName]queue, error) {

@@ -8,6 +8,7 @@
 package resending
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -119,7 +120,7 @@ func (s *Sender) Send(ctx context.Context, request Request) ([]Result, error) {
 	for _, r := range results {
 		batch.Errors = append(batch.Errors, r.Error)
 		// The one that it waits for may have been consumed while it was leased. And waiting messages follow each other.
-		if Early(r.Err) || r.Error.Failure.Waiting() {
+		if r.Error.Setback.Reason == Behind || r.Err == nil && r.Error.Failure.Waiting() {
 			queued = append(queued, r.Error)
 		}
 		if request.Audit != nil && r.Err == nil {
@@ -127,7 +128,7 @@ func (s *Sender) Send(ctx context.Context, request Request) ([]Result, error) {
 		}
 	}
 	err = s.save(ctx, batch)
-	s.Wake(ctx, queued)
+	s.wake(ctx, queued)
 	return results, err
 }
 
@@ -155,10 +156,11 @@ func (s *Sender) deliver(ctx context.Context, errs []errorstate.Error, request R
 	var sends sync.WaitGroup
 	for to, batch := range byTopic {
 		sends.Go(func() {
+			s.checkTurns(ctx, batch, request)
 			if request.automatic || request.Operation.ID != uuid.Nil && !request.Operation.IncludeOvertaken {
-				batch = s.harmless(ctx, Plan{Cluster: to.cluster, Topic: to.topic, Automatic: true, OrderOnly: !request.automatic}, batch)
+				s.checkHarm(ctx, Plan{Cluster: to.cluster, Topic: to.topic, Automatic: true, OrderOnly: !request.automatic}, batch)
 			}
-			batch = s.inTurn(ctx, batch, request)
+			batch = slices.DeleteFunc(batch, func(r *Result) bool { return r.Err != nil })
 			if len(batch) > 0 {
 				s.deliverTo(ctx, to, batch)
 			}
@@ -175,26 +177,29 @@ func (s *Sender) deliver(ctx context.Context, errs []errorstate.Error, request R
 	return results
 }
 
-// harmless returns the resends that the Preflight has no objection to, and gives each of the others its Err.
-func (s *Sender) harmless(ctx context.Context, plan Plan, batch []*Result) []*Result {
+// checkHarm gives each resend that the Preflight objects to its Err.
+// One that waits for its turn is stopped only if it was overtaken, so that an operator sees all those of a key at once.
+func (s *Sender) checkHarm(ctx context.Context, plan Plan, batch []*Result) {
+	batch = slices.DeleteFunc(slices.Clone(batch), func(r *Result) bool {
+		return r.Err != nil && (!Early(r.Err) || !s.Preflight.ChecksOrder(r.Error))
+	})
 	plan.Messages = make([]Message, len(batch))
 	for i, r := range batch {
 		plan.Messages[i] = r.Message
 	}
 	for i, findings := range s.Preflight.Check(ctx, plan) {
 		r := batch[i]
-		r.Err = findings.objection()
 		if findings.OvertakenBy == 0 {
+			r.Err = cmp.Or(r.Err, findings.objection())
 			continue
 		}
 		settle := s.Router.SettleTimeOf(r.Error.Failure.Service)
 		if s.Now().Sub(findings.overtakenAt).Abs() < settle {
 			r.Err = notYet{"A newer message has its key, and may yet be reported as failed too.", findings.overtakenAt.Add(settle)}
 		} else {
-			r.Error.OvertakenBy = findings.OvertakenBy
+			r.Err, r.Error.OvertakenBy = findings.objection(), findings.OvertakenBy
 		}
 	}
-	return slices.DeleteFunc(batch, func(r *Result) bool { return r.Err != nil })
 }
 
 func (s *Sender) deliverTo(ctx context.Context, to destination, batch []*Result) {

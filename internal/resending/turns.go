@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/identity"
 	p "github.com/ehs/ehs/persistence"
 )
 
@@ -49,8 +50,8 @@ func (r Router) ordered(errs []es.Error) (ordered []es.Error) {
 	return ordered
 }
 
-// inTurn returns the resends whose turn it is, and gives each of the others its Err. An operator's single resend does not wait.
-func (s *Sender) inTurn(ctx context.Context, batch []*Result, request Request) []*Result {
+// checkTurns gives each resend whose turn it is not its Err, and sorts them by their place. An operator's single resend does not wait.
+func (s *Sender) checkTurns(ctx context.Context, batch []*Result, request Request) {
 	var errs []es.Error
 	byID := map[uuid.UUID]*Result{}
 	for _, r := range batch {
@@ -59,7 +60,7 @@ func (s *Sender) inTurn(ctx context.Context, batch []*Result, request Request) [
 		}
 	}
 	if len(errs) == 0 {
-		return batch
+		return
 	}
 	queues, err := loadQueues(ctx, s.Store, errs)
 	for _, r := range byID {
@@ -78,17 +79,19 @@ func (s *Sender) inTurn(ctx context.Context, batch []*Result, request Request) [
 			return r.Err == nil
 		})
 	}
-	batch = slices.DeleteFunc(batch, func(r *Result) bool { return r.Err != nil })
 	slices.SortStableFunc(batch, func(a, b *Result) int { return cmp.Compare(place(a.Error), place(b.Error)) })
-	return batch
 }
 
 // turn returns nil if the error may go. A resend with an unknown outcome stops it, unless that had had its settle time by since.
 func (s *Sender) turn(e *es.Error, a ahead, since time.Time) error {
+	settle := s.Router.SettleTimeOf(e.Failure.Service)
 	switch {
 	case a.blocker(e) != nil:
 		return notYet{Behind, s.Now().Add(turnPoll)}
-	case !a.unwatched.Before(since.Add(-s.Router.SettleTimeOf(e.Failure.Service))):
+	case e.Failure.Waiting() && a.waiting == nil && s.Now().Before(e.CreatedAt.Add(settle)):
+		// Its consumer would pass all that is before it, and the report of one may still be on its way.
+		return notYet{"It waits in case an earlier message with its key is still being reported.", e.CreatedAt.Add(settle)}
+	case !a.unwatched.Before(since.Add(-settle)):
 		return askOperator("An earlier message with its key was resent, and it is unknown whether that was consumed.")
 	}
 	return nil
@@ -114,28 +117,51 @@ func (s *Sender) Blockers(ctx context.Context, errs []es.Error) (map[uuid.UUID]e
 	return blockers, err
 }
 
-// Wake makes the resends due whose turn has come, since these errors were sent, consumed or closed.
+// Wake makes the resends due whose turn has come, since these errors were consumed or closed.
 func (s *Sender) Wake(ctx context.Context, changed []es.Error) {
-	changed = s.Router.ordered(changed)
-	if len(changed) == 0 {
-		return
+	// Messages can wait behind an error that has no place among them, such as one that was reopened.
+	waits := map[string]bool{}
+	for _, e := range changed {
+		if e.Keys.RecordKey != uuid.Nil && !s.Router.keepsOrder(e) {
+			waits[e.Failure.Service] = false
+		}
 	}
+	for service := range waits {
+		groups, err := s.Store.FindGroups(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, identity.WaitingGroup(service))}})
+		waits[service] = len(groups) > 0 || err != nil
+	}
+	s.wake(ctx, slices.DeleteFunc(slices.Clone(changed), func(e es.Error) bool {
+		return e.Keys.RecordKey == uuid.Nil || !s.Router.keepsOrder(e) && !waits[e.Failure.Service]
+	}))
+}
+
+// queuesBehind returns the queues in which an error waits that these may have held up.
+func (s *Sender) queuesBehind(ctx context.Context, changed []es.Error, now time.Time) (map[queueName]queue, error) {
+	_, _, free, err := findFailures(ctx, s.Store, changed)
+	if err != nil || len(free) == 0 {
+		return nil, err
+	}
+	filter := append(withKeysOf(free), p.Is(p.State, es.TemporaryRetryPending), p.From(p.DueAt, now))
+	notDue, err := s.Store.Find(ctx, p.Query{Filter: filter})
+	if err != nil {
+		return nil, err
+	}
+	return loadQueues(ctx, s.Store, slices.DeleteFunc(notDue, func(e es.Error) bool { return e.Setback.Reason != Behind }))
+}
+
+func (s *Sender) wake(ctx context.Context, changed []es.Error) {
 	now := s.Now()
-	notDue := append(withKeysOf(changed), p.Is(p.State, es.TemporaryRetryPending), p.From(p.DueAt, now))
-	asleep, errFind := s.Store.Find(ctx, p.Query{Filter: notDue})
-	queues, err := loadQueues(ctx, s.Store, slices.DeleteFunc(asleep, func(e es.Error) bool { return e.Setback.Reason != Behind }))
-	err = cmp.Or(errFind, err)
+	queues, err := s.queuesBehind(ctx, changed, now)
 	var woken []es.Error
 	for _, q := range queues {
 		q.walk(func(e *es.Error, a ahead) bool {
-			if e.State != es.TemporaryRetryPending || a.blocker(e) != nil {
+			// One that is due already wakes those behind it once it has been sent.
+			if e.State != es.TemporaryRetryPending || e.Setback.Reason != Behind || !e.DueAt.After(now) || a.blocker(e) != nil {
 				return false
 			}
-			if e.Setback.Reason == Behind {
-				e.DueAt, e.Setback.Reason = now, ""
-				woken = append(woken, *e)
-			}
-			return !e.DueAt.After(now)
+			e.DueAt, e.Setback.Reason = now, ""
+			woken = append(woken, *e)
+			return true
 		})
 	}
 	for chunk := range slices.Chunk(woken, batchSize) {

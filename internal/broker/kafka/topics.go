@@ -139,8 +139,13 @@ func (c *Cluster) CheckTopic(ctx context.Context, topic string) error {
 
 // Compacted implements broker.Inspector.
 func (c *Cluster) Compacted(ctx context.Context, topic string) (bool, error) {
-	policy, err := c.topicSetting(ctx, topic, "cleanup.policy")
+	policy, err := c.CleanupPolicy(ctx, topic)
 	return strings.Contains(policy, "compact"), err
+}
+
+// CleanupPolicy returns compact, delete or both.
+func (c *Cluster) CleanupPolicy(ctx context.Context, topic string) (string, error) {
+	return c.topicSetting(ctx, topic, "cleanup.policy")
 }
 
 // SizeLimit implements broker.Inspector.
