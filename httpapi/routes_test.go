@@ -78,6 +78,7 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 		"POST /operations/{id}/pause":          {"view close", operation("start"), ""},
 		"POST /operations/{id}/resume":         {"view close", operation("start", "pause"), ""},
 		"POST /operations/{id}/cancel":         {"view close", operation(), ""},
+		"GET /errors/{id}/newer":               {"view", anError, ""},
 		"GET /errors/{id}/preflight":           {"view", anError, ""},
 		"POST /errors/{id}/preflight":          {"view edit-payload resend", open, `{"value": "{}"}`},
 		"GET /operations/{id}/preflight":       {"view", replay, ""},
@@ -115,7 +116,7 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 				status = 403
 			case strings.HasSuffix(pattern, "end-hold"):
 				status = 409 // there is none
-			case strings.HasSuffix(pattern, "acknowledge"):
+			case strings.HasSuffix(pattern, "acknowledge") || strings.HasSuffix(pattern, "newer"):
 				status = 404 // there is no loss
 			case w.routes[pattern].Operation.Responses.Status(204) != nil:
 				status = 204

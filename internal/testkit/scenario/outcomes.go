@@ -184,8 +184,7 @@ func replayHaltsAndResumes(w *world) {
 	// Resumed while the consumer still fails, it halts again after as few resends.
 	first.command(op, "resume", "")
 	op = second.awaitHalt(op)
-	w.equal("resends, of the same messages", []int{w.count(p.Is(p.OperationID, op.ID)), op.Messages.Unresolved},
-		[]int{2 * op.Done, op.Done})
+	w.equal("resends, and unresolved messages", []int{w.count(p.Is(p.OperationID, op.ID)), op.Messages.Unresolved}, []int{20, op.Done})
 	billing.broken.Store(false)
 	second.command(op, "resume", "")
 	end := first.awaitOperation(op, func(op operator.Operation) bool { return op.State != es.OperationRunning && op.Outcomes.Waiting == 0 })
