@@ -117,7 +117,7 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 			case strings.HasSuffix(pattern, "end-hold"):
 				status = 409 // there is none
 			case strings.HasSuffix(pattern, "acknowledge") || strings.HasSuffix(pattern, "newer"):
-				status = 404 // there is no loss
+				status = 404 // there is no loss, and no newer message
 			case w.routes[pattern].Operation.Responses.Status(204) != nil:
 				status = 204
 			}
