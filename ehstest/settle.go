@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"time"
 
 	"github.com/ehs/ehs/errorstate"
@@ -64,7 +65,7 @@ func (in *Instance) Settle() {
 			persistence.Is(persistence.State, errorstate.OperationCollecting, errorstate.OperationRunning),
 		}})
 		in.check(err)
-		if len(running) > 0 {
+		if slices.ContainsFunc(running, in.canGoOn) {
 			return "an operation is running"
 		}
 		if after, _ := in.progress(); behind == "" && after != before {
@@ -72,6 +73,15 @@ func (in *Instance) Settle() {
 		}
 		return behind
 	})
+}
+
+// canGoOn is false for an operation that has sent all, and waits only for consumers that the test does not run.
+func (in *Instance) canGoOn(op errorstate.Operation) bool {
+	waiting := in.find(persistence.Query{Filter: persistence.Filter{
+		persistence.Is(persistence.OperationID, op.ID), persistence.Is(persistence.Outcome, errorstate.OutcomeWaiting),
+	}})
+	isWatched := func(e errorstate.Error) bool { return in.watched[e.Resend.ConsumerGroup] != nil }
+	return op.Done+op.Skipped+op.Failed < op.Total || len(waiting) == 0 || slices.ContainsFunc(waiting, isWatched)
 }
 
 // progress returns the number of records on the watched topics, and names a group that has not committed them all.
