@@ -64,7 +64,10 @@ func (b browser) open(url string) {
 	b.do(chromedp.Navigate(url))
 }
 
-// see waits until the page has loaded and shows the text.
+// pageAtRest is false while a page loads, and while a form of it is posted, after which the page may be replaced.
+const pageAtRest = `(document.readyState === "complete" && !document.querySelector("[aria-busy]"))`
+
+// see waits until the page is at rest and shows the text.
 func (b browser) see(text string) {
 	b.Helper()
 	var shown string
@@ -75,7 +78,7 @@ func (b browser) see(text string) {
 	}()
 	await(b, "the page to show "+text, func() bool {
 		err := chromedp.Run(b.tab,
-			chromedp.Evaluate(`document.readyState === "complete" ? document.body.innerText.replace(/\s+/g, " ") : ""`, &shown))
+			chromedp.Evaluate(pageAtRest+` ? document.body.innerText.replace(/\s+/g, " ") : ""`, &shown))
 		return err == nil && strings.Contains(shown, text)
 	})
 }
@@ -84,12 +87,12 @@ func (b browser) see(text string) {
 func (b browser) click(selector string, options ...chromedp.MouseOption) {
 	b.Helper()
 	aim := fmt.Sprintf(`(e => {
-		if (window.leaving || document.readyState !== "complete") return [];
+		if (window.leaving || !%s) return [];
 		navigation.onnavigate = event => { window.leaving = !event.destination.sameDocument && event.downloadRequest === null };
 		e.scrollIntoView({block: "center"});
 		const r = e.getClientRects()[0], at = [r.x + r.width/2, r.y + r.height/2];
 		return e.contains(document.elementFromPoint(...at)) ? at : [];
-	})(document.querySelector(%q))`, selector)
+	})(document.querySelector(%q))`, pageAtRest, selector)
 	var at []float64
 	await(b, selector+" to be ready for a click", func() bool {
 		before := at
