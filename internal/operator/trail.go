@@ -35,9 +35,12 @@ type AuditQuery struct {
 
 // Audit returns a page of the trail.
 func (o Operator) Audit(ctx context.Context, q AuditQuery, paging Paging) (AuditPage, error) {
+	if err := o.Require(access.View); err != nil {
+		return AuditPage{}, err
+	}
 	for _, value := range []*string{&q.User, &q.Action, &q.Service, &q.Message, &q.From, &q.To, &q.Operation} {
 		*value = Trim(*value)
-		if err := cmp.Or(o.Require(access.View), CheckLength("filter", *value, MaxSearch)); err != nil {
+		if err := CheckLength("filter", *value, MaxSearch); err != nil {
 			return AuditPage{}, err
 		}
 	}
