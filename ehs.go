@@ -14,8 +14,8 @@ import (
 
 	"github.com/ehs/ehs/consumer/kafkaconfig"
 	"github.com/ehs/ehs/internal/app"
-	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/jeapimport"
+	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/resend"
 	"github.com/ehs/ehs/tasks"
@@ -125,5 +125,5 @@ func invalid(err error, warnings []string) error {
 		err = errors.Join(err, errors.New(warning))
 	}
 	// An error quotes the value, which may be a secret in the wrong setting.
-	return fmt.Errorf("the set-up is not valid:\n%w", input.HideSecretsIn(err))
+	return fmt.Errorf("the set-up is not valid:\n%w", text.HideSecretsIn(err))
 }

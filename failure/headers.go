@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/text"
 )
 
@@ -71,7 +70,7 @@ func (h *headerReader) time(name string) time.Time {
 	if value == "" || value == "-1" { // -1 is Kafka's "no timestamp"
 		return time.Time{}
 	}
-	t, known := input.Time(value)
+	t, known := text.Time(value)
 	if !known {
 		h.ignore(name, wantTime)
 	}

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/text"
 )
 
@@ -178,7 +177,7 @@ func (h *headerReader) failedAt() time.Time {
 }
 
 func (h *headerReader) referenceOnly(record errorstate.Record) bool {
-	only, err := input.Bool(cmp.Or(h.trimmed(headerReferenceOnly), "false"))
+	only, err := text.Bool(cmp.Or(h.trimmed(headerReferenceOnly), "false"))
 	if err != nil {
 		h.ignore(headerReferenceOnly, "true or false")
 		// An empty value may then be a reference, which must not be resent as a tombstone.

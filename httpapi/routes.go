@@ -9,7 +9,6 @@ import (
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/operator"
 	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/internal/web"
@@ -19,7 +18,7 @@ func (c call) ctx() context.Context { return c.Request().Context() }
 
 // flag removes a parameter that is true or false, and returns it.
 func (c call) flag(name string) (bool, error) {
-	set, err := input.Bool(cmp.Or(strings.TrimSpace(web.Take(c.query, name)), "false"))
+	set, err := text.Bool(cmp.Or(strings.TrimSpace(web.Take(c.query, name)), "false"))
 	if err != nil {
 		return false, operator.Refuse(operator.Invalid, "The parameter %s: %s.", name, text.Name(err.Error()))
 	}

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/operator"
 	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/internal/web"
@@ -62,7 +61,7 @@ func (v *visit) control() error {
 	}
 	for name, number := range map[string]**int{"rate": &terms.Rate, "tolerance": &terms.Tolerance} {
 		if typed := strings.TrimSpace(v.form.Get(name)); typed != "" {
-			n, err := input.Count(typed)
+			n, err := text.Count(typed)
 			if err != nil {
 				return operator.Refuse(operator.Invalid, "The %s: %s.", name, text.Name(err.Error()))
 			}

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/ehs/ehs"
-	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/text"
 )
 
 const importUsage = `Usage: ehs import-jeap [--schema NAME] [--cluster THEIRS=OURS]... [URL]
@@ -33,7 +33,7 @@ func importJEAP(ctx context.Context, args []string, out io.Writer, options []ehs
 		_, err = fmt.Fprint(out, importUsage)
 		return err
 	} else if err != nil {
-		return fmt.Errorf("%w\n\n%s", input.HideSecretsIn(err), importUsage)
+		return fmt.Errorf("%w\n\n%s", text.HideSecretsIn(err), importUsage)
 	}
 	from.Progress = out
 	if err = ehs.ImportJEAP(ctx, from, options...); err == nil {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/text"
 )
 
 const decompressionSetting = "EHS_MAX_DECOMPRESSED_MIB"
@@ -21,7 +21,7 @@ func limitDecompression() error {
 		maxMiB     = 2047
 	)
 	given := cmp.Or(strings.Trim(os.Getenv(decompressionSetting), " \t\r\n\"'"), defaultMiB)
-	mebibytes, err := input.Count(strings.TrimSuffix(strings.ToLower(given), "mib"))
+	mebibytes, err := text.Count(strings.TrimSuffix(strings.ToLower(given), "mib"))
 	if err != nil || mebibytes < 1 || mebibytes > maxMiB {
 		return fmt.Errorf("%s: %q is not a number of MiB from 1 to %d", decompressionSetting, given, maxMiB)
 	}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/text"
 )
 
 // Config is a connection to one cluster. Files are read again for new connections, so they can be rotated.
@@ -123,7 +123,7 @@ func enforceGuarantees(c *sarama.Config) {
 func (c Config) applyTLS(config *sarama.Config) (err error) {
 	if c.TLS || c.CAFile != "" || c.CertFile != "" || c.KeyFile != "" {
 		config.Net.TLS.Enable = true
-		config.Net.TLS.Config, err = input.ClientTLS("Kafka", c.CAFile, c.CertFile, c.KeyFile)
+		config.Net.TLS.Config, err = text.ClientTLS("Kafka", c.CAFile, c.CertFile, c.KeyFile)
 	}
 	return err
 }

@@ -13,11 +13,11 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
-	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/text"
 )
 
 func (c Config) applySASL(config *sarama.Config) error {
-	mechanism, sasl := input.Keyword(c.Mechanism), &config.Net.SASL
+	mechanism, sasl := text.Keyword(c.Mechanism), &config.Net.SASL
 	password, err := c.password()
 	switch {
 	case err != nil:
@@ -58,7 +58,7 @@ func (c Config) applySASL(config *sarama.Config) error {
 }
 
 func (c Config) password() (string, error) {
-	password, err := input.ReadSecret(c.Password, c.PasswordFile)
+	password, err := text.ReadSecret(c.Password, c.PasswordFile)
 	if err != nil {
 		return "", fmt.Errorf("the Kafka password: %w", err)
 	}
@@ -106,7 +106,7 @@ func (c clientCredentials) Token() (*oauth2.Token, error) {
 		err = fmt.Errorf("the token URL answered %s %s: check the Kafka username, password and scopes",
 			refusal.Response.Status, refusal.ErrorCode)
 	}
-	return token, input.HideSecretsIn(err, password)
+	return token, text.HideSecretsIn(err, password)
 }
 
 type tokenProvider struct {

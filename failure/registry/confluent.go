@@ -12,7 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/text"
 )
 
 // maxAnswer is the most bytes that are read of one answer.
@@ -39,7 +39,7 @@ type ConfluentConfig struct {
 // NewConfluent returns a Cached client. It connects to nothing yet.
 func NewConfluent(c ConfluentConfig) (Registry, error) {
 	urls, urlErr := c.takeURLs()
-	tls, tlsErr := input.ClientTLS("schema registry's", c.CAFile, c.CertFile, c.KeyFile)
+	tls, tlsErr := text.ClientTLS("schema registry's", c.CAFile, c.CertFile, c.KeyFile)
 	if err := errors.Join(urlErr, tlsErr, c.authenticate(&http.Request{Header: http.Header{}})); err != nil {
 		return nil, err
 	}
@@ -72,8 +72,8 @@ func (c *ConfluentConfig) takeURLs() (urls []string, err error) {
 }
 
 func (c *ConfluentConfig) authenticate(r *http.Request) error {
-	password, passwordErr := input.ReadSecret(c.Password, c.PasswordFile)
-	token, tokenErr := input.ReadSecret(c.Token, c.TokenFile)
+	password, passwordErr := text.ReadSecret(c.Password, c.PasswordFile)
+	token, tokenErr := text.ReadSecret(c.Token, c.TokenFile)
 	switch err := errors.Join(passwordErr, tokenErr); {
 	case err != nil:
 		return fmt.Errorf("the schema registry's credentials: %w", err)

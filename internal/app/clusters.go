@@ -10,7 +10,7 @@ import (
 	"github.com/ehs/ehs/consumer/kafkaconfig"
 	"github.com/ehs/ehs/failure/registry"
 	"github.com/ehs/ehs/internal/broker"
-	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/text"
 )
 
 // Cluster is the set-up of one Kafka cluster.
@@ -102,7 +102,7 @@ func distinct(names []string) (once []string) {
 
 // completeMSK sets up the sign-in to Amazon MSK. Without Amazon.MSK, the Kafka configuration's own check says what to add.
 func (c *Config) completeMSK(cluster *Cluster) {
-	if input.Keyword(cluster.Kafka.Mechanism) != "AWSMSKIAM" || cluster.Kafka.Tokens != nil || c.Amazon.MSK == nil {
+	if text.Keyword(cluster.Kafka.Mechanism) != "AWSMSKIAM" || cluster.Kafka.Tokens != nil || c.Amazon.MSK == nil {
 		return
 	}
 	var err error

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/ehs/ehs/internal/database"
-	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/persistence/postgres"
 )
@@ -37,7 +37,7 @@ func (c *Config) OpenStore() (store persistence.Store, release func(), err error
 }
 
 func (c *Config) driver() (driver, error) {
-	location, err := input.ReadSecret(c.Database.URL, c.Database.URLFile)
+	location, err := text.ReadSecret(c.Database.URL, c.Database.URLFile)
 	if err != nil {
 		return nil, err
 	}

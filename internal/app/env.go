@@ -52,7 +52,7 @@ func (c *Config) variables() map[string]value {
 			all[s.name] = s.value
 		}
 		if s.file != nil {
-			all[s.name+"_FILE"] = text(s.file)
+			all[s.name+"_FILE"] = verbatim(s.file)
 		}
 	}
 	return all

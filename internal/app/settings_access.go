@@ -7,7 +7,7 @@ import (
 
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/httpapi/redact"
-	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/internal/web"
 )
 
@@ -38,7 +38,7 @@ func (c *Config) accessSettings() []setting {
 		{name: "AUTH", value: parsed(&c.Auth, authMethod), defText: "required", check: c.checkAuth,
 			option: "WithOIDC, WithBasicAuth, WithAuthenticator, WithoutAuthentication",
 			help:   "How operators sign in: `oidc`, `basic` or `none`"},
-		{name: "BASIC_USERS", value: text(&c.Basic.Users).orFile(&c.Basic.UsersFile), check: c.checkBasicUsers, option: "WithBasicAuth",
+		{name: "BASIC_USERS", value: verbatim(&c.Basic.Users).orFile(&c.Basic.UsersFile), check: c.checkBasicUsers, option: "WithBasicAuth",
 			help: "`name:password` entries, for `basic`. A password may be a bcrypt hash."},
 		{name: "ACCESS_RULES", value: parsed(&c.AccessRules, accessRules), check: c.checkAccessRules, option: "WithAccessRules",
 			help: "[Rules](#rules) that give [permissions](access.md#permissions) by claim or by user"},
@@ -49,15 +49,15 @@ func (c *Config) accessSettings() []setting {
 		{name: "METRICS_PASSWORD", value: secret(&scraper.Password, &scraper.PasswordFile), check: c.checkScraper, option: "WithScraper",
 			help: "Protects `/metrics` and `/actuator/prometheus`. It may be a bcrypt hash, " +
 				"and may start with Spring's `{noop}` or `{bcrypt}`."},
-		{name: "METRICS_USER", value: text(&scraper.User), defText: "`prometheus`", option: "WithScraper",
+		{name: "METRICS_USER", value: verbatim(&scraper.User), defText: "`prometheus`", option: "WithScraper",
 			check: func(k checker) {
 				k.require(scraper.User == "" || scraper.Password+scraper.PasswordFile != "", "it needs EHS_METRICS_PASSWORD")
 			},
 			help: "The user for that password"},
 	}), section{name: "oidc", option: "WithOIDC"}.of([]setting{
-		{name: "OIDC_ISSUER", value: text(&oidc.Issuer), defText: "required", check: ifOIDC(c.checkIssuer),
+		{name: "OIDC_ISSUER", value: verbatim(&oidc.Issuer), defText: "required", check: ifOIDC(c.checkIssuer),
 			help: "The issuer's URL, as in its tokens' `iss`"},
-		{name: "OIDC_CLIENT_ID", value: text(&oidc.ClientID), defText: "required",
+		{name: "OIDC_CLIENT_ID", value: verbatim(&oidc.ClientID), defText: "required",
 			check: ifOIDC(func(k checker) { k.require(oidc.ClientID != "", "name the client") }),
 			help:  "This service's client at the issuer"},
 		{name: "OIDC_CLIENT_SECRET", value: secret(&oidc.ClientSecret, &oidc.ClientSecretFile), sentTo: []string{"OIDC_ISSUER"},
@@ -126,7 +126,7 @@ func accessRules(s string) ([]access.Rule, error) {
 }
 
 func services(s string) ([]string, error) {
-	all := input.List(s)
+	all := text.List(s)
 	if len(all) == 0 || slices.Contains(all, "*") {
 		return nil, fmt.Errorf("%q names no service: for all services, leave it out", s)
 	}
@@ -134,7 +134,7 @@ func services(s string) ([]string, error) {
 }
 
 func permissions(s string) (all []access.Permission, _ error) {
-	for _, name := range input.List(strings.ReplaceAll(strings.ToLower(s), "_", "-")) {
+	for _, name := range text.List(strings.ReplaceAll(strings.ToLower(s), "_", "-")) {
 		if name == "all" {
 			all = append(all, access.Permissions()...)
 		} else {

@@ -3,7 +3,7 @@ package app
 import (
 	"time"
 
-	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/persistence"
 )
 
@@ -21,13 +21,13 @@ func (c *Config) databaseSettings() []setting {
 	db := &c.Database
 	return section{name: "database", option: "WithDatabase"}.of([]setting{
 		//nolint:gosec // the password is a placeholder
-		{name: "DATABASE_URL", value: text(&db.URL).orFile(&db.URLFile), defText: "required", check: c.checkDatabase,
+		{name: "DATABASE_URL", value: verbatim(&db.URL).orFile(&db.URLFile), defText: "required", check: c.checkDatabase,
 			help: "`postgres://user:password@host/database`, [another form](#the-database-url), or `sqlite:PATH` for a single instance"},
 		{name: "DATABASE_PASSWORD", value: secret(&db.Password, &db.PasswordFile), defText: "the URL's", sentTo: []string{"DATABASE_URL"},
 			help: "Replaces the password in the URL"},
-		{name: "DATABASE_SCHEMA", value: text(&db.Schema), defText: "the URL's `currentSchema`, or the user's search path",
+		{name: "DATABASE_SCHEMA", value: verbatim(&db.Schema), defText: "the URL's `currentSchema`, or the user's search path",
 			help: "The PostgreSQL schema for the `ehs_` tables. It is created if it is missing."},
-		{name: "DATABASE_POOL_SIZE", value: parsed(&db.PoolSize, input.Count), defText: "`10`",
+		{name: "DATABASE_POOL_SIZE", value: parsed(&db.PoolSize, text.Count), defText: "`10`",
 			check: func(k checker) { k.require(c.Store != nil || db.PoolSize >= 0, "%d is not positive", db.PoolSize) },
 			help:  "The most connections to PostgreSQL. SQLite uses one."},
 		{name: "DATABASE_MIGRATE", value: negated(&c.SkipMigration), def: "true", option: "WithoutMigration",

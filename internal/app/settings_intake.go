@@ -10,7 +10,7 @@ import (
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
 	"github.com/ehs/ehs/internal/broker"
-	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/resend"
 )
 
@@ -83,8 +83,8 @@ func instant(s string) (time.Time, error) {
 	if day, err := time.Parse(time.DateOnly, s); err == nil {
 		return day, nil
 	}
-	t, known := input.Time(s)
-	_, notNumber := input.Count(s)
+	t, known := text.Time(s)
+	_, notNumber := text.Count(s)
 	epochSeconds := notNumber == nil && t.Year() < 2000 // seconds that are read as milliseconds give a time in 1970
 	if !known || epochSeconds {
 		return t, fmt.Errorf("%q is not a time: write 2026-03-01, or 2026-03-01T14:30:00Z with a zone", s)
@@ -96,7 +96,7 @@ func pollErrorStrategy(s string) (pollerror.Strategy, error) {
 	strategy, known := map[string]pollerror.Strategy{
 		"retry": pollerror.Retry{}, "reconnect": pollerror.Reconnect{}, "stop": pollerror.Stop{}, "discard": pollerror.Discard{},
 		"bridge": pollerror.Bridge{}, "errorhandler": pollerror.Bridge{}, // Camel's name for it
-	}[strings.ToLower(input.Keyword(s))]
+	}[strings.ToLower(text.Keyword(s))]
 	if !known {
 		return nil, fmt.Errorf("%q is no strategy: write retry, reconnect, stop, discard or bridge", s)
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/internal/web"
 )
 
@@ -17,22 +17,22 @@ func (c *Config) jeapSettings() []setting {
 	return slices.Concat(section{name: "jeap-tokens", option: "WithOIDC"}.of([]setting{
 		{name: "JEAP_ISSUERS", value: parsed(&jeap.Issuers, jeapIssuers), check: c.checkJEAPIssuers,
 			help: "The issuers whose bearer tokens follow [jEAP's rules](jeap-api.md#tokens)"},
-		{name: "JEAP_RESOURCE_ID", value: text(&jeap.ResourceID), defText: "the service's name",
+		{name: "JEAP_RESOURCE_ID", value: verbatim(&jeap.ResourceID), defText: "the service's name",
 			help: "The audience of such a token, if it has one"},
 		{name: "JEAP_INTROSPECTION_SECRET", value: secret(&jeap.IntrospectionSecret, &jeap.IntrospectionSecretFile),
 			sentTo: []string{"JEAP_ISSUERS"},
 			help:   "The client secret for issuers with `introspect`"},
 	}), section{name: "agir", option: "WithTaskManager"}.of([]setting{
-		{name: "AGIR_URL", value: text(&agir.URL), help: "Agir's address, to which `api/tasks` is added"},
-		{name: "AGIR_TOKEN_URL", value: text(&agir.TokenURL), defText: "required",
+		{name: "AGIR_URL", value: verbatim(&agir.URL), help: "Agir's address, to which `api/tasks` is added"},
+		{name: "AGIR_TOKEN_URL", value: verbatim(&agir.TokenURL), defText: "required",
 			help: "Where to get a token, by OAuth2's client credentials grant"},
-		{name: "AGIR_CLIENT_ID", value: text(&agir.ClientID), defText: "required", help: "The client that asks for the token"},
+		{name: "AGIR_CLIENT_ID", value: verbatim(&agir.ClientID), defText: "required", help: "The client that asks for the token"},
 		{name: "AGIR_CLIENT_SECRET", value: secret(&agir.ClientSecret, &agir.ClientSecretFile), defText: "required",
 			help: "That client's secret"},
 		{name: "AGIR_SCOPES", value: list(&agir.Scopes), help: "The scopes to ask for"},
-		{name: "AGIR_SYSTEM", value: text(&agir.System), defText: "the system", help: "The system of the task type"},
-		{name: "AGIR_DOMAIN", value: text(&agir.Domain), defText: "`error-handling`", help: "The domain of the task type"},
-		{name: "AGIR_PRIORITY", value: text(&agir.Priority), defText: "`HIGH`", help: "Each task's priority"},
+		{name: "AGIR_SYSTEM", value: verbatim(&agir.System), defText: "the system", help: "The system of the task type"},
+		{name: "AGIR_DOMAIN", value: verbatim(&agir.Domain), defText: "`error-handling`", help: "The domain of the task type"},
+		{name: "AGIR_PRIORITY", value: verbatim(&agir.Priority), defText: "`HIGH`", help: "Each task's priority"},
 		{name: "AGIR_DUE", value: duration(&agir.Due), defText: "`1d`", help: "How long after its creation a task is due"},
 		{name: "AGIR_TIMEOUT", value: duration(&agir.Timeout), defText: "`5s`", help: "How long a request may take"},
 	}))
@@ -44,7 +44,7 @@ var bareURL = regexp.MustCompile(`(?i)(^|[^=\s]\s+|[,;]\s*)(https?://)`)
 // jeapIssuers reads "https://a/realms/shop introspect=lightweight; https://b2b contexts=B2B keys=https://b2b/keys".
 func jeapIssuers(s string) ([]access.JEAPIssuer, error) {
 	lower := func(s string) (string, error) { return strings.ToLower(s), nil }
-	upper := func(s string) ([]string, error) { return input.List(strings.ToUpper(s)), nil }
+	upper := func(s string) ([]string, error) { return text.List(strings.ToUpper(s)), nil }
 	all, err := rules(bareURL.ReplaceAllString(s, "$1;issuer=$2"), func(i *access.JEAPIssuer) map[string]value {
 		return map[string]value{
 			"issuer": single(&i.Issuer), "keys": single(&i.KeysURL), "contexts": parsed(&i.Contexts, upper), "eiam": boolean(&i.EIAM),
@@ -82,7 +82,7 @@ func (c *Config) checkJEAPIssuers(k checker) {
 		check(i.Introspect == "lightweight" || i.Introspect == "always",
 			"introspect is %q: write lightweight or always, or leave it out", i.Introspect)
 		check(isWebURL(cmp.Or(i.IntrospectionURL, i.Issuer)), "write the URL for introspection")
-		password, err := input.ReadSecret(jeap.IntrospectionSecret, cmp.Or(i.SecretFile, jeap.IntrospectionSecretFile))
+		password, err := text.ReadSecret(jeap.IntrospectionSecret, cmp.Or(i.SecretFile, jeap.IntrospectionSecretFile))
 		check(err == nil, "%v", err)
 		check(err != nil || password != "", "introspection needs EHS_JEAP_INTROSPECTION_SECRET, or a secret-file")
 	}

@@ -13,8 +13,8 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
-	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/jobs"
+	"github.com/ehs/ehs/internal/text"
 )
 
 type processConfig struct {
@@ -41,9 +41,9 @@ func (c *Config) processSettings() []setting {
 	h, every := &c.HTTP, &c.Schedules
 	return slices.Concat(section{name: "http", option: "WithHTTP"}.of([]setting{
 		{name: "HTTP_ADDR", value: address(&h.Addr), def: "127.0.0.1:8080", help: "The address to listen on. In a container, use `:8080`."},
-		{name: "PUBLIC_URL", value: text(&h.PublicURL), defText: "the listening address", check: h.checkPublicURL,
+		{name: "PUBLIC_URL", value: verbatim(&h.PublicURL), defText: "the listening address", check: h.checkPublicURL,
 			help: "Where operators reach the service. Links, redirects and cookies use it."},
-		{name: "HTTP_BASE_PATH", value: text(&h.BasePath), defText: "the public URL's path", check: h.checkBasePath,
+		{name: "HTTP_BASE_PATH", value: verbatim(&h.BasePath), defText: "the public URL's path", check: h.checkBasePath,
 			help: "The prefix of every route. Routes answer with and without it, so an ingress may strip it or not. " +
 				"If yours strips a prefix that is also a route, such as `/errors`, set this to `/`."},
 		{name: "PROBE_ADDR", value: address(&h.ProbeAddr),
@@ -73,7 +73,7 @@ func (c *Config) processSettings() []setting {
 
 func address(target *string) value {
 	v := parsed(target, func(s string) (string, error) {
-		if _, err := input.Count(s); err == nil {
+		if _, err := text.Count(s); err == nil {
 			return "", fmt.Errorf("%q names no host: write 127.0.0.1:%[1]s, or :%[1]s for every interface", s)
 		}
 		return s, nil
@@ -86,7 +86,7 @@ func address(target *string) value {
 }
 
 func linkTemplate(target *string, placeholder string) value {
-	v := text(target)
+	v := verbatim(target)
 	v.checkKind = func(k checker) {
 		valid := isWebURL(*target) && strings.Contains(*target, placeholder)
 		k.require(*target == "" || valid, "write an http or https URL that holds %s", placeholder)
@@ -95,7 +95,7 @@ func linkTemplate(target *string, placeholder string) value {
 }
 
 func schedule(target *string) value {
-	v := text(target)
+	v := verbatim(target)
 	v.checkKind = func(k checker) {
 		_, err := jobs.ParseSchedule(*target)
 		k.add(err)

@@ -10,24 +10,24 @@ import (
 func (c *Cluster) registrySettings() []setting {
 	confluent, glue := &c.confluent, &c.glue
 	return slices.Concat(section{name: "registry", option: "WithSchemaRegistry", perCluster: true}.of([]setting{
-		{name: "SCHEMA_REGISTRY_URL", value: text(&confluent.URL),
+		{name: "SCHEMA_REGISTRY_URL", value: verbatim(&confluent.URL),
 			help: "One URL, or several with commas. The next is tried when one cannot be reached."},
-		{name: "SCHEMA_REGISTRY_USERNAME", value: text(&confluent.Username), help: "The user for basic authentication, such as an API key"},
+		{name: "SCHEMA_REGISTRY_USERNAME", value: verbatim(&confluent.Username), help: "The user for basic authentication, such as an API key"},
 		{name: "SCHEMA_REGISTRY_PASSWORD", value: secret(&confluent.Password, &confluent.PasswordFile),
 			help: "That user's password, such as the key's secret"},
-		{name: "SCHEMA_REGISTRY_TOKEN", value: text(&confluent.Token).orFile(&confluent.TokenFile),
+		{name: "SCHEMA_REGISTRY_TOKEN", value: verbatim(&confluent.Token).orFile(&confluent.TokenFile),
 			help: "A bearer token, instead of a user"},
-		{name: "SCHEMA_REGISTRY_CA_FILE", value: text(&confluent.CAFile), defText: "the machine's", help: "PEM certificates to trust"},
-		{name: "SCHEMA_REGISTRY_CERT_FILE", value: text(&confluent.CertFile), help: "A PEM client certificate, for mutual TLS"},
-		{name: "SCHEMA_REGISTRY_KEY_FILE", value: text(&confluent.KeyFile), help: "That certificate's unencrypted key"},
+		{name: "SCHEMA_REGISTRY_CA_FILE", value: verbatim(&confluent.CAFile), defText: "the machine's", help: "PEM certificates to trust"},
+		{name: "SCHEMA_REGISTRY_CERT_FILE", value: verbatim(&confluent.CertFile), help: "A PEM client certificate, for mutual TLS"},
+		{name: "SCHEMA_REGISTRY_KEY_FILE", value: verbatim(&confluent.KeyFile), help: "That certificate's unencrypted key"},
 		{name: "SCHEMA_REGISTRY_TIMEOUT", value: duration(&confluent.Timeout), defText: "`5s`", help: "How long a request may take"},
 		{name: "Registry", value: field(&c.Registry), goOnly: true},
 	}), section{name: "glue", option: "WithSchemaRegistry", perCluster: true}.of([]setting{
-		{name: "GLUE_REGION", value: text(&glue.Region), defText: "`AWS_REGION`", help: "The registry's region"},
-		{name: "GLUE_REGISTRY", value: text(&glue.Registry), defText: "`default-registry`",
+		{name: "GLUE_REGION", value: verbatim(&glue.Region), defText: "`AWS_REGION`", help: "The registry's region"},
+		{name: "GLUE_REGISTRY", value: verbatim(&glue.Registry), defText: "`default-registry`",
 			help: "The registry's name. A schema's id is found in any registry of the account."},
-		{name: "GLUE_ENDPOINT", value: text(&glue.Endpoint), defText: "the region's", help: "A URL, such as a VPC endpoint's"},
-		{name: "GLUE_ROLE_ARN", value: text(&glue.RoleARN), help: "A role to assume"},
+		{name: "GLUE_ENDPOINT", value: verbatim(&glue.Endpoint), defText: "the region's", help: "A URL, such as a VPC endpoint's"},
+		{name: "GLUE_ROLE_ARN", value: verbatim(&glue.RoleARN), help: "A role to assume"},
 	}))
 }
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/broker"
-	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/resend"
 )
 
@@ -47,12 +47,12 @@ func (c *Config) resendSettings() []setting {
 func policySettings(p *resend.Policy) []setting {
 	return []setting{
 		{name: "RESEND_DELAY", value: duration(&p.Delay), defText: "`30s`", help: "The wait before the first resend"},
-		{name: "RESEND_FACTOR", value: parsed(&p.Factor, zeroIsNone(input.Number)), defText: "`2`",
+		{name: "RESEND_FACTOR", value: parsed(&p.Factor, zeroIsNone(text.Number)), defText: "`2`",
 			help: "Multiplies the wait after each retry"},
 		{name: "RESEND_MAX_DELAY", value: duration(&p.MaxDelay), defText: "`1d`", help: "The longest wait"},
-		{name: "RESEND_MAX_RETRIES", value: parsed(&p.MaxRetries, zeroIsNone(input.Count)), defText: "`15`",
+		{name: "RESEND_MAX_RETRIES", value: parsed(&p.MaxRetries, zeroIsNone(text.Count)), defText: "`15`",
 			help: "How many resends are tried before an operator is asked. `0` turns automatic resends off."},
-		{name: "RESEND_JITTER", value: parsed(&p.Jitter, zeroIsNone(input.Number)), defText: "`0.2`",
+		{name: "RESEND_JITTER", value: parsed(&p.Jitter, zeroIsNone(text.Number)), defText: "`0.2`",
 			help: "The largest share by which a wait is shortened at random"},
 	}
 }
@@ -84,7 +84,7 @@ func settleTime(s string) (time.Duration, error) {
 	if s == "0" {
 		s = "0s"
 	}
-	d, err := input.Duration(s)
+	d, err := text.Duration(s)
 	return max(d, 1), err
 }
 

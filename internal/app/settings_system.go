@@ -21,16 +21,16 @@ const (
 
 func (c *Config) systemSettings(cluster *Cluster) []setting {
 	return section{name: "system"}.of([]setting{
-		{name: "SYSTEM", value: text(&c.System), defText: "required", check: c.checkSystem, option: "WithSystem",
+		{name: "SYSTEM", value: verbatim(&c.System), defText: "required", check: c.checkSystem, option: "WithSystem",
 			help: "The business system's name. The default names use it in lower case."},
-		{name: "PREVIOUS_SYSTEM", value: text(&c.PreviousSystem), option: "WithPreviousSystem",
+		{name: "PREVIOUS_SYSTEM", value: verbatim(&c.PreviousSystem), option: "WithPreviousSystem",
 			help: "The system's former name, to [take over its database](#one-system-to-a-database)"},
-		{name: "SERVICE_NAME", value: text(&c.ServiceName), def: "<system>" + serviceNameSuffix, option: "WithServiceName",
+		{name: "SERVICE_NAME", value: verbatim(&c.ServiceName), def: "<system>" + serviceNameSuffix, option: "WithServiceName",
 			help: "This service's name, which is also its consumer group"},
 		{name: "ERROR_TOPICS", value: topicPatterns(&cluster.ErrorTopics), def: "<system>" + errorTopicSuffix, perCluster: true,
 			check: cluster.checkErrorTopics, option: "WithErrorTopics",
 			help: "The topics that services report to. `*` stands for any characters."},
-		{name: "DEAD_LETTER_TOPIC", value: text(&c.DeadLetterTopic), def: "<system>-messageprocessing-deadletter",
+		{name: "DEAD_LETTER_TOPIC", value: verbatim(&c.DeadLetterTopic), def: "<system>-messageprocessing-deadletter",
 			check: c.checkDeadLetterTopic, option: "WithDeadLetterTopic",
 			help: "Where a record goes that cannot be read as a report"},
 		{name: "ALLOWED_TOPICS", value: topicPatterns(&c.AllowedTopics), defText: "all", option: "WithAllowedTopics",

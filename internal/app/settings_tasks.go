@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/tasks"
 	"github.com/ehs/ehs/tasks/agir"
 	"github.com/ehs/ehs/tasks/jira"
@@ -34,21 +34,21 @@ func (c *Config) taskSettings() []setting {
 		{name: "TASK_SCOPE", value: parsed(&c.TaskScope, taskScope), defText: "`group`; for Agir, `error`", check: c.checkTaskScope,
 			help: "What one task stands for: `group` for a problem, or `error` for a single error"},
 	}), section{name: "webhook", option: "WithTaskManager"}.of([]setting{
-		{name: "WEBHOOK_URL", value: text(&hook.URL).orFile(&hook.URLFile), help: "Where events are posted"},
+		{name: "WEBHOOK_URL", value: verbatim(&hook.URL).orFile(&hook.URLFile), help: "Where events are posted"},
 		{name: "WEBHOOK_SECRET", value: secret(&hook.Secret, &hook.SecretFile),
 			help: "Signs the events. It needs 16 bytes or more, and is required for `json`."},
-		{name: "WEBHOOK_FORMAT", value: text(&hook.Format), defText: "by the URL", help: "`json` or `slack`"},
+		{name: "WEBHOOK_FORMAT", value: verbatim(&hook.Format), defText: "by the URL", help: "`json` or `slack`"},
 		{name: "WEBHOOK_TIMEOUT", value: duration(&hook.Timeout), defText: "`10s`", help: "How long a request may take"},
 	}), section{name: "jira", option: "WithTracker"}.of([]setting{
-		{name: "JIRA_URL", value: text(&tracker.URL), help: "Jira's address"},
-		{name: "JIRA_PROJECT", value: text(&tracker.Project), help: "The project's key"},
-		{name: "JIRA_DEPLOYMENT", value: text(&tracker.Deployment), defText: "by the URL", help: "`cloud` or `datacenter`"},
-		{name: "JIRA_TOKEN", value: text(&tracker.Token).orFile(&tracker.TokenFile), help: "A personal access token, or Cloud's API token"},
-		{name: "JIRA_USERNAME", value: text(&tracker.Username),
+		{name: "JIRA_URL", value: verbatim(&tracker.URL), help: "Jira's address"},
+		{name: "JIRA_PROJECT", value: verbatim(&tracker.Project), help: "The project's key"},
+		{name: "JIRA_DEPLOYMENT", value: verbatim(&tracker.Deployment), defText: "by the URL", help: "`cloud` or `datacenter`"},
+		{name: "JIRA_TOKEN", value: verbatim(&tracker.Token).orFile(&tracker.TokenFile), help: "A personal access token, or Cloud's API token"},
+		{name: "JIRA_USERNAME", value: verbatim(&tracker.Username),
 			help: "The user, if there is no token. Cloud always needs it, as an email address."},
 		{name: "JIRA_PASSWORD", value: secret(&tracker.Password, &tracker.PasswordFile), help: "The user's password, if there is no token"},
-		{name: "JIRA_ISSUE_TYPE", value: text(&tracker.IssueType), defText: "`Bug`", help: "The type of a new ticket"},
-		{name: "JIRA_SUMMARY", value: text(&tracker.Summary),
+		{name: "JIRA_ISSUE_TYPE", value: verbatim(&tracker.IssueType), defText: "`Bug`", help: "The type of a new ticket"},
+		{name: "JIRA_SUMMARY", value: verbatim(&tracker.Summary),
 			defText: "`Processing of '{message-type}' from '{source}' fails with '{error-code}'`",
 			help:    "A ticket's title. It may also hold the problem's `{group-id}`, `{group-created-datetime}` and `{error-count}`."},
 		{name: "JIRA_TIMEOUT", value: duration(&tracker.Timeout), defText: "`20s`", help: "How long a request may take"},
@@ -105,7 +105,7 @@ var wordStart = regexp.MustCompile(`([a-z]|URL)([A-Z])`)
 func (c *Config) reportFields(prefix string, err error) {
 	for _, err := range split(err) {
 		name := "*"
-		if wrong, ok := errors.AsType[*input.FieldError](err); ok {
+		if wrong, ok := errors.AsType[*text.FieldError](err); ok {
 			name, err = strings.ToUpper(wordStart.ReplaceAllString(wrong.Name, "${1}_$2")), errors.New(wrong.Advice)
 		}
 		c.checker(prefix+"_"+name, "").add(err)

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/text"
 )
 
 // value is a field and the way to read it from text. The functions in this file make one for each kind of field.
@@ -83,7 +83,7 @@ func unquote(s string) string {
 	return s
 }
 
-func text[T ~string](target *T) value {
+func verbatim[T ~string](target *T) value {
 	return parsed(target, func(s string) (T, error) { return T(s), nil })
 }
 
@@ -98,15 +98,15 @@ func secret(target, path *string) value {
 }
 
 func list(target *[]string) value {
-	return parsed(target, func(s string) ([]string, error) { return input.List(s), nil })
+	return parsed(target, func(s string) ([]string, error) { return text.List(s), nil })
 }
 
-func boolean(target *bool) value { return parsed(target, input.Bool) }
+func boolean(target *bool) value { return parsed(target, text.Bool) }
 
 // negated is for a switch that is on by default, whose field is true when it is off.
 func negated(target *bool) value {
 	return parsed(target, func(s string) (bool, error) {
-		on, err := input.Bool(s)
+		on, err := text.Bool(s)
 		return !on, err
 	})
 }
@@ -114,7 +114,7 @@ func negated(target *bool) value {
 // duration takes only positive values.
 func duration(target *time.Duration) value {
 	v := parsed(target, func(s string) (time.Duration, error) {
-		d, err := input.Duration(s)
+		d, err := text.Duration(s)
 		if err == nil && d == 0 {
 			err = fmt.Errorf("%q is too short: make it positive", s)
 		}
@@ -126,7 +126,7 @@ func duration(target *time.Duration) value {
 
 // checkFile reports under the _FILE variable if the file is named and cannot be read.
 func checkFile(k checker, path string) (ok bool) {
-	_, err := input.ReadSecret("", path)
+	_, err := text.ReadSecret("", path)
 	k.under(k.name+"_FILE", k.option).add(err)
 	return err == nil
 }

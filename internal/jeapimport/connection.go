@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/ehs/ehs/internal/database"
-	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/text"
 )
 
 // Database says where jEAP's tables are. Each field that is set replaces what the URL says.
@@ -16,14 +16,14 @@ type Database struct{ URL, URLFile, User, Password, PasswordFile, Schema string 
 
 func (d Database) parse() (config *pgx.ConnConfig, schema string, err error) {
 	const what = "the URL of jEAP's database"
-	url, err := input.ReadSecret(d.URL, d.URLFile)
+	url, err := text.ReadSecret(d.URL, d.URLFile)
 	if err != nil {
 		return nil, "", fmt.Errorf("%s: %w", what, err)
 	}
 	if !database.IsPostgresURL(url) {
 		return nil, "", fmt.Errorf("%s: write postgres://user@host:5432/database or jdbc:postgresql://host:5432/database", what)
 	}
-	password, err := input.ReadSecret(d.Password, d.PasswordFile)
+	password, err := text.ReadSecret(d.Password, d.PasswordFile)
 	if err != nil {
 		return nil, "", fmt.Errorf("the password of jEAP's database: %w", err)
 	}

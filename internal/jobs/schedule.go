@@ -7,12 +7,12 @@ import (
 
 	"github.com/robfig/cron/v3"
 
-	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/text"
 )
 
 // ParseSchedule reads an interval such as "10s", or a cron expression with or without seconds.
 func ParseSchedule(spec string) (cron.Schedule, error) {
-	if d, err := input.Duration(strings.TrimPrefix(strings.TrimSpace(spec), "@every")); err == nil && d >= time.Millisecond {
+	if d, err := text.Duration(strings.TrimPrefix(strings.TrimSpace(spec), "@every")); err == nil && d >= time.Millisecond {
 		return every(d), nil
 	}
 	parser := cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)

@@ -11,7 +11,6 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
 )
@@ -96,7 +95,7 @@ func ListActions(chosen func(Action) bool) string {
 
 // AppliesToSome reports whether the action applies to any error that the filter state can find with these values.
 func (a Action) AppliesToSome(stateFilter []string) bool {
-	states, _ := parseStates(input.List(strings.Join(stateFilter, ",")))
+	states, _ := parseStates(text.List(strings.Join(stateFilter, ",")))
 	return len(states) == 0 || slices.ContainsFunc(states, a.AppliesTo)
 }
 

@@ -12,7 +12,6 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
 )
@@ -61,7 +60,7 @@ func (q GroupQuery) order() (func(a, b *Group) int, error) {
 func (o Operator) Groups(ctx context.Context, q GroupQuery, paging Paging) (page GroupPage, err error) {
 	order, errOrder := q.order()
 	limit, errLimit := paging.limit()
-	skip, errSkip := input.Count(cmp.Or(paging.Cursor, "0"))
+	skip, errSkip := text.Count(cmp.Or(paging.Cursor, "0"))
 	if errSkip != nil {
 		errSkip = errCursor
 	}

@@ -12,7 +12,6 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/resending"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
@@ -135,7 +134,7 @@ func (o Operator) Pause(ctx context.Context, r PauseRequest) (pause Pause, err e
 		return pause, err
 	}
 	pause.Reason, err = checkReason(r.Reason, true)
-	length, errLength := input.Duration(cmp.Or(strings.TrimSpace(r.For), "1h"))
+	length, errLength := text.Duration(cmp.Or(strings.TrimSpace(r.For), "1h"))
 	if errLength != nil || length <= 0 || length > maxPauseLength {
 		err = cmp.Or(err, invalid("%q is no length for a pause. Write one such as 30m, 4h or 2d, up to 30d.", text.Name(r.For)))
 	}

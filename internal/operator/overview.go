@@ -9,7 +9,6 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/intake"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
@@ -26,7 +25,7 @@ type Series struct {
 
 // series counts the failures within a window such as 24h, and returns them by the field's value.
 func (o Operator) series(ctx context.Context, filter p.Filter, window string, by ...p.Field) (func(value string) Series, error) {
-	length, err := input.Duration(cmp.Or(window, "24h"))
+	length, err := text.Duration(cmp.Or(window, "24h"))
 	if err != nil || length < time.Minute || length > 366*24*time.Hour {
 		return nil, invalid("The window %q is not a duration from 1m to 366d.", text.Name(window))
 	}

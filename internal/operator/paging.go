@@ -11,7 +11,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
 )
@@ -26,7 +25,7 @@ const (
 type Paging struct{ Limit, Cursor string }
 
 func (page Paging) limit() (int, error) {
-	limit, err := input.Count(cmp.Or(page.Limit, strconv.Itoa(DefaultPage)))
+	limit, err := text.Count(cmp.Or(page.Limit, strconv.Itoa(DefaultPage)))
 	if err != nil || limit < 1 || limit > MaxPage {
 		return 0, invalid("The limit %q is not a number from 1 to %d.", text.Name(page.Limit), MaxPage)
 	}

@@ -11,7 +11,6 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/identity"
-	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
 )
@@ -61,18 +60,18 @@ func byLatest(a argument) (Criterion, error) {
 }
 
 // period reads an age, epoch milliseconds or a time.
-func (a argument) period() (input.Period, error) {
+func (a argument) period() (text.Period, error) {
 	typed, _, _ := strings.Cut(a.value(), " [") // the UI adds the viewer's zone
-	if age, err := input.Duration(typed); err == nil {
-		return input.Period{First: a.now.Add(-age), Last: a.now.Add(-age)}, nil
+	if age, err := text.Duration(typed); err == nil {
+		return text.Period{First: a.now.Add(-age), Last: a.now.Add(-age)}, nil
 	}
-	period, err := input.ParsePeriod(a.value(), a.now)
-	if t, isEpoch := input.Time(typed); isEpoch && errors.Is(err, input.ErrNoTime) {
-		period, err = input.Period{First: t, Last: t.Add(time.Millisecond - 1)}, nil
+	period, err := text.ParsePeriod(a.value(), a.now)
+	if t, isEpoch := text.Time(typed); isEpoch && errors.Is(err, text.ErrNoTime) {
+		period, err = text.Period{First: t, Last: t.Add(time.Millisecond - 1)}, nil
 	}
 	typed = text.Name(typed)
 	switch {
-	case errors.Is(err, input.ErrNoTime) || err == nil && period.First.Year() < 2000:
+	case errors.Is(err, text.ErrNoTime) || err == nil && period.First.Year() < 2000:
 		return period, invalid("%s=%q is neither a time since 2000, such as 2026-03-01 14:30Z, nor an age, such as 24h.", a.name, typed)
 	case err != nil:
 		return period, invalid("%s=%q cannot be used: %s.", a.name, typed, err.Error())
@@ -81,7 +80,7 @@ func (a argument) period() (input.Period, error) {
 }
 
 func byState(a argument) (Criterion, error) {
-	return InStates(input.List(strings.Join(a.values, ","))...)
+	return InStates(text.List(strings.Join(a.values, ","))...)
 }
 
 func byTicket(a argument) (Criterion, error) {
@@ -97,7 +96,7 @@ func byTicket(a argument) (Criterion, error) {
 // byCount takes true for a field that is above zero.
 func byCount(field p.Field) func(argument) (Criterion, error) {
 	return func(a argument) (Criterion, error) {
-		above, err := input.Bool(a.value())
+		above, err := text.Bool(a.value())
 		if err != nil {
 			return Criterion{}, invalid("The filter %s: %v.", a.name, err)
 		}

@@ -1,4 +1,5 @@
-// Package text makes reported text fit for storing and showing, and reads stack traces: their causes, frames and fingerprints.
+// Package text reads text from outside: what people type and mount, such as durations, times and secrets,
+// and what services report, which it makes fit for storing and showing.
 package text
 
 import (

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/persistence"
 )
 
@@ -76,7 +76,7 @@ func (b *Basic) browserOf(r *http.Request, user string) (id string) {
 
 // BasicUsers returns each user's password or hash.
 func BasicUsers(config access.Basic) (map[string]string, error) {
-	entries, err := input.ReadSecret(strings.ReplaceAll(config.Users, ",", "\n"), config.UsersFile)
+	entries, err := text.ReadSecret(strings.ReplaceAll(config.Users, ",", "\n"), config.UsersFile)
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/text"
 )
 
@@ -102,11 +101,11 @@ func (i *jeapIssuer) introspect(ctx context.Context, raw string, c claims) error
 
 // callIntrospection asks the issuer about the token, as RFC 7662 describes.
 func (i *jeapIssuer) callIntrospection(ctx context.Context, raw string) (answer claims, err error) {
-	password, err := input.ReadSecret(i.secret, i.SecretFile)
+	password, err := text.ReadSecret(i.secret, i.SecretFile)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = input.HideSecretsIn(err, password, raw) }()
+	defer func() { err = text.HideSecretsIn(err, password, raw) }()
 	form := url.Values{"token": {raw}}.Encode()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, i.IntrospectionURL, strings.NewReader(form))
 	if err != nil {

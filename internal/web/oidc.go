@@ -18,7 +18,6 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/persistence"
 )
@@ -118,7 +117,7 @@ func (o *OIDC) oauth(ctx context.Context) (*oauth2.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	clientSecret, err := input.ReadSecret(o.config.ClientSecret, o.config.ClientSecretFile)
+	clientSecret, err := text.ReadSecret(o.config.ClientSecret, o.config.ClientSecretFile)
 	endpoint := provider.Endpoint()
 	if clientSecret == "" {
 		endpoint.AuthStyle = oauth2.AuthStyleInParams
@@ -175,7 +174,7 @@ func (o *OIDC) exchange(ctx context.Context, code string, l login) ([]claims, er
 		err = refuse("the issuer refused the code with %s %s", refusal.Response.Status, refusal.ErrorCode)
 	}
 	if err != nil {
-		return nil, input.HideSecretsIn(err, config.ClientSecret)
+		return nil, text.HideSecretsIn(err, config.ClientSecret)
 	}
 	raw, _ := answer.Extra("id_token").(string)
 	token, identity, err := o.verify(ctx, raw)

@@ -11,12 +11,12 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/text"
 )
 
 // ScraperPassword returns the password or its hash, without the prefix by which Spring names its form.
 func ScraperPassword(scraper access.Scraper) (string, error) {
-	given, err := input.ReadSecret(scraper.Password, scraper.PasswordFile)
+	given, err := text.ReadSecret(scraper.Password, scraper.PasswordFile)
 	password := strings.TrimPrefix(strings.TrimPrefix(given, "{noop}"), "{bcrypt}")
 	if err == nil && password == "" && given+scraper.PasswordFile != "" {
 		err = errors.New("the password is empty: give one, or leave the setting out")

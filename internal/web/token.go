@@ -12,7 +12,6 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 
 	"github.com/ehs/ehs/httpapi/access"
-	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/text"
 )
 
@@ -35,7 +34,7 @@ func verify(ctx context.Context, verifier *oidc.IDTokenVerifier, raw string) (*o
 	case err == nil:
 		return token, c, nil
 	case strings.HasPrefix(err.Error(), "failed to verify signature: fetching keys"): // go-oidc keeps only the cause's text
-		return nil, nil, errors.New("the issuer's keys cannot be had: " + text.Cut(input.HideSecrets(err.Error()), 500))
+		return nil, nil, errors.New("the issuer's keys cannot be had: " + text.Cut(text.HideSecrets(err.Error()), 500))
 	}
 	return nil, nil, refuse("%w", err)
 }

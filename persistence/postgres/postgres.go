@@ -20,7 +20,7 @@ import (
 	"gorm.io/gorm/clause"
 
 	"github.com/ehs/ehs/internal/database"
-	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/persistence/internal/gormstore"
 )
@@ -79,11 +79,11 @@ func Open(config persistence.Config) (persistence.Store, error) {
 }
 
 func parse(config persistence.Config) (connection database.Address, err error) {
-	url, err := input.ReadSecret(config.URL, config.URLFile)
+	url, err := text.ReadSecret(config.URL, config.URLFile)
 	if err != nil {
 		return connection, fmt.Errorf("database URL: %w", err)
 	}
-	password, err := input.ReadSecret(config.Password, config.PasswordFile)
+	password, err := text.ReadSecret(config.Password, config.PasswordFile)
 	if err != nil {
 		return connection, fmt.Errorf("database password: %w", err)
 	}

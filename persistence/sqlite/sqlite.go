@@ -18,7 +18,7 @@ import (
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
 
-	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/persistence/internal/gormstore"
 )
@@ -29,7 +29,7 @@ var files embed.FS
 // Open returns a Store on the file that a URL sqlite:PATH names, and creates
 // the file if it is missing. The caller closes the Store.
 func Open(config persistence.Config) (persistence.Store, error) {
-	location, err := input.ReadSecret(config.URL, config.URLFile)
+	location, err := text.ReadSecret(config.URL, config.URLFile)
 	if err != nil {
 		return nil, fmt.Errorf("database URL: %w", err)
 	}

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
-	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/tasks"
 	"github.com/ehs/ehs/tasks/internal/remote"
 )
@@ -42,7 +42,7 @@ func (t *tokens) get(ctx context.Context, rejected string) (string, error) {
 	if t.cached.Valid() && t.cached.AccessToken != rejected {
 		return t.cached.AccessToken, nil
 	}
-	password, err := input.ReadSecret(t.config.ClientSecret, t.config.ClientSecretFile)
+	password, err := text.ReadSecret(t.config.ClientSecret, t.config.ClientSecretFile)
 	if err != nil {
 		return "", fmt.Errorf("read Agir's client secret: %w", err)
 	}
@@ -61,5 +61,5 @@ func (t *tokens) get(ctx context.Context, rejected string) (string, error) {
 	if _, echoed := errors.AsType[*oauth2.RetrieveError](err); echoed {
 		return "", &tasks.Refusal{Reason: "Agir's token server gave no token"}
 	}
-	return "", &tasks.Refusal{Reason: input.HideSecrets(err.Error(), password)}
+	return "", &tasks.Refusal{Reason: text.HideSecrets(err.Error(), password)}
 }

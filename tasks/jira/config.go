@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/tasks"
 	"github.com/ehs/ehs/tasks/internal/remote"
 )
@@ -59,7 +59,7 @@ func (c *Config) applyDefaults(check *remote.Check) *url.URL {
 	// People paste the address of a page, or of the API.
 	base.Path = regexp.MustCompile(`/(rest/api|browse|secure|projects)(/.*)?$`).ReplaceAllString(base.Path, "")
 	base.Host = strings.ToLower(base.Host)
-	c.Deployment = Deployment(strings.ToLower(input.Keyword(string(c.Deployment))))
+	c.Deployment = Deployment(strings.ToLower(text.Keyword(string(c.Deployment))))
 	if strings.HasSuffix(base.Hostname(), ".atlassian.net") {
 		c.Deployment, base.Path = cmp.Or(c.Deployment, Cloud), ""
 	} else if base.Hostname() == cloudGateway {

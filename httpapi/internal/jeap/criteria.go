@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/operator"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
@@ -80,7 +79,7 @@ func (c *criteria) storedBetween(s selection) {
 
 func (c *criteria) date(value string) (t time.Time, given bool) {
 	value = operator.Trim(value)
-	t, given = input.Time(value)
+	t, given = text.Time(value)
 	if value != "" && !given {
 		c.err = cmp.Or(c.err, invalid("The date %q is not a time with a zone, such as 2026-03-01T14:30:00+01:00.", text.Name(value)))
 	}

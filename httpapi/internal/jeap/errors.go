@@ -10,8 +10,8 @@ import (
 	"github.com/labstack/echo/v4"
 
 	es "github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/operator"
+	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/internal/web"
 	p "github.com/ehs/ehs/persistence"
 )
@@ -165,7 +165,7 @@ func (c call) delete(id uuid.UUID) error {
 
 // deleteEach closes what it can, and counts the refusals.
 func (c call) deleteEach() error {
-	listFailures, err := input.Bool(cmp.Or(c.query.Get("failures"), "false"))
+	listFailures, err := text.Bool(cmp.Or(c.query.Get("failures"), "false"))
 	if err != nil {
 		return invalid("The parameter failures is neither true nor false.")
 	}

@@ -16,7 +16,6 @@ import (
 
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/internal/database"
-	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/operator"
 	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/internal/web"
@@ -157,7 +156,7 @@ func optional[T any](value T, err error) (T, error) {
 func (c call) reactivate() error {
 	const limit = 100_000
 	given := c.query.Get("maxRecords")
-	maxRecords, err := input.Count(given)
+	maxRecords, err := text.Count(given)
 	if err != nil || maxRecords < 1 || maxRecords > limit {
 		return invalid("The maxRecords %q is not a number from 1 to %d.", text.Name(given), limit)
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/operator"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
@@ -21,11 +20,11 @@ const maxPage = 1000
 type selection struct{ DateFrom, DateTo, SortField, SortOrder string }
 
 func pageBounds(query url.Values) (offset, size int, err error) {
-	size, err = input.Count(cmp.Or(query.Get("pageSize"), "10"))
+	size, err = text.Count(cmp.Or(query.Get("pageSize"), "10"))
 	if err != nil || size < 1 || size > maxPage {
 		return 0, 0, invalid("The pageSize %q is not a number from 1 to %d.", text.Name(query.Get("pageSize")), maxPage)
 	}
-	index, err := input.Count(cmp.Or(query.Get("pageIndex"), "0"))
+	index, err := text.Count(cmp.Or(query.Get("pageIndex"), "0"))
 	if err != nil {
 		return 0, 0, invalid("The pageIndex %q is not a number from 0 up.", text.Name(query.Get("pageIndex")))
 	}

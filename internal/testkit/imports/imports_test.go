@@ -27,7 +27,7 @@ var layers = []string{
 	"internal/broker consumer/kafkaconfig consumer/pollerror",
 	"failure/... persistence/... tasks/... resend httpapi/access httpapi/redact",
 	"internal/database internal/identity internal/jobs",
-	"persistence internal/input internal/text",
+	"persistence internal/text",
 	"errorstate",
 }
 

@@ -6,7 +6,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/ehs/ehs/internal/input"
+	"github.com/ehs/ehs/internal/text"
 )
 
 // Check collects what is wrong with a Config.
@@ -15,13 +15,13 @@ type Check struct{ problems []error }
 // That records the advice as a problem of the named field, unless ok is true.
 func (c *Check) That(ok bool, name, advice string, args ...any) {
 	if !ok {
-		c.problems = append(c.problems, &input.FieldError{Name: name, Advice: fmt.Sprintf(advice, args...)})
+		c.problems = append(c.problems, &text.FieldError{Name: name, Advice: fmt.Sprintf(advice, args...)})
 	}
 }
 
 // Secret returns the current value of a field that can also be given as a file, and whether it could be read.
 func (c *Check) Secret(name, value, file string) (string, bool) {
-	value, err := input.ReadSecret(value, file)
+	value, err := text.ReadSecret(value, file)
 	c.That(err == nil, name+"File", "%v", err)
 	return value, err == nil
 }

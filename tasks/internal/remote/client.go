@@ -17,7 +17,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ehs/ehs/internal/input"
 	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/tasks"
 )
@@ -125,7 +124,7 @@ func hideCredentials(words string, request *http.Request) string {
 	_, credentials, _ := strings.Cut(request.Header.Get("Authorization"), " ")
 	_, password, _ := request.BasicAuth()
 	unescaped, _ := url.QueryUnescape(password) // OAuth escapes a client's secret first
-	return input.HideSecrets(words, credentials, password, unescaped, request.URL.RequestURI(), request.URL.Path, request.URL.RawQuery)
+	return text.HideSecrets(words, credentials, password, unescaped, request.URL.RequestURI(), request.URL.Path, request.URL.RawQuery)
 }
 
 func (c *Client) transportError(request *http.Request, err error) error {

@@ -1,4 +1,4 @@
-package input
+package text
 
 // FieldError says what to change in one field.
 type FieldError struct{ Name, Advice string }

@@ -1,5 +1,4 @@
-// Package input reads what people type and mount: durations, lists, times, secrets and TLS files.
-package input
+package text
 
 import (
 	"fmt"
