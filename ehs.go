@@ -102,7 +102,7 @@ func ImportJEAP(ctx context.Context, from JEAPImport, options ...Option) error {
 				return app.ExplainDatabaseError(app.PrepareDatabase(ctx, store, c), c)
 			},
 			Store: store, Clusters: c.ClusterNames(), ClusterOf: c.ClusterOf, Renamed: from.Clusters,
-			Fingerprint: c.Fingerprint, Progress: from.Progress, Log: c.Logger,
+			Groups: c.Grouper(store), Progress: from.Progress, Log: c.Logger,
 		}.Run(ctx)
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/httpapi/redact"
 	"github.com/ehs/ehs/internal/app"
+	"github.com/ehs/ehs/internal/grouping"
 	"github.com/ehs/ehs/resend"
 	"github.com/ehs/ehs/tasks"
 )
@@ -232,6 +233,24 @@ func WithClassifier(hook func(errorstate.Error) errorstate.Temporality) Option {
 // are one problem. If the hook returns "" or panics, the default counts.
 func WithFingerprint(hook func(errorstate.Error) string) Option {
 	return set(func(c *app.Config) { c.Fingerprint = hook })
+}
+
+// GroupingRule puts a service's errors that meet all its conditions into one problem, whatever their codes and stack hashes.
+type GroupingRule struct {
+	// These are conditions as in resend.Classification. At least one must be given.
+	Service, Topic, Code, Exception, Text string
+	// Problem is the problem's title.
+	Problem string
+}
+
+// WithGroupingRules sets the rules, of which the first that matches decides. WithFingerprint comes before them.
+func WithGroupingRules(rules ...GroupingRule) Option {
+	return set(func(c *app.Config) {
+		c.GroupingRules = nil
+		for _, rule := range rules {
+			c.GroupingRules = append(c.GroupingRules, grouping.Rule(rule))
+		}
+	})
 }
 
 // WithTaskManager replaces the TaskManager. Default: tasks.Inbox.

@@ -35,6 +35,7 @@ func TestThePagesDoNotMislead(t *testing.T) {
 	t.Run("an overtaken error shows the newer message", func(t *testing.T) {
 		overtakenError(onShift(t, b, ehs.WithServices(resend.Service{Name: "billing", Ordered: true})))
 	})
+	t.Run("problems are merged and parted", func(t *testing.T) { problemsAreMerged(onShift(t, b)) })
 	t.Run("dead letters can be put right", func(t *testing.T) { deadLettersArePutRight(onShift(t, b)) })
 }
 

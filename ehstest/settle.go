@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/grouping"
 	"github.com/ehs/ehs/internal/jobs"
 	"github.com/ehs/ehs/internal/resending"
 	"github.com/ehs/ehs/persistence"
@@ -67,6 +68,11 @@ func (in *Instance) Settle() {
 		in.check(err)
 		if slices.ContainsFunc(running, in.canGoOn) {
 			return "an operation is running"
+		}
+		merging, err := grouping.Unfinished(in.t.Context(), in.store)
+		in.check(err)
+		if merging {
+			return "problems are being merged"
 		}
 		if after, _ := in.progress(); behind == "" && after != before {
 			return "messages keep arriving"

@@ -45,6 +45,8 @@ const (
 	ActionSearchPayloads Action = "search-payloads"
 	ActionExport         Action = "export"
 	ActionEditGroup      Action = "edit-group"
+	ActionMerge          Action = "merge"
+	ActionUnmerge        Action = "unmerge"
 
 	ActionStartOperation  Action = "start-operation"
 	ActionPauseOperation  Action = "pause-operation"

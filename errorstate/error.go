@@ -17,6 +17,8 @@ type Error struct {
 	Failure Failure
 	Event   CausingEvent
 	GroupID uuid.UUID
+	// MergedFrom is the group that the error would be in without merges, if that is another.
+	MergedFrom uuid.UUID
 
 	// Format names the wire format of the report.
 	Format string

@@ -43,9 +43,6 @@ func javaFailure(trace string, named ...text.Cause) errorstate.Failure {
 		if outer != root && !isWrapper(outer) {
 			f.Description = "Thrown as " + headline(outer)
 		}
-		if outer.Trace != "" {
-			f.StackHash = text.Fingerprint(f.Message, withoutReflection(outer.Trace))
-		}
 		break
 	}
 	return f
@@ -56,15 +53,4 @@ func headline(c text.Cause) string {
 		return c.SimpleName() + c.Message
 	}
 	return c.SimpleName() + ": " + c.Message
-}
-
-// withoutReflection drops the frames that change while one JVM warms up.
-func withoutReflection(trace string) string {
-	var kept strings.Builder
-	for line := range strings.Lines(trace) {
-		if !strings.Contains(line, ".reflect.") {
-			kept.WriteString(line)
-		}
-	}
-	return kept.String()
 }

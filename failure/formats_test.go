@@ -10,6 +10,7 @@ import (
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
+	"github.com/ehs/ehs/internal/grouping/signature"
 )
 
 func i64(n uint64) string { return string(binary.BigEndian.AppendUint64(nil, n)) }
@@ -182,11 +183,14 @@ func TestTheRealCauseDecidesTheGroup(t *testing.T) {
 	of := func(trace string) errorstate.Failure {
 		return decode(t, record("x-original-topic", "orders", "x-exception-stacktrace", trace)).Failure
 	}
+	fingerprint := func(f errorstate.Failure) string {
+		return f.StackHash + signature.Of(f.Message, f.StackTrace).Fingerprint()
+	}
 	first := of(trace("abcdefab", "NativeMethodAccessorImpl", 7))
-	if same := of(trace("61447064", "GeneratedMethodAccessor12", 8)); same.StackHash != first.StackHash {
+	if same := of(trace("61447064", "GeneratedMethodAccessor12", 8)); fingerprint(same) != fingerprint(first) {
 		t.Error("one cause has two groups")
 	}
-	if other := of(strings.Replace(first.StackTrace, "Billing.charge", "Billing.refund", 1)); other.StackHash == first.StackHash {
+	if other := of(strings.Replace(first.StackTrace, "Billing.charge", "Billing.refund", 1)); fingerprint(other) == fingerprint(first) {
 		t.Error("two call sites share a group")
 	}
 	if first.Description != "Thrown as BillingException: cannot charge" {

@@ -90,11 +90,11 @@ func TestEachLookAtAPayloadIsAuditedWithItsUser(t *testing.T) {
 
 func TestWhatIsMaskedIsNeitherShownNorFound(t *testing.T) {
 	t.Parallel()
-	redactor, _ := redact.New(redact.Rules{Patterns: []string{`CH\d+`}})
+	redactor, _ := redact.New(redact.Rules{Patterns: []string{`CH[A-Z]+`}})
 	w := start(t, ehs.WithRedactor(redactor))
-	w.report("billing", []byte(`{"iban": "CH4711"}`),
-		"iban", "CH4711", "ehs-message", "no CH4711", "ehs-stack-trace", "pay(CH4711)", "ehs-description", "CH4711")
-	w.Produce(consumer.Record{Topic: ehstest.ErrorTopic, Value: []byte("CH4711")})
+	w.report("billing", []byte(`{"iban": "CHQUILL"}`),
+		"iban", "CHQUILL", "ehs-message", "no CHQUILL", "ehs-stack-trace", "pay(CHQUILL)", "ehs-description", "CHQUILL")
+	w.Produce(consumer.Record{Topic: ehstest.ErrorTopic, Value: []byte("CHQUILL")})
 	e, anna := w.Errors()[0], w.as("anna", grant("", access.View, access.ViewGroups))
 	one := "/errors/" + e.ID.String()
 	paths := []string{
@@ -103,12 +103,12 @@ func TestWhatIsMaskedIsNeitherShownNorFound(t *testing.T) {
 	}
 	for _, path := range paths {
 		masked, plain := anna.want(200, "GET "+path, "").body, w.want(200, "GET "+path, "").body
-		if bytes.Contains(masked, []byte("CH4711")) || !bytes.Contains(plain, []byte("CH4711")) {
+		if bytes.Contains(masked, []byte("CHQUILL")) || !bytes.Contains(plain, []byte("CHQUILL")) {
 			t.Errorf("%s: masked %s\nunmasked %s", path, masked, plain)
 		}
 	}
 	for _, search := range []string{"q", "payload", "stack"} {
-		line := "GET /errors?" + search + "=CH4711"
+		line := "GET /errors?" + search + "=CHQUILL"
 		masked, plain := read[operator.ErrorPage](anna, line, ""), read[operator.ErrorPage](w, line, "")
 		if masked.Total != 0 || plain.Total != 1 {
 			t.Errorf("%s finds %d masked and %d unmasked", search, masked.Total, plain.Total)

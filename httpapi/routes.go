@@ -143,6 +143,12 @@ func groupRoutes() []route {
 		endpoint("PATCH /groups/{id}", "Set a problem's ticket and notes", func(c call, edit operator.GroupEdit) (none, error) {
 			return none{}, c.operator.EditGroup(c.ctx(), web.ID(c), edit)
 		}).needs(access.EditGroups),
+		endpoint("POST /groups/{id}/merge", "Make other problems part of this one", func(c call, r operator.MergeRequest) (none, error) {
+			return none{}, c.operator.Merge(c.ctx(), web.ID(c), r)
+		}).needs(access.EditGroups),
+		endpoint("POST /groups/{id}/unmerge", "Make a merged problem one of its own again", func(c call, _ none) (none, error) {
+			return none{}, c.operator.Unmerge(c.ctx(), web.ID(c))
+		}).needs(access.EditGroups),
 		endpoint("POST /groups/{id}/ticket", "Have the tracker create the problem's ticket; the problem then names it",
 			func(c call, _ none) (none, error) {
 				return none{}, c.operator.CreateTicket(c.ctx(), web.ID(c))

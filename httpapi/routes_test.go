@@ -35,6 +35,14 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 		w.want(204, "PATCH /groups/"+aGroup(), `{"ticket": ""}`)
 		return aGroup()
 	}
+	w.report("billing", nil, "ehs-code", "other")
+	errs := w.Errors()
+	other := fixed(errs[len(errs)-1].GroupID.String())
+	merge := `{"groups": ["` + other() + `"]}`
+	merged := func() string {
+		w.want(204, "POST /groups/"+aGroup()+"/merge", merge)
+		return other()
+	}
 	replay := fixed(read[struct{ ID string }](w, "POST /operations?service=billing", `{"action": "resend", "draft": true}`).ID)
 	paused := func() string { return read[struct{ ID string }](w, "POST /pauses", `{"reason": "r"}`).ID }
 	operation := func(commands ...string) func() string {
@@ -70,6 +78,8 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 		"GET /groups/{id}":                     {"view-groups", aGroup, ""},
 		"PATCH /groups/{id}":                   {"edit-groups", aGroup, `{"ticket": "OPS-1"}`},
 		"POST /groups/{id}/ticket":             {"edit-groups", ticketless, ""},
+		"POST /groups/{id}/merge":              {"edit-groups", aGroup, merge},
+		"POST /groups/{id}/unmerge":            {"edit-groups", merged, ""},
 		"POST /operations":                     {"view resend", none, `{"action": "resend", "draft": true}`},
 		"GET /operations":                      {"view", none, ""},
 		"GET /operations/{id}":                 {"view", aDraft, ""},

@@ -75,7 +75,7 @@ type Condition struct {
 // Field names something to filter, order or count by.
 type Field string
 
-// The fields of errors. Groups have ID, Alias, Service, Code, MessageType, Ticket and CreatedAt.
+// The fields of errors. Groups have ID, Alias, MergedInto, Service, Code, MessageType, Ticket and CreatedAt.
 const (
 	ID            Field = "id"
 	State         Field = "state"
@@ -91,6 +91,7 @@ const (
 	Cluster       Field = "cluster"
 	Topic         Field = "topic"
 	GroupID       Field = "group_id"
+	MergedFrom    Field = "merged_from"
 	FirstID       Field = "first_id"
 	FirstOffset   Field = "first_offset"
 	ClosingReason Field = "closing_reason"
@@ -130,6 +131,7 @@ const (
 	Alias       Field = "alias"
 	Detail      Field = "detail"
 	ErrorID     Field = "error_id"
+	MergedInto  Field = "merged_into"
 	OperationID Field = "operation_id"
 	Position    Field = "position"
 	UpdatedAt   Field = "updated_at"

@@ -95,7 +95,7 @@ type Finder interface {
 
 // Updater changes stored errors.
 type Updater interface {
-	// Update stores what can change about each error: State, Escalation, OvertakenBy,
+	// Update stores what can change about each error: State, GroupID, MergedFrom, Escalation, OvertakenBy,
 	// ClosingReason, DueAt, ResolvedAt, Resend, Setback, TaskID and
 	// Keys.Landing. It adds one to Version, ends the lease, and returns the ids.
 	// It leaves out an error that is gone, whose Version differs from the stored
@@ -118,7 +118,7 @@ type Leaser interface {
 type Purger interface {
 	// Purge deletes the errors that Find would return, with their content, audit
 	// entries and erasures, and whatever only they used, except a group that
-	// has a ticket or notes. It returns their number.
+	// has a ticket or notes, is pinned, or has another merged into it. It returns their number.
 	Purge(ctx context.Context, query Query) (int, error)
 	// PurgeAudit deletes the entries that FindAudit would return.
 	PurgeAudit(ctx context.Context, query Query) (int, error)

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
+
+	"github.com/google/uuid"
 
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/internal/operator"
@@ -28,6 +31,9 @@ func (v *visit) overview() error {
 
 func (v *visit) group() error {
 	group, err := v.Operator.Group(v.ctx(), web.ID(v.c), v.Query.Get("window"))
+	if err == nil && group.ID != web.ID(v.c) { // it was merged
+		return v.redirect("/groups/" + group.ID.String())
+	}
 	d := data{"Group": group}
 	if err == nil && v.Operator.May(access.View, group.Service) {
 		var holds operator.Holds
@@ -63,4 +69,30 @@ func (v *visit) editGroup() error {
 
 func (v *visit) createTicket() error {
 	return v.goTo("/groups/"+web.ID(v.c).String(), v.Operator.CreateTicket(v.ctx(), web.ID(v.c)))
+}
+
+// chooseGroups lists the problems that can be merged into this one.
+func (v *visit) chooseGroups() error {
+	group, err := v.Operator.Group(v.ctx(), web.ID(v.c), "")
+	if err != nil {
+		return err
+	}
+	query := web.GroupQuery(v.Query)
+	query.Service = group.Service
+	page, err := v.Operator.Groups(v.ctx(), query, v.paging())
+	page.Groups = slices.DeleteFunc(page.Groups, func(g operator.Group) bool { return g.ID == group.ID || g.Service != group.Service })
+	return v.show("merge", "Merge problems", data{"Group": group, "Page": page}, err)
+}
+
+func (v *visit) merge() error {
+	var request operator.MergeRequest
+	for _, typed := range v.form["id"] {
+		id, _ := uuid.Parse(typed) // one that is no id is not found
+		request.Groups = append(request.Groups, id)
+	}
+	return v.goTo("/groups/"+web.ID(v.c).String(), v.Operator.Merge(v.ctx(), web.ID(v.c), request))
+}
+
+func (v *visit) unmerge() error {
+	return v.goTo("/groups/"+web.ID(v.c).String(), v.Operator.Unmerge(v.ctx(), web.ID(v.c)))
 }

@@ -83,6 +83,14 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 		send("POST /groups/"+aGroup(), "ticket=", "nothing", "same-origin")
 		return aGroup()
 	}
+	in.Produce(consumer.Record{Topic: ehstest.ErrorTopic, Headers: []consumer.Header{
+		{Key: "ehs-topic", Value: []byte("orders")}, {Key: "ehs-service", Value: []byte("billing")}, {Key: "ehs-code", Value: []byte("B")},
+	}})
+	other := in.Errors()[1].GroupID.String()
+	merged := func() string {
+		send("POST /groups/"+aGroup()+"/merge", "id="+other, "nothing", "same-origin")
+		return other
+	}
 	paused := func() string {
 		var pause struct{ ID string }
 		_, body := send("POST /api/v1/pauses", `{"reason": "r"}`, "nothing", "same-origin")
@@ -113,6 +121,9 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 		{"GET /groups/:id", "", "view-groups", aGroup, ""},
 		{"POST /groups/:id", "", "edit-groups", aGroup, "ticket=OPS-1"},
 		{"POST /groups/:id/ticket", "", "edit-groups", ticketless, ""},
+		{"GET /groups/:id/merge", "", "view-groups edit-groups", aGroup, ""},
+		{"POST /groups/:id/merge", "", "edit-groups", aGroup, "id=" + other},
+		{"POST /groups/:id/unmerge", "", "edit-groups", merged, ""},
 		{"POST /groups/:id/end-hold", "", "resend", aGroup, ""},
 		{"POST /holds", "", "resend", aGroup, "reason=r&group=:id"},
 		{"GET /holds", "", "view", none, ""},

@@ -10,8 +10,9 @@ import (
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
+	"github.com/ehs/ehs/internal/grouping"
+	"github.com/ehs/ehs/internal/grouping/signature"
 	"github.com/ehs/ehs/internal/identity"
-	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/persistence"
 )
 
@@ -26,12 +27,8 @@ func (db *database) fill(ctx context.Context, w workload, setState setState) err
 	groups := make([]errorstate.Group, w.groups())
 	for i := range groups {
 		report := w.report(i * partitions)
-		f := report.Failure
-		groups[i] = errorstate.Group{
-			Service: f.Service, MessageType: report.Original.Type, Code: f.Code,
-			Fingerprint: text.Fingerprint(f.Message, f.StackTrace), Title: f.Message, CreatedAt: w.at,
-		}
-		groups[i].ID = identity.Group(groups[i])
+		groups[i] = grouping.Grouper{}.Propose(errorstate.Error{Failure: report.Failure, Event: report.Original, CreatedAt: w.at}).Group
+		groups[i].Title = signature.Title(report.Failure.Message)
 	}
 	adding, ctx := errgroup.WithContext(ctx)
 	adding.SetLimit(writers)

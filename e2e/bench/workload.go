@@ -17,8 +17,8 @@ import (
 
 const (
 	payloadBytes = 1024
-	// A temporary failure differs from a permanent one in a number only, so both belong to one problem.
-	temporaryStatus, permanentStatus = "status 503", "status 422"
+	// A temporary failure differs from a permanent one in an amount only, so both belong to one problem.
+	temporaryStatus, permanentStatus = "credit 503", "credit 422"
 )
 
 // frames make a stack trace of 4 KB with its first line.

@@ -139,7 +139,7 @@ func (e *event) report(record errorstate.Record) failure.MessageProcessingFailed
 		Service: e.Publisher.Service, Code: cause.Code, FailedAt: timeFromMillis(e.Identity.Created),
 		Temporality: errorstate.Temporality(strings.ToUpper(strings.TrimSpace(cause.Temporality))),
 		Message:     e.Payload.Message, Description: value(e.Payload.Description),
-		StackTrace: value(e.Payload.StackTrace), StackHash: strings.TrimSpace(value(e.Payload.StackHash)),
+		StackTrace: value(e.Payload.StackTrace), StackHash: reportedHash(value(e.Payload.StackHash)),
 	}
 	switch r.Failure.Temporality {
 	case errorstate.TemporalityTemporary, errorstate.TemporalityPermanent, errorstate.TemporalityUnknown:
@@ -188,4 +188,11 @@ func value[T any](p *T) (v T) {
 		v = *p
 	}
 	return v
+}
+
+func reportedHash(hash string) string {
+	if hash = strings.TrimSpace(hash); strings.HasPrefix(hash, computedHash) {
+		return ""
+	}
+	return hash
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
 	"github.com/ehs/ehs/failure/registry"
+	"github.com/ehs/ehs/internal/grouping/signature"
 	"github.com/ehs/ehs/internal/identity"
 	"github.com/ehs/ehs/internal/text"
 )
@@ -161,7 +162,7 @@ func (enc *Encoder) event(report failure.MessageProcessingFailedEvent, textLimit
 		p.Key = &original.Key
 	}
 	p.Message, p.Description, p.StackTrace = *shortened(f.Message), shortened(f.Description), shortened(f.StackTrace)
-	p.StackHash = name(f.StackHash, text.Fingerprint(text.Clean(f.Message), text.Clean(f.StackTrace)))
+	p.StackHash = name(f.StackHash, computedHash+signature.Of(text.Clean(f.Message), text.Clean(f.StackTrace)).Fingerprint())
 
 	// jEAP refuses an event that lacks any of these.
 	kept := keptHeaders(original.Record)
@@ -214,3 +215,6 @@ func contentID(service string, original errorstate.Record, kept map[string][]byt
 	content.Headers = slices.DeleteFunc(headers(kept, nil), func(h errorstate.Header) bool { return isSecurityHeader(h.Key) })
 	return identity.Report("", service, content).String()
 }
+
+// computedHash starts a stack hash that no service has chosen. jEAP groups only what has a hash; this EHS does better without.
+const computedHash = "ehs-"

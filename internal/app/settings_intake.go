@@ -10,7 +10,10 @@ import (
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
 	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/grouping"
+	"github.com/ehs/ehs/internal/resending"
 	"github.com/ehs/ehs/internal/text"
+	"github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/resend"
 )
 
@@ -24,6 +27,7 @@ type intakeConfig struct {
 	Classifier              resend.Classifier
 	Classify                func(errorstate.Error) errorstate.Temporality
 	Fingerprint             func(errorstate.Error) string
+	GroupingRules           []grouping.Rule
 }
 
 func (c *Config) intakeSettings() []setting {
@@ -34,6 +38,9 @@ func (c *Config) intakeSettings() []setting {
 		{name: "CLASSIFY_RULES", value: parsed(&c.Classifier, classifier), option: "WithClassifier",
 			help: "Rules that make a failure temporary or permanent, " +
 				"with `service`, `topic`, `code`, `exception`, `text` and `temporality`"},
+		{name: "GROUPING_RULES", value: parsed(&c.GroupingRules, groupingRules), check: c.checkGroupingRules, option: "WithGroupingRules",
+			help: "Rules that put errors into [one problem](problems.md#set-the-grouping-yourself), " +
+				"with `service`, `topic`, `code`, `exception`, `text` and `problem`"},
 		{name: "START_TIME", value: parsed(&c.StartTime, instant), option: "WithStartTime",
 			help: "Skips the older records that were already on a topic when the service first read it"},
 		{name: "BACKLOG_UNTIL", value: parsed(&c.BacklogUntil, instant), defText: "the first start", option: "WithBacklogUntil",
@@ -68,6 +75,32 @@ func classifier(s string) (resend.Classifier, error) {
 			"exception": single(&rule.Exception), "text": single(&rule.Text), "temporality": parsed(&rule.Temporality, temporality),
 		}
 	})
+}
+
+// groupingRules reads "exception=*TimeoutException problem='The bank is slow'; …".
+func groupingRules(s string) ([]grouping.Rule, error) {
+	return rules(s, func(rule *grouping.Rule) map[string]value {
+		return map[string]value{
+			"service": single(&rule.Service), "topic": single(&rule.Topic), "code": single(&rule.Code),
+			"exception": single(&rule.Exception), "text": single(&rule.Text), "problem": single(&rule.Problem),
+		}
+	})
+}
+
+func (c *Config) checkGroupingRules(k checker) {
+	for i, rule := range c.GroupingRules {
+		k.require(strings.TrimSpace(rule.Problem) != "" && len(rule.Problem) <= 200,
+			"rule %d: give its problem a title of up to 200 bytes, as in problem='The bank is slow'", i+1)
+		k.require(rule != grouping.Rule{Problem: rule.Problem}, "rule %d would take every error: give it a condition, such as code", i+1)
+	}
+}
+
+// Grouper returns what groups the errors of the Store.
+func (c *Config) Grouper(store persistence.Store) grouping.Grouper {
+	return grouping.Grouper{
+		Store: store, Hook: c.Fingerprint, Rules: c.GroupingRules, Holds: resending.MergedHolds{Store: store},
+		Name: c.ServiceName, Now: c.Now, Log: c.Logger,
+	}
 }
 
 func temporality(s string) (errorstate.Temporality, error) {

@@ -12,7 +12,8 @@ func (c *Cluster) registrySettings() []setting {
 	return slices.Concat(section{name: "registry", option: "WithSchemaRegistry", perCluster: true}.of([]setting{
 		{name: "SCHEMA_REGISTRY_URL", value: verbatim(&confluent.URL),
 			help: "One URL, or several with commas. The next is tried when one cannot be reached."},
-		{name: "SCHEMA_REGISTRY_USERNAME", value: verbatim(&confluent.Username), help: "The user for basic authentication, such as an API key"},
+		{name: "SCHEMA_REGISTRY_USERNAME", value: verbatim(&confluent.Username),
+			help: "The user for basic authentication, such as an API key"},
 		{name: "SCHEMA_REGISTRY_PASSWORD", value: secret(&confluent.Password, &confluent.PasswordFile),
 			help: "That user's password, such as the key's secret"},
 		{name: "SCHEMA_REGISTRY_TOKEN", value: verbatim(&confluent.Token).orFile(&confluent.TokenFile),

@@ -10,6 +10,7 @@ import (
 	"github.com/ehs/ehs/failure/registry"
 	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/internal/deletion"
+	"github.com/ehs/ehs/internal/grouping"
 	"github.com/ehs/ehs/internal/intake"
 	"github.com/ehs/ehs/internal/jobs"
 	"github.com/ehs/ehs/internal/operator"
@@ -24,6 +25,7 @@ import (
 type parts struct {
 	store    persistence.Store
 	clusters broker.Clusters
+	grouper  grouping.Grouper
 	// intakes has one function for each cluster, which reads its error topics until the context ends.
 	intakes []func(context.Context) error
 	monitor *intake.Monitor
@@ -37,7 +39,7 @@ type parts struct {
 
 // wire builds the parts and connects them. It starts nothing.
 func (e *Engine) wire(store persistence.Store, clusters broker.Clusters) *parts {
-	p := &parts{store: store, clusters: clusters}
+	p := &parts{store: store, clusters: clusters, grouper: e.Grouper(store)}
 	errorTopics := map[string]broker.Selection{}
 	for _, cluster := range e.Clusters() {
 		errorTopics[cluster.ClusterName] = broker.Selection{Patterns: cluster.ErrorTopics, Except: e.DeadLetterTopic}
@@ -89,7 +91,7 @@ func (e *Engine) newBackend(p *parts) *operator.Backend {
 	}
 	backend := &operator.Backend{
 		Store: p.store, Sender: p.sender, Cluster: p.clusters[""], Masker: payload.Masker{Redactor: e.Redactor, Log: e.Logger},
-		Payloads: payload.NewRenderer(registries), DeadLetterTopic: e.DeadLetterTopic,
+		Grouper: p.grouper, Payloads: payload.NewRenderer(registries), DeadLetterTopic: e.DeadLetterTopic,
 		LogURL: e.LogURL, TicketURL: e.TicketURL, SearchTime: e.SearchTime, OverdueTime: e.OverdueTime,
 		IntakeLag: p.monitor.Lag, IntakeObstacles: e.obstacles.All, Now: e.Now, Log: e.Logger,
 	}
@@ -124,11 +126,13 @@ func (e *Engine) runJobs(ctx context.Context, p *parts) {
 		{Name: "intake-lag", Schedule: on(e.Schedules.Gauges), Run: p.sampler.MeasureLag, Everywhere: true},
 		{Name: "intake-obstacles", Schedule: on("1m"), Run: p.monitor.Watch, Everywhere: true},
 	}
+	merger := p.grouper
 	if !e.ObserveOnly {
 		taskSync := &tasksync.Sync{
 			Store: p.store, Manager: e.TaskManager, Scope: e.TaskScope, Factory: e.taskFactory(), Customize: e.TaskHook,
 			Masker: p.backend.Masker, Now: e.Now, Metrics: e.metrics, Log: e.Logger,
 		}
+		merger.Tasks = taskSync
 		all = append(all,
 			jobs.Job{Name: "resend", Schedule: on(e.Schedules.Resend), Run: p.sender.SendDue, Degraded: noKafka},
 			jobs.Job{Name: "holds", Schedule: on(e.Schedules.Outcomes), Run: p.sender.Probe, Degraded: noKafka},
@@ -136,5 +140,5 @@ func (e *Engine) runJobs(ctx context.Context, p *parts) {
 			jobs.Job{Name: "tasks", Schedule: on(e.Schedules.Tasks), Run: taskSync.Run},
 		)
 	}
-	scheduler.Run(ctx, all...)
+	scheduler.Run(ctx, append(all, jobs.Job{Name: "merges", Schedule: on(e.Schedules.Operations), Run: merger.Run})...)
 }

@@ -25,7 +25,7 @@ func (e *Engine) newIntake(p *parts, cluster *Cluster, decoder intake.Decoder) f
 		Obstacles: e.obstacles, Metrics: e.metrics, Log: log,
 		Triage: intake.Triage{
 			Cluster: cluster.ClusterName, ObserveOnly: e.ObserveOnly, Taskless: noTasks, Topics: e.TopicPolicy(), Strategy: e.Strategy,
-			Rules: e.Classifier, Classify: e.Classify, Fingerprint: e.Fingerprint, Now: e.Now, Log: log,
+			Rules: e.Classifier, Classify: e.Classify, Groups: p.grouper, Now: e.Now, Log: log,
 		},
 	}
 	source := kafka.Source{

@@ -9,11 +9,12 @@ import (
 	"github.com/google/uuid"
 
 	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/grouping"
 	p "github.com/ehs/ehs/persistence"
 )
 
-// Add is the Store's, but leaves out the errors whose message has been erased. If the batch has groups, they are one for each
-// error, in their order. resendIDs has, by error, the id of the resend that it failed on, if any.
+// Add is the Store's, but leaves out the errors whose message has been erased.
+// resendIDs has, by error, the id of the resend that it failed on, if any.
 func (er Eraser) Add(ctx context.Context, batch p.Batch, resendIDs map[uuid.UUID]uuid.UUID) ([]uuid.UUID, error) {
 	clues := make([][]clue, len(batch.Errors))
 	for i, e := range batch.Errors {
@@ -31,20 +32,22 @@ func (er Eraser) Add(ctx context.Context, batch p.Batch, resendIDs map[uuid.UUID
 	return added, err
 }
 
-// without also drops the errors' groups, whose titles are theirs, and their audit entries.
+// without also drops the errors' audit entries, and the groups that only they use. A group that stays gets its title from the others.
 func without(batch p.Batch, erased map[uuid.UUID]bool) p.Batch {
 	if len(erased) == 0 {
 		return batch
 	}
 	kept := p.Batch{FailedAgain: batch.FailedAgain}
 	kept.Audit = slices.DeleteFunc(slices.Clone(batch.Audit), func(a es.AuditEntry) bool { return erased[a.ErrorID] })
-	for i, e := range batch.Errors {
-		if erased[e.ID] {
+	kept.Errors = slices.DeleteFunc(slices.Clone(batch.Errors), func(e es.Error) bool { return erased[e.ID] })
+	for _, g := range batch.Groups {
+		if slices.ContainsFunc(kept.Groups, func(other es.Group) bool { return other.ID == g.ID }) {
 			continue
 		}
-		kept.Errors = append(kept.Errors, e)
-		if len(batch.Groups) > 0 {
-			kept.Groups = append(kept.Groups, batch.Groups[i])
+		errs := slices.DeleteFunc(slices.Clone(kept.Errors), func(e es.Error) bool { return e.GroupID != g.ID && e.MergedFrom != g.ID })
+		if len(errs) > 0 {
+			g.Title = grouping.Title(g, errs)
+			kept.Groups = append(kept.Groups, g)
 		}
 	}
 	return kept

@@ -8,7 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	es "github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/text"
+	"github.com/ehs/ehs/internal/grouping"
 	p "github.com/ehs/ehs/persistence"
 )
 
@@ -18,7 +18,7 @@ func (er Eraser) eraseTexts(ctx context.Context, errs []stored) ([]es.AuditEntry
 	var ids []uuid.UUID
 	groups := map[uuid.UUID]bool{}
 	for _, e := range errs {
-		ids, groups[e.GroupID] = append(ids, e.ID), true
+		ids, groups[e.GroupID], groups[e.MergedFrom] = append(ids, e.ID), true, true
 	}
 	audit, err := er.Store.FindAudit(ctx, p.Query{Filter: p.Filter{p.Is(p.ErrorID, ids...)}})
 	operations := map[uuid.UUID]bool{}
@@ -37,18 +37,23 @@ func (er Eraser) eraseTexts(ctx context.Context, errs []stored) ([]es.AuditEntry
 	return audit, err
 }
 
-// replaceTitle takes a group's title from an error that stays.
+// replaceTitle takes a group's title from errors that stay.
 func (er Eraser) replaceTitle(ctx context.Context, group uuid.UUID, erased []uuid.UUID) error {
+	const examples = 20
 	for {
-		groups, errGroups := er.Store.FindGroups(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, group)}})
-		others, err := er.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.GroupID, group)}, Limit: len(erased) + 1})
-		if err = cmp.Or(errGroups, err); err != nil || len(groups) == 0 {
+		groups, err := er.Store.FindGroups(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, group)}})
+		if err != nil || len(groups) == 0 {
 			return err
 		}
-		var title string
-		if i := slices.IndexFunc(others, func(e es.Error) bool { return !slices.Contains(erased, e.ID) }); i >= 0 {
-			title = cmp.Or(text.Title(others[i].Failure.Message), text.Title(others[i].Failure.Description))
+		member := p.Is(p.GroupID, group)
+		if groups[0].MergedInto != uuid.Nil {
+			member = p.Is(p.MergedFrom, group)
 		}
+		others, err := er.Store.Find(ctx, p.Query{Filter: p.Filter{member}, Limit: len(erased) + examples})
+		if err != nil {
+			return err
+		}
+		title := grouping.Title(groups[0], slices.DeleteFunc(others, func(e es.Error) bool { return slices.Contains(erased, e.ID) }))
 		if title == groups[0].Title {
 			return nil
 		}

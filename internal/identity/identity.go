@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"hash"
+	"strconv"
 
 	"github.com/google/uuid"
 
@@ -64,6 +65,11 @@ func Landing(cluster, topic string, partition int32, offset int64) uuid.UUID {
 // Group is the id of the group with these fields.
 func Group(g errorstate.Group) uuid.UUID {
 	return newDigest("group", g.Service, g.MessageType, g.Code, g.Fingerprint).sum()
+}
+
+// Site is a digest of a message type, and of the place where it failed.
+func Site(messageType string, place uint64) uuid.UUID {
+	return newDigest("site", messageType, strconv.FormatUint(place, 16)).sum()
 }
 
 // Bytes is a digest of a key and a value, without their topic or position.

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -19,6 +18,7 @@ import (
 	"github.com/ehs/ehs/failure"
 	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/internal/deletion"
+	"github.com/ehs/ehs/internal/grouping"
 	"github.com/ehs/ehs/internal/jobs"
 	"github.com/ehs/ehs/internal/metrics"
 	"github.com/ehs/ehs/persistence"
@@ -185,16 +185,17 @@ func (in *Intake) addLinked(ctx context.Context, reports []report) (uncertain []
 	if err != nil {
 		return nil, err
 	}
-	imported, err := in.importedGroups(ctx, reports)
+	candidates := make([]grouping.Candidate, len(reports))
+	for i, r := range reports {
+		candidates[i] = r.group
+	}
+	groups, err := in.Triage.Groups.Assign(ctx, candidates)
 	if err != nil {
 		return nil, err
 	}
 	batch := persistence.Batch{Errors: make([]errorstate.Error, 0, len(reports)), Groups: make([]errorstate.Group, 0, len(reports))}
 	resendIDs := map[uuid.UUID]uuid.UUID{}
-	for _, r := range reports {
-		if group, found := imported[r.GroupID]; found {
-			r.GroupID, r.group = group.ID, group
-		}
+	for i, r := range reports {
 		e, answered := history.link(r)
 		if r.needsMark(answered) {
 			uncertain = append(uncertain, r)
@@ -213,8 +214,9 @@ func (in *Intake) addLinked(ctx context.Context, reports []report) (uncertain []
 		if answered.ID != uuid.Nil && answered.Resend.Outcome != errorstate.OutcomeFailedAgain {
 			batch.FailedAgain = append(batch.FailedAgain, answered.ID)
 		}
+		groups.Apply(i, &e, &batch)
 		in.Triage.decide(ctx, &e, r.backlog)
-		batch.Errors, batch.Groups = append(batch.Errors, e), append(batch.Groups, r.group)
+		batch.Errors = append(batch.Errors, e)
 	}
 	added, err := deletion.Eraser{Store: in.Store, Name: in.Shared.Group, Now: in.Triage.Now}.Add(ctx, batch, resendIDs)
 	track(ctx, added) // they are stored even if the look for erasures has failed since
@@ -224,21 +226,6 @@ func (in *Intake) addLinked(ctx context.Context, reports []report) (uncertain []
 	in.Metrics.Stored(batch.Errors, added)
 	in.Metrics.Concluded(errorstate.OutcomeFailedAgain, len(batch.FailedAgain))
 	return uncertain, nil
-}
-
-// importedGroups returns the groups that stand in for the reports' own, by the ids of those.
-func (in *Intake) importedGroups(ctx context.Context, reports []report) (map[uuid.UUID]errorstate.Group, error) {
-	ids := map[uuid.UUID]bool{}
-	for _, r := range reports {
-		ids[r.GroupID] = true
-	}
-	aliased := persistence.Is(persistence.Alias, slices.Collect(maps.Keys(ids))...)
-	groups, err := in.Store.FindGroups(ctx, persistence.Query{Filter: persistence.Filter{aliased}})
-	imported := map[uuid.UUID]errorstate.Group{}
-	for _, g := range groups {
-		imported[g.Alias] = g
-	}
-	return imported, err
 }
 
 // retry tries until that works or ctx ends, and shows operators meanwhile what intake waits for.

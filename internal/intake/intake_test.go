@@ -15,6 +15,7 @@ import (
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure/jeap"
 	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/grouping"
 	"github.com/ehs/ehs/internal/metrics"
 	"github.com/ehs/ehs/internal/testkit/fakebroker"
 	p "github.com/ehs/ehs/persistence"
@@ -38,9 +39,11 @@ func newBench(t *testing.T) bench {
 	return bench{T: t, db: store, fake: fake, Intake: &Intake{
 		Store: store, Decoder: Decoder{JEAP: &jeap.Decoder{}}, Clusters: fake.Clusters("home"), DeadLetterTopic: "dead",
 		ClusterOf: func(string) string { return "" }, Obstacles: &Obstacles{}, Metrics: metrics.New(), Log: zap.NewNop(),
-		Triage: Triage{Cluster: "home", Strategy: resend.Backoff{}, Now: time.Now, Log: zap.NewNop()},
+		Triage: Triage{Cluster: "home", Strategy: resend.Backoff{}, Groups: grouper(store), Now: time.Now, Log: zap.NewNop()},
 	}}
 }
+
+func grouper(store p.Store) grouping.Grouper { return grouping.Grouper{Store: store, Now: time.Now} }
 
 // reportWith returns a native report of offset 0 on orders. The headers are written as name=value, without their prefix.
 func reportWith(headers string) broker.Delivery {

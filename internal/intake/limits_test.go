@@ -53,7 +53,8 @@ func observe(t *testing.T, records []errorstate.Record, original errorstate.Reco
 	in := Intake{
 		Store:   adder{add: func(errs []errorstate.Error) { stored = append(stored, errs) }},
 		Decoder: Decoder{Decoders: []failure.Decoder{decoder}}, ClusterOf: func(string) string { return "" },
-		Triage: Triage{Now: time.Now, ObserveOnly: true}, Obstacles: &Obstacles{}, Metrics: metrics.New(), Log: zap.NewNop(),
+		Triage:    Triage{Now: time.Now, ObserveOnly: true, Groups: grouper(adder{})},
+		Obstacles: &Obstacles{}, Metrics: metrics.New(), Log: zap.NewNop(),
 	}
 	if err := in.Take(t.Context(), deliveries(records)); err != nil {
 		t.Fatal(err)

@@ -37,6 +37,12 @@ func (adder) FindResent(context.Context, persistence.ResentKeys) ([]errorstate.E
 	return nil, nil
 }
 
+func (adder) Document(context.Context, string) (persistence.Document, error) {
+	return persistence.Document{}, nil
+}
+
+func (adder) SaveDocument(context.Context, persistence.Document) (bool, error) { return true, nil }
+
 func (adder) FindGroups(context.Context, persistence.Query) ([]errorstate.Group, error) {
 	return nil, nil
 }
@@ -70,7 +76,8 @@ func TestAnUnreadableOriginal(t *testing.T) {
 		records = append(records, record)
 	}
 	in := Intake{
-		Clusters: broker.Clusters{"": cluster}, ClusterOf: func(string) string { return "" }, Triage: Triage{Now: time.Now},
+		Clusters: broker.Clusters{"": cluster}, ClusterOf: func(string) string { return "" },
+		Triage:    Triage{Now: time.Now, Groups: grouper(adder{})},
 		Obstacles: &Obstacles{}, Metrics: metrics.New(), Log: zap.NewNop(),
 	}
 	take := func(ctx context.Context, timeout time.Duration, afterAdd func()) (stored []errorstate.Error, taken bool) {
@@ -137,7 +144,8 @@ func TestOriginalsThatAreGoneCostOneRequestForAll(t *testing.T) {
 	}
 	stored := 0
 	in := Intake{
-		Clusters: broker.Clusters{"": cluster}, ClusterOf: func(string) string { return "" }, Triage: Triage{Now: time.Now},
+		Clusters: broker.Clusters{"": cluster}, ClusterOf: func(string) string { return "" },
+		Triage:    Triage{Now: time.Now, Groups: grouper(adder{})},
 		Obstacles: &Obstacles{}, Metrics: metrics.New(), Log: zap.NewNop(),
 	}
 	in.Store = adder{add: func(errs []errorstate.Error) {

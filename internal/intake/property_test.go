@@ -94,7 +94,7 @@ func roundTrips(t *testing.T, encode func(failure.MessageProcessingFailedEvent) 
 	in := Intake{
 		Store: store, Decoder: Decoder{JEAP: &jeap.Decoder{}}, Clusters: broker.Clusters{"": cluster},
 		ClusterOf: func(string) string { return "" },
-		Triage:    Triage{Now: time.Now}, Obstacles: &Obstacles{}, Metrics: metrics.New(), Log: zap.NewNop(),
+		Triage:    Triage{Now: time.Now, Groups: grouper(store)}, Obstacles: &Obstacles{}, Metrics: metrics.New(), Log: zap.NewNop(),
 	}
 	through := func(topic string, records []errorstate.Record) (read []errorstate.Record) {
 		first := cluster.Send(ctx, topic, records)[0].Offset

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/grouping"
 	"github.com/ehs/ehs/internal/identity"
 	"github.com/ehs/ehs/internal/jobs"
 	"github.com/ehs/ehs/internal/text"
@@ -29,18 +30,18 @@ type Triage struct {
 	Rules    resend.Classifier
 	Topics   broker.TopicPolicy
 	Strategy resend.ResendingStrategy
-	// Classify and Fingerprint are the user's hooks. Each may be nil, or return "" for the default.
-	Classify    func(errorstate.Error) errorstate.Temporality
-	Fingerprint func(errorstate.Error) string
-	Now         func() time.Time
-	Log         *zap.Logger
+	Groups   grouping.Grouper
+	// Classify is the user's hook. It may be nil, or return "" for the default.
+	Classify func(errorstate.Error) errorstate.Temporality
+	Now      func() time.Time
+	Log      *zap.Logger
 }
 
 // report is an error that is not linked to its history yet, and has no state.
 type report struct {
 	errorstate.Error
 	record  errorstate.Record
-	group   errorstate.Group
+	group   grouping.Candidate
 	backlog bool
 	// resendID and position are the keys of the resend that the failed record may be.
 	resendID, position uuid.UUID
@@ -81,15 +82,13 @@ func (t Triage) prepare(a arrival) report {
 		e.Keys.Original = identity.Keys(reported, mark.ID).Original
 	}
 	e.Keys.Report = identity.Report(a.ID, t.Cluster, record)
-	group := t.group(e)
-	e.GroupID = group.ID
 	resendID, err := uuid.Parse(mark.ID)
 	if err != nil {
 		resendID = uuid.Nil
 	}
 	position := identity.Landing(e.Event.Cluster, e.Event.Topic, e.Event.Partition, e.Event.Offset)
 	return report{
-		Error: e, record: record, group: group, backlog: a.backlog, resendID: resendID, position: position,
+		Error: e, record: record, group: t.Groups.Propose(e), backlog: a.backlog, resendID: resendID, position: position,
 		// A report without any header may be from a service that drops them.
 		unmarked: mark == identity.ResendMark{} && len(e.Event.Headers) > 0 && !identity.IsCopy(e),
 	}
@@ -110,26 +109,6 @@ func traceID(record errorstate.Record) (id string) {
 		}
 	}
 	return id
-}
-
-func (t Triage) group(e errorstate.Error) errorstate.Group {
-	var fingerprint string
-	if e.Failure.Waiting() { // all of a service's waiting messages share one
-		fingerprint, e.Event.Type = errorstate.CodeWaiting, ""
-	} else if t.Fingerprint != nil {
-		_ = jobs.Guard(t.Log, "fingerprint hook", func() { fingerprint = text.Name(t.Fingerprint(withOwnBytes(e))) })
-	}
-	fingerprint = cmp.Or(fingerprint, e.Failure.StackHash)
-	if fingerprint == "" {
-		fingerprint = text.Fingerprint(e.Failure.Message, e.Failure.StackTrace)
-	}
-	g := errorstate.Group{
-		Service: e.Failure.Service, MessageType: e.Event.Type, Code: e.Failure.Code, Fingerprint: fingerprint,
-		Title:     cmp.Or(text.Title(e.Failure.Message), text.Title(e.Failure.StackTrace), text.Title(e.Failure.Description)),
-		CreatedAt: e.CreatedAt,
-	}
-	g.ID = identity.Group(g)
-	return g
 }
 
 // withOwnBytes gives a hook bytes of its own, so that nothing it does can change what is stored.

@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/grouping"
 	"github.com/ehs/ehs/internal/identity"
 	p "github.com/ehs/ehs/persistence"
 )
@@ -17,7 +18,9 @@ func (r *run) copyErrors(ctx context.Context, rows []errorRow) error {
 	if err != nil {
 		return err
 	}
-	var fresh, changed p.Batch
+	var fresh []es.Error
+	var candidates []grouping.Candidate
+	var changed p.Batch
 	var lastResends []uuid.UUID
 	for _, row := range rows {
 		e, err := row.toError()
@@ -28,7 +31,7 @@ func (r *run) copyErrors(ctx context.Context, rows []errorRow) error {
 		ours, exists := stored[e.ID]
 		r.attempts.link(&e, row, ours)
 		if !exists {
-			fresh.Errors, fresh.Groups = append(fresh.Errors, e), append(fresh.Groups, r.group(row, e))
+			fresh, candidates = append(fresh, e), append(candidates, r.group(row, e))
 		} else if applyJEAPChanges(&ours, e) {
 			changed.Errors = append(changed.Errors, ours)
 		}
@@ -36,14 +39,14 @@ func (r *run) copyErrors(ctx context.Context, rows []errorRow) error {
 			lastResends = append(lastResends, e.ID)
 		}
 	}
-	if err := r.add(ctx, fresh); err != nil {
+	if err := r.add(ctx, fresh, candidates); err != nil {
 		return err
 	}
 	updated, err := r.Store.Update(ctx, changed)
 	if err != nil {
 		return err
 	}
-	r.read, r.added, r.updated = r.read+len(rows), r.added+len(fresh.Errors), r.updated+len(updated)
+	r.read, r.added, r.updated = r.read+len(rows), r.added+len(fresh), r.updated+len(updated)
 	r.progress()
 	return r.markResent(ctx, lastResends)
 }
@@ -102,16 +105,27 @@ func uniqueReportKey(e es.Error) uuid.UUID {
 	return identity.Report("jEAP's error "+e.ID.String(), "", es.Record{})
 }
 
-// add stores new errors, each with its group at the same index.
-func (r *run) add(ctx context.Context, batch p.Batch) error {
-	if len(batch.Errors) == 0 {
+// add stores new errors, each with its candidate at the same index.
+func (r *run) add(ctx context.Context, errs []es.Error, candidates []grouping.Candidate) error {
+	if len(errs) == 0 {
 		return nil
 	}
-	if err := r.resolveAliases(ctx, batch.Groups); err != nil {
+	groups := mapped(candidates, func(c grouping.Candidate) es.Group { return c.Group })
+	if err := r.resolveAliases(ctx, groups); err != nil {
 		return err
 	}
-	for i, g := range batch.Groups {
-		batch.Errors[i].GroupID = g.ID
+	for i, g := range groups {
+		if g != candidates[i].Group {
+			candidates[i] = grouping.Candidate{Group: g}
+		}
+	}
+	assignment, err := r.Groups.Assign(ctx, candidates)
+	if err != nil {
+		return err
+	}
+	batch := p.Batch{Errors: errs}
+	for i := range errs {
+		assignment.Apply(i, &errs[i], &batch)
 	}
 	added, err := r.Store.Add(ctx, batch)
 	if err != nil || len(added) == len(batch.Errors) {
@@ -122,7 +136,8 @@ func (r *run) add(ctx context.Context, batch p.Batch) error {
 	for i, e := range batch.Errors {
 		if !slices.Contains(added, e.ID) {
 			e.Keys.Report, e.Warnings = uniqueReportKey(e), append(e.Warnings, "Another error holds the same report.")
-			duplicates.Errors, duplicates.Groups = append(duplicates.Errors, e), append(duplicates.Groups, batch.Groups[i])
+			assignment.Apply(i, &e, &duplicates)
+			duplicates.Errors = append(duplicates.Errors, e)
 		}
 	}
 	added, err = r.Store.Add(ctx, duplicates)

@@ -10,35 +10,20 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/database"
-	"github.com/ehs/ehs/internal/identity"
-	"github.com/ehs/ehs/internal/jobs"
-	"github.com/ehs/ehs/internal/text"
+	"github.com/ehs/ehs/internal/grouping"
 	p "github.com/ehs/ehs/persistence"
 )
 
 // group returns jEAP's group of the error, or else the one that intake would give it.
-func (r *run) group(row errorRow, e es.Error) es.Group {
+func (r *run) group(row errorRow, e es.Error) grouping.Candidate {
 	if row.Grouped {
-		return row.toGroup()
+		return grouping.Candidate{Group: row.toGroup()}
 	}
-	f, fingerprint := e.Failure, ""
-	if r.Fingerprint != nil {
-		e.Event.Record = e.Event.Clone()
-		_ = jobs.Guard(r.Log, "fingerprint hook", func() { fingerprint = text.Name(r.Fingerprint(e)) })
+	c := r.Groups.Propose(e)
+	if sameKey := row.toGroup(); sameKey.ID != uuid.Nil && sameKey.Alias == c.ID {
+		return grouping.Candidate{Group: sameKey}
 	}
-	fingerprint = cmp.Or(fingerprint, f.StackHash)
-	if fingerprint == "" {
-		fingerprint = text.Fingerprint(f.Message, f.StackTrace)
-	}
-	g := es.Group{
-		Service: f.Service, MessageType: e.Event.Type, Code: f.Code, Fingerprint: fingerprint,
-		Title: cmp.Or(text.Title(f.Message), text.Title(f.StackTrace), text.Title(f.Description)), CreatedAt: e.CreatedAt,
-	}
-	g.ID = identity.Group(g)
-	if sameKey := row.toGroup(); sameKey.ID != uuid.Nil && sameKey.Alias == g.ID {
-		return sameKey
-	}
-	return g
+	return c
 }
 
 // resolveAliases leaves each alias with the group that had it first, and replaces a derived group by the one that has its id as alias.

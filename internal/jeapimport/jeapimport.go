@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/grouping"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
 )
@@ -29,8 +30,8 @@ type Import struct {
 	Renamed  map[string]string
 	// ClusterOf names the cluster that a topic is known to be on, or returns "".
 	ClusterOf func(topic, reportedOn string) string
-	// Fingerprint is the user's hook. It may be nil.
-	Fingerprint func(es.Error) string
+	// Groups groups the errors that jEAP has not.
+	Groups grouping.Grouper
 	// Progress receives progress messages. It may be nil.
 	Progress io.Writer
 	Log      *zap.Logger

@@ -106,6 +106,8 @@ func AuditedActions() map[es.Action]string {
 		es.ActionResumeOperation:      "resumed the operation",
 		es.ActionCancelOperation:      "cancelled the operation",
 		es.ActionHaltOperation:        "halted the operation",
+		es.ActionMerge:                "merged problems",
+		es.ActionUnmerge:              "undid a merge",
 		es.ActionEndHold:              "ended a hold",
 		es.ActionPauseResends:         "paused automatic resends",
 		es.ActionEndPause:             "ended a pause",

@@ -51,7 +51,8 @@ func (o Operator) EditGroup(ctx context.Context, id uuid.UUID, edit GroupEdit) e
 		return err
 	}
 	if edit.Version != nil && (*edit.Version < g.EditedVersion || *edit.Version > g.Version) {
-		edits := []p.Condition{p.Is(p.GroupID, id), p.Is(p.Action, es.ActionEditGroup, es.ActionCreateTicket)}
+		actions := p.Is(p.Action, es.ActionEditGroup, es.ActionCreateTicket, es.ActionMerge, es.ActionUnmerge)
+		edits := []p.Condition{p.Is(p.GroupID, g.ID), actions}
 		return conflict("The ticket or the notes have changed since you opened them. Nothing was saved.%s", o.whoLastActed(ctx, edits...))
 	}
 	g.EditedVersion = g.Version + 1

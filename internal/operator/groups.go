@@ -10,6 +10,7 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/grouping"
 	"github.com/ehs/ehs/internal/resending"
 	p "github.com/ehs/ehs/persistence"
 )
@@ -53,9 +54,11 @@ type GroupDetail struct {
 	Audit []AuditEntry `json:"audit"`
 	// Operations are the running, paused and halted ones that concern it.
 	Operations []Operation `json:"operations"`
+	// Merged are the problems that are part of it.
+	Merged []MergedGroup `json:"merged"`
 }
 
-// Group returns one group.
+// Group returns one group, or the one that it was merged into.
 func (o Operator) Group(ctx context.Context, id uuid.UUID, window string) (GroupDetail, error) {
 	g, err := o.loadGroup(ctx, id, access.ViewGroups)
 	if err != nil {
@@ -67,14 +70,26 @@ func (o Operator) Group(ctx context.Context, id uuid.UUID, window string) (Group
 		return GroupDetail{}, err
 	}
 	d := GroupDetail{Group: groups[0], Operations: []Operation{}}
-	d.Audit, err = o.findAudit(ctx, p.Query{Filter: p.Filter{p.Is(p.GroupID, id)}, Descending: true, Limit: 100})
+	d.Audit, err = o.findAudit(ctx, p.Query{Filter: p.Filter{p.Is(p.GroupID, g.ID)}, Descending: true, Limit: 100})
+	if err == nil {
+		d.Merged, err = o.mergedInto(ctx, g.ID)
+	}
 	if err == nil && o.May(access.View, g.Service) {
-		d.Operations, err = o.operationsOn(ctx, id)
+		d.Operations, err = o.operationsOn(ctx, g.ID)
 	}
 	return d, err
 }
 
+// loadGroup follows merges, so that the links in tasks and tickets keep working.
 func (o Operator) loadGroup(ctx context.Context, id uuid.UUID, permission access.Permission) (es.Group, error) {
+	g, err := o.loadOwnGroup(ctx, id, permission)
+	if err != nil {
+		return g, err
+	}
+	return grouping.Root(ctx, o.Store, g)
+}
+
+func (o Operator) loadOwnGroup(ctx context.Context, id uuid.UUID, permission access.Permission) (es.Group, error) {
 	scope, err := o.scope(permission)
 	if err != nil {
 		return es.Group{}, err

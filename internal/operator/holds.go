@@ -99,11 +99,11 @@ func (o Operator) EndHold(ctx context.Context, id uuid.UUID) error {
 		return err
 	}
 	return o.changeHolds(ctx, es.ActionEndHold, func(holds *resending.Holds) (Pause, error) {
-		if _, held := holds.Holds[id]; !held {
+		if _, held := holds.Holds[g.ID]; !held {
 			return Pause{}, conflict("This problem is not on hold any more.")
 		}
-		holds.Release(id, o.Now())
-		return Pause{GroupID: id, Service: g.Service}, nil
+		holds.Release(g.ID, o.Now())
+		return Pause{GroupID: g.ID, Service: g.Service}, nil
 	})
 }
 
@@ -129,7 +129,13 @@ func (o Operator) Pause(ctx context.Context, r PauseRequest) (pause Pause, err e
 	if r.GroupID != nil && pause.GroupID == uuid.Nil || r.Service != nil && pause.Service == "" {
 		return pause, invalid("The service or the groupId is empty. Give it a value, or leave both out to pause all services.")
 	}
-	pause.Service, err = o.pausedService(ctx, pause)
+	if pause.GroupID != uuid.Nil {
+		var g es.Group
+		g, err = o.loadGroup(ctx, pause.GroupID, access.Resend)
+		pause.GroupID, pause.Service = g.ID, g.Service
+	} else {
+		pause.Service, err = o.pausedService(ctx, pause)
+	}
 	if err != nil {
 		return pause, err
 	}
@@ -153,12 +159,8 @@ func (o Operator) Pause(ctx context.Context, r PauseRequest) (pause Pause, err e
 	})
 }
 
-// pausedService returns the group's service, or the named one as errors or the operator's permissions spell it.
+// pausedService returns the named service as errors or the operator's permissions spell it.
 func (o Operator) pausedService(ctx context.Context, pause Pause) (string, error) {
-	if pause.GroupID != uuid.Nil {
-		g, err := o.loadGroup(ctx, pause.GroupID, access.Resend)
-		return g.Service, err
-	}
 	known, all := o.Scope(access.Resend)
 	err := cmp.Or(o.Require(access.Resend), CheckLength("service", pause.Service, text.MaxName))
 	if all && err == nil {

@@ -60,7 +60,7 @@ func (o Operator) openGroup(ctx context.Context, id uuid.UUID, permission access
 	if err != nil {
 		return open, err
 	}
-	counted, err := o.countOpen(ctx, p.Filter{p.Is(p.GroupID, id)})
+	counted, err := o.countOpen(ctx, p.Filter{p.Is(p.GroupID, g.ID)})
 	if len(counted) > 0 {
 		open = counted[0]
 	}

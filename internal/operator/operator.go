@@ -14,6 +14,7 @@ import (
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/grouping"
 	"github.com/ehs/ehs/internal/identity"
 	"github.com/ehs/ehs/internal/intake"
 	"github.com/ehs/ehs/internal/payload"
@@ -39,6 +40,7 @@ type Backend struct {
 	Masker   payload.Masker
 	Payloads *payload.Renderer
 	Tickets  Tickets
+	Grouper  grouping.Grouper
 
 	// Intakes are the clusters' error topics, the main cluster's first.
 	Intakes         []ClusterIntake
@@ -122,7 +124,7 @@ func one[T any](found []T, err error, what string) (first T, _ error) {
 // The limits on what operators type, in characters.
 const (
 	MaxReason = 1000
-	MaxNotes  = 10_000
+	MaxNotes  = grouping.MaxNotes
 	MaxSearch = 1000
 )
 

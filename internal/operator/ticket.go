@@ -92,6 +92,8 @@ func (o Operator) claimTicket(ctx context.Context, id uuid.UUID) (g es.Group, cl
 	}
 	switch {
 	case err != nil:
+	case g.ID != id:
+		return o.claimTicket(ctx, g.ID)
 	case o.Tickets.Tracker == nil:
 		err = Refuse(NotConfigured, "No tracker is set up. Set EHS_JIRA_URL, or enter a ticket's number by hand.")
 	case g.Ticket != "":

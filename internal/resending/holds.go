@@ -46,6 +46,8 @@ type Pause struct {
 	Reason  string    `json:"reason"`
 	User    string    `json:"user"`
 	Until   time.Time `json:"until"`
+	// MergedFrom is the group that it was made for, if that has been merged into this one.
+	MergedFrom uuid.UUID `json:"mergedFrom,omitzero"`
 }
 
 // Covers reports whether the pause reaches a group of a service.

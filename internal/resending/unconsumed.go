@@ -1,6 +1,7 @@
 package resending
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/internal/deletion"
+	"github.com/ehs/ehs/internal/grouping"
 	"github.com/ehs/ehs/internal/identity"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
@@ -140,7 +142,7 @@ func (w *Watcher) reopenUnder(ctx context.Context, resent p.Filter, service, why
 			}
 			e := Reopened(old, why, w.Now())
 			// Its attempts start afresh, since those who may see one name need not see the other.
-			e.Failure.Service, e.GroupID, e.FirstID = service, group.ID, e.ID
+			e.Failure.Service, e.GroupID, e.MergedFrom, e.FirstID = service, group.ID, uuid.Nil, e.ID
 			e.Keys = identity.Keys(e, old.ID.String())
 			e.Keys.Report = identity.Reopened(old.ID)
 			batch.Errors, batch.Groups = append(batch.Errors, e), append(batch.Groups, group)
@@ -158,7 +160,11 @@ func (w *Watcher) groupUnder(ctx context.Context, id uuid.UUID, service string) 
 		g.MessageType, g.Code, g.Fingerprint, g.Title = old.MessageType, old.Code, old.Fingerprint, old.Title
 	}
 	g.ID = identity.Group(g)
-	return g, err
+	stored, errStored := w.Store.FindGroups(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, g.ID)}})
+	if err := cmp.Or(err, errStored); err != nil || len(stored) == 0 {
+		return g, err
+	}
+	return grouping.Root(ctx, w.Store, stored[0])
 }
 
 // Reopened returns a new open error for the message of one that was resolved. A Store takes it only once.
@@ -166,7 +172,8 @@ func Reopened(old es.Error, why string, now time.Time) es.Error {
 	e := es.Error{
 		ID: uuid.Must(uuid.NewV7()), State: es.SendToManualTask, Escalation: why, CreatedAt: now, DueAt: now,
 		Failure: old.Failure, Event: old.Event, GroupID: old.GroupID, Format: old.Format, Targeted: old.Targeted, Warnings: old.Warnings,
-		FirstID: old.FirstID, PreviousID: old.ID, FirstOffset: old.FirstOffset, Attempt: old.Attempt, Keys: old.Keys,
+		MergedFrom: old.MergedFrom, FirstID: old.FirstID, PreviousID: old.ID, FirstOffset: old.FirstOffset, Attempt: old.Attempt,
+		Keys: old.Keys,
 	}
 	e.Keys.Report, e.Failure.Order = identity.Reopened(old.ID), "" // its consumer has gone on without it
 	return e

@@ -37,19 +37,25 @@ func (s *Sync) join(ctx context.Context, step *step) error {
 	}
 }
 
-// currentTask returns the id of the group's task. It first closes a task without open errors, so that a regression gets a new one.
+// currentTask returns the id of the group's task, which may have come with a merged group.
+// It first closes a task without open errors, so that a regression gets a new one.
 func (s *Sync) currentTask(ctx context.Context, group uuid.UUID) (uuid.UUID, error) {
 	for next := newGroupTaskID(group); ; {
-		current, err := s.changeGroupTask(ctx, next, func(current *groupTask) (bool, error) {
+		var carrier uuid.UUID
+		current, err := s.changeGroupTask(ctx, next, func(current *groupTask) (_ bool, err error) {
 			if current.Phase == noTask {
+				carrier, err = s.memberWithTask(ctx, group)
 				*current = groupTask{Task: next, Phase: opening}
-				return true, nil
+				return carrier == uuid.Nil, err
 			}
 			if current.Phase == open {
 				return s.beginClosing(ctx, current)
 			}
 			return false, nil
 		})
+		if err == nil && carrier != uuid.Nil {
+			return s.currentTask(ctx, carrier)
+		}
 		if err != nil || current.Phase != closing {
 			return current.Task, err
 		}
@@ -81,21 +87,28 @@ func (s *Sync) assignTask(ctx context.Context, step *step, task uuid.UUID) error
 // leave closes the errors' task unless it has other open errors, the last of which will do so.
 func (s *Sync) leave(ctx context.Context, step *step) error {
 	task := step.errs[0].TaskID
-	current, err := s.changeGroupTask(ctx, task, func(current *groupTask) (bool, error) {
-		if current.Task != task || current.Phase == closing {
-			return false, nil
-		}
-		return s.beginClosing(ctx, current)
-	})
+	current, err := s.beginClosingIfUnused(ctx, task)
 	if err != nil || current.Task != task || current.Phase != closing {
 		return err
 	}
 	return s.closeGroupTask(ctx, current)
 }
 
+func (s *Sync) beginClosingIfUnused(ctx context.Context, task uuid.UUID) (groupTask, error) {
+	return s.changeGroupTask(ctx, task, func(current *groupTask) (bool, error) {
+		if current.Task != task || current.Phase == closing {
+			return false, nil
+		}
+		return s.beginClosing(ctx, current)
+	})
+}
+
+func hasOpenError(task uuid.UUID) p.Filter {
+	return p.Filter{p.Is(p.TaskID, task), p.Is(p.State, es.StatesWhere(es.State.Open)...)}
+}
+
 func (s *Sync) beginClosing(ctx context.Context, current *groupTask) (bool, error) {
-	hasOpenError := p.Filter{p.Is(p.TaskID, current.Task), p.Is(p.State, es.StatesWhere(es.State.Open)...)}
-	left, err := s.Store.Count(ctx, p.CountQuery{Limit: 1, Filter: hasOpenError})
+	left, err := s.Store.Count(ctx, p.CountQuery{Limit: 1, Filter: hasOpenError(current.Task)})
 	if err != nil || left[0].Count > 0 {
 		return false, err
 	}

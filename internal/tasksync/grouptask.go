@@ -58,5 +58,9 @@ func (p *pause) Error() string { return p.Reason }
 
 // changeGroupTask is database.ChangeDocument on the groupTask for the task's id.
 func (s *Sync) changeGroupTask(ctx context.Context, task uuid.UUID, edit func(*groupTask) (store bool, err error)) (groupTask, error) {
-	return database.ChangeDocument(ctx, s.Store, "task/"+hex.EncodeToString(task[:groupPrefixBytes]), edit)
+	return database.ChangeDocument(ctx, s.Store, groupTaskName(task), edit)
+}
+
+func groupTaskName(task uuid.UUID) string {
+	return "task/" + hex.EncodeToString(task[:groupPrefixBytes])
 }

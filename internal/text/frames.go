@@ -18,8 +18,8 @@ func SplitTrace(trace string, buffer []byte) (shared []byte, own []string) {
 			own = append(own, trace[start:end])
 		}
 	}
-	for line, isFrame := range lines(trace) {
-		if !isFrame || strings.Contains(line, placeholder) || hasGoArguments(line) {
+	for line, isFrame := range TraceLines(trace) {
+		if !isFrame || strings.Contains(line, placeholder) || HasGoArguments(line) {
 			end += len(line)
 			continue
 		}
@@ -46,8 +46,8 @@ func JoinTrace(shared string, own []string) string {
 	return trace.String()
 }
 
-// lines yields each line with its line ending, and whether it belongs to a frame.
-func lines(trace string) iter.Seq2[string, bool] {
+// TraceLines yields each line with its line ending, and whether it belongs to a frame.
+func TraceLines(trace string) iter.Seq2[string, bool] {
 	return func(yield func(string, bool) bool) {
 		previous := ""
 		for line := range strings.Lines(trace) {
@@ -76,7 +76,7 @@ func isGoLocation(line string) bool {
 
 func isPythonLocation(line string) bool { return strings.HasPrefix(line, `  File "`) }
 
-// hasGoArguments detects the addresses and goroutine numbers that Go's runtime prints beside a function.
-func hasGoArguments(line string) bool {
+// HasGoArguments detects the addresses and goroutine numbers that Go's runtime prints beside a function.
+func HasGoArguments(line string) bool {
 	return line[0] != '\t' && line[0] != ' ' && (strings.Contains(line, "0x") || strings.HasPrefix(line, "created by "))
 }

@@ -2,7 +2,6 @@ package text
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"strings"
 	"testing"
 )
@@ -32,14 +31,6 @@ func TestErrorsOfOneCauseShareTheirFrames(t *testing.T) {
 		if got := JoinTrace(string(shared), own); got != one {
 			t.Errorf("%s: joined to %q", language, got)
 		}
-		nextBuild := fmt.Sprintf(format, 4711, 0xc0ffee, 175)
-		if Fingerprint("failed", one) != Fingerprint("failed", nextBuild) {
-			t.Errorf("%s: a new line number changes the fingerprint", language)
-		}
-		elsewhere := strings.NewReplacer("charge", "refund", "Charge", "Refund").Replace(one)
-		if Fingerprint("failed", one) == Fingerprint("failed", elsewhere) {
-			t.Errorf("%s: another function keeps the fingerprint", language)
-		}
 	}
 }
 
@@ -54,40 +45,5 @@ func FuzzSplit(f *testing.F) {
 		if got := JoinTrace(string(shared), own); got != trace {
 			t.Errorf("%q came back as %q", trace, got)
 		}
-		if got := Fingerprint(trace, trace); len(got) != 16 {
-			t.Errorf("fingerprint %q", got)
-		}
 	})
-}
-
-func TestMask(t *testing.T) {
-	for message, want := range map[string]string{
-		"order 4711 not found":                                "order # not found",
-		`can't parse 'O'Brien' or "a \" b" as a date`:         "can't parse # or # as a date",
-		"dial tcp 10.0.3.7:5432: connection refused.":         "dial tcp # connection refused",
-		"no user anna@example.org with ids [1, 2, 3]":         "no user # with ids #",
-		"NullPointerException in IOUtils for cus_NffrFeUfNVx": "NullPointerException in IOUtils for #",
-		"Größe «XL» fehlt, PAYMENT_DECLINED":                  "Größe # fehlt PAYMENT_DECLINED",
-	} {
-		if got := mask(message); got != want {
-			t.Errorf("%s: got %q, want %q", message, got, want)
-		}
-	}
-}
-
-func TestThreeCausesFromOneCallSiteAreThreeGroups(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	groups := map[string]bool{}
-	for range 1000 {
-		for _, message := range []string{
-			fmt.Sprintf("order %08x: customer %d is blocked", random.Uint32(), random.Int()),
-			fmt.Sprintf("order %08x: unknown article %q", random.Uint32(), string(rune('a'+random.IntN(26)))),
-			fmt.Sprintf("order ORD-%06X: timeout after %.1fs", random.IntN(1<<24), random.Float64()),
-		} {
-			groups[Fingerprint(message, "main.handle\n\t/app/main.go:12\n")] = true
-		}
-	}
-	if len(groups) != 3 {
-		t.Errorf("%d groups", len(groups))
-	}
 }

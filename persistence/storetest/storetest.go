@@ -44,6 +44,7 @@ func Run(t *testing.T, open func(t *testing.T) persistence.Store) {
 		{"an error is replaced whole", suite.replace},
 		{"erasures", suite.erasures},
 		{"groups", suite.groups},
+		{"merged groups", suite.mergedGroups},
 		{"operations", suite.operations},
 		{"what an operation failed on", suite.failedInOperation},
 		{"documents", suite.documents},

@@ -24,9 +24,9 @@ var layers = []string{
 	"internal/resending internal/payload",
 	"internal/intake consumer",
 	"internal/deletion internal/metrics internal/broker/kafka consumer/amazon",
-	"internal/broker consumer/kafkaconfig consumer/pollerror",
+	"internal/broker consumer/kafkaconfig consumer/pollerror internal/grouping",
 	"failure/... persistence/... tasks/... resend httpapi/access httpapi/redact",
-	"internal/database internal/identity internal/jobs",
+	"internal/database internal/identity internal/jobs internal/grouping/signature",
 	"persistence internal/text",
 	"errorstate",
 }

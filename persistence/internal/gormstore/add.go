@@ -58,10 +58,10 @@ func (s *store) insertErrors(tx *gorm.DB, errs []errorstate.Error) ([]errorstate
 func (s *store) insertGroups(tx *gorm.DB, batch persistence.Batch, added []errorstate.Error) error {
 	unused := map[id]bool{}
 	for _, e := range batch.Errors {
-		unused[id(e.GroupID)] = true
+		unused[id(e.GroupID)], unused[id(e.MergedFrom)] = true, true
 	}
 	for _, e := range added {
-		unused[id(e.GroupID)] = false
+		unused[id(e.GroupID)], unused[id(e.MergedFrom)] = false, false
 	}
 	groups := slices.DeleteFunc(convert(batch.Groups, newGroupRow), func(g groupRow) bool { return unused[g.ID] })
 	slices.SortStableFunc(groups, func(a, b groupRow) int { return bytes.Compare(a.ID[:], b.ID[:]) })

@@ -13,8 +13,11 @@ import (
 func (s *store) Purge(ctx context.Context, query persistence.Query) (int, error) {
 	// The lock keeps intake from using a group or frames between the check that they are unused and their deletion.
 	return s.purge(ctx, s.errors, query, s.dialect.LockForDeleting, func(tx *gorm.DB, ids []id) error {
-		var groups []id
-		if err := tx.Raw("DELETE FROM ? WHERE id IN ? RETURNING group_id", s.errors, ids).Scan(&groups).Error; err != nil {
+		groups, err := s.groupsOf(tx, ids)
+		if err != nil {
+			return err
+		}
+		if err := tx.Exec("DELETE FROM ? WHERE id IN ?", s.errors, ids).Error; err != nil {
 			return err
 		}
 		for _, table := range []clause.Table{s.audit, s.leases, s.erasures} {
@@ -69,7 +72,23 @@ func (s *store) deleteContent(tx *gorm.DB, ids []id) error {
 		s.frames, frames, s.contents).Error
 }
 
+// groupsOf returns the groups that the errors are in, and those that they were merged from.
+func (s *store) groupsOf(tx *gorm.DB, errs []id) (groups []id, _ error) {
+	err := tx.Raw("SELECT group_id FROM ? WHERE id IN ? UNION SELECT merged_from FROM ? WHERE id IN ?",
+		s.errors, errs, s.errors, errs).Scan(&groups).Error
+	return groups, err
+}
+
+// deleteUnusedGroups goes on with the groups that the deleted ones were merged into.
 func (s *store) deleteUnusedGroups(tx *gorm.DB, ids []id) error {
-	return tx.Exec("DELETE FROM ? AS g WHERE id IN ? AND ticket = '' AND notes = '' "+
-		"AND NOT EXISTS (SELECT 1 FROM ? WHERE group_id = g.id)", s.groups, ids, s.errors).Error
+	var parents []id
+	err := tx.Raw("DELETE FROM ? AS g WHERE id IN ? AND ticket = '' AND notes = '' AND NOT pinned "+
+		"AND NOT EXISTS (SELECT 1 FROM ? WHERE group_id = g.id) AND NOT EXISTS (SELECT 1 FROM ? WHERE merged_from = g.id) "+
+		"AND NOT EXISTS (SELECT 1 FROM ? AS part WHERE part.merged_into = g.id) RETURNING merged_into",
+		s.groups, ids, s.errors, s.errors, s.groups).Scan(&parents).Error
+	parents = slices.DeleteFunc(parents, func(parent id) bool { return parent == id{} })
+	if err != nil || len(parents) == 0 {
+		return err
+	}
+	return s.deleteUnusedGroups(tx, parents)
 }

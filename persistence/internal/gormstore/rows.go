@@ -9,7 +9,7 @@ import (
 )
 
 type errorRow struct {
-	ID, GroupID, FirstID, PreviousID, TaskID, OperationID                 id
+	ID, GroupID, MergedFrom, FirstID, PreviousID, TaskID, OperationID     id
 	ReportKey, OriginalKey, MessageKey, LandingKey, ContentKey, KeyDigest id
 	Version                                                               int64
 
@@ -39,7 +39,7 @@ func newErrorRow(e errorstate.Error) errorRow {
 		Version: e.Version, State: string(e.State), Format: e.Format, Targeted: e.Targeted, Warnings: listOf(e.Warnings),
 		Escalation: e.Escalation, ClosingReason: e.ClosingReason, Attempt: e.Attempt, Retries: e.Retries,
 		CreatedAt: instant(e.CreatedAt), DueAt: instant(e.DueAt), ResolvedAt: instant(e.ResolvedAt), DeadLetter: nullableText(e.DeadLetter),
-		OrderPlace: nullableText(e.Failure.Order), OvertakenBy: e.OvertakenBy,
+		OrderPlace: nullableText(e.Failure.Order), OvertakenBy: e.OvertakenBy, MergedFrom: id(e.MergedFrom),
 
 		Cluster: e.Event.Cluster, Topic: e.Event.Topic, RecordPartition: e.Event.Partition, RecordOffset: e.Event.Offset,
 		RecordTime: instant(e.Event.Timestamp), MessageType: e.Event.Type, MessageID: e.Event.ID, Incomplete: e.Event.Incomplete,
@@ -60,7 +60,7 @@ func newErrorRow(e errorstate.Error) errorRow {
 func (r errorRow) toError() errorstate.Error {
 	return errorstate.Error{
 		ID: uuid.UUID(r.ID), GroupID: uuid.UUID(r.GroupID), FirstID: uuid.UUID(r.FirstID), PreviousID: uuid.UUID(r.PreviousID),
-		TaskID: uuid.UUID(r.TaskID), Version: r.Version, State: errorstate.State(r.State),
+		TaskID: uuid.UUID(r.TaskID), Version: r.Version, State: errorstate.State(r.State), MergedFrom: uuid.UUID(r.MergedFrom),
 		Format: r.Format, Targeted: r.Targeted, Warnings: r.Warnings.texts(),
 		Escalation: r.Escalation, ClosingReason: r.ClosingReason, Attempt: r.Attempt, Retries: r.Retries,
 		FirstOffset: r.FirstOffset, Erased: r.Erased, DeadLetter: string(r.DeadLetter), OvertakenBy: r.OvertakenBy,
@@ -92,7 +92,8 @@ func (r errorRow) toError() errorstate.Error {
 }
 
 type groupRow struct {
-	ID, Alias                                                     id
+	Pinned                                                        bool
+	ID, Alias, MergedInto                                         id
 	Service, MessageType, Code, Fingerprint, Title, Ticket, Notes string
 	Version, EditedVersion                                        int64
 	ClosedAt                                                      instant
@@ -102,7 +103,7 @@ type groupRow struct {
 func newGroupRow(g errorstate.Group) groupRow {
 	return groupRow{
 		ID: id(g.ID), Alias: id(g.Alias), Service: g.Service, MessageType: g.MessageType, Code: g.Code, Fingerprint: g.Fingerprint,
-		Title: g.Title, Ticket: g.Ticket, Notes: g.Notes,
+		Title: g.Title, Ticket: g.Ticket, Notes: g.Notes, MergedInto: id(g.MergedInto), Pinned: g.Pinned,
 		CreatedAt: instant(g.CreatedAt), ClosedAt: instant(g.ClosedAt), Version: g.Version, EditedVersion: g.EditedVersion,
 	}
 }
@@ -111,7 +112,7 @@ func (r groupRow) toGroup() errorstate.Group {
 	return errorstate.Group{
 		ID: uuid.UUID(r.ID), Alias: uuid.UUID(r.Alias), Service: r.Service, MessageType: r.MessageType,
 		Code: r.Code, Fingerprint: r.Fingerprint,
-		Title: r.Title, Ticket: r.Ticket, Notes: r.Notes,
+		Title: r.Title, Ticket: r.Ticket, Notes: r.Notes, MergedInto: uuid.UUID(r.MergedInto), Pinned: r.Pinned,
 		CreatedAt: time.Time(r.CreatedAt), ClosedAt: time.Time(r.ClosedAt), Version: r.Version, EditedVersion: r.EditedVersion,
 	}
 }

@@ -23,11 +23,12 @@ func (s *store) Update(ctx context.Context, batch persistence.Batch) ([]uuid.UUI
 				return err
 			}
 		}
+		update := s.updateErrors
+		if batch.Replace {
+			update = s.replaceErrors
+		}
 		for chunk := range slices.Chunk(errs, rowsPerStatement) {
-			ids, err := s.updateErrors(tx, chunk)
-			if err == nil && batch.Replace {
-				err = s.replaceErrors(tx, withIDs(chunk, ids))
-			}
+			ids, err := update(tx, chunk)
 			if err != nil {
 				return err
 			}
@@ -52,13 +53,25 @@ func (s *store) Update(ctx context.Context, batch persistence.Batch) ([]uuid.UUI
 	return updated, nil
 }
 
-// replaceErrors overwrites errors that updateErrors has locked. It leaves their outcome, which intake may have set since they were read.
-func (s *store) replaceErrors(tx *gorm.DB, errs []errorstate.Error) error {
-	ids := convert(errs, func(e errorstate.Error) id { return id(e.ID) })
-	var groups []id
-	if err := tx.Table(s.errors.Name).Where("id IN ?", ids).Pluck("group_id", &groups).Error; err != nil {
-		return err
+// replaceErrors is updateErrors for the whole of each error, and deletes the groups that only its earlier form used.
+func (s *store) replaceErrors(tx *gorm.DB, errs []errorstate.Error) ([]uuid.UUID, error) {
+	groups, err := s.groupsOf(tx, convert(errs, func(e errorstate.Error) id { return id(e.ID) }))
+	if err != nil {
+		return nil, err
 	}
+	updated, err := s.updateErrors(tx, errs)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.overwriteErrors(tx, withIDs(errs, updated)); err != nil {
+		return nil, err
+	}
+	return updated, s.deleteUnusedGroups(tx, groups)
+}
+
+// overwriteErrors needs the errors locked. It leaves their outcome, which intake may have set since they were read.
+func (s *store) overwriteErrors(tx *gorm.DB, errs []errorstate.Error) error {
+	ids := convert(errs, func(e errorstate.Error) id { return id(e.ID) })
 	for _, row := range convert(errs, newErrorRow) {
 		if err := tx.Table(s.errors.Name).Select("*").Omit("version", "outcome").Updates(&row).Error; err != nil {
 			return err
@@ -71,10 +84,7 @@ func (s *store) replaceErrors(tx *gorm.DB, errs []errorstate.Error) error {
 	if err := s.deleteContent(tx, ids); err != nil {
 		return err
 	}
-	if err := s.insertContent(tx, errs); err != nil {
-		return err
-	}
-	return s.deleteUnusedGroups(tx, groups)
+	return s.insertContent(tx, errs)
 }
 
 func (s *store) lockErrors(tx *gorm.DB, ids []uuid.UUID) error {
@@ -104,7 +114,7 @@ func (s *store) updateErrors(tx *gorm.DB, errs []errorstate.Error) ([]uuid.UUID,
 	changeable := []string{
 		"state", "escalation", "closing_reason", "due_at", "resolved_at", "resent_at", "resend_partition", "resend_offset", "landing_key",
 		"setbacks", "setback_reason", "refused_since", "task_id", "resend_topic", "resend_group", "operation_id", "outcome_note",
-		"resend_topic_id", "resend_record_time", "overtaken_by",
+		"resend_topic_id", "resend_record_time", "overtaken_by", "group_id", "merged_from",
 	}
 	changed := columnsOf(convert(errs, newErrorRow), append(changeable, "id", "version", "outcome")...)
 	type tokenRow struct{ Lease id }

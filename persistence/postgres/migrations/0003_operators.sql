@@ -16,3 +16,10 @@ ALTER TABLE ehs_operations ADD COLUMN by_service bytea;
 -- The audit trail is listed without the errors of operations, or for one operation.
 CREATE INDEX ehs_audit_folded ON ehs_audit (id) WHERE error_id IS NULL OR operation_id IS NULL;
 CREATE INDEX ehs_audit_operation ON ehs_audit (operation_id, id) WHERE operation_id IS NOT NULL;
+
+ALTER TABLE ehs_groups ADD COLUMN merged_into uuid;
+ALTER TABLE ehs_groups ADD COLUMN pinned boolean NOT NULL DEFAULT false;
+CREATE INDEX ehs_groups_merged ON ehs_groups (merged_into) WHERE merged_into IS NOT NULL;
+CREATE INDEX ehs_groups_family ON ehs_groups (service, code);
+ALTER TABLE ehs_errors ADD COLUMN merged_from uuid;
+CREATE INDEX ehs_errors_merged ON ehs_errors (merged_from, id) WHERE merged_from IS NOT NULL;

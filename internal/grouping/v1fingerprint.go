@@ -1,4 +1,4 @@
-package text
+package grouping
 
 import (
 	"crypto/sha256"
@@ -6,14 +6,35 @@ import (
 	"hash/maphash"
 	"strings"
 	"unicode"
+
+	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/text"
 )
 
-// Fingerprint is equal for failures of one cause: it hashes the frames without
-// their numbers, and the message without its ids, numbers and quoted values.
-func Fingerprint(message, trace string) string {
+// This file is how v0.1.0 made the fingerprints of the groups that it stored. It must not change.
+
+// v1Fingerprints returns those that the failure could have got. For Java's frameworks, the trace began at one of its causes.
+func v1Fingerprints(f es.Failure) []string {
+	all := []string{v1Fingerprint(f.Message, f.StackTrace)}
+	for _, cause := range text.Causes(f.StackTrace) {
+		var trace strings.Builder
+		for line := range strings.Lines(cause.Trace) {
+			if !strings.Contains(line, ".reflect.") {
+				trace.WriteString(line)
+			}
+		}
+		if all = append(all, v1Fingerprint(f.Message, trace.String())); len(all) > 6 {
+			break
+		}
+	}
+	return all
+}
+
+// v1Fingerprint hashes the frames without their numbers, and the message without its ids, numbers and quoted values.
+func v1Fingerprint(message, trace string) string {
 	hash, seed, frame := sha256.New(), maphash.MakeSeed(), make([]byte, 0, 256)
 	seen := make(map[uint64]struct{}, 56) // the depth of a recursion is no part of its cause
-	for line, isFrame := range lines(trace) {
+	for line, isFrame := range text.TraceLines(trace) {
 		if !isFrame {
 			continue
 		}
@@ -25,7 +46,7 @@ func Fingerprint(message, trace string) string {
 		}
 	}
 	if strings.TrimSpace(message) == "" {
-		message = Title(trace)
+		message = text.Title(trace)
 	}
 	hash.Write([]byte(mask(message)))
 	return hex.EncodeToString(hash.Sum(nil)[:8])
@@ -33,7 +54,7 @@ func Fingerprint(message, trace string) string {
 
 // appendStable appends the line without what changes between builds and runs: arguments, addresses and line numbers.
 func appendStable(stable []byte, line string) []byte {
-	if hasGoArguments(line) && strings.HasSuffix(strings.TrimSpace(line), ")") {
+	if text.HasGoArguments(line) && strings.HasSuffix(strings.TrimSpace(line), ")") {
 		if i := strings.LastIndexByte(line, '('); i > 0 {
 			line = line[:i]
 		}
@@ -63,7 +84,7 @@ func mask(message string) string {
 			words = append(words, word)
 		}
 	}
-	for rest := Cut(message, 4096); rest != ""; {
+	for rest := text.Cut(message, 4096); rest != ""; {
 		end := strings.IndexFunc(rest, func(r rune) bool { return !inWord(r) })
 		if end < 0 {
 			end = len(rest)

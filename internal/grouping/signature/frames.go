@@ -1,0 +1,212 @@
+package signature
+
+import (
+	"cmp"
+	"strings"
+)
+
+type origin int
+
+const (
+	application origin = iota
+	library
+	// generated frames, and those of the runtime's plumbing, come and go between runs.
+	generated
+	// panicking is where Go's panic began.
+	panicking
+)
+
+// frame is a call, without its line number, its folder and its arguments.
+type frame struct {
+	file, name string
+	origin     origin
+	// heading is the exception that Ruby prints on the line of its first frame.
+	heading string
+	// source is the line of code that Python prints, which tells two places in one function apart.
+	source string
+}
+
+func (f frame) hash() uint64 { return hashOf(fileName(f.file), withoutGeneratedParts(f.name)) }
+
+// readFrame reads a line without its indentation. If the frame has a second line, it takes that from the rest.
+func readFrame(line string, rest *string) (frame, bool) {
+	if call, found := strings.CutPrefix(line, "at "); found {
+		if f, isFrame := methodFrame(call); isFrame {
+			return f, true
+		}
+		return nodeFrame(call)
+	}
+	next, after := cutLine(*rest)
+	if strings.HasPrefix(line, `File "`) {
+		source, indentation := trimMargin(next)
+		if !strings.HasSuffix(next[:indentation], "    ") || strings.HasPrefix(source, `File "`) {
+			return pythonFrame(line, ""), true
+		}
+		*rest = after
+		return pythonFrame(line, source), true
+	}
+	if line[0] == '^' || line[0] == '~' { // Python's marks under a line of code
+		return frame{origin: generated}, true
+	}
+	if strings.HasPrefix(next, "\t") && !hasAnyPrefix(next, "\tat ", "\tfrom ") && containsAny(next, ".go:", ".s:") {
+		*rest = after
+		return goFrame(line, next), true
+	}
+	if location, label, found := strings.Cut(line, ":in "); found && hasAnyPrefix(label, "`", "'") {
+		return rubyFrame(location, label[1:]), true
+	}
+	if containsAny(line, ".java:", ".kt:", ".scala:") { // frames that were joined without printStackTrace
+		return methodFrame(line)
+	}
+	_, call, _ := strings.Cut(line, " ") // .NET translates "at"
+	return methodFrame(call)
+}
+
+// methodFrame reads "shop.Billing.charge(…)", as the JVM and .NET print it.
+func methodFrame(call string) (frame, bool) {
+	name, _, found := strings.Cut(call, "(")
+	if !found || strings.IndexByte(name, '.') <= 0 || strings.IndexByte(name, ' ') >= 0 {
+		return frame{}, false
+	}
+	if slash := strings.IndexByte(name, '/'); slash >= 0 && !strings.HasPrefix(name[slash:], "/0x") {
+		name = name[strings.LastIndexByte(name, '/')+1:] // without the class loader and the module
+	}
+	switch {
+	case hasAnyPrefix(name, "jdk.", "sun.", "com.sun.proxy.", "java.lang.reflect.", "java.util.concurrent.",
+		"DynamicClass.", "InvokeStub_", "System.Reflection.", "System.Threading.", "System.Runtime."),
+		strings.IndexByte(name, '$') >= 0 && containsAny(name, "$$Lambda", "$$FastClass", ".access$"), name != "" && isDigit(name[0]):
+		return frame{origin: generated}, true
+	case isLibrary(name):
+		return frame{name: name, origin: library}, true
+	}
+	return frame{name: name}, true
+}
+
+// isLibrary knows the common ones. Another counts as part of the application, which matters only when it is upgraded.
+func isLibrary(name string) bool {
+	root, rest, _ := strings.Cut(name, ".")
+	maker, _, _ := strings.Cut(rest, ".")
+	switch root {
+	case "java", "javax", "jakarta", "kotlin", "kotlinx", "scala", "reactor", "feign", "okhttp3", "okio", "oracle", "akka", "clojure",
+		"System", "Microsoft", "Npgsql", "Newtonsoft", "Confluent", "Castle", "Polly", "MassTransit", "Dapper", "Grpc", "MediatR":
+		return true
+	case "org", "com", "io", "net", "software":
+		switch maker {
+		case "springframework", "apache", "hibernate", "postgresql", "aspectj", "jboss", "eclipse", "glassfish", "h2", "jooq", "mongodb",
+			"mariadb", "sun", "fasterxml", "google", "zaxxer", "mysql", "microsoft", "amazonaws", "amazon", "netty", "grpc",
+			"micrometer", "opentelemetry", "confluent", "smallrye", "quarkus", "vertx", "micronaut", "lettuce", "bytebuddy":
+			return true
+		}
+	}
+	return false
+}
+
+// withoutGeneratedParts drops a proxy's suffix, and the numbers that compilers give to lambdas and anonymous classes.
+func withoutGeneratedParts(name string) string {
+	start := strings.IndexByte(name, '$')
+	if start < 0 {
+		start = strings.IndexByte(name, '<')
+	}
+	if start < 0 {
+		return name
+	}
+	for _, proxy := range []string{"$$", "$HibernateProxy", "$ByteBuddy", "$MockitoMock", "$auxiliary"} {
+		if class, suffix, found := strings.Cut(name, proxy); found {
+			_, method, _ := strings.Cut(suffix, ".")
+			return class + "." + method
+		}
+	}
+	return name[:start] + withoutDigits(name[start:])
+}
+
+func withoutDigits(s string) string {
+	return strings.Map(func(r rune) rune {
+		if '0' <= r && r <= '9' {
+			return -1
+		}
+		return r
+	}, s)
+}
+
+// nodeFrame reads "Billing.charge (/app/billing.js:4:11)", or a location alone.
+func nodeFrame(call string) (frame, bool) {
+	call = strings.TrimRight(strings.TrimPrefix(call, "async "), " {,")
+	function, location, named := strings.Cut(call, " (")
+	if !named {
+		function, location = "", call
+	}
+	function, _, _ = strings.Cut(function, " [as ")
+	hasLine := strings.HasSuffix(strings.TrimRight(location, "0123456789)"), ":")
+	switch {
+	case strings.HasPrefix(call, "["), !named && !hasLine && strings.Contains(call, " "): // Jackson's "at [Source: …]", or a sentence
+		return frame{}, false
+	case hasAnyPrefix(location, "<anonymous>", "index ", "native", "node:internal/process"): // Array.map, Promise.all, the event loop
+		return frame{origin: generated}, true
+	case !hasLine: // a function alone
+		return frame{name: withoutDigits(cmp.Or(function, call))}, true
+	case strings.HasPrefix(location, "node:") || strings.Contains(location, "node_modules") || function == "Object.<anonymous>":
+		return frame{file: location, name: function, origin: library}, true
+	}
+	return frame{file: location, name: function}, true
+}
+
+func pythonFrame(line, source string) frame {
+	path, position, _ := strings.Cut(line[len(`File "`):], `"`)
+	_, function, _ := strings.Cut(position, ", in ")
+	switch {
+	case strings.HasPrefix(path, "<"):
+		return frame{name: withoutDigits(function), origin: library}
+	case containsAny(path, "-packages", "/lib/python", "/lib64/python", `\Lib\`):
+		return frame{file: path, name: function, origin: library}
+	}
+	return frame{file: path, name: function, source: source}
+}
+
+func goFrame(call, location string) frame {
+	function, _, _ := strings.Cut(strings.TrimPrefix(call, "created by "), " in goroutine ")
+	if i := strings.LastIndexByte(function, '('); i > 0 && strings.HasSuffix(function, ")") {
+		function = function[:i]
+	}
+	for _, closure := range []string{".func", ".gowrap", ".deferwrap", "-range"} {
+		if outer, number, found := strings.Cut(function, closure); found && number != "" && isDigit(number[0]) {
+			function = outer[strings.LastIndexByte(outer, '.')+1:] // inlining puts the callers before it
+		}
+	}
+	switch {
+	case function == "panic" || function == "runtime.gopanic":
+		return frame{origin: panicking}
+	case hasAnyPrefix(function, "runtime.", "runtime/", "reflect."):
+		return frame{origin: generated}
+	case containsAny(location, "/local/go/src/", "/pkg/mod/", "@v", "/vendor/"):
+		return frame{name: function, origin: library}
+	}
+	return frame{name: function}
+}
+
+// rubyFrame reads "from /app/billing.rb:4" and "block in charge': no answer (Timeout::Error)".
+func rubyFrame(location, label string) frame {
+	label, message, _ := strings.Cut(label, "'")
+	label = label[strings.LastIndexByte(label, ' ')+1:]
+	if strings.Contains(label, "__") { // a compiled template
+		label = strings.TrimRight(label, "_0123456789")
+	}
+	f := frame{file: location, name: label}
+	if containsAny(location, "/gems/", "/lib/ruby/", "<internal:") {
+		f.origin = library
+	}
+	if i := strings.LastIndex(message, " ("); i >= 0 && strings.HasSuffix(message, ")") {
+		f.heading = message[i+2:len(message)-1] + message[:i]
+	}
+	return f
+}
+
+// fileName has no folder, and none of the hashes and endings that a build adds.
+func fileName(location string) string {
+	name := location[max(strings.LastIndexByte(location, '/'), strings.LastIndexByte(location, '\\'))+1:]
+	name, _, _ = strings.Cut(name[strings.LastIndexByte(name, ' ')+1:], ":")
+	name, _, _ = strings.Cut(name, ".")
+	if i := strings.LastIndexByte(name, '-'); i >= 0 && looksLikeValue(name[i+1:]) {
+		name = name[:i]
+	}
+	return name
+}

@@ -1,0 +1,153 @@
+package signature
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// Each trace takes a function, and something that differs between runs or builds.
+var traces = map[string]string{
+	"a CGLIB proxy": "x.Failure: no\n\tat shop.Invoices$$EnhancerBySpringCGLIB$$%[2]x.%[1]s(<generated>)\n",
+	"a JVM lambda, reflection and a JDK proxy": "x.Failure\n\tat app//shop.Billing.lambda$%[1]s$%[2]d(Billing.java:%[2]d)\n" +
+		"\tat shop.Billing$$Lambda$%[2]d/0x%[2]x.run(Unknown Source)\n" +
+		"\tat jdk.internal.reflect.GeneratedMethodAccessor%[2]d.invoke(Unknown Source)\n" +
+		"\tat jdk.proxy2/jdk.proxy2.$Proxy%[2]d.on(Unknown Source)\n",
+	"a JVM cause, and a library's own frames": "x.Failure: no\n\tat org.springframework.Step%[2]d.run(Step.java:1)\n" +
+		"\tSuppressed: x.Other%[2]d: late\n\t\tat shop.Cleanup%[2]d.run(Cleanup.java:1)\n" +
+		"Caused by: x.Cause: order %[2]d\n\tat shop.Billing.%[1]s(Billing.java:%[2]d)\n\t... %[2]d more\n",
+	"JVM frames without at": "shop.Billing.%[1]s(Billing.java:%[2]d)\nshop.Listener.on(Listener.java:9)",
+	"Go": "panic: order %[2]d\n\ngoroutine %[2]d [running]:\n" +
+		"main.(*Billing).%[1]s.func%[2]d(0x%[2]x, {0x3?})\n\t/r/%[2]d/billing.go:%[2]d +0x1d\n" +
+		"created by main.main in goroutine %[2]d\n\t/app/main.go:7 +0x1\n\ngoroutine 2 [sleep]:\nmain.idle%[2]d()\n\t/app/main.go:9\n",
+	"Python": "Traceback (most recent call last):\n  File \"/r/%[2]d/main.py\", line 1, in main\n    run(%[2]d)\n" +
+		"  File \"/r/%[2]d/billing.py\", line %[2]d, in run\n    %[1]s(order)\n    ^^^\nKeyError: %[2]d",
+	"a Python group": "  + Exception Group Traceback (most recent call last):\n  | ExceptionGroup: failed (%[2]d sub-exceptions)\n" +
+		"    | Traceback (most recent call last):\n    |   File \"/app/billing.py\", line %[2]d, in %[1]s\n    | KeyError: %[2]d\n",
+	"Node.js": "TypeError: no\n    at async Billing.%[1]s (/r/%[2]d/main.%[2]x.js:%[2]d:3)\n    at Array.map (<anonymous>)\n" +
+		"    at step%[2]d (/app/node_modules/x/index.js:1:1)\n",
+	".NET":           "System.Exception: no\r\n   at Shop.Billing.<%[1]s>d__%[2]d.MoveNext() in C:\\Billing.cs:line %[2]d\r\n",
+	".NET in German": "System.NullReferenceException: no\r\n   bei Shop.Prices.%[1]s(…) in C:\\src\\Prices.cs:Zeile %[2]d.",
+	".NET in Japanese": "System.AggregateException: no ---> System.Exception: no\r\n" +
+		"   場所 Shop.Prices.%[1]s(Int32 id) 場所 C:\\Prices.cs:行 %[2]d",
+	"Ruby": "/r/%[2]d/billing.rb:%[2]d:in `block (%[2]d levels) in %[1]s': order %[2]d (KeyError)\n" +
+		"\tfrom /gems/x.rb:1:in 'step%[2]d'\n",
+}
+
+func TestTheFramesDecideButNotWhatARuntimeGenerates(t *testing.T) {
+	for form, format := range traces {
+		of := func(function string, varying int) Signature {
+			return Of("failed", fmt.Sprintf(format, function, varying))
+		}
+		one := of("charge", 17)
+		if !one.Traced || one.Fingerprint() != of("charge", 0x7be1c04a).Fingerprint() {
+			t.Errorf("%s: another run has another fingerprint", form)
+		}
+		if one.Site == of("refund", 17).Site {
+			t.Errorf("%s: another function is the same site", form)
+		}
+	}
+}
+
+func TestCallersAgreeUnlessEachHasAFrameOfItsOwn(t *testing.T) {
+	via := func(callers ...string) Signature {
+		return Of("503", "\tat a.Http.check(H.java:1)\n\tat a.Shop."+strings.Join(callers, "(S.java:1)\n\tat a.Shop.")+"(S.java:1)")
+	}
+	charge, wrapped, ship := via("charge", "main"), via("charge", "traced", "main"), via("ship", "main")
+	if charge.Site != wrapped.Site || !charge.Callers.Agree(wrapped.Callers) || !wrapped.Callers.Agree(charge.Callers) {
+		t.Error("a wrapper that a release adds makes another problem")
+	}
+	if charge.Callers.Agree(ship.Callers) || wrapped.Callers.Agree(ship.Callers) {
+		t.Error("two users of one helper have one problem")
+	}
+}
+
+func TestTheDepthOfARecursionSaysNothing(t *testing.T) {
+	const walk, visit, main = "\tat a.Tree.walk(T.java:1)\n", "\tat a.Tree.visit(T.java:2)\n", "\tat a.Main.main(M.java:3)\n"
+	if Of("no", walk+visit+main).Site != Of("no", strings.Repeat(walk+visit, 30)+main).Site {
+		t.Error("the depth counts")
+	}
+	overflow := strings.Repeat(walk+visit, 500)
+	if Of("", "\tat a.Node.name(N.java:4)\n"+overflow).Site != Of("", visit+overflow).Site {
+		t.Error("the call at which the stack overflowed counts")
+	}
+}
+
+func TestTheCauseCounts(t *testing.T) {
+	of := func(cause string) uint64 {
+		return Of("cannot charge", "x.Failure: cannot charge\n\tat a.B.c(B.java:1)\nCaused by: "+cause+"\n\tat a.B.d(B.java:2)\n").Site
+	}
+	sites := []uint64{of("x.Http: status 401 for 17"), of("x.Http: status 503"), of("x.Io: refused"), of("x.Io: reset"), of("x.Sql: reset")}
+	distinct := slices.Compact(slices.Sorted(slices.Values(sites)))
+	if len(distinct) != len(sites) || sites[0] != of("x.Http: status 401 for 9") {
+		t.Errorf("sites: %x", sites)
+	}
+}
+
+func TestTitles(t *testing.T) {
+	for _, test := range [][2]string{
+		{"card declined for order-20009", "card declined for <*>"},
+		{`can't parse 'O'Brien' or "a \" b" as a date`, "can't parse <*> or <*> as a date"},
+		{"dial tcp 10.0.3.7:5432: connection refused.", "dial tcp <*>: connection refused."},
+		{"no user anna@example.org with ids [1, 2, 3]", "no user <*> with ids <*>"},
+		{"NullPointerException in IOUtils for cus_NffrFeUfNVx", "NullPointerException in IOUtils for <*>"},
+		{"Größe «XL» fehlt, PAYMENT_DECLINED", "Größe <*> fehlt, PAYMENT_DECLINED"},
+		{"customer Ottilie Quill is blocked since Mon Jan 2 2026", "customer <*> is blocked since <*>"},
+		{"Request failed with status code 503 after 30 ms", "Request failed with status code 503 after <*>"},
+		{"postal code 3000 returned 500 rows", "postal code <*> returned <*> rows"},
+		{"GET https://x.example/a?b=1 gave 404 Not Found", "GET <*> gave 404 Not Found"},
+		{"訂單123不存在", "訂單<*>不存在"},
+		{`null value in column "phone"… Detail: Failing row contains (3, North Depot, Bern, null)`, `null value in column "phone"…`},
+		{`{"id": 7, "status": 422, "errors": [{"field": "zip", "message": "is blank"}], "name": "Quill"}`,
+			`{"status":422,"field":"zip","message":"is blank"}`},
+		{`"items[4].sku" is required. "items[7].sku" is required`, `"items[].sku" is required`},
+	} {
+		if got := Title(test[0]); got != test[1] {
+			t.Errorf("%s:\n got %s\nwant %s", test[0], got, test[1])
+		}
+	}
+}
+
+func TestWidenTitle(t *testing.T) {
+	for _, test := range [][3]string{
+		{"no rate for Thun in <*>", "no rate for Den Haag in <*>", "no rate for <*> in <*>"},
+		{"card declined for order-20009", "card declined for <*>", "card declined for <*>"},
+		{"the bank is down", "no such customer", "the bank is down"},
+		{"", "new", "new"},
+	} {
+		if got := WidenTitle(test[0], test[1]); got != test[2] {
+			t.Errorf("%q with %q is %q", test[0], test[1], got)
+		}
+	}
+}
+
+func FuzzSignature(f *testing.F) {
+	for _, seed := range []string{
+		"", "order 4 not found", `can't parse 'O'1' or "a \" 2`, "«7", "1\\", `{"error":{"code":[`, "#<",
+		"a=b,c\n\nd", "((((((((((x", "x: 404",
+	} {
+		f.Add(seed, "no answer from branch Thun")
+	}
+	for _, trace := range traces {
+		f.Add(trace, trace[len(trace)/2:])
+	}
+	f.Fuzz(func(t *testing.T, one, other string) {
+		a, b := Of(one, other), Of(other, one)
+		if len(a.Template) > maxTokens || len(a.Title) > 300 || !a.Template.Matches(a.Template) {
+			t.Errorf("%q has the template %x and the title %q", one, a.Template, a.Title)
+		}
+		learned, covered := a.Learn([]Template{b.Template})
+		if !learned.Matches(a.Template) || len(covered) > 0 && !learned.Matches(b.Template) {
+			t.Errorf("%x does not match what it was learned from", learned)
+		}
+		var stored Template
+		text, _ := a.Template.MarshalText()
+		if err := stored.UnmarshalText(text); err != nil || !slices.Equal(stored, a.Template) {
+			t.Errorf("%x came back as %x: %v", a.Template, stored, err)
+		}
+		if title := WidenTitle(a.Title, b.Title); len(title) > 300 {
+			t.Errorf("widened to %q", title)
+		}
+	})
+}
