@@ -78,7 +78,7 @@ func stack(skip int) string {
 		var frame runtime.Frame
 		frame, more = frames.Next()
 		if strings.HasSuffix(frame.Function, "/ehs/consumer.Protect") {
-			break // the remaining frames are this library's, and would change the fingerprint at an upgrade
+			break // the remaining frames are this library's, and say nothing about the fault
 		}
 		fmt.Fprintf(&trace, "%s()\n\t%s:%d\n", frame.Function, frame.File, frame.Line)
 	}

@@ -39,5 +39,5 @@ func problemsAreMerged(s shift) {
 	s.see("Resend all 1")
 	s.expectValue("textarea[name=notes]", "Since Monday.")
 	s.visit("/audit")
-	s.see("undid a merge")
+	s.see("Unmerged problem " + goes)
 }

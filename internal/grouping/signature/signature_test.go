@@ -2,6 +2,7 @@ package signature
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -132,22 +133,42 @@ func FuzzSignature(f *testing.F) {
 	for _, trace := range traces {
 		f.Add(trace, trace[len(trace)/2:])
 	}
-	f.Fuzz(func(t *testing.T, one, other string) {
-		a, b := Of(one, other), Of(other, one)
-		if len(a.Template) > maxTokens || len(a.Title) > 300 || !a.Template.Matches(a.Template) {
-			t.Errorf("%q has the template %x and the title %q", one, a.Template, a.Title)
+	f.Fuzz(checkSignatures)
+}
+
+// Random bytes seldom make the brackets, quotes and frames that the parsers look for.
+func TestJumbledPartsOfMessagesAndTraces(t *testing.T) {
+	parts := strings.Split(`at |at a.B.c(|File "|", in |:in '|Caused by: | ---> |x.Error: |Traceback (`+
+		`|goroutine |main.f(|.go:1|Suppressed: |(|)|[|]|{|}|#<|#|<*>|"|'|„|»|\|/|:|=|,|.|$$|€|://`+
+		`|"error":|"path":[|status |code|404|7|user |Ada|ada|not |May| | |\n|\n\t|é|訂|-`, "|")
+	random := rand.New(rand.NewPCG(1, 2))
+	jumble := func() (s string) {
+		for range random.IntN(14) {
+			s += parts[random.IntN(len(parts))]
 		}
-		learned, covered := a.Learn([]Template{b.Template})
-		if !learned.Matches(a.Template) || len(covered) > 0 && !learned.Matches(b.Template) {
-			t.Errorf("%x does not match what it was learned from", learned)
-		}
-		var stored Template
-		text, _ := a.Template.MarshalText()
-		if err := stored.UnmarshalText(text); err != nil || !slices.Equal(stored, a.Template) {
-			t.Errorf("%x came back as %x: %v", a.Template, stored, err)
-		}
-		if title := WidenTitle(a.Title, b.Title); len(title) > 300 {
-			t.Errorf("widened to %q", title)
-		}
-	})
+		return strings.NewReplacer(`\n`, "\n", `\t`, "\t").Replace(s)
+	}
+	for range 20_000 {
+		start := jumble()
+		checkSignatures(t, start+jumble(), start+jumble())
+	}
+}
+
+func checkSignatures(t *testing.T, one, other string) {
+	a, b := Of(one, other), Of(other, one)
+	if len(a.Template) > maxTokens || len(a.Title) > 300 || !a.Template.Matches(a.Template) {
+		t.Fatalf("%q has the template %x and the title %q", one, a.Template, a.Title)
+	}
+	learned, covered := a.Learn([]Template{b.Template})
+	if !learned.Matches(a.Template) || len(covered) > 0 && !learned.Matches(b.Template) {
+		t.Fatalf("%x does not match %q and %q, which it was learned from", learned, one, other)
+	}
+	var stored Template
+	text, _ := a.Template.MarshalText()
+	if err := stored.UnmarshalText(text); err != nil || !slices.Equal(stored, a.Template) {
+		t.Fatalf("%x came back as %x: %v", a.Template, stored, err)
+	}
+	if title := WidenTitle(a.Title, b.Title); len(title) > 300 {
+		t.Fatalf("widened to %q", title)
+	}
 }
