@@ -235,6 +235,27 @@ func WithFingerprint(hook func(errorstate.Error) string) Option {
 	return set(func(c *app.Config) { c.Fingerprint = hook })
 }
 
+// Approval says what a second user must approve. Default: nothing.
+type Approval struct {
+	// Edit covers edits and repairs, and Erase covers erasing.
+	Edit, Erase bool
+	// Bulk covers any operation on more than BulkSize errors. Default: 100.
+	Bulk     bool
+	BulkSize int
+}
+
+// WithApproval turns these actions into proposals.
+func WithApproval(approval Approval) Option {
+	return merge(func(c *app.Config) {
+		c.Approval.BulkSize = approval.BulkSize
+		for what, needed := range map[string]bool{"edit": approval.Edit, "erase": approval.Erase, "bulk": approval.Bulk} {
+			if needed {
+				c.Approval.Of = append(c.Approval.Of, what)
+			}
+		}
+	})
+}
+
 // GroupingRule puts a service's errors that meet all its conditions into one problem, whatever their codes and stack hashes.
 type GroupingRule struct {
 	// These are conditions as in resend.Classification. At least one must be given.

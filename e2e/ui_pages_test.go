@@ -36,6 +36,9 @@ func TestThePagesDoNotMislead(t *testing.T) {
 		overtakenError(onShift(t, b, ehs.WithServices(resend.Service{Name: "billing", Ordered: true})))
 	})
 	t.Run("problems are merged and parted", func(t *testing.T) { problemsAreMerged(onShift(t, b)) })
+	t.Run("an edit becomes an approved repair", func(t *testing.T) { anEditBecomesAnApprovedRepair(t, b) })
+	t.Run("bytes are uploaded", func(t *testing.T) { bytesAreUploaded(onShift(t, b)) })
+	t.Run("a rule is made and undone", func(t *testing.T) { aRuleIsMadeAndUndone(onShift(t, b)) })
 	t.Run("dead letters can be put right", func(t *testing.T) { deadLettersArePutRight(onShift(t, b)) })
 }
 

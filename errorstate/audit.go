@@ -53,6 +53,12 @@ const (
 	ActionResumeOperation Action = "resume-operation"
 	ActionCancelOperation Action = "cancel-operation"
 	ActionHaltOperation   Action = "halt-operation"
+	ActionPropose         Action = "propose"
+	ActionApprove         Action = "approve"
+	ActionReject          Action = "reject"
+
+	ActionCreateRule Action = "create-rule"
+	ActionEndRule    Action = "end-rule"
 
 	ActionPauseResends Action = "pause-resends"
 	ActionEndPause     Action = "end-pause"

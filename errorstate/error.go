@@ -32,6 +32,8 @@ type Error struct {
 	Escalation string
 	// OvertakenBy is the offset of a newer record with its key that a resend would undo, or 0 if none was found.
 	OvertakenBy int64
+	// RuleID is the operator's rule that closed, muted or retried it when it came in, if any.
+	RuleID uuid.UUID
 	// ClosingReason is the operator's reason for closing it without a resend.
 	ClosingReason string
 

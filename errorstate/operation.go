@@ -14,6 +14,13 @@ type Operation struct {
 	User   string
 	// ResumedBy is the user who last resumed it, if any. It goes on in their name.
 	ResumedBy string
+	// Authors are all that those who drafted or proposed it are known by. None of them may approve it.
+	Authors []string
+	// ApprovedBy is the user who approved it on its present terms, if any.
+	ApprovedBy string
+	// Repair is the change to each message, for the action ActionEditAndResend. It is opaque to the Store.
+	Repair []byte
+	Trial  Trial
 	// Services are the services that the user was limited to. Empty means all.
 	Services []string
 	// Description says which errors were chosen, without the words that were searched for.
@@ -46,6 +53,13 @@ type Operation struct {
 	Version int64
 }
 
+// Trial counts what an operation's repair makes of its messages, before any is sent.
+type Trial struct {
+	Changed, Same, Unfit int
+	// Samples are a few errors of each kind.
+	Samples []uuid.UUID
+}
+
 // OperationState is the state of an Operation.
 type OperationState string
 
@@ -53,11 +67,13 @@ type OperationState string
 const (
 	OperationCollecting  OperationState = "collecting"
 	OperationUnconfirmed OperationState = "unconfirmed"
-	OperationRunning     OperationState = "running"
-	OperationPaused      OperationState = "paused"
-	OperationHalted      OperationState = "halted"
-	OperationCancelled   OperationState = "cancelled"
-	OperationFinished    OperationState = "finished"
+	// OperationProposed waits for a second user's approval.
+	OperationProposed  OperationState = "proposed"
+	OperationRunning   OperationState = "running"
+	OperationPaused    OperationState = "paused"
+	OperationHalted    OperationState = "halted"
+	OperationCancelled OperationState = "cancelled"
+	OperationFinished  OperationState = "finished"
 )
 
 // Item is one error of an Operation.

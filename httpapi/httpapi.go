@@ -105,7 +105,9 @@ type route struct {
 	// media are the response's types, unless it is JSON.
 	media  []string
 	status int
-	serve  func(call) error
+	// mayPropose means that it can answer with an operation that waits for approval.
+	mayPropose bool
+	serve      func(call) error
 }
 
 // parameter is one of a URL's query.
@@ -134,6 +136,9 @@ func endpoint[In, Out any](pattern, summary string, handle func(call, In) (Out, 
 			return err
 		}
 		out, err := handle(c, in)
+		if proposed, ok := errors.AsType[*operator.Proposed](err); ok {
+			return c.JSON(http.StatusAccepted, proposed.Operation)
+		}
 		if err != nil {
 			return err
 		}
@@ -170,6 +175,11 @@ func decode(body io.Reader, into any) error {
 
 func (r route) needs(permissions ...access.Permission) route {
 	r.permissions = permissions
+	return r
+}
+
+func (r route) orProposes(may bool) route {
+	r.mayPropose = may
 	return r
 }
 

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"reflect"
@@ -77,6 +78,12 @@ func (named schemas) operation(r route) object {
 	if r.optional() {
 		operation["responses"].(object)["204"] = object{"description": http.StatusText(http.StatusNoContent), "content": object{}}
 	}
+	if r.mayPropose {
+		operation["responses"].(object)["202"] = object{
+			"description": "Nothing was done yet: this operation waits for approval",
+			"content":     object{"application/json": object{"schema": named.of(reflect.TypeFor[operator.Operation]())}},
+		}
+	}
 	if r.request != nil && r.request != reflect.TypeFor[none]() {
 		operation["requestBody"] = object{"content": object{"application/json": object{"schema": named.of(r.request)}}}
 	}
@@ -91,6 +98,8 @@ func (named schemas) of(t reflect.Type) object {
 		return object{"type": "string", "format": "uuid"}
 	case reflect.TypeFor[errorstate.State]():
 		return object{"type": "string", "enum": errorstate.States()}
+	case reflect.TypeFor[json.RawMessage]():
+		return object{"nullable": true}
 	case reflect.TypeFor[operator.Bytes]():
 		return object{"type": "object", "nullable": true, "minProperties": 1, "maxProperties": 1, "properties": object{
 			"text": object{"type": "string"}, "base64": object{"type": "string", "format": "byte"},

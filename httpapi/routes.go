@@ -48,6 +48,8 @@ type reason struct {
 type newOperation struct {
 	Action errorstate.Action `json:"action"`
 	operator.Terms
+	// Repair makes a resend change each message.
+	Repair *operator.Repair `json:"repair,omitempty"`
 	// Draft leaves the operation unconfirmed, to be started once its total and its preflight have been checked.
 	Draft bool `json:"draft,omitempty"`
 }
@@ -55,7 +57,7 @@ type newOperation struct {
 func routes() []route {
 	return slices.Concat(
 		generalRoutes(), errorRoutes(), contentRoutes(), actionRoutes(), groupRoutes(),
-		operationRoutes(), resendRoutes(), deadLetterRoutes(), intakeRoutes(),
+		operationRoutes(), ruleRoutes(), resendRoutes(), deadLetterRoutes(), intakeRoutes(),
 	)
 }
 
@@ -102,7 +104,15 @@ func errorRoutes() []route {
 		endpoint("POST /errors/{id}/edit-and-resend", "Send a changed message, and keep the original",
 			func(c call, edit operator.Edit) (none, error) {
 				return none{}, c.operator.EditAndResend(c.ctx(), web.ID(c), edit)
-			}).needs(access.EditPayload, access.Resend),
+			}).needs(access.EditPayload, access.Resend).orProposes(true),
+		endpoint("GET /errors/{id}/editable", "A message as the text or JSON that an edit starts from",
+			func(c call, _ none) (operator.Editable, error) {
+				return c.operator.Editable(c.ctx(), web.ID(c))
+			}).needs(access.View, access.EditPayload, access.Resend),
+		endpoint("POST /errors/{id}/derive-repair", "The repair that makes this edit, for a bulk resend; sends nothing",
+			func(c call, edit operator.Edit) (operator.Repair, error) {
+				return c.operator.DeriveRepair(c.ctx(), web.ID(c), edit)
+			}).needs(access.View, access.EditPayload, access.Resend),
 	}
 }
 
@@ -123,7 +133,7 @@ func actionRoutes() (all []route) {
 		if !a.ReachesCopies {
 			r.summary, r.response, r.status = summary, nil, http.StatusNoContent
 		}
-		all = append(all, r.needs(a.Permission))
+		all = append(all, r.needs(a.Permission).orProposes(a.Name == errorstate.ActionErase))
 	}
 	return all
 }
@@ -173,8 +183,16 @@ func operationRoutes() []route {
 			func(c call, _ none) (operator.ItemPage, error) {
 				return c.operator.Items(c.ctx(), web.ID(c), c.query.Get("state"), web.Paging(c.query))
 			}).needs(access.View).takes(paging, param("state", "pending, done, skipped or failed. Default: failed.")),
+		endpoint("POST /operations/{id}/repair", "Give your draft of a resend another repair, or none",
+			func(c call, repair operator.Repair) (operator.Operation, error) {
+				return c.operator.SetRepair(c.ctx(), web.ID(c), repair)
+			}).needs(access.View, access.EditPayload, access.Resend),
+		endpoint("GET /operations/{id}/preview", "What an operation does to its messages: counts, and samples before and after",
+			func(c call, _ none) (operator.Preview, error) {
+				return c.operator.Preview(c.ctx(), web.ID(c))
+			}).needs(access.View, access.EditPayload, access.Resend),
 	}
-	for _, command := range []string{"start", "pause", "resume", "cancel"} {
+	for _, command := range operator.Commands() {
 		all = append(all, endpoint("POST /operations/{id}/"+command, "The command "+command+"; also needs the action's permission",
 			func(c call, terms operator.Terms) (operator.Operation, error) {
 				return c.operator.Control(c.ctx(), web.ID(c), command, terms)
@@ -188,8 +206,26 @@ func prepare(c call, body newOperation) (operator.Operation, error) {
 	if err != nil {
 		return operator.Operation{}, err
 	}
-	request := operator.OperationRequest{Action: body.Action, Filter: c.query, All: all, Confirmed: !body.Draft, Terms: body.Terms}
+	request := operator.OperationRequest{
+		Action: body.Action, Filter: c.query, All: all, Confirmed: !body.Draft, Repair: body.Repair, Terms: body.Terms,
+	}
 	return c.operator.Prepare(c.ctx(), request)
+}
+
+func ruleRoutes() []route {
+	const needs = "; needs resend for a rule that retries, and else close"
+	return []route{
+		endpoint("GET /rules", "The rules, and what each has done", func(c call, _ none) (operator.RuleList, error) {
+			return c.operator.Rules(c.ctx())
+		}).needs(access.View),
+		endpoint("POST /groups/{id}/rules", "Close, mute or retry a problem's future errors"+needs,
+			func(c call, r operator.RuleRequest) (operator.Rule, error) {
+				return c.operator.CreateRule(c.ctx(), web.ID(c), r)
+			}),
+		endpoint("DELETE /rules/{id}", "End a rule"+needs, func(c call, _ none) (none, error) {
+			return none{}, c.operator.EndRule(c.ctx(), web.ID(c))
+		}),
+	}
 }
 
 func resendRoutes() []route {

@@ -18,7 +18,7 @@ func (tracker) CreateTicket(context.Context, tasks.Ticket) (string, error) { ret
 
 func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 	t.Parallel()
-	w := start(t, ehs.WithTracker(tracker{}))
+	w := start(t, ehs.WithTracker(tracker{}), ehs.WithApproval(ehs.Approval{Bulk: true, BulkSize: 60}))
 	for range 60 {
 		w.report("bulk", nil)
 	}
@@ -54,6 +54,21 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 			return id
 		}
 	}
+	repaired := fixed(read[struct{ ID string }](w.as("anna", access.Grant{Permissions: access.Permissions()}),
+		"POST /operations?service=bulk", `{"action": "resend", "draft": true, "repair": {"dropHeaders": ["origin"]}}`).ID)
+	proposed := func() string {
+		return read[struct{ ID string }](w, "POST /operations?all=true", `{"action": "close", "reason": "r", "rate": 1}`).ID
+	}
+	ruleless := func() string {
+		for _, rule := range read[operator.RuleList](w, "GET /rules", "").Rules {
+			if rule.State == "running" {
+				w.want(204, "DELETE /rules/"+rule.ID.String(), "")
+			}
+		}
+		return other()
+	}
+	const rule = `{"action": "mute", "reason": "r"}`
+	ruled := func() string { return read[struct{ ID string }](w, "POST /groups/"+ruleless()+"/rules", rule).ID }
 	table := map[string]struct {
 		needs string
 		// id makes what stands for {id} in the path and the body.
@@ -88,6 +103,15 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 		"POST /operations/{id}/pause":          {"view close", operation("start"), ""},
 		"POST /operations/{id}/resume":         {"view close", operation("start", "pause"), ""},
 		"POST /operations/{id}/cancel":         {"view close", operation(), ""},
+		"POST /operations/{id}/approve": {"view close", proposed, ""},
+		"POST /operations/{id}/reject": {"view close", proposed, ""},
+		"POST /operations/{id}/repair": {"view edit-payload resend", repaired, `{"patch": [{"op": "add", "path": "/a", "value": null}]}`},
+		"GET /operations/{id}/preview": {"view edit-payload resend", repaired, ""},
+		"GET /errors/{id}/editable": {"view edit-payload resend", anError, ""},
+		"POST /errors/{id}/derive-repair": {"view edit-payload resend", open, `{"headers": []}`},
+		"GET /rules": {"view", none, ""},
+		"POST /groups/{id}/rules": {"close", ruleless, rule},
+		"DELETE /rules/{id}": {"close", ruled, ""},
 		"GET /errors/{id}/newer":               {"view", anError, ""},
 		"GET /errors/{id}/preflight":           {"view", anError, ""},
 		"POST /errors/{id}/preflight":          {"view edit-payload resend", open, `{"value": "{}"}`},

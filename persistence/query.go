@@ -92,6 +92,7 @@ const (
 	Topic         Field = "topic"
 	GroupID       Field = "group_id"
 	MergedFrom    Field = "merged_from"
+	RuleID        Field = "rule_id"
 	FirstID       Field = "first_id"
 	FirstOffset   Field = "first_offset"
 	ClosingReason Field = "closing_reason"

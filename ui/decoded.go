@@ -63,7 +63,7 @@ func (v messageView) KeyLine() messageLine { return lineOf("Key", "key", v.Key, 
 // HeaderLines are the headers that the page has room for.
 func (v messageView) HeaderLines() (all []messageLine) {
 	for i, h := range v.Headers[:min(len(v.Headers), maxHeaders)] {
-		line := lineOf(shownKey(h.Key), fmt.Sprint("header-", i+1), h.Value, nil)
+		line := lineOf(shownText(h.Key), fmt.Sprint("header-", i+1), h.Value, nil)
 		if content, charset := text.Decode(h.Value); charset == text.Latin1 || charset == text.UTF16 {
 			line.Value, line.Note = inline(content), charset+" · "+line.Value.Text
 		}

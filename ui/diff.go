@@ -1,6 +1,10 @@
 package ui
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/ehs/ehs/internal/text"
+)
 
 // diffLine's kind is same, removed, added or gap.
 type diffLine struct {
@@ -68,21 +72,9 @@ func align(a, b []string) (lines []diffLine, whole bool) {
 
 // markChange finds where two lines differ, since a whole message is often one line.
 func markChange(removed, added *diffLine) {
-	start, end := sharedEnds([]rune(removed.Text), []rune(added.Text))
+	start, end := text.SharedEnds([]rune(removed.Text), []rune(added.Text))
 	for _, line := range []*diffLine{removed, added} {
-		text := []rune(line.Text)
-		line.Parts = []string{string(text[:start]), string(text[start : len(text)-end]), string(text[len(text)-end:])}
+		runes := []rune(line.Text)
+		line.Parts = []string{string(runes[:start]), string(runes[start : len(runes)-end]), string(runes[len(runes)-end:])}
 	}
-}
-
-// sharedEnds counts the items that both start with, and of the rest those that both end with.
-func sharedEnds[T comparable](a, b []T) (start, end int) {
-	shorter := min(len(a), len(b))
-	for start < shorter && a[start] == b[start] {
-		start++
-	}
-	for start+end < shorter && a[len(a)-1-end] == b[len(b)-1-end] {
-		end++
-	}
-	return start, end
 }

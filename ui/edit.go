@@ -1,13 +1,18 @@
 package ui
 
 import (
+	"bytes"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"net/http"
+	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/ehs/ehs/internal/operator"
+	"github.com/ehs/ehs/internal/payload"
 	"github.com/ehs/ehs/internal/web"
 )
 
@@ -18,7 +23,7 @@ func (v *visit) edit() error {
 	if err != nil {
 		return err
 	}
-	d, status := data{"ID": id, "Text": original.Value.IsText(), "Reason": v.form.Get("reason")}, http.StatusOK
+	d, status := data{"ID": id, "Original": original, "Reason": v.form.Get("reason")}, http.StatusOK
 	posted := draftOf(original)
 	if v.c.Request().Method == http.MethodPost {
 		posted = postedDraft(v.form, posted)
@@ -34,59 +39,90 @@ func (v *visit) edit() error {
 	return v.render(status, "edit", "Edit and resend", d)
 }
 
-// takeStep adds the review to the page. If asked to, it answers with the new value instead, or sends
-// it, unless the form has changed since its review.
-func (v *visit) takeStep(original operator.Record, posted draft, d data) (answered bool, _ error) {
+// takeStep adds the review to the page. If asked to, it answers with the new value instead, or drafts
+// a repair of the whole problem, or sends the message, unless the form has changed since its review.
+func (v *visit) takeStep(original operator.Editable, posted draft, d data) (answered bool, _ error) {
 	id := web.ID(v.c)
 	edit, err := posted.edit(original)
 	if err != nil {
 		return false, err
 	}
-	edited, err := edit.Apply(original)
+	change, err := v.Operator.ReviewEdit(v.ctx(), id, edit)
 	if err != nil {
 		return false, err
 	}
 	edit.Reason = v.form.Get("reason")
 	digest := fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", posted)))
-	step := v.form.Get("step")
-	switch {
+	switch step := v.form.Get("step"); {
 	case step == "download":
-		return true, web.Download(v.c, id.String()+"-edited", edited.Value)
+		return true, web.Download(v.c, id.String()+"-edited", change.After.Value)
+	case step == "repair":
+		op, err := v.Operator.DraftRepairLike(v.ctx(), id, edit)
+		return true, v.goTo("/operations/"+op.ID.String(), err)
 	case step == "send" && v.form.Has("reviewed") && v.form.Get("reviewed") != digest:
 		d["Alert"] = "Nothing was sent: the form changed since its review."
 	case step == "send":
-		if err := v.Operator.EditAndResend(v.ctx(), id, edit); err != nil {
-			return false, err
-		}
-		return true, v.redirect("/errors/" + id.String())
+		return true, v.goTo("/errors/"+id.String(), v.Operator.EditAndResend(v.ctx(), id, edit))
 	}
 	preflight, err := v.Operator.EditPreflight(v.ctx(), id, edit)
 	if err == nil {
-		d["Diff"], d["Preflight"], d["Digest"] = changes(original, edited), preflight, digest
+		d["Diff"], d["Preflight"], d["Digest"] = changes(change), preflight, digest
 	}
 	return false, err
 }
 
-// changes compares the bytes that are stored with those that are sent.
-func changes(original, edited operator.Record) []diffLine {
-	return diff(reviewLines(original), reviewLines(edited))
+// changes compares what is stored with what is sent.
+func changes(c operator.Change) []diffLine {
+	asBytes := func(before, after operator.EditableText, sameBytes bool) bool {
+		return before.Format != after.Format || before.Format == "" || before.Text == after.Text && !sameBytes
+	}
+	keyAsBytes := asBytes(c.Before.KeyText, c.After.KeyText, bytes.Equal(c.Before.Key, c.After.Key))
+	valueAsBytes := asBytes(c.Before.ValueText, c.After.ValueText, bytes.Equal(c.Before.Value, c.After.Value))
+	lines := func(m operator.Editable) (shown []string) {
+		if !reflect.DeepEqual(c.Before.Key, c.After.Key) {
+			for _, line := range reviewLines(m.Key, m.KeyText, keyAsBytes) {
+				shown = append(shown, "(key) "+line)
+			}
+		}
+		for _, h := range headerRows(m.Headers) {
+			if h.Encoding != "text" {
+				h.Key += " (" + h.Encoding + ")"
+			}
+			shown = append(shown, h.Key+": "+h.Value)
+		}
+		return slices.Concat(shown, []string{""}, reviewLines(m.Value, m.ValueText, valueAsBytes))
+	}
+	return diff(lines(c.Before), lines(c.After))
 }
 
-func reviewLines(r operator.Record) (shown []string) {
-	for _, h := range draftOf(operator.Record{Headers: r.Headers}).Headers {
-		if h.Encoding != "text" {
-			h.Key += " (" + h.Encoding + ")"
+// sentChanges is changes for a message that has been resent, as the operator may see it.
+func sentChanges(m operator.Message) []diffLine {
+	textOf := func(b operator.Bytes, d *payload.Decoded) operator.EditableText {
+		switch {
+		case d != nil && d.Problem == "" && d.Plain == nil:
+			return operator.EditableText{Text: readable([]byte(d.JSON)), Format: "JSON"}
+		case d != nil && d.Charset != "" && !b.IsText():
+			return operator.EditableText{Text: string(d.Plain), Format: "text"}
+		case b.IsText():
+			return operator.EditableText{Text: string(b), Format: "text"}
 		}
-		shown = append(shown, h.Key+": "+h.Value)
+		return operator.EditableText{}
 	}
-	shown = append(shown, "")
+	editable := func(r operator.Record, d operator.Decoding) operator.Editable {
+		return operator.Editable{Record: r, KeyText: textOf(r.Key, d.DecodedKey), ValueText: textOf(r.Value, d.DecodedValue)}
+	}
+	return changes(operator.Change{Before: editable(m.Record, m.Decoding), After: editable(*m.Edited, m.EditedDecoding)})
+}
+
+// reviewLines shows bytes in hexadecimal where their text would not tell all.
+func reviewLines(b []byte, t operator.EditableText, asBytes bool) (shown []string) {
 	switch {
-	case r.Value == nil:
-		return append(shown, "(null)")
-	case !r.Value.IsText():
-		return append(shown, "(unchanged bytes)")
+	case b == nil:
+		return []string{"(null)"}
+	case asBytes:
+		return strings.Split(strings.TrimSuffix(hex.Dump(b), "\n"), "\n")
 	}
-	lines, ends := splitLines(string(r.Value))
+	lines, ends := splitLines(formText(t))
 	for i, line := range lines {
 		shown = append(shown, visible(line)+map[string]string{"\r": "⟨CR⟩", "\r\n": "⟨CRLF⟩"}[ends[i]])
 	}

@@ -10,6 +10,16 @@ import (
 	"github.com/ehs/ehs/internal/testkit/compressed"
 )
 
+func asText(r operator.Record) operator.Editable {
+	textOf := func(b operator.Bytes) operator.EditableText {
+		if !b.IsText() {
+			return operator.EditableText{}
+		}
+		return operator.EditableText{Text: string(b), Format: "text"}
+	}
+	return operator.Editable{Record: r, KeyText: textOf(r.Key), ValueText: textOf(r.Value)}
+}
+
 func TestAnEditChangesOnlyWhatWasTyped(t *testing.T) {
 	headers := []operator.Header{
 		{Key: "null"}, {Key: "empty", Value: []byte{}}, {Key: "bytes", Value: []byte{0xff}}, {Key: "lines", Value: []byte("a\nb")},
@@ -21,9 +31,9 @@ func TestAnEditChangesOnlyWhatWasTyped(t *testing.T) {
 		"MSH|x\rITM|old\r", "a\r\nold\rb\n\nold\r\n\rold", "\ufeff old\t ",
 	} {
 		want := strings.ReplaceAll(value, "old", "new")
-		original := operator.Record{Value: []byte(value), Headers: headers}
+		original := asText(operator.Record{Value: []byte(value), Headers: headers})
 		d := draftOf(original)
-		d.Value = strings.ReplaceAll(d.Value, "old", "new")
+		d.Value.Text = strings.ReplaceAll(d.Value.Text, "old", "new")
 		if edit, err := d.edit(original); err != nil || *edit.Value != want || edit.Headers != nil {
 			t.Errorf("%q: got %+v and %v", value, edit, err)
 		}
@@ -49,7 +59,7 @@ func TestAddedAndRemovedLinesLeaveTheOtherEnds(t *testing.T) {
 }
 
 func TestAHeaderThatWouldNotBeSentAsTypedIsRefused(t *testing.T) {
-	original := operator.Record{Headers: []operator.Header{{Key: "old", Value: []byte("1")}}}
+	original := asText(operator.Record{Headers: []operator.Header{{Key: "old", Value: []byte("1")}}})
 	for row, want := range map[headerRow]string{
 		{"k", "v", "null"}: "set to null", {"", "v", "text"}: "no name", {"k", "?", "base64"}: "not base64", {"", "1", "text"}: "<nil>",
 		{"k", `"a`, "quoted"}: "not quoted",
@@ -57,23 +67,6 @@ func TestAHeaderThatWouldNotBeSentAsTypedIsRefused(t *testing.T) {
 		_, err := postedDraft(submit(draft{Headers: []headerRow{row}}), draftOf(original)).edit(original)
 		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%q: %v", row, err)
-		}
-	}
-}
-
-func TestBrokenJSONIsRefusedWithItsLine(t *testing.T) {
-	_, err := operator.Edit{Value: new("{\n\"a\":1,\n\"b\":two}")}.Apply(operator.Record{Value: []byte(`{"a":1,"b":2}`)})
-	if err == nil || !strings.Contains(err.Error(), "line 3") {
-		t.Errorf("got %v", err)
-	}
-}
-
-func TestJSONAfterAByteOrderMarkMustStayJSON(t *testing.T) {
-	original := operator.Record{Value: []byte("\ufeff{}")}
-	for value, isJSON := range map[string]bool{"\ufeff[]": true, "[]": true, "\ufeff[": false, "\ufeff": false} {
-		edited, err := operator.Edit{Value: &value}.Apply(original)
-		if (err == nil) != isJSON || isJSON && string(edited.Value) != value {
-			t.Errorf("%q: got %q and %v", value, edited.Value, err)
 		}
 	}
 }
@@ -92,7 +85,7 @@ func TestTheReviewShowsEveryChange(t *testing.T) {
 		"[ (null) ]":           {value(""), {}},
 		"[k  (null) : ]":       {header([]byte{}), header(nil)},
 	} {
-		lines := changes(pair[0], pair[1])
+		lines := changes(operator.Change{Before: asText(pair[0]), After: asText(pair[1])})
 		if i := slices.IndexFunc(lines, func(l diffLine) bool { return l.Kind == "added" }); i < 0 || fmt.Sprint(lines[i].Parts) != want {
 			t.Errorf("got %q, want %s", lines, want)
 		}

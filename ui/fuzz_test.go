@@ -38,7 +38,7 @@ func FuzzPanes(f *testing.F) {
 
 // submit returns what a browser sends for the form: a text area with CRLF, and input fields without line breaks.
 func submit(d draft) url.Values {
-	form := url.Values{"value": {strings.ReplaceAll(d.Value, "\n", "\r\n")}}
+	form := url.Values{"value": {strings.ReplaceAll(d.Value.Text, "\n", "\r\n")}, "value-base64": {d.Value.Base64}}
 	oneLine := strings.NewReplacer("\r", "", "\n", "", "\x00", "\uFFFD")
 	for _, row := range d.Headers {
 		form.Add("header-key", oneLine.Replace(strings.ToValidUTF8(row.Key, "\uFFFD")))
@@ -57,15 +57,16 @@ func FuzzEditForm(f *testing.F) {
 		f.Add([]byte(seed[0]), seed[1], []byte(seed[2]))
 	}
 	f.Fuzz(func(t *testing.T, value []byte, key string, header []byte) {
-		original := operator.Record{Value: value, Headers: []operator.Header{{Key: key, Value: header}, {Key: key}}}
+		original := asText(operator.Record{Value: value, Headers: []operator.Header{{Key: key, Value: header}, {Key: key}}})
 		shown := draftOf(original)
 		if edit, err := postedDraft(submit(shown), shown).edit(original); err == nil {
 			t.Errorf("an untouched form changes %q to %+v", original, edit)
 		}
-		typed := draft{shown.Value, append(slices.Clone(shown.Headers), headerRow{"added", "1", "text"}, headerRow{Encoding: "text"})}
+		typed := shown
+		typed.Headers = append(slices.Clone(shown.Headers), headerRow{"added", "1", "text"}, headerRow{Encoding: "text"})
 		edit, err := postedDraft(submit(typed), shown).edit(original)
 		want := append(original.Headers, operator.Header{Key: "added", Value: []byte("1")})
-		if err != nil || edit.Value != nil || !reflect.DeepEqual(*edit.Headers, want) {
+		if err != nil || edit.Value != nil || edit.ValueBase64 != nil || !reflect.DeepEqual(*edit.Headers, want) {
 			t.Errorf("a new header changes %q to %+v, %v", original, edit, err)
 		}
 	})

@@ -3,6 +3,8 @@ package ui
 import (
 	"cmp"
 	"strings"
+
+	"github.com/ehs/ehs/internal/text"
 )
 
 func unixLines(s string) string { return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(s) }
@@ -42,7 +44,7 @@ func restoreLineEnds(typed, original string) string {
 
 // origins returns, for each of the lines, the index of the old line that it is or replaces, or -1.
 func origins(old, lines []string) []int {
-	start, end := sharedEnds(old, lines)
+	start, end := text.SharedEnds(old, lines)
 	aligned, _ := align(old[start:len(old)-end], lines[start:len(lines)-end])
 	var found []int
 	for i := range start {

@@ -31,7 +31,7 @@ func (v *visit) notice(status int, detail string, d data) error {
 	if v.c.Request().Method == http.MethodPost {
 		d["Fields"], d["Again"] = typedFields(v.form), v.c.Request().URL.RequestURI()
 		switch section := v.Section(); {
-		case section == "holds" || section == "intake" || section == "dead-letters":
+		case section == "holds" || section == "rules" || section == "intake" || section == "dead-letters":
 			d["Back"] = "/" + section
 		case v.c.Param("id") != "":
 			d["Back"] = "/" + section + "/" + web.ID(v.c).String()
@@ -48,6 +48,7 @@ func typedFields(form url.Values) (fields []field) {
 	labels := map[string]string{
 		"reason": "Reason", "ticket": "Ticket", "notes": "Notes", "topic": "Topic", "service": "Service", "for": "For", "rate": "Rate",
 		"tolerance": "Tolerance", "value": "Value", "header-key": "Header name", "header-value": "Header value",
+		"limit": "Limit", "what": "Path, text or header", "to": "Value or new path",
 	}
 	for _, name := range slices.Sorted(maps.Keys(form)) {
 		for _, value := range form[name] {

@@ -1,11 +1,12 @@
 package ui
 
 import (
+	"cmp"
+	"errors"
 	"strings"
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/operator"
-	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/internal/web"
 )
 
@@ -37,7 +38,7 @@ func (v *visit) operation() error {
 	if err != nil {
 		return err
 	}
-	action, _ := operator.ActionNamed(op.Action) // an action from a newer release is shown without its notes
+	action, _ := operator.ActionOf(op.Action) // an action from a newer release is shown without its notes
 	d := data{"Operation": op, "Action": action}
 	var errItems, errAudit error
 	if !op.Partial {
@@ -48,10 +49,30 @@ func (v *visit) operation() error {
 		d["Page"], errItems = v.Operator.Items(v.ctx(), op.ID, state, v.paging())
 	}
 	d["Audit"], errAudit = v.Operator.Audit(v.ctx(), operator.AuditQuery{Operation: op.ID.String(), Fold: true}, operator.Paging{})
-	if op.State == errorstate.OperationUnconfirmed && action.Sends {
+	undecided := op.State == errorstate.OperationUnconfirmed || op.State == errorstate.OperationProposed
+	if undecided && action.Sends && !op.Partial {
 		d["Preflight"], err = v.Operator.OperationPreflight(v.ctx(), op.ID)
 	}
-	return v.show("operation", capital(op.Action)+" "+plural(op.Total, "error"), d, err, errItems, errAudit)
+	var errPreview error
+	if op.Action == errorstate.ActionEditAndResend && (undecided || v.Query.Has("preview")) && !v.fromScript() {
+		errPreview = v.addPreview(op, d)
+	}
+	return v.show("operation", capital(verb(op.Action))+" "+plural(op.Total, "error"), d, err, errItems, errAudit, errPreview)
+}
+
+func (v *visit) addPreview(op operator.Operation, d data) error {
+	preview, err := v.Operator.Preview(v.ctx(), op.ID)
+	if refusal, refused := errors.AsType[*operator.Refusal](err); refused {
+		d["NoPreview"] = v.Operator.Explain(refusal)
+		return nil
+	}
+	d["Preview"], d["Steps"] = preview, repairRows(preview.Repair)
+	return err
+}
+
+// verb returns an action as it stands in a sentence.
+func verb(action errorstate.Action) string {
+	return strings.ReplaceAll(string(action), "-", " ")
 }
 
 func (v *visit) control() error {
@@ -59,14 +80,11 @@ func (v *visit) control() error {
 	if v.form.Has("rate") {
 		terms.Guarded, terms.IncludeOvertaken = new(!v.form.Has("unguarded")), new(v.form.Has("include-overtaken"))
 	}
-	for name, number := range map[string]**int{"rate": &terms.Rate, "tolerance": &terms.Tolerance} {
-		if typed := strings.TrimSpace(v.form.Get(name)); typed != "" {
-			n, err := text.Count(typed)
-			if err != nil {
-				return operator.Refuse(operator.Invalid, "The %s: %s.", name, text.Name(err.Error()))
-			}
-			*number = &n
-		}
+	var errRate, errTolerance error
+	terms.Rate, errRate = v.number("rate")
+	terms.Tolerance, errTolerance = v.number("tolerance")
+	if err := cmp.Or(errRate, errTolerance); err != nil {
+		return err
 	}
 	_, err := v.Operator.Control(v.ctx(), web.ID(v.c), v.c.Param("command"), terms)
 	return v.goTo("/operations/"+web.ID(v.c).String(), err)

@@ -97,6 +97,23 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 		_ = json.Unmarshal(body, &pause)
 		return pause.ID
 	}
+	idFrom := func(line, body string) string {
+		var made struct{ ID string }
+		_, answer := send(line, body, "nothing", "same-origin")
+		_ = json.Unmarshal(answer, &made)
+		return made.ID
+	}
+	resendDraft := func() string { return idFrom("POST /api/v1/operations?all=true", `{"action": "resend", "draft": true}`) }
+	ruleless := func() string {
+		var list struct{ Rules []struct{ ID string } }
+		_, body := send("GET /api/v1/rules", "", "nothing", "none")
+		_ = json.Unmarshal(body, &list)
+		for _, rule := range list.Rules[:min(1, len(list.Rules))] {
+			send("DELETE /api/v1/rules/"+rule.ID, "", "nothing", "same-origin")
+		}
+		return aGroup()
+	}
+	ruled := func() string { return idFrom("POST /api/v1/groups/"+ruleless()+"/rules", `{"action": "mute", "reason": "r"}`) }
 	offered := func(id, lacks string) bool {
 		_, page := send("GET /groups/"+id, "", lacks, "none")
 		return strings.Contains(string(page), "/groups/"+id+"/ticket")
@@ -126,6 +143,10 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 		{"POST /groups/:id/unmerge", "", "edit-groups", merged, ""},
 		{"POST /groups/:id/end-hold", "", "resend", aGroup, ""},
 		{"POST /holds", "", "resend", aGroup, "reason=r&group=:id"},
+		{"POST /groups/:id/rules", "", "close", ruleless, "action=mute&reason=r"},
+		{"GET /rules", "", "view", none, ""},
+		{"POST /rules/:id/end", "", "close", ruled, ""},
+		{"POST /operations/:id/repair", "", "view edit-payload resend", resendDraft, "kind=text&what=a&to=b"},
 		{"GET /holds", "", "view", none, ""},
 		{"POST /holds/:id/end", "", "resend", paused, ""},
 		{"GET /errors/:id/preflight", "", "view", anError, ""},

@@ -9,6 +9,7 @@ import (
 	"embed"
 	"errors"
 	"html/template"
+	"io"
 	"io/fs"
 	"maps"
 	"net/http"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/internal/operator"
+	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/internal/web"
 )
 
@@ -90,6 +92,9 @@ func routes() []route {
 		post("/groups/:id/merge", (*visit).merge, access.EditGroups),
 		post("/groups/:id/unmerge", (*visit).unmerge, access.EditGroups),
 		post("/groups/:id/end-hold", (*visit).endHold, access.Resend),
+		post("/groups/:id/rules", (*visit).createRule),
+		get("/rules", (*visit).rules, access.View),
+		post("/rules/:id/end", (*visit).endRule),
 		get("/holds", (*visit).holds, access.View),
 		post("/holds", (*visit).pause, access.Resend),
 		post("/holds/:id/end", (*visit).endPause, access.Resend),
@@ -103,6 +108,7 @@ func routes() []route {
 		get("/operations", (*visit).operations, access.View),
 		post("/operations", (*visit).prepare, access.View),
 		get("/operations/:id", (*visit).operation, access.View),
+		post("/operations/:id/repair", (*visit).repair, access.View, access.EditPayload, access.Resend),
 		post("/operations/:id/:command", (*visit).control, access.View),
 		get("/dead-letters", (*visit).deadLetters, access.View),
 		get("/dead-letters/:id", (*visit).deadLetter, access.View),
@@ -139,12 +145,52 @@ func (p *pages) visit(c echo.Context, permissions []access.Permission) (v *visit
 	if err != nil {
 		return nil, err
 	}
-	err = c.Request().ParseForm()
+	err = parseForm(c.Request())
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); err != nil && !tooLarge {
 		err = operator.Refuse(operator.Invalid, "The form cannot be read.")
 	}
 	v.form = c.Request().PostForm
 	return v, err
+}
+
+// parseForm makes a field of each uploaded file. None goes to the disk, since a body is smaller than what may stay in memory.
+func parseForm(r *http.Request) error {
+	if err := r.ParseForm(); err != nil {
+		return err
+	}
+	if err := r.ParseMultipartForm(web.MaxBody); errors.Is(err, http.ErrNotMultipart) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for name := range r.MultipartForm.File {
+		file, _, err := r.FormFile(name)
+		if err != nil {
+			return err
+		}
+		content, err := io.ReadAll(file)
+		if err != nil {
+			return err
+		}
+		r.PostForm.Set(name, string(content))
+	}
+	maps.DeleteFunc(r.PostForm, func(name string, _ []string) bool { // a file field that was left empty
+		return strings.HasSuffix(name, "-file") && r.MultipartForm.File[name] == nil
+	})
+	return nil
+}
+
+// number returns the number in a field of the form, or nil if that is blank.
+func (v *visit) number(name string) (*int, error) {
+	typed := strings.TrimSpace(v.form.Get(name))
+	if typed == "" {
+		return nil, nil
+	}
+	n, err := text.Count(typed)
+	if err != nil {
+		return nil, operator.Refuse(operator.Invalid, "The %s: %s.", name, text.Name(err.Error()))
+	}
+	return &n, nil
 }
 
 func (v *visit) ctx() context.Context { return v.c.Request().Context() }
@@ -171,7 +217,9 @@ func (v *visit) render(status int, page, title string, d data) error {
 
 // goTo leads on from a form, unless its action has failed.
 func (v *visit) goTo(route string, err error) error {
-	if err != nil {
+	if proposed, ok := errors.AsType[*operator.Proposed](err); ok {
+		return v.redirect("/operations/" + proposed.ID.String())
+	} else if err != nil {
 		return err
 	}
 	return v.redirect(route)

@@ -1,12 +1,14 @@
 package app
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/httpapi/redact"
+	"github.com/ehs/ehs/internal/operator"
 	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/internal/web"
 )
@@ -20,6 +22,7 @@ type accessConfig struct {
 	AccessRules   []access.Rule
 	Scraper       access.Scraper
 	Redactor      redact.Redactor
+	Approval      operator.Approval
 
 	// redactRules count unless an option has given a Redactor.
 	redactRules redact.Rules
@@ -46,6 +49,10 @@ func (c *Config) accessSettings() []setting {
 			help: "Names of fields and headers to [mask](access.md#masking)"},
 		{name: "REDACT_PATTERNS", value: parsed(&c.redactRules.Patterns, lines), option: "WithRedactor",
 			help: "Regular expressions to mask, one to a line"},
+		{name: "APPROVAL", value: parsed(&c.Approval.Of, approvals), check: c.checkApproval, option: "WithApproval",
+			help: "What [a second user must approve](repair.md#approval): any of `edit`, `erase` and `bulk`"},
+		{name: "APPROVAL_BULK_SIZE", value: parsed(&c.Approval.BulkSize, bulkSize), def: "100", option: "WithApproval",
+			help: "With `bulk`, the most errors of an operation that needs no approval"},
 		{name: "METRICS_PASSWORD", value: secret(&scraper.Password, &scraper.PasswordFile), check: c.checkScraper, option: "WithScraper",
 			help: "Protects `/metrics` and `/actuator/prometheus`. It may be a bcrypt hash, " +
 				"and may start with Spring's `{noop}` or `{bcrypt}`."},
@@ -68,6 +75,29 @@ func (c *Config) accessSettings() []setting {
 		{name: "OIDC_SESSION_LIFETIME", value: duration(&oidc.SessionLifetime), defText: "`8h`",
 			help: "How long a sign-in lasts, and with it the permissions that were read then"},
 	}))
+}
+
+func approvals(s string) ([]string, error) {
+	if on, err := text.Bool(s); err == nil && !on || strings.EqualFold(s, "none") {
+		return nil, nil
+	}
+	return text.List(strings.ToLower(s)), nil
+}
+
+func bulkSize(s string) (int, error) {
+	n, err := text.Count(s)
+	if err == nil && n == 0 {
+		err = errors.New("make it 1 or more")
+	}
+	return n, err
+}
+
+func (c *Config) checkApproval(k checker) {
+	for _, what := range c.Approval.Of {
+		k.require(slices.Contains([]string{"edit", "erase", "bulk"}, what), "%q is none of edit, erase and bulk", what)
+	}
+	k.require(c.Approval.BulkSize >= 0, "the size of a bulk operation is negative")
+	k.require(len(c.Approval.Of) == 0 || c.Auth != "none", "without sign-in all are one user, so nobody could approve: set EHS_AUTH")
 }
 
 func (c *Config) completeRedactor() {

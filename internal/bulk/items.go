@@ -25,14 +25,9 @@ func (r Runner) Collect(ctx context.Context, op es.Operation) error {
 	for _, e := range found.Errors {
 		byService[e.Failure.Service]++
 	}
-	op.ByService = byService
-	op.Total, op.Collection = op.Total+len(items), found.Collection
-	if op.Collection == nil && found.Confirmed {
-		op.State = es.OperationRunning
-	} else if op.Collection == nil {
-		op.State = es.OperationUnconfirmed
-	}
-	_, err = r.Save(ctx, p.OperationChange{Operation: op, Items: items})
+	op.ByService, op.Total = byService, op.Total+len(items)
+	audit := found.Advance(&op)
+	_, err = r.Save(ctx, p.OperationChange{Operation: op, Items: items, Audit: audit})
 	return err
 }
 

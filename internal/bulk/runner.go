@@ -41,10 +41,8 @@ type Found struct {
 	Errors []es.Error
 	// MayRepeat means that some may have been found before.
 	MayRepeat bool
-	// Collection is the search's new state, and nil once it has ended.
-	Collection []byte
-	// Confirmed starts the operation when the search ends.
-	Confirmed bool
+	// Advance gives the operation, which counts these errors already, its next Collection and State. It returns what to audit.
+	Advance func(*es.Operation) []es.AuditEntry
 }
 
 // Applied is what became of a batch.
@@ -239,7 +237,9 @@ func (r Runner) checkAgainstAudit(ctx context.Context, op es.Operation, items []
 		return nil, err
 	}
 	for _, item := range items {
-		if slices.ContainsFunc(entries, func(entry es.AuditEntry) bool { return entry.ErrorID == item.ErrorID }) {
+		if slices.ContainsFunc(entries, func(entry es.AuditEntry) bool {
+			return entry.ErrorID == item.ErrorID && entry.Action != es.ActionPropose
+		}) {
 			item.State, item.Reason = es.ItemDone, ""
 		}
 		if item.State != es.ItemPending {

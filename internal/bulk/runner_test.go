@@ -56,11 +56,13 @@ func test(t *testing.T, op es.Operation, services []string, body func(*fixture))
 // Collect finds three errors at a time, starting with the last one of the call before.
 func (f *fixture) Collect(_ context.Context, op es.Operation) (Found, error) {
 	from := int(op.Collection[0])
-	found := Found{Errors: f.errs[from:min(from+3, len(f.errs))], MayRepeat: true, Confirmed: true}
-	if from+3 < len(f.errs) {
-		found.Collection = []byte{op.Collection[0] + 2}
-	}
-	return found, nil
+	return Found{Errors: f.errs[from:min(from+3, len(f.errs))], MayRepeat: true, Advance: func(op *es.Operation) []es.AuditEntry {
+		op.Collection = []byte{op.Collection[0] + 2}
+		if from+3 >= len(f.errs) {
+			op.State, op.Collection = es.OperationRunning, nil
+		}
+		return nil
+	}}, nil
 }
 
 func (f *fixture) Apply(_ context.Context, _ es.Operation, ids []uuid.UUID) (Applied, error) {

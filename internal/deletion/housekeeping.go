@@ -38,7 +38,7 @@ func (k Housekeeper) Run(ctx context.Context) error {
 		k.purge(ctx, "audit entries", k.Store.PurgeAudit, p.Query{Limit: batchSize, Filter: p.Filter{
 			p.Is(p.ErrorID, uuid.Nil), p.Until(p.CreatedAt, expiry),
 		}}),
-		operations(expiry, errorstate.OperationFinished, errorstate.OperationCancelled),
+		operations(expiry, errorstate.OperationFinished, errorstate.OperationCancelled, errorstate.OperationProposed),
 		operations(k.Now().Add(-time.Hour), errorstate.OperationUnconfirmed),
 	)
 }

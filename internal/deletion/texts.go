@@ -23,7 +23,8 @@ func (er Eraser) eraseTexts(ctx context.Context, errs []stored) ([]es.AuditEntry
 	audit, err := er.Store.FindAudit(ctx, p.Query{Filter: p.Filter{p.Is(p.ErrorID, ids...)}})
 	operations := map[uuid.UUID]bool{}
 	for i, entry := range audit {
-		if entry.OperationID != uuid.Nil && entry.Detail != "" && entry.Action != es.ActionErase {
+		hasText := entry.Detail != "" && entry.Action != es.ActionErase || entry.Action == es.ActionEditAndResend
+		if entry.OperationID != uuid.Nil && hasText {
 			operations[entry.OperationID] = true
 		}
 		audit[i].Detail = ""
@@ -32,7 +33,7 @@ func (er Eraser) eraseTexts(ctx context.Context, errs []stored) ([]es.AuditEntry
 		err = cmp.Or(err, er.replaceTitle(ctx, id, ids))
 	}
 	for id := range operations {
-		err = cmp.Or(err, er.eraseReason(ctx, id))
+		err = cmp.Or(err, er.eraseFromOperation(ctx, id))
 	}
 	return audit, err
 }
@@ -64,14 +65,23 @@ func (er Eraser) replaceTitle(ctx context.Context, group uuid.UUID, erased []uui
 	}
 }
 
-func (er Eraser) eraseReason(ctx context.Context, operation uuid.UUID) error {
+// eraseFromOperation clears an operation's reason. Its repair goes too, unless other messages still wait for that.
+func (er Eraser) eraseFromOperation(ctx context.Context, operation uuid.UUID) error {
 	const erased = "(erased)" // not empty, since a close that is under way needs a reason
 	for {
 		ops, err := er.Store.FindOperations(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, operation)}})
-		if err != nil || len(ops) == 0 || ops[0].Reason == erased {
+		if err != nil || len(ops) == 0 || ops[0].Reason == erased && ops[0].Repair == nil {
 			return err
 		}
-		ops[0].Reason = erased
+		op := &ops[0]
+		op.Reason = erased
+		ended := op.State == es.OperationFinished || op.State == es.OperationCancelled
+		if op.Repair != nil && !ended && op.Total <= 1 {
+			op.State, op.Collection, ended = es.OperationCancelled, nil, true
+		}
+		if ended {
+			op.Repair = nil
+		}
 		if saved, err := er.Store.SaveOperation(ctx, p.OperationChange{Operation: ops[0]}); saved || err != nil {
 			return err
 		}

@@ -110,6 +110,14 @@ func (a Assignment) Apply(i int, e *es.Error, batch *p.Batch) {
 	}
 }
 
+// Lineage returns the ids of that candidate's group, and of all that this is part of.
+func (a Assignment) Lineage(i int) (ids []uuid.UUID) {
+	for g := a.groups[a.own[i]]; g.ID != uuid.Nil && !slices.Contains(ids, g.ID); g = a.groups[g.MergedInto] {
+		ids = append(ids, g.ID)
+	}
+	return ids
+}
+
 // Assign finds the candidates' groups, and learns from them.
 func (g Grouper) Assign(ctx context.Context, candidates []Candidate) (Assignment, error) {
 	groups := groupSet{}

@@ -193,6 +193,10 @@ func (in *Intake) addLinked(ctx context.Context, reports []report) (uncertain []
 	if err != nil {
 		return nil, err
 	}
+	rules, err := in.loadBatchRules(ctx)
+	if err != nil {
+		return nil, err
+	}
 	batch := persistence.Batch{Errors: make([]errorstate.Error, 0, len(reports)), Groups: make([]errorstate.Group, 0, len(reports))}
 	resendIDs := map[uuid.UUID]uuid.UUID{}
 	for i, r := range reports {
@@ -215,7 +219,9 @@ func (in *Intake) addLinked(ctx context.Context, reports []report) (uncertain []
 			batch.FailedAgain = append(batch.FailedAgain, answered.ID)
 		}
 		groups.Apply(i, &e, &batch)
-		in.Triage.decide(ctx, &e, r.backlog)
+		if err := rules.decide(ctx, &e, groups.Lineage(i), r.backlog); err != nil {
+			return nil, err
+		}
 		batch.Errors = append(batch.Errors, e)
 	}
 	added, err := deletion.Eraser{Store: in.Store, Name: in.Shared.Group, Now: in.Triage.Now}.Add(ctx, batch, resendIDs)
@@ -225,7 +231,7 @@ func (in *Intake) addLinked(ctx context.Context, reports []report) (uncertain []
 	}
 	in.Metrics.Stored(batch.Errors, added)
 	in.Metrics.Concluded(errorstate.OutcomeFailedAgain, len(batch.FailedAgain))
-	return uncertain, nil
+	return uncertain, rules.stop(ctx, added)
 }
 
 // retry tries until that works or ctx ends, and shows operators meanwhile what intake waits for.

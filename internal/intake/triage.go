@@ -117,25 +117,30 @@ func withOwnBytes(e errorstate.Error) errorstate.Error {
 	return e
 }
 
-// decide gives the error its first state.
-func (t Triage) decide(ctx context.Context, e *errorstate.Error, backlog bool) {
+// decide gives the error its first state. temporary overrules all that says otherwise.
+func (t Triage) decide(ctx context.Context, e *errorstate.Error, backlog, temporary bool) {
 	if t.ObserveOnly {
 		e.State = errorstate.Permanent
 		e.Escalation = "It came in while the service was only observing, so it gets no automatic resend and no task."
 	} else if backlog {
 		e.State = errorstate.Permanent
 		e.Escalation = "It was on its topic before the service first read that, so it gets no automatic resend and no task."
-	} else if delay, escalation := t.resendDelay(ctx, *e); escalation == "" {
-		e.State, e.DueAt = errorstate.TemporaryRetryPending, e.CreatedAt.Add(delay)
-	} else if t.Taskless {
-		e.State, e.Escalation = errorstate.Permanent, escalation
+	} else if delay, escalation := t.resendDelay(ctx, *e, temporary); escalation == "" {
+		e.State, e.DueAt, e.Escalation = errorstate.TemporaryRetryPending, e.CreatedAt.Add(delay), ""
 	} else {
-		e.State, e.DueAt, e.Escalation = errorstate.SendToManualTask, e.CreatedAt, escalation
+		t.escalate(e, escalation)
+	}
+}
+
+func (t Triage) escalate(e *errorstate.Error, why string) {
+	e.State, e.DueAt, e.Escalation = errorstate.SendToManualTask, e.CreatedAt, why
+	if t.Taskless {
+		e.State, e.DueAt = errorstate.Permanent, time.Time{}
 	}
 }
 
 // resendDelay returns when to resend or else, as a sentence, why an operator is needed.
-func (t Triage) resendDelay(ctx context.Context, e errorstate.Error) (delay time.Duration, escalation string) {
+func (t Triage) resendDelay(ctx context.Context, e errorstate.Error, temporary bool) (delay time.Duration, escalation string) {
 	if e.Failure.Waiting() && !e.Event.Incomplete && t.Topics.Check(e.Event.Topic) == nil {
 		return 0, "" // the Sender keeps it until its turn
 	}
@@ -149,7 +154,7 @@ func (t Triage) resendDelay(ctx context.Context, e errorstate.Error) (delay time
 		return 0, "The original message is missing, so there is nothing to resend."
 	case forbidden != nil:
 		return 0, fmt.Sprintf("It cannot be resent: %v.", forbidden)
-	case temporality == errorstate.TemporalityTemporary:
+	case temporary || temporality == errorstate.TemporalityTemporary:
 	case temporality != e.Failure.Temporality:
 		return 0, "It was classified as permanent."
 	case temporality == errorstate.TemporalityPermanent:

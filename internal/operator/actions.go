@@ -69,6 +69,33 @@ func Actions() []Action {
 func isClosed(s es.State) bool { return StateKind(s) == "closed" }
 func anyState(es.State) bool   { return true }
 
+// repairAction is that of a resend which changes its messages. It has no route and no button of its own.
+func repairAction() Action {
+	a := Actions()[0]
+	a.Name = es.ActionEditAndResend
+	return a
+}
+
+// permissionsFor returns all that an operation with the action needs.
+func (b *Backend) permissionsFor(a Action) []access.Permission {
+	all := []access.Permission{a.Permission, access.View}
+	if a.Name == es.ActionEditAndResend {
+		all = append(all, access.EditPayload)
+		if b.Masker.Redactor != nil { // a count or a refusal could tell what is masked
+			all = append(all, access.Unmask)
+		}
+	}
+	return all
+}
+
+// ActionOf returns an operation's action.
+func ActionOf(name es.Action) (Action, error) {
+	if name == es.ActionEditAndResend {
+		return repairAction(), nil
+	}
+	return ActionNamed(name)
+}
+
 // ActionNamed returns one of the Actions.
 func ActionNamed(name es.Action) (Action, error) {
 	for _, a := range Actions() {
@@ -188,6 +215,9 @@ func (o Operator) act(ctx context.Context, a Action, id uuid.UUID, reason string
 	}
 	if err := o.checkOne(ctx, a, e); err != nil {
 		return Effect{}, err
+	}
+	if o.Approval.Covers(a.Name, 1) {
+		return Effect{}, o.proposeOne(ctx, e, OperationRequest{Action: a.Name, Terms: Terms{Reason: reason}})
 	}
 	done, err := o.applyWithRetry(ctx, a, []es.Error{e}, reason)
 	return Effect{cmp.Or(done.byError[id].successor, id), Erased{done.copiesLeft}}, o.finishOne(ctx, e, done, err)

@@ -24,7 +24,11 @@ func (o Operator) resend(ctx context.Context, errs []es.Error, reason string) (r
 	if err != nil || len(errs) == 0 {
 		return results{byError: early}, err
 	}
-	done, err := o.send(ctx, errs, es.ActionResend, reason, nil)
+	edit, err := o.editorOf(ctx, o.operation, errs)
+	if err != nil {
+		return results{byError: early}, err
+	}
+	done, err := o.send(ctx, errs, reason, edit)
 	maps.Copy(done.byError, early)
 	return done, err
 }
@@ -61,11 +65,15 @@ func (o Operator) notInTurn(ctx context.Context, errs []es.Error) (map[uuid.UUID
 	return early, nil
 }
 
-func (o Operator) send(ctx context.Context, errs []es.Error, name es.Action, reason string, edited *es.Record) (results, error) {
+func (o Operator) send(ctx context.Context, errs []es.Error, reason string, edit resending.Editor) (results, error) {
 	attempts, err := o.Sender.Send(ctx, resending.Request{
-		Query:  p.Query{Filter: p.Filter{p.Is(p.ID, idsOf(errs)...)}, OrderBy: p.FirstOffset},
-		Audit:  func(e es.Error) es.AuditEntry { return o.auditEntry(name, e, reason) },
-		Edited: edited, Operation: o.operation,
+		Query: p.Query{Filter: p.Filter{p.Is(p.ID, idsOf(errs)...)}, OrderBy: p.FirstOffset}, Edit: edit, Operation: o.operation,
+		Audit: func(e es.Error) es.AuditEntry {
+			if e.Edited != nil {
+				return o.auditEntry(es.ActionEditAndResend, e, reason)
+			}
+			return o.auditEntry(es.ActionResend, e, reason)
+		},
 	})
 	if errors.Is(err, resending.ErrObserving) {
 		return succeeded(nil), errObserving
@@ -75,6 +83,10 @@ func (o Operator) send(ctx context.Context, errs []es.Error, name es.Action, rea
 		switch id := attempt.Error.ID; {
 		case attempt.Err == nil:
 			done.byError[id] = result{}
+		case attempt.NotEdited && Is(attempt.Err, Unavailable):
+			err = cmp.Or(err, attempt.Err)
+		case attempt.NotEdited:
+			done.byError[id] = result{refusal: attempt.Err}
 		case resending.Early(attempt.Err):
 			done.byError[id] = result{waits: attempt.Err.Error()}
 		case resending.Refused(attempt.Err):

@@ -43,6 +43,9 @@ type AuditPage struct {
 }
 
 func (o Operator) auditEntry(action es.Action, e es.Error, detail string) es.AuditEntry {
+	if o.operation.ApprovedBy != "" {
+		detail = strings.TrimSpace(detail + " (approved by " + o.operation.ApprovedBy + ")")
+	}
 	return es.AuditEntry{
 		ID: uuid.Must(uuid.NewV7()), ErrorID: e.ID, OperationID: o.operation.ID, Service: e.Failure.Service,
 		Action: action, User: text.Name(o.Name), Identity: o.Identity, Detail: text.Clean(detail), At: o.Now(),
@@ -106,6 +109,11 @@ func AuditedActions() map[es.Action]string {
 		es.ActionResumeOperation:      "resumed the operation",
 		es.ActionCancelOperation:      "cancelled the operation",
 		es.ActionHaltOperation:        "halted the operation",
+		es.ActionPropose:              "proposed",
+		es.ActionApprove:              "approved",
+		es.ActionReject:               "rejected",
+		es.ActionCreateRule:           "made a rule",
+		es.ActionEndRule:              "ended a rule",
 		es.ActionMerge:                "merged in",
 		es.ActionUnmerge:              "unmerged",
 		es.ActionEndHold:              "ended a hold",

@@ -30,36 +30,64 @@ type worker struct{ *Backend }
 type collection struct {
 	Filter    url.Values
 	Principal access.Principal
+	Identity  es.Identity
 	After     uuid.UUID
 	Confirmed bool
+	// Trying means that the errors are found, and the repair is being tried on them.
+	Trying bool
 }
 
-// Collect searches with the permissions and the masks of whoever asked for the operation.
+// Collect searches with the permissions and the masks of whoever asked for the operation, and then tries its repair.
 func (w worker) Collect(ctx context.Context, op es.Operation) (found bulk.Found, _ error) {
-	const limit = 4 * batchSize
 	var c collection
-	a, err := ActionNamed(op.Action)
+	a, err := ActionOf(op.Action)
 	if err := cmp.Or(err, json.Unmarshal(op.Collection, &c)); err != nil {
 		return found, err
 	}
-	o := w.As(c.Principal)
-	_, s, err := o.parseSearch(c.Filter, op.CreatedAt, a.Permission, access.View)
+	c.Principal.Identity = c.Identity
+	o, trial := w.As(c.Principal), op.Trial
+	if c.Trying {
+		c.After, err = w.tryRepair(ctx, op, c.After, &trial)
+	} else {
+		found.Errors, c.After, err = o.findNext(ctx, op, a, c)
+	}
 	if err != nil {
 		return found, err
 	}
-	s.conditions = append(s.conditions, p.Is(p.State, es.StatesWhere(a.AppliesTo)...), p.Until(p.CreatedAt, op.CreatedAt))
-	last, err := o.scanner().scan(ctx, s, p.Query{After: p.Cursor{ID: c.After}, Limit: limit}, time.Second, func(e, _ es.Error) bool {
-		found.Errors = append(found.Errors, es.Error{ID: e.ID, FirstOffset: e.FirstOffset, Failure: es.Failure{Service: e.Failure.Service}})
-		return len(found.Errors) < limit
-	})
-	found.MayRepeat, found.Confirmed, c.After = a.ReachesCopies, c.Confirmed, last.ID
-	if err == nil && a.ReachesCopies {
-		found.Errors, err = w.eraser().Copies(ctx, idsOf(found.Errors), op.Services)
-	}
-	if err == nil && c.After != uuid.Nil {
-		found.Collection, err = json.Marshal(c)
+	done := c.After == uuid.Nil && (c.Trying || op.Action != es.ActionEditAndResend)
+	c.Trying = c.Trying || c.After == uuid.Nil
+	stored, err := json.Marshal(c)
+	found.MayRepeat = a.ReachesCopies
+	found.Advance = func(op *es.Operation) []es.AuditEntry {
+		op.Trial, op.Collection = trial, stored
+		if !done {
+			return nil
+		}
+		op.State, op.Collection = es.OperationUnconfirmed, nil
+		if !c.Confirmed {
+			return nil
+		}
+		return []es.AuditEntry{o.runOrPropose(op, *op, es.ActionStartOperation)}
 	}
 	return found, err
+}
+
+// findNext returns the next errors of an operation, and the last that it has looked at, or nothing at the end.
+func (o Operator) findNext(ctx context.Context, op es.Operation, a Action, c collection) (errs []es.Error, _ uuid.UUID, _ error) {
+	const limit = 4 * batchSize
+	_, s, err := o.parseSearch(c.Filter, op.CreatedAt, o.permissionsFor(a)...)
+	if err != nil {
+		return nil, uuid.Nil, err
+	}
+	s.conditions = append(s.conditions, p.Is(p.State, es.StatesWhere(a.AppliesTo)...), p.Until(p.CreatedAt, op.CreatedAt))
+	last, err := o.scanner().scan(ctx, s, p.Query{After: p.Cursor{ID: c.After}, Limit: limit}, time.Second, func(e, _ es.Error) bool {
+		errs = append(errs, es.Error{ID: e.ID, FirstOffset: e.FirstOffset, Failure: es.Failure{Service: e.Failure.Service}})
+		return len(errs) < limit
+	})
+	if err == nil && a.ReachesCopies {
+		errs, err = o.eraser().Copies(ctx, idsOf(errs), op.Services)
+	}
+	return errs, last.ID, err
 }
 
 // Apply acts in the name of whoever last started or resumed the operation, within the operation's services.
@@ -73,7 +101,7 @@ func (w worker) Apply(ctx context.Context, op es.Operation, ids []uuid.UUID) (bu
 }
 
 func (w worker) applyBatch(ctx context.Context, op es.Operation, ids []uuid.UUID, applied *bulk.Applied) error {
-	a, errAction := ActionNamed(op.Action)
+	a, errAction := ActionOf(op.Action)
 	errs, err := w.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, ids...)}})
 	if err := cmp.Or(errAction, err); err != nil {
 		return err

@@ -70,7 +70,7 @@ func describeTerms(command es.Action, op es.Operation) string {
 	if op.Rate > 0 {
 		terms = append(terms, fmt.Sprint(op.Rate, " a second"))
 	}
-	if a, _ := ActionNamed(op.Action); a.Sends {
+	if a, _ := ActionOf(op.Action); a.Sends {
 		if op.Guard.Tolerance > 0 {
 			terms = append(terms, fmt.Sprintf("guarded, with a tolerance of %d%%", op.Guard.Tolerance))
 		} else {
@@ -97,16 +97,24 @@ type command struct {
 }
 
 var commands = map[string]command{
-	"start":  {[]es.OperationState{es.OperationUnconfirmed}, es.OperationRunning, es.ActionStartOperation},
-	"pause":  {[]es.OperationState{es.OperationRunning}, es.OperationPaused, es.ActionPauseOperation},
-	"resume": {[]es.OperationState{es.OperationPaused, es.OperationHalted}, es.OperationRunning, es.ActionResumeOperation},
+	"start":   {[]es.OperationState{es.OperationUnconfirmed}, es.OperationRunning, es.ActionStartOperation},
+	"pause":   {[]es.OperationState{es.OperationRunning}, es.OperationPaused, es.ActionPauseOperation},
+	"resume":  {[]es.OperationState{es.OperationPaused, es.OperationHalted}, es.OperationRunning, es.ActionResumeOperation},
+	"approve": {[]es.OperationState{es.OperationProposed}, es.OperationRunning, es.ActionApprove},
+	"reject":  {[]es.OperationState{es.OperationProposed}, es.OperationCancelled, es.ActionReject},
 	"cancel": {
-		[]es.OperationState{es.OperationCollecting, es.OperationUnconfirmed, es.OperationRunning, es.OperationPaused, es.OperationHalted},
+		[]es.OperationState{
+			es.OperationCollecting, es.OperationUnconfirmed, es.OperationProposed,
+			es.OperationRunning, es.OperationPaused, es.OperationHalted,
+		},
 		es.OperationCancelled, es.ActionCancelOperation,
 	},
 }
 
-// Control starts, pauses, resumes or cancels an operation. A batch that is under way still finishes.
+// Commands returns the names that Control takes.
+func Commands() []string { return slices.Sorted(maps.Keys(commands)) }
+
+// Control gives an operation one of the Commands. A batch that is under way still finishes.
 func (o Operator) Control(ctx context.Context, id uuid.UUID, name string, terms Terms) (Operation, error) {
 	c, known := commands[name]
 	if !known {
@@ -130,21 +138,25 @@ func (o Operator) Control(ctx context.Context, id uuid.UUID, name string, terms 
 
 // mayCommand lets the operators of any of an operation's services pause it. Other commands need the permission for all of them.
 func (o Operator) mayCommand(op es.Operation, c command) bool {
-	a, err := ActionNamed(op.Action)
+	a, err := ActionOf(op.Action)
 	switch {
 	case err != nil:
+		return false
+	case c.audit == es.ActionApprove && o.isAuthor(op):
 		return false
 	case c.to == es.OperationPaused:
 		return o.mayForAny(a.Permission, servicesOf(op))
 	case a.ReachesCopies: // it goes on with the rights of whoever asked for it
 		return o.mayForAll(a.Permission, op.Services)
+	case a.Name == es.ActionEditAndResend && c.audit != es.ActionCancelOperation:
+		return o.mayEditAll(servicesOf(op)) == nil
 	}
 	return o.mayForAll(a.Permission, servicesOf(op)) && o.mayForAll(access.View, servicesOf(op))
 }
 
 // commandsFor returns the commands that the operator can give now.
 func (o Operator) commandsFor(op es.Operation) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(commands)), func(name string) bool {
+	return slices.DeleteFunc(Commands(), func(name string) bool {
 		return !slices.Contains(commands[name].from, op.State) || !o.mayCommand(op, commands[name])
 	})
 }
@@ -154,14 +166,22 @@ func (o Operator) applyCommand(ctx context.Context, id uuid.UUID, c command, ter
 	if err != nil {
 		return change, err
 	}
-	a, err := ActionNamed(op.Action)
+	a, err := ActionOf(op.Action)
+	before := op
 	switch {
 	case err != nil:
+	case c.audit == es.ActionApprove && o.isAuthor(op):
+		err = Refuse(Forbidden, "You have drafted or proposed this, so another user must approve it.")
 	case !o.mayCommand(op, c):
-		err = cmp.Or(o.Require(a.Permission), errOtherServices(a.Permission))
+		err = cmp.Or(o.Require(o.permissionsFor(a)...), errOtherServices(a.Permission))
 	case !slices.Contains(c.from, op.State):
 		ofCommands := []p.Condition{p.Is(p.OperationID, id), p.Is(p.ErrorID, uuid.Nil)}
 		err = conflict("This operation is %s now, so nothing was done.%s", op.State, o.whoLastActed(ctx, ofCommands...))
+	case c.audit == es.ActionApprove || c.audit == es.ActionReject:
+		if terms != (Terms{Reason: terms.Reason}) {
+			return change, invalid("A proposal is approved or rejected as it is. Give only a reason, or reject it and make another.")
+		}
+		terms.Reason, err = checkReason(terms.Reason, false)
 	case c.to == es.OperationRunning:
 		if terms.Reason == o.maskText(op.Reason, servicesOf(op)...) {
 			terms.Reason = "" // a client that sends back what it was shown must not store the masks
@@ -171,17 +191,25 @@ func (o Operator) applyCommand(ctx context.Context, id uuid.UUID, c command, ter
 	if err != nil {
 		return change, err
 	}
-	switch c.audit {
-	case es.ActionStartOperation:
-		op.User = text.Name(o.Name)
-	case es.ActionResumeOperation:
-		op.ResumedBy, op.Guard.Wave, op.Retry = text.Name(o.Name), 0, a.Sends && !terms.LeaveFailed
-	}
 	if isDraft(op) && c.to == es.OperationCancelled {
 		op.ByService = nil
 	}
 	op.State, op.Collection, op.Obstacle = c.to, nil, ""
-	change.Operation, change.Audit = op, []es.AuditEntry{o.commandEntry(c.audit, op)}
+	entry := o.commandEntry(c.audit, op)
+	switch c.audit {
+	case es.ActionStartOperation:
+		op.User = text.Name(o.Name)
+		entry = o.runOrPropose(&op, before, c.audit)
+	case es.ActionResumeOperation:
+		op.ResumedBy, op.Guard.Wave, op.Retry = text.Name(o.Name), 0, a.Sends && !terms.LeaveFailed
+		entry = o.runOrPropose(&op, before, c.audit)
+	case es.ActionApprove:
+		op.ApprovedBy, entry.Detail = text.Name(o.Name), strings.TrimSuffix(entry.Detail+"; "+terms.Reason, "; ")
+	case es.ActionReject:
+		op.Obstacle = strings.TrimSuffix(text.Name(o.Name)+" rejected it: "+terms.Reason, ": ")
+		entry.Detail = strings.TrimSuffix(entry.Detail+"; "+terms.Reason, "; ")
+	}
+	change.Operation, change.Audit = op, []es.AuditEntry{entry}
 	if c.to != es.OperationRunning {
 		err = o.runner().WithdrawRetries(ctx, &change)
 	}

@@ -47,6 +47,8 @@ type Summary struct {
 	// Obstacle says why its resend or task step has failed so far.
 	Obstacle      string `json:"obstacle,omitempty"`
 	ClosingReason string `json:"closingReason,omitempty"`
+	// RuleID is the rule that closed, muted or retried it.
+	RuleID uuid.UUID `json:"ruleId,omitzero"`
 	// OvertakenBy is the offset of a newer record with its key that a resend would undo.
 	OvertakenBy int64 `json:"overtakenBy,omitempty"`
 	// Waiting means that it has not failed: its consumer kept it back behind an earlier failure of its key.
@@ -63,6 +65,7 @@ func summarize(e es.Error) Summary {
 		Topic: e.Event.Topic, Partition: e.Event.Partition, Offset: e.Event.Offset, MessageType: e.Event.Type, MessageID: e.Event.ID,
 		FirstOffset: e.FirstOffset, Attempt: e.Attempt, FailedAt: e.Failure.FailedAt, CreatedAt: e.CreatedAt, ResolvedAt: e.ResolvedAt,
 		Obstacle: e.Setback.Reason, ClosingReason: e.ClosingReason, OvertakenBy: e.OvertakenBy, Waiting: e.Failure.Waiting(),
+		RuleID: e.RuleID,
 	}
 	if !e.Resend.SentAt.IsZero() {
 		s.Outcome = e.Resend.Outcome
@@ -90,6 +93,8 @@ type Detail struct {
 	Erased     bool      `json:"erased"`
 	LogURL     string    `json:"logUrl,omitempty"`
 	Resend     *Resend   `json:"resend,omitempty"`
+	// Rule is missing if it has made room for newer ones.
+	Rule *Rule `json:"rule,omitempty"`
 	// Holds lists the holds and pauses that delay its automatic resend.
 	Holds Holds `json:"holds"`
 	// Attempts are the message's latest 100 errors in this service, oldest first.
@@ -129,6 +134,10 @@ func (o Operator) Error(ctx context.Context, id uuid.UUID) (Detail, error) {
 	} else {
 		d.Resend, err = o.describeResend(ctx, e, attempts)
 	}
+	if err != nil {
+		return Detail{}, err
+	}
+	d.Rule, err = o.ruleOf(ctx, e)
 	if err != nil {
 		return Detail{}, err
 	}

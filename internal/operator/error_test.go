@@ -28,7 +28,7 @@ func TestAStoredSpringCopyIsShownAsItIsSent(t *testing.T) {
 	f.equal("found by its wrapper", f.list(f.admin, "payload=aGVsbG8"), ids())
 	reviewed, err := f.admin.Editable(t.Context(), e.ID)
 	f.ok(err)
-	f.equal("reviewed", reviewed, want)
+	f.equal("reviewed", reviewed.Record, want)
 	f.ok(f.admin.EditAndResend(t.Context(), e.ID, Edit{Value: new("hullo")}))
 	message, err := f.admin.Message(t.Context(), e.ID)
 	f.ok(err)

@@ -23,7 +23,7 @@ func TestEachFilterNarrows(t *testing.T) {
 	wanted := f.add(ofService("mail"), inState(es.TemporaryRetryPending), func(e *es.Error) {
 		e.Failure.Code, e.Failure.Message, e.Failure.StackTrace = "FULL", "mailbox full", "at Mail.send"
 		e.Failure.FailedAt, e.ClosingReason, e.Setback.Count = f.now.Add(-2*time.Hour), "not needed", 1
-		e.OvertakenBy = 9
+		e.OvertakenBy, e.RuleID = 9, operation
 		e.Event.Topic, e.Event.Type, e.Event.Key, e.Event.Value = "letters", "Letter", []byte("key-7"), []byte("Dear Ada")
 		e.Resend = es.Resend{SentAt: f.now.Add(-2 * time.Hour), Outcome: es.OutcomeWaiting, OperationID: operation}
 	})
@@ -40,7 +40,7 @@ func TestEachFilterNarrows(t *testing.T) {
 		"service": {"mail", " Mail"}, "topic": {"letters", "LETTERS"}, "type": {"Letter", "letter"}, "code": {"FULL", "full"},
 		"group": {wanted.GroupID.String()}, "ticket": {"OPS-1", "ops-1", "-none"}, "id": {wanted.ID.String()},
 		"failed-in": {operation.String()}, "pending-in": {"-" + operation.String()},
-		"overtaken": {"true", "-false"},
+		"overtaken": {"true", "-false"}, "rule": {operation.String()},
 		"stuck":     {"true", "-false"}, "outcome": {"waiting", "overdue"}, "operation": {operation.String()}, "reason": {"NEEDED"},
 		"identifier": {"key-7", wanted.ID.String()}, "q": {"key-7", "Mailbox"}, "stack": {`Mail\.s`}, "payload": {"ada"},
 	}

@@ -49,7 +49,7 @@ func newFixture(t *testing.T) *fixture {
 	now, log := func() time.Time { return f.now }, zap.NewNop()
 	f.backend = &Backend{
 		Store: store, Cluster: f.broker, DeadLetterTopic: "dead", Masker: payload.Masker{Redactor: redactor, Log: log},
-		Payloads: &payload.Renderer{}, SearchTime: time.Minute, OverdueTime: time.Hour, Now: now, Log: log,
+		Payloads: payload.NewRenderer(nil), SearchTime: time.Minute, OverdueTime: time.Hour, Now: now, Log: log,
 		IntakeLag: func() *int64 { return nil }, IntakeObstacles: func() []intake.Obstacle { return nil },
 		Sender: &resending.Sender{
 			Store: store, Clusters: f.broker.Clusters("default"), Name: "ehs", Grace: time.Minute,

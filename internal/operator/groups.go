@@ -54,6 +54,8 @@ type GroupDetail struct {
 	Audit []AuditEntry `json:"audit"`
 	// Operations are the running, paused and halted ones that concern it.
 	Operations []Operation `json:"operations"`
+	// Rules are its running rules, with those of the merged problems.
+	Rules []Rule `json:"rules"`
 	// Merged are the problems that are part of it.
 	Merged []MergedGroup `json:"merged"`
 }
@@ -73,6 +75,9 @@ func (o Operator) Group(ctx context.Context, id uuid.UUID, window string) (Group
 	d.Audit, err = o.findAudit(ctx, p.Query{Filter: p.Filter{p.Is(p.GroupID, g.ID)}, Descending: true, Limit: 100})
 	if err == nil {
 		d.Merged, err = o.mergedInto(ctx, g.ID)
+	}
+	if err == nil {
+		d.Rules, err = o.runningRulesOf(ctx, g.ID)
 	}
 	if err == nil && o.May(access.View, g.Service) {
 		d.Operations, err = o.operationsOn(ctx, g.ID)

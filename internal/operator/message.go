@@ -16,7 +16,8 @@ type Message struct {
 	Record
 	Decoding
 	// Edited is what an operator sent in its place.
-	Edited *Record `json:"edited,omitempty"`
+	Edited         *Record  `json:"edited,omitempty"`
+	EditedDecoding Decoding `json:"editedDecoding,omitzero"`
 	// Masked means that parts of it are masked or hidden.
 	Masked bool `json:"masked"`
 }
@@ -48,6 +49,9 @@ func (o Operator) showMessage(ctx context.Context, e es.Error) Message {
 	if shown.Edited != nil {
 		m.Edited = new(recordOf(*shown.Edited))
 		m.Masked = m.Masked || !reflect.DeepEqual(*m.Edited, recordOf(*e.Edited))
+		e.Event.Key, e.Event.Value, e.Event.Headers = e.Edited.Key, e.Edited.Value, e.Edited.Headers
+		decoding, masked = o.decode(ctx, o.Payloads.Session(), e, payload.Style{})
+		m.EditedDecoding, m.Masked = decoding.orRead(*m.Edited), m.Masked || masked
 	}
 	return m
 }

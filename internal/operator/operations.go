@@ -23,6 +23,7 @@ type Operation struct {
 	State       es.OperationState `json:"state"`
 	User        string            `json:"user"`
 	ResumedBy   string            `json:"resumedBy,omitempty"`
+	ApprovedBy  string            `json:"approvedBy,omitempty"`
 	Description string            `json:"description"`
 	Reason      string            `json:"reason,omitempty"`
 	Rate        int               `json:"rate"`
@@ -41,6 +42,10 @@ type Operation struct {
 	Outcomes   Outcomes `json:"outcomes"`
 	// Messages is set for a resend.
 	Messages *Messages `json:"messages,omitempty"`
+	// NeedsApproval means that starting this draft makes it a proposal.
+	NeedsApproval bool `json:"needsApproval,omitempty"`
+	// TakesRepair means that the operator can give this draft a repair.
+	TakesRepair bool `json:"takesRepair,omitempty"`
 	// Partial means that it also covers services which the operator may not view. Its counts leave those out.
 	Partial bool `json:"partial,omitempty"`
 	// Commands are those that the operator can give now.
@@ -61,6 +66,8 @@ func (o Operator) showOperation(op es.Operation) Operation {
 	view := Operation{
 		ID: op.ID, Action: op.Action, State: op.State, User: op.User, ResumedBy: op.ResumedBy, Rate: op.Rate, Tolerance: op.Guard.Tolerance,
 		IncludeOvertaken: op.IncludeOvertaken, Commands: o.commandsFor(op), CreatedAt: op.CreatedAt, UpdatedAt: op.UpdatedAt,
+		ApprovedBy: op.ApprovedBy, NeedsApproval: isDraft(op) && o.Approval.Covers(op.Action, op.Total),
+		TakesRepair: o.checkRepairable(op) == nil,
 	}
 	services := servicesOf(op)
 	if !o.mayForAll(access.View, services) {
@@ -147,9 +154,9 @@ func (o Operator) Operation(ctx context.Context, id uuid.UUID) (Operation, error
 	return o.describeOperation(ctx, op)
 }
 
-// unfinishedOperations returns those that are running, paused or halted, newest first.
+// unfinishedOperations returns those that are proposed, running, paused or halted, newest first.
 func (o Operator) unfinishedOperations(ctx context.Context) ([]Operation, error) {
-	unfinished := p.Is(p.State, es.OperationRunning, es.OperationPaused, es.OperationHalted)
+	unfinished := p.Is(p.State, es.OperationProposed, es.OperationRunning, es.OperationPaused, es.OperationHalted)
 	ops, err := o.Store.FindOperations(ctx, p.Query{Filter: p.Filter{unfinished}, Descending: true})
 	if err != nil {
 		return nil, err

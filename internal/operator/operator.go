@@ -40,6 +40,7 @@ type Backend struct {
 	Masker   payload.Masker
 	Payloads *payload.Renderer
 	Tickets  Tickets
+	Approval Approval
 	Grouper  grouping.Grouper
 
 	// Intakes are the clusters' error topics, the main cluster's first.

@@ -67,6 +67,9 @@ func Parameters() []Parameter {
 		Name: "id", parse: byID(p.ID), History: true, repeatable: true, words: "selected one by one",
 		Description: "An error's id.",
 	}, {
+		Name: "rule", parse: byID(p.RuleID), History: true, words: "taken by a rule",
+		Description: "A rule's id: the errors that it closed, muted or retried.",
+	}, {
 		Name: "overtaken", parse: byCount(p.OvertakenBy),
 		Description: "true: a resend was found to undo a newer message with its key.",
 	}, {

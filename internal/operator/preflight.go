@@ -89,7 +89,7 @@ func (o Operator) Preflight(ctx context.Context, id uuid.UUID) (Preflight, error
 // OperationPreflight checks the resends that an operation has still to make.
 func (o Operator) OperationPreflight(ctx context.Context, id uuid.UUID) (Preflight, error) {
 	op, err := o.visibleOperation(ctx, id)
-	a, _ := ActionNamed(op.Action)
+	a, _ := ActionOf(op.Action)
 	switch {
 	case err != nil:
 		return Preflight{}, err
@@ -98,11 +98,15 @@ func (o Operator) OperationPreflight(ctx context.Context, id uuid.UUID) (Preflig
 	case op.State == es.OperationCollecting:
 		return Preflight{}, conflict("This operation is still looking for its errors. Ask again once it is unconfirmed.")
 	}
-	return o.preflight(ctx, p.InOperation(p.PendingIn, id), nil)
+	var edit resending.Editor
+	if o.mayEditAll(servicesOf(op)) == nil { // what a repair makes of a message could tell others what is masked
+		edit, _ = o.editorOf(ctx, op, nil)
+	}
+	return o.preflight(ctx, p.InOperation(p.PendingIn, id), edit)
 }
 
-// preflight checks the errors' own messages, or the edited one in their place.
-func (b *Backend) preflight(ctx context.Context, which p.Condition, edited *es.Record) (Preflight, error) {
+// preflight checks the errors' messages, as the Editor would change them.
+func (b *Backend) preflight(ctx context.Context, which p.Condition, edit resending.Editor) (Preflight, error) {
 	filter := p.Filter{which, p.Is(p.State, es.StatesWhere(es.State.Unresolved)...)}
 	by := []p.Field{p.Cluster, p.Topic, p.Service, p.ConsumerGroup, p.Format}
 	tallies, err := b.Store.Count(ctx, p.CountQuery{Filter: filter, By: by})
@@ -121,7 +125,7 @@ func (b *Backend) preflight(ctx context.Context, which p.Condition, edited *es.R
 			Cluster: tally.Values[0], Topic: tally.Values[1], Service: tally.Values[2], Messages: int(tally.Count),
 			GroupState: "unknown", OtherGroups: []string{}, Unknown: []string{},
 		}
-		s := preflightSummary{&result.Destinations[i], b.Sender, check, slices.Clone(filter), edited}
+		s := preflightSummary{&result.Destinations[i], b.Sender, check, slices.Clone(filter), edit}
 		for j, field := range by {
 			s.filter = append(s.filter, p.Is(field, tally.Values[j]))
 		}
@@ -137,7 +141,7 @@ type preflightSummary struct {
 	sender *resending.Sender
 	check  *resending.Preflight
 	filter p.Filter
-	edited *es.Record
+	edit   resending.Editor
 }
 
 // unknown notes the cause, and reports whether there is one.
@@ -229,7 +233,7 @@ func (s preflightSummary) messages(ctx, brokerCtx context.Context, only ...p.Con
 			return found, true, err
 		}
 		for _, e := range errs {
-			m := s.message(e)
+			m := s.message(brokerCtx, e)
 			found, size = append(found, m), size+m.Record.Size()
 		}
 		query.After.ID = errs[len(errs)-1].ID
@@ -237,14 +241,12 @@ func (s preflightSummary) messages(ctx, brokerCtx context.Context, only ...p.Con
 	return found, len(found) >= s.Messages, nil
 }
 
-func (s preflightSummary) message(e es.Error) resending.Message {
+func (s preflightSummary) message(ctx context.Context, e es.Error) resending.Message {
 	e = identity.CorrectStoredCopy(e)
-	record := e.Event.Record
-	if s.edited != nil {
-		record.Value, record.Headers = s.edited.Value, s.edited.Headers
-	}
 	e.Failure.Message, e.Failure.Description, e.Failure.StackTrace = "", "", "" // no check reads them, and they can be large
-	return resending.Message{Error: e, Record: record}
+	m := resending.Message{Error: e, Record: e.Event.Record}
+	_, _ = s.edit.Apply(ctx, &m) // the preview tells of those that cannot be changed
+	return m
 }
 
 func (s preflightSummary) countTooLarge(ctx, brokerCtx context.Context) error {
@@ -255,7 +257,7 @@ func (s preflightSummary) countTooLarge(ctx, brokerCtx context.Context) error {
 	}
 	s.SizeLimit = limit
 	var onlyLarge []p.Condition
-	if s.edited == nil {
+	if s.edit == nil || s.Messages > 1 {
 		onlyLarge = append(onlyLarge, p.From(p.Size, limit-1024))
 	}
 	large, all, err := s.messages(ctx, brokerCtx, onlyLarge...)
@@ -283,7 +285,7 @@ func compressedSize(r es.Record) int {
 
 // addFindings sums up the checks that automatic resends get too. Unless keys matter, the sample stands for all the errors.
 func (s preflightSummary) addFindings(ctx, brokerCtx context.Context, sample es.Error) error {
-	plan := resending.Plan{Cluster: s.Cluster, Topic: s.Topic, Messages: []resending.Message{s.message(sample)}}
+	plan := resending.Plan{Cluster: s.Cluster, Topic: s.Topic, Messages: []resending.Message{s.message(brokerCtx, sample)}}
 	var groupsErr, keysErr, orderErr error
 	s.Ordered = sample.Failure.Order != "" || s.check.ChecksOrder(sample)
 	if s.Ordered || s.Topic == sample.Event.Topic && s.check.ChecksKeys(brokerCtx, s.Cluster, s.Topic) {

@@ -26,7 +26,13 @@ type OperationRequest struct {
 	All bool
 	// Confirmed starts the operation once its errors are found. Otherwise it waits for the command start.
 	Confirmed bool
+	// Repair makes a resend change each message.
+	Repair *Repair
 	Terms
+
+	// replacement is the edit of one error, the subject.
+	replacement *replacement
+	subject     es.Error
 }
 
 // Prepare creates an operation, and fixes its set of errors: those that match now, and that the action applies to.
@@ -38,26 +44,47 @@ func (o Operator) Prepare(ctx context.Context, r OperationRequest) (Operation, e
 	if _, err := o.runner().Save(ctx, change); err != nil {
 		return Operation{}, err
 	}
-	// Most sets are found at once. The runner goes on with the others.
-	op := change.Operation
+	return o.collectForAWhile(ctx, change.Operation)
+}
+
+// collectForAWhile finds most sets at once. The runner goes on with the others.
+func (o Operator) collectForAWhile(ctx context.Context, op es.Operation) (_ Operation, err error) {
 	for start := time.Now(); op.State == es.OperationCollecting && time.Since(start) < o.SearchTime && err == nil; {
 		op, err = o.loadOperation(ctx, op.ID)
 		if err == nil && op.State == es.OperationCollecting {
 			err = o.runner().Collect(ctx, op)
 		}
 	}
-	if err != nil {
+	if Is(err, Unavailable) {
+		op.Obstacle = err.Error()
+	} else if err != nil {
 		return Operation{}, err
 	}
 	return o.describeOperation(ctx, op)
 }
 
+// action returns the request's action, and its repair as it is stored.
+func (r OperationRequest) action() (a Action, repair []byte, _ error) {
+	a, err := ActionNamed(es.Action(strings.ToLower(strings.TrimSpace(string(r.Action)))))
+	stored := storedRepair{Repair: *cmp.Or(r.Repair, &Repair{}), Replacement: r.replacement}
+	switch {
+	case err != nil || r.Repair == nil && r.replacement == nil:
+		return a, nil, err
+	case !a.Sends:
+		return a, nil, invalid("Only a resend takes a repair.")
+	case r.Repair != nil && r.Repair.steps() == 0:
+		return a, nil, invalid("The repair is empty. Give it a step, or leave it out to resend the originals.")
+	}
+	repair, err = json.Marshal(stored)
+	return repairAction(), repair, cmp.Or(stored.Repair.check(), err)
+}
+
 // newOperation checks the request, and returns the operation with its audit entries.
 func (o Operator) newOperation(ctx context.Context, r OperationRequest) (change p.OperationChange, _ error) {
-	a, errAction := ActionNamed(es.Action(strings.ToLower(strings.TrimSpace(string(r.Action)))))
+	a, repair, errAction := r.action()
 	filter, errSpelling := o.respell(ctx, r.Filter, access.View)
 	f, errFilter := o.parseFilter(filter, o.Now())
-	s, errSearch := o.search(f.Filter, a.Permission, access.View)
+	s, errSearch := o.search(f.Filter, o.permissionsFor(a)...)
 	services, errServices := o.servicesFor(a)
 	if err := cmp.Or(errAction, errSpelling, errFilter, checkBreadth(a, f, r.All), errSearch, errServices); err != nil {
 		return change, err
@@ -65,6 +92,7 @@ func (o Operator) newOperation(ctx context.Context, r OperationRequest) (change 
 	op := es.Operation{
 		ID: uuid.Must(uuid.NewV7()), Action: a.Name, State: es.OperationCollecting, User: text.Name(o.Name), Services: services,
 		Description: o.withGroupName(ctx, f.describe(), r.Filter.Get("group")), CreatedAt: o.Now(),
+		Authors: o.identities(), Repair: repair,
 	}
 	if a.Sends {
 		if o.Sender.ObserveOnly {
@@ -73,17 +101,17 @@ func (o Operator) newOperation(ctx context.Context, r OperationRequest) (change 
 		op.Rate, op.Guard.Tolerance = defaultResendRate, defaultTolerance
 	}
 	a.NeedsReason = a.NeedsReason && r.Confirmed // a draft can get its reason at its start
-	stored, err := json.Marshal(collection{Filter: filter, Principal: o.Principal, Confirmed: r.Confirmed})
+	stored, err := json.Marshal(collection{Filter: filter, Principal: o.Principal, Identity: o.Identity, Confirmed: r.Confirmed})
 	if err := cmp.Or(err, r.applyTo(&op, a)); err != nil {
 		return change, err
 	}
 	op.Collection, o.operation.ID = stored, op.ID
 	change.Operation = op
+	if r.replacement != nil { // this shows on the error's page, and lets its erasure find the proposal
+		change.Audit = append(change.Audit, o.auditEntry(es.ActionPropose, r.subject, "an edit"))
+	}
 	if len(s.payloads) > 0 {
 		change.Audit = append(change.Audit, o.auditEntry(es.ActionSearchPayloads, es.Error{}, op.Description))
-	}
-	if r.Confirmed {
-		change.Audit = append(change.Audit, o.commandEntry(es.ActionStartOperation, op))
 	}
 	return change, nil
 }
@@ -101,17 +129,21 @@ func checkBreadth(a Action, f parsedFilter, all bool) error {
 	return nil
 }
 
-// servicesFor returns the services whose errors the operator may both view and apply the action to. None means all.
+// servicesFor returns the services for which the operator has all the permissions that the action needs. None means all.
 func (o Operator) servicesFor(a Action) ([]string, error) {
-	viewed, _ := o.Scope(access.View)
-	acted, _ := o.Scope(a.Permission)
-	both := slices.DeleteFunc(slices.Concat(viewed, acted), func(service string) bool {
-		return !o.May(access.View, service) || !o.May(a.Permission, service)
-	})
-	if len(viewed)+len(acted) > 0 && len(both) == 0 {
-		return nil, Refuse(Forbidden, "There is no service for which you have both %q and %q.", access.View, a.Permission)
+	var named []string
+	permissions := o.permissionsFor(a)
+	for _, permission := range permissions {
+		services, _ := o.Scope(permission)
+		named = union(named, services)
 	}
-	return both, nil
+	allowed := slices.DeleteFunc(slices.Clone(named), func(service string) bool {
+		return slices.ContainsFunc(permissions, func(permission access.Permission) bool { return !o.May(permission, service) })
+	})
+	if len(named) > 0 && len(allowed) == 0 {
+		return nil, Refuse(Forbidden, "There is no service for which you have all of %q.", permissions)
+	}
+	return allowed, nil
 }
 
 // withGroupName replaces a problem's id, which tells a reader nothing. The title is left out, since it can hold personal data.

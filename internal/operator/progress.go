@@ -68,7 +68,7 @@ func (o Operator) describeOperations(ctx context.Context, ops ...es.Operation) (
 		} else {
 			view.Outcomes.FailedAgain = max(view.Outcomes.FailedAgain-op.Retries, 0)
 		}
-		if a, _ := ActionNamed(op.Action); a.Sends {
+		if a, _ := ActionOf(op.Action); a.Sends {
 			view.Messages, err = o.countMessages(ctx, *view, scope, op.Failed+op.Retries+view.Outcomes.FailedAgain > 0)
 			if err != nil {
 				return nil, err

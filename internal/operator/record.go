@@ -3,6 +3,7 @@ package operator
 import (
 	"encoding/json"
 	"errors"
+	"strings"
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/text"
@@ -60,4 +61,9 @@ func (b *Bytes) UnmarshalJSON(data []byte) error {
 		*b = given.Base64
 	}
 	return nil
+}
+
+// IsJSON reports whether the bytes are a JSON object or array.
+func IsJSON(b Bytes) bool {
+	return b.IsText() && json.Valid(b) && strings.ContainsAny(strings.TrimSpace(string(b))[:1], "{[")
 }

@@ -1,6 +1,7 @@
 package resending
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -34,7 +35,7 @@ func (s *Sender) Marked(m Message) errorstate.Record {
 }
 
 // record returns what is to be sent for an error.
-func (s *Sender) record(ctx context.Context, e errorstate.Error, edited *errorstate.Record) (errorstate.Record, error) {
+func (s *Sender) record(ctx context.Context, e errorstate.Error) (errorstate.Record, error) {
 	e = identity.CorrectStoredCopy(e)
 	record, unconfirmed := e.Event.Record, identity.IsUnconfirmed(e)
 	topic, err := s.Destination(e)
@@ -56,10 +57,28 @@ func (s *Sender) record(ctx context.Context, e errorstate.Error, edited *errorst
 		record, err = readKeyed(ctx, s.Clusters[e.Event.Cluster], record)
 	}
 	record.Topic = topic
-	if edited != nil {
-		record.Value, record.Headers = edited.Value, edited.Headers
-	}
 	return record, err
+}
+
+// Editor returns the key, the value and the headers to send in place of the error's own, or nil to send those.
+type Editor func(context.Context, errorstate.Error) (*errorstate.Record, error)
+
+// Apply changes the message, and returns what the Editor did. A nil Editor changes nothing.
+func (edit Editor) Apply(ctx context.Context, m *Message) (*errorstate.Record, error) {
+	if edit == nil {
+		return nil, nil
+	}
+	e := m.Error
+	e.Event.Key, e.Event.Value, e.Event.Headers = m.Record.Key, m.Record.Value, m.Record.Headers
+	edited, err := edit(ctx, e)
+	if err != nil || edited == nil {
+		return nil, err
+	}
+	if !bytes.Equal(edited.Key, m.Record.Key) {
+		m.Record.Partition = -1 // the new key decides
+	}
+	m.Record.Key, m.Record.Value, m.Record.Headers = edited.Key, edited.Value, edited.Headers
+	return edited, nil
 }
 
 // readMissing reads the original of an error that holds no message.

@@ -68,6 +68,10 @@ type Sender struct {
 type Result struct {
 	Message
 	Err error
+	// NotEdited means that Err is the Editor's.
+	NotEdited bool
+
+	edited *errorstate.Record
 }
 
 // ErrNotAllowed is wrapped by the Err of a message that the service itself will not send.
@@ -87,8 +91,8 @@ type Request struct {
 	Query persistence.Query
 	// Audit, if set, makes the entry that is stored with each error that was sent.
 	Audit func(errorstate.Error) errorstate.AuditEntry
-	// Edited, if set, is sent in place of the original.
-	Edited *errorstate.Record
+	// Edit, if set, changes each message.
+	Edit Editor
 	// Operation is the bulk action that this is part of, if any.
 	Operation errorstate.Operation
 
@@ -115,10 +119,10 @@ func (s *Sender) Send(ctx context.Context, request Request) ([]Result, error) {
 		return nil, err
 	}
 	results := s.deliver(sending, leased, request)
-	batch := persistence.Batch{Replace: request.Edited != nil}
+	var batch persistence.Batch
 	var queued []errorstate.Error
 	for _, r := range results {
-		batch.Errors = append(batch.Errors, r.Error)
+		batch.Errors, batch.Replace = append(batch.Errors, r.Error), batch.Replace || r.Error.Edited != nil
 		// The one that it waits for may have been consumed while it was leased. And waiting messages follow each other.
 		if r.Error.Setback.Reason == Behind || r.Err == nil && r.Error.Failure.Waiting() {
 			queued = append(queued, r.Error)
@@ -146,7 +150,11 @@ func (s *Sender) deliver(ctx context.Context, errs []errorstate.Error, request R
 			r.Err = fmt.Errorf("%w: %w", ErrNotAllowed, errErased)
 		}
 		if r.Err == nil {
-			r.Record, r.Err = s.record(ctx, e, request.Edited)
+			r.Record, r.Err = s.record(ctx, e)
+		}
+		if r.Err == nil {
+			r.edited, r.Err = request.Edit.Apply(ctx, &r.Message)
+			r.NotEdited = r.Err != nil
 		}
 		if r.Err == nil {
 			to := destination{e.Event.Cluster, r.Record.Topic}
@@ -168,10 +176,10 @@ func (s *Sender) deliver(ctx context.Context, errs []errorstate.Error, request R
 	}
 	sends.Wait()
 	for i := range results {
-		if r := &results[i]; r.Err != nil {
+		if r := &results[i]; r.Err == nil {
+			r.Error.Edited, r.Error.Resend.OperationID = r.edited, request.Operation.ID
+		} else if !r.NotEdited {
 			s.postpone(&r.Error, r.Err)
-		} else {
-			r.Error.Edited, r.Error.Resend.OperationID = request.Edited, request.Operation.ID
 		}
 	}
 	return results

@@ -81,3 +81,15 @@ func Matches(pattern, name string) bool {
 	matched, _ := path.Match(plain(pattern), plain(name))
 	return matched || pattern == ""
 }
+
+// SharedEnds counts the items that both start with, and of the rest those that both end with.
+func SharedEnds[T comparable](a, b []T) (start, end int) {
+	shorter := min(len(a), len(b))
+	for start < shorter && a[start] == b[start] {
+		start++
+	}
+	for start+end < shorter && a[len(a)-1-end] == b[len(b)-1-end] {
+		end++
+	}
+	return start, end
+}

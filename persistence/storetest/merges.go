@@ -36,3 +36,10 @@ func (s suite) mergedGroups() {
 	purge(errs[1].ID)
 	wantGroups("without errors", nil, pinned)
 }
+
+func (s suite) ruledErrors() {
+	errs := pending(2)
+	errs[1].RuleID = newID()
+	s.add(errs...)
+	s.equal("found by their rule", s.find(p.Is(p.RuleID, errs[1].RuleID)), errs[1:])
+}

@@ -45,6 +45,7 @@ func Run(t *testing.T, open func(t *testing.T) persistence.Store) {
 		{"erasures", suite.erasures},
 		{"groups", suite.groups},
 		{"merged groups", suite.mergedGroups},
+		{"errors name their rule", suite.ruledErrors},
 		{"operations", suite.operations},
 		{"what an operation failed on", suite.failedInOperation},
 		{"documents", suite.documents},

@@ -129,7 +129,7 @@ func (c call) ids() ([]uuid.UUID, error) {
 	if err == nil && len(ids) > maxPage {
 		err = invalid("The list has %d ids; the limit is %d. Split it, or use /api/v1/operations.", len(ids), maxPage)
 	}
-	return ids, err
+	return ids, cmp.Or(err, c.operator.CheckListSize(len(ids)))
 }
 
 // retryEach resends the errors one after the other. It stops at the first that fails, and says how far it came.

@@ -31,7 +31,7 @@ func (s *store) from(db *gorm.DB, table clause.Table) selection {
 	case s.errors:
 		from.fields = []p.Field{
 			p.ID, p.State, p.Service, p.Code, p.MessageType, p.Cluster, p.Topic, p.GroupID, p.TaskID, p.FirstID, p.FirstOffset,
-			p.MessageID, p.TraceID, p.RecordKey, p.MergedFrom,
+			p.MessageID, p.TraceID, p.RecordKey, p.MergedFrom, p.RuleID,
 			p.Message, p.Description, p.ClosingReason, p.Setbacks, p.Erased, p.FailedAt, p.CreatedAt, p.DueAt, p.ResolvedAt,
 			p.Publisher, p.PublishedAt, p.Temporality, p.Format, p.ConsumerGroup, p.DeadLetter, p.OvertakenBy, p.Size,
 			p.ResentAt, p.ResendTopic, p.ResendPartition, p.ResendOffset, p.ResendGroup, p.Outcome, p.OperationID,

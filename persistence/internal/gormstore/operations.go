@@ -24,6 +24,10 @@ type operationRow struct {
 	ResumedBy                                              string
 	Retry, IncludeOvertaken                                bool
 	Retries                                                int
+	ApprovedBy                                             string
+	Authors, Samples                                       list
+	Repair                                                 blob
+	TrialChanged, TrialSame, TrialUnfit                    int
 	// ByService alternates services and their counts.
 	ByService list
 	CreatedAt instant `gorm:"autoCreateTime:false"`
@@ -36,21 +40,27 @@ func newOperationRow(o errorstate.Operation) operationRow {
 		ID: id(o.ID), Action: string(o.Action), State: string(o.State), UserName: o.User, Description: o.Description, Reason: o.Reason,
 		Obstacle: o.Obstacle, Services: listOf(o.Services), Collection: o.Collection, Rate: o.Rate,
 		Total: o.Total, Done: o.Done, Skipped: o.Skipped, Failed: o.Failed, CopiesLeft: o.CopiesLeft,
-		IncludeOvertaken: o.IncludeOvertaken,
-		ResumedBy:        o.ResumedBy, Retry: o.Retry, Retries: o.Retries, ByService: listOfCounts(o.ByService),
+		IncludeOvertaken: o.IncludeOvertaken, ApprovedBy: o.ApprovedBy, Authors: listOf(o.Authors), Repair: o.Repair,
+		TrialChanged: o.Trial.Changed, TrialSame: o.Trial.Same, TrialUnfit: o.Trial.Unfit,
+		Samples:   listOf(uuid.UUIDs(o.Trial.Samples).Strings()),
+		ResumedBy: o.ResumedBy, Retry: o.Retry, Retries: o.Retries, ByService: listOfCounts(o.ByService),
 		Tolerance: o.Guard.Tolerance, Wave: o.Guard.Wave, SentBefore: o.Guard.SentBefore, FailedBefore: o.Guard.FailedBefore,
 		CreatedAt: instant(o.CreatedAt), UpdatedAt: instant(o.UpdatedAt), Version: o.Version,
 	}
 }
 
 func (r operationRow) toOperation() errorstate.Operation {
+	trial := errorstate.Trial{Changed: r.TrialChanged, Same: r.TrialSame, Unfit: r.TrialUnfit}
+	for _, sample := range r.Samples.texts() {
+		trial.Samples = append(trial.Samples, uuid.MustParse(sample))
+	}
 	return errorstate.Operation{
 		ID: uuid.UUID(r.ID), Action: errorstate.Action(r.Action), State: errorstate.OperationState(r.State), User: r.UserName,
 		Description: r.Description, Reason: r.Reason, Obstacle: r.Obstacle, Services: r.Services.texts(),
 		Collection: r.Collection, Rate: r.Rate,
 		Total: r.Total, Done: r.Done, Skipped: r.Skipped, Failed: r.Failed, CopiesLeft: r.CopiesLeft,
-		IncludeOvertaken: r.IncludeOvertaken,
-		ResumedBy:        r.ResumedBy, Retry: r.Retry, Retries: r.Retries, ByService: r.ByService.counts(),
+		IncludeOvertaken: r.IncludeOvertaken, ApprovedBy: r.ApprovedBy, Authors: r.Authors.texts(), Repair: r.Repair, Trial: trial,
+		ResumedBy: r.ResumedBy, Retry: r.Retry, Retries: r.Retries, ByService: r.ByService.counts(),
 		Guard:     errorstate.Guard{Tolerance: r.Tolerance, Wave: r.Wave, SentBefore: r.SentBefore, FailedBefore: r.FailedBefore},
 		CreatedAt: time.Time(r.CreatedAt), UpdatedAt: time.Time(r.UpdatedAt), Version: r.Version,
 	}

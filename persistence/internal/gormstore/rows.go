@@ -9,9 +9,9 @@ import (
 )
 
 type errorRow struct {
-	ID, GroupID, MergedFrom, FirstID, PreviousID, TaskID, OperationID     id
-	ReportKey, OriginalKey, MessageKey, LandingKey, ContentKey, KeyDigest id
-	Version                                                               int64
+	ID, GroupID, MergedFrom, RuleID, FirstID, PreviousID, TaskID, OperationID id
+	ReportKey, OriginalKey, MessageKey, LandingKey, ContentKey, KeyDigest     id
+	Version                                                                   int64
 
 	CreatedAt                                                                    instant `gorm:"autoCreateTime:false"`
 	FailedAt, DueAt, ResolvedAt, RecordTime, ResentAt, RefusedSince, PublishedAt instant
@@ -39,7 +39,7 @@ func newErrorRow(e errorstate.Error) errorRow {
 		Version: e.Version, State: string(e.State), Format: e.Format, Targeted: e.Targeted, Warnings: listOf(e.Warnings),
 		Escalation: e.Escalation, ClosingReason: e.ClosingReason, Attempt: e.Attempt, Retries: e.Retries,
 		CreatedAt: instant(e.CreatedAt), DueAt: instant(e.DueAt), ResolvedAt: instant(e.ResolvedAt), DeadLetter: nullableText(e.DeadLetter),
-		OrderPlace: nullableText(e.Failure.Order), OvertakenBy: e.OvertakenBy, MergedFrom: id(e.MergedFrom),
+		OrderPlace: nullableText(e.Failure.Order), OvertakenBy: e.OvertakenBy, MergedFrom: id(e.MergedFrom), RuleID: id(e.RuleID),
 
 		Cluster: e.Event.Cluster, Topic: e.Event.Topic, RecordPartition: e.Event.Partition, RecordOffset: e.Event.Offset,
 		RecordTime: instant(e.Event.Timestamp), MessageType: e.Event.Type, MessageID: e.Event.ID, Incomplete: e.Event.Incomplete,
@@ -61,7 +61,7 @@ func (r errorRow) toError() errorstate.Error {
 	return errorstate.Error{
 		ID: uuid.UUID(r.ID), GroupID: uuid.UUID(r.GroupID), FirstID: uuid.UUID(r.FirstID), PreviousID: uuid.UUID(r.PreviousID),
 		TaskID: uuid.UUID(r.TaskID), Version: r.Version, State: errorstate.State(r.State), MergedFrom: uuid.UUID(r.MergedFrom),
-		Format: r.Format, Targeted: r.Targeted, Warnings: r.Warnings.texts(),
+		Format: r.Format, Targeted: r.Targeted, Warnings: r.Warnings.texts(), RuleID: uuid.UUID(r.RuleID),
 		Escalation: r.Escalation, ClosingReason: r.ClosingReason, Attempt: r.Attempt, Retries: r.Retries,
 		FirstOffset: r.FirstOffset, Erased: r.Erased, DeadLetter: string(r.DeadLetter), OvertakenBy: r.OvertakenBy,
 		CreatedAt: time.Time(r.CreatedAt), DueAt: time.Time(r.DueAt), ResolvedAt: time.Time(r.ResolvedAt),
