@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/ehs/ehs"
@@ -101,9 +102,9 @@ func TestWhatIsMaskedIsNeitherShownNorFound(t *testing.T) {
 		"/errors", one, one + "/message", one + "/payload", "/export", "/export?format=csv",
 		"/groups", "/groups/" + e.GroupID.String(), "/dead-letters/0-0",
 	}
-	for _, path := range paths {
+	for _, path := range paths { // a title is masked for all
 		masked, plain := anna.want(200, "GET "+path, "").body, w.want(200, "GET "+path, "").body
-		if bytes.Contains(masked, []byte("CHQUILL")) || !bytes.Contains(plain, []byte("CHQUILL")) {
+		if bytes.Contains(masked, []byte("CHQUILL")) || bytes.Contains(plain, []byte("CHQUILL")) == strings.HasPrefix(path, "/groups") {
 			t.Errorf("%s: masked %s\nunmasked %s", path, masked, plain)
 		}
 	}

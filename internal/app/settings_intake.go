@@ -11,6 +11,7 @@ import (
 	"github.com/ehs/ehs/failure"
 	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/internal/grouping"
+	"github.com/ehs/ehs/internal/payload"
 	"github.com/ehs/ehs/internal/resending"
 	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/persistence"
@@ -97,10 +98,15 @@ func (c *Config) checkGroupingRules(k checker) {
 
 // Grouper returns what groups the errors of the Store.
 func (c *Config) Grouper(store persistence.Store) grouping.Grouper {
-	return grouping.Grouper{
+	g := grouping.Grouper{
 		Store: store, Hook: c.Fingerprint, Rules: c.GroupingRules, Holds: resending.MergedHolds{Store: store},
 		Name: c.ServiceName, Now: c.Now, Log: c.Logger,
 	}
+	if c.Redactor != nil {
+		masker := payload.Masker{Redactor: c.Redactor, Log: c.Logger}
+		g.Mask = func(service string, texts ...*string) { masker.Record(service, errorstate.Record{}, texts...) }
+	}
+	return g
 }
 
 func temporality(s string) (errorstate.Temporality, error) {

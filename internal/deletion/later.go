@@ -32,7 +32,7 @@ func (er Eraser) Add(ctx context.Context, batch p.Batch, resendIDs map[uuid.UUID
 	return added, err
 }
 
-// without also drops the errors' audit entries, and the groups that only they use. A group that stays gets its title from the others.
+// without also drops the errors' audit entries, and the groups that only they use. A title keeps only what the others say too.
 func without(batch p.Batch, erased map[uuid.UUID]bool) p.Batch {
 	if len(erased) == 0 {
 		return batch
@@ -46,7 +46,7 @@ func without(batch p.Batch, erased map[uuid.UUID]bool) p.Batch {
 		}
 		errs := slices.DeleteFunc(slices.Clone(kept.Errors), func(e es.Error) bool { return e.GroupID != g.ID && e.MergedFrom != g.ID })
 		if len(errs) > 0 {
-			g.Title = grouping.Title(g, errs)
+			g.Title = grouping.TitleFor(g, errs)
 			kept.Groups = append(kept.Groups, g)
 		}
 	}

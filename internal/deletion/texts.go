@@ -38,9 +38,8 @@ func (er Eraser) eraseTexts(ctx context.Context, errs []stored) ([]es.AuditEntry
 	return audit, err
 }
 
-// replaceTitle takes a group's title from errors that stay.
+// replaceTitle leaves of a group's title only what an error that stays says too.
 func (er Eraser) replaceTitle(ctx context.Context, group uuid.UUID, erased []uuid.UUID) error {
-	const examples = 20
 	for {
 		groups, err := er.Store.FindGroups(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, group)}})
 		if err != nil || len(groups) == 0 {
@@ -50,11 +49,11 @@ func (er Eraser) replaceTitle(ctx context.Context, group uuid.UUID, erased []uui
 		if groups[0].MergedInto != uuid.Nil {
 			member = p.Is(p.MergedFrom, group)
 		}
-		others, err := er.Store.Find(ctx, p.Query{Filter: p.Filter{member}, Limit: len(erased) + examples})
+		others, err := er.Store.Find(ctx, p.Query{Filter: p.Filter{member}, Limit: len(erased) + 1})
 		if err != nil {
 			return err
 		}
-		title := grouping.Title(groups[0], slices.DeleteFunc(others, func(e es.Error) bool { return slices.Contains(erased, e.ID) }))
+		title := grouping.TitleFor(groups[0], slices.DeleteFunc(others, func(e es.Error) bool { return slices.Contains(erased, e.ID) }))
 		if title == groups[0].Title {
 			return nil
 		}

@@ -44,32 +44,30 @@ func (g Grouper) apply(ctx context.Context, c change, budget *int) (root uuid.UU
 	for _, member := range members {
 		err = cmp.Or(err, g.moveErrors(ctx, member, root, budget))
 	}
-	if err == nil && *budget > 0 && root != group.ID && g.Holds != nil {
-		err = g.Holds.Drop(ctx, group.ID)
+	if err == nil && *budget > 0 && g.Holds != nil {
+		err = g.Holds.Drop(ctx, group.ID, c.From, root != group.ID)
 	}
 	return root, err
 }
 
-// link stores what the group is merged into, and carries over its holds, ticket and notes. It reports false if the group has changed.
+// link carries over the group's holds, ticket and notes, and then stores what it is merged into. It reports false if it has changed.
 func (g Grouper) link(ctx context.Context, c change, group, other es.Group) (linked bool, err error) {
-	undo := c.Into == uuid.Nil
-	if g.Holds != nil && undo {
-		err = g.Holds.Copy(ctx, other.ID, group.ID, true)
-	} else if g.Holds != nil {
-		err = g.Holds.Copy(ctx, group.ID, other.ID, false)
+	from, to, annotate := group.ID, other.ID, carry
+	if c.Into == uuid.Nil {
+		from, to, annotate = other.ID, group.ID, takeBack
+	}
+	if g.Holds != nil {
+		err = g.Holds.Copy(ctx, from, to, g.Now())
+	}
+	if err == nil {
+		err = g.annotate(ctx, other.ID, func(other *es.Group) { annotate(group, other) })
 	}
 	if err != nil {
 		return false, err
 	}
 	group.MergedInto, group.Pinned = c.Into, !c.Learned
 	updated, err := g.Store.Update(ctx, p.Batch{Groups: []es.Group{group}, Audit: []es.AuditEntry{c.Audit}})
-	if err != nil || len(updated) == 0 {
-		return false, err
-	}
-	if undo {
-		return true, g.annotate(ctx, other.ID, func(other *es.Group) { takeBack(group, other) })
-	}
-	return true, g.annotate(ctx, other.ID, func(other *es.Group) { carry(group, other) })
+	return len(updated) > 0, err
 }
 
 // annotate changes a group's ticket and notes.
@@ -94,7 +92,7 @@ func (g Grouper) annotate(ctx context.Context, id uuid.UUID, edit func(*es.Group
 // carry adds a merged group's ticket and notes to the other's, if they fit. The merged group keeps them too.
 func carry(merged es.Group, into *es.Group) {
 	notes := strings.TrimSpace(into.Notes + "\n\n" + paragraph(merged, into.Ticket == ""))
-	if utf8.RuneCountInString(notes) <= MaxNotes {
+	if utf8.RuneCountInString(notes) <= MaxNotes && !strings.Contains(into.Notes, heading(merged)) {
 		into.Ticket, into.Notes = cmp.Or(into.Ticket, merged.Ticket), notes
 	}
 }
@@ -113,18 +111,20 @@ func takeBack(merged es.Group, from *es.Group) {
 	}
 }
 
+func heading(merged es.Group) string { return "From the merged problem " + merged.ID.String()[:8] }
+
 // paragraph returns what a merged group adds to the notes.
 func paragraph(merged es.Group, givesTicket bool) string {
-	heading := "From the merged problem " + merged.ID.String()[:8]
+	var ticket string
 	switch {
 	case merged.Ticket != "" && givesTicket:
-		heading += ", which brought the ticket " + merged.Ticket
+		ticket = ", which brought the ticket " + merged.Ticket
 	case merged.Ticket != "":
-		heading += ", which has the ticket " + merged.Ticket
+		ticket = ", which has the ticket " + merged.Ticket
 	case merged.Notes == "":
 		return ""
 	}
-	return strings.TrimSpace(heading + ".\n" + merged.Notes)
+	return strings.TrimSpace(heading(merged) + ticket + ".\n" + merged.Notes)
 }
 
 // moveErrors gives the root the errors that the member holds, and those that came from it.

@@ -59,7 +59,7 @@ func TestCorpus(t *testing.T) {
 					failures = append(failures, es.Failure{Service: one.System, Message: one.Message, StackTrace: one.Trace})
 					before = append(before, v1Fingerprint(one.Message, one.Trace))
 				}
-				stored := b.assign(failures...)
+				stored, _ := b.assign(failures...)
 				for i := range stored.Errors {
 					stored.Errors[i].Failure.StackTrace = "" // storing it would only take time
 				}

@@ -46,6 +46,8 @@ type member struct {
 	Template signature.Template `json:"template,omitempty"`
 	// V1 means that v0.1.0 made it. Then only an operator merges it.
 	V1 bool `json:"v1,omitempty"`
+	// Annotated means that it had a ticket or notes at the upgrade.
+	Annotated bool `json:"annotated,omitempty"`
 }
 
 func (c Candidate) member() member {
@@ -59,23 +61,23 @@ func (c Candidate) member() member {
 // place gives each candidate, whose group is not stored, the group that it belongs to.
 func (g Grouper) place(ctx context.Context, key familyKey, candidates []*Candidate) error {
 	var placed placement
-	var adopted map[uuid.UUID]uuid.UUID
+	var upgraded bool
+	var members []member
+	var examples map[uuid.UUID]bool
 	var merges []change
 	_, err := database.ChangeDocument(ctx, g.Store, "family/"+key.group("").String(), func(f *family) (changed bool, err error) {
 		changed, err = g.refresh(ctx, key, f)
-		if err == nil && f.Upgraded {
-			adopted, err = g.findV1Groups(ctx, candidates)
-		}
 		if err != nil {
 			return false, err
 		}
 		before := slices.Clone(f.Members)
-		placed = placement{}
+		placed, examples = placement{}, map[uuid.UUID]bool{}
 		for _, c := range candidates {
-			if _, done := placed[c.ID]; !done {
-				changed = f.add(*c, placed) || changed
+			if _, done := placed[c.ID]; !done && f.add(*c, placed) {
+				changed, examples[c.ID] = true, true
 			}
 		}
+		members, upgraded = f.Members, f.Upgraded
 		if changed {
 			f.ChangedAt = g.Now()
 		}
@@ -83,17 +85,28 @@ func (g Grouper) place(ctx context.Context, key familyKey, candidates []*Candida
 		merges = g.learnedMerges(key, before, placed)
 		return changed, g.record(ctx, merges)
 	})
+	var older map[*Candidate]es.Group
+	if err == nil && upgraded {
+		older, err = g.findV1Groups(ctx, candidates, placed)
+	}
 	if err != nil {
 		return err
 	}
 	for _, c := range candidates {
-		if older := adopted[c.ID]; older != uuid.Nil {
-			c.MergedInto = older
-		} else if id := placed.group(c.ID); id != uuid.Nil {
-			c.ID, c.MergedInto = id, adopted[id]
-		} else {
+		id, v1 := placed.group(c.ID), older[c]
+		toAnnotated := slices.ContainsFunc(members, func(m member) bool { return m.ID == id && m.Annotated })
+		switch {
+		case isAnnotated(v1): // without a group of its own, which would also take the errors of other groups of v0.1.0
+			c.ID = v1.ID
+		case v1.ID != uuid.Nil && !toAnnotated:
+			c.MergedInto = v1.ID
+		case id == uuid.Nil:
 			c.MessageType, c.Fingerprint, c.Title = "", namedPrefix+"overflow", overflowTitle
 			c.ID = key.group(c.Fingerprint)
+		case id != c.ID && examples[c.ID]: // what a template was learned from can be taken out again
+			c.MergedInto = id
+		default:
+			c.ID = id
 		}
 	}
 	if err := g.begin(ctx, merges); err != nil && ctx.Err() == nil {

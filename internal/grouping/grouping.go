@@ -33,12 +33,14 @@ type Store interface {
 // Rule puts a service's errors that meet its conditions, which are a resend.Classification's, into a problem with this title.
 type Rule struct{ Service, Topic, Code, Exception, Text, Problem string }
 
-// Grouper groups errors. Its zero Hook, Rules, Holds and Tasks do nothing.
+// Grouper groups errors. Its zero Hook, Rules, Mask, Holds and Tasks do nothing.
 type Grouper struct {
 	Store Store
 	// Hook is the user's. It returns a fingerprint, or "" for the default.
 	Hook  func(es.Error) string
 	Rules []Rule
+	// Mask masks a service's texts in place.
+	Mask  func(service string, texts ...*string)
 	Holds Holds
 	Tasks Tasks
 	// Name is the user that the audit trail names for what was learned.
@@ -95,14 +97,18 @@ func (g Grouper) problemByRule(e es.Error) string {
 
 // Assignment has the groups of a batch's errors, some of which may not be stored yet.
 type Assignment struct {
-	groups groupSet
-	own    []uuid.UUID
+	grouper Grouper
+	groups  groupSet
+	isNew   map[uuid.UUID]bool
+	// errors has, for each of the candidates, the id of the error that it was applied to.
+	candidates []Candidate
+	errors     []uuid.UUID
 }
 
 // Apply puts the error into the group of the candidate at this index. It adds the groups that the error needs to the batch.
 func (a Assignment) Apply(i int, e *es.Error, batch *p.Batch) {
-	own, root := a.groups[a.own[i]], a.groups.root(a.own[i])
-	e.GroupID, e.MergedFrom = own.ID, uuid.Nil
+	own, root := a.groups[a.candidates[i].ID], a.groups.root(a.candidates[i].ID)
+	e.GroupID, e.MergedFrom, a.errors[i] = own.ID, uuid.Nil, e.ID
 	moveTo(e, root.ID)
 	batch.Groups = append(batch.Groups, root)
 	if own.ID != root.ID {
@@ -112,7 +118,7 @@ func (a Assignment) Apply(i int, e *es.Error, batch *p.Batch) {
 
 // Lineage returns the ids of that candidate's group, and of all that this is part of.
 func (a Assignment) Lineage(i int) (ids []uuid.UUID) {
-	for g := a.groups[a.own[i]]; g.ID != uuid.Nil && !slices.Contains(ids, g.ID); g = a.groups[g.MergedInto] {
+	for g := a.groups[a.candidates[i].ID]; g.ID != uuid.Nil && !slices.Contains(ids, g.ID); g = a.groups[g.MergedInto] {
 		ids = append(ids, g.ID)
 	}
 	return ids
@@ -147,14 +153,25 @@ func (g Grouper) Assign(ctx context.Context, candidates []Candidate) (Assignment
 	if err := groups.load(ctx, g.Store, placed...); err != nil {
 		return Assignment{}, err
 	}
-	titles := newTitles(groups)
+	a := Assignment{g, groups, map[uuid.UUID]bool{}, candidates, make([]uuid.UUID, len(candidates))}
 	for _, c := range candidates {
-		if _, stored := groups[c.ID]; !stored {
-			groups[c.ID] = c.Group
+		for _, id := range []uuid.UUID{c.ID, c.MergedInto} {
+			if _, known := groups[id]; !known && id != uuid.Nil {
+				groups[id], a.isNew[id] = c.groupWithID(id), true
+			}
 		}
-		titles.add(c)
 	}
-	return Assignment{groups, idsOf(candidates)}, titles.save(ctx, g.Store)
+	a.widenTitles(func(_ int, group uuid.UUID) bool { return a.isNew[group] })
+	return a, nil
+}
+
+// groupWithID returns the candidate's group or, for the id of the one that it is merged into, a group like it.
+func (c Candidate) groupWithID(id uuid.UUID) es.Group {
+	g := c.Group
+	if id != g.ID {
+		g.ID, g.MergedInto = id, uuid.Nil
+	}
+	return g
 }
 
 func idsOf(candidates []Candidate) []uuid.UUID {

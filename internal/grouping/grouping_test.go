@@ -48,7 +48,7 @@ func (b bench) newError(f es.Failure) es.Error {
 }
 
 // assign returns the batch that intake would store.
-func (b bench) assign(failures ...es.Failure) (batch p.Batch) {
+func (b bench) assign(failures ...es.Failure) (batch p.Batch, _ Assignment) {
 	var candidates []Candidate
 	for i, f := range failures {
 		batch.Errors = append(batch.Errors, b.newError(f))
@@ -58,13 +58,13 @@ func (b bench) assign(failures ...es.Failure) (batch p.Batch) {
 	for i := range batch.Errors {
 		assignment.Apply(i, &batch.Errors[i], &batch)
 	}
-	return batch
+	return batch, assignment
 }
 
 // add stores the failures as one batch, and returns the group of the last.
 func (b bench) add(failures ...es.Failure) uuid.UUID {
-	batch := b.assign(failures...)
-	must(b.db.Add(b.Context(), batch))
+	batch, assignment := b.assign(failures...)
+	must(0, assignment.WidenTitles(b.Context(), must(b.db.Add(b.Context(), batch))))
 	return batch.Errors[len(failures)-1].GroupID
 }
 
@@ -105,6 +105,10 @@ func TestWhatIsLearned(t *testing.T) {
 			[]string{"9 no answer from branch <*>"}},
 		{"no tariff for extra %s", "parking|charger|gift wrap|insurance|roof box", []string{"5 no tariff for extra <*>"}},
 		{"%s owes too much", "ada|bo|cy|di|ed|flo|gus|hal", []string{"8 <*> owes too much"}},
+		{"no answer from branch %s", "Thun|Bern|NEW YORK|SAN_JOSE", []string{"4 no answer from branch <*>"}},
+		{"支店%sから応答がありません", "東京|大阪|札幌|福岡|名古屋", []string{"5 支店<*>から応答がありません"}},
+		{"%s is missing", "price|currency|address|quantity",
+			[]string{"1 price is missing", "1 currency is missing", "1 address is missing", "1 quantity is missing"}},
 		{"cannot reach %s", "Postgres|Redis", []string{"1 cannot reach Postgres", "1 cannot reach Redis"}},
 		{"connection %s", "refused|reset|closed|aborted|lost",
 			[]string{"1 connection refused", "1 connection reset", "1 connection closed", "1 connection aborted", "1 connection lost"}},
@@ -137,10 +141,11 @@ func TestALearnedMergeKeepsTheOldestGroupAndCanBeUndone(t *testing.T) {
 	}
 	b.want("3 cannot reach <*>")
 	b.unmerge(redis)
+	b.unmerge(must(MergedInto(t.Context(), b.db, postgres))[0].ID)
 	b.fail("cannot reach Redis")
 	b.fail("cannot reach Vault")
 	must(0, b.Run(t.Context()))
-	b.want("3 cannot reach <*>", "2 cannot reach Redis")
+	b.want("2 cannot reach <*>", "2 cannot reach Redis", "1 cannot reach Kafka")
 }
 
 func TestRacingBatchesAgree(t *testing.T) {
@@ -163,7 +168,7 @@ func TestRacingBatchesAgree(t *testing.T) {
 func TestAnErrorThatIsStoredAfterItsGroupWasMergedFollows(t *testing.T) {
 	b := newBench(t)
 	refused, reset := b.fail("connection refused"), b.fail("connection reset")
-	late := b.assign(es.Failure{Message: "connection reset"})
+	late, _ := b.assign(es.Failure{Message: "connection reset"})
 	b.merge(reset, refused)
 	*b.now = b.now.Add(time.Second)
 	must(0, b.Run(t.Context()))
@@ -260,6 +265,40 @@ func TestHookThenRuleThenStackHash(t *testing.T) {
 		es.Failure{Message: "card refused for Bo", StackHash: "2"},
 	)
 	b.want("2 order <*> timed out", "2 The bank is slow", "2 card refused for <*>", "1 card refused for Bo")
+}
+
+func TestATitleIsMadeOfTheMaskedMessage(t *testing.T) {
+	b := newBench(t)
+	b.Mask = func(_ string, texts ...*string) {
+		*texts[0] = strings.ReplaceAll(*texts[0], "Lindenweg 7", "•••")
+	}
+	b.fail("cannot deliver to Lindenweg 7")
+	b.want("1 cannot deliver to •••")
+}
+
+func TestAnErrorThatIsNotAddedChangesNoTitle(t *testing.T) {
+	b := newBench(t)
+	erased := b.group(b.fail("Ottilie owes too much"))
+	erased.Title = TitleFor(erased, nil)
+	must(b.db.Update(t.Context(), p.Batch{Groups: []es.Group{erased}}))
+	_, assignment := b.assign(es.Failure{Message: "Ottilie owes too much"})
+	must(0, assignment.WidenTitles(t.Context(), nil))
+	b.want("1 ")
+}
+
+func TestOfSeveralGroupsThatV1StoredThoseWithATicketGetTheErrors(t *testing.T) {
+	b := newBench(t)
+	run := func(suffix string) es.Failure {
+		return es.Failure{Message: "no", StackTrace: "\tat shop.Invoices$$EnhancerBySpringCGLIB$$" + suffix + ".book(<generated>)\n"}
+	}
+	stored := func(f es.Failure) uuid.UUID { return b.addAsV1(v1Fingerprint(f.Message, f.StackTrace), f) }
+	first, second, plain := stored(run("aa")), stored(run("bb")), b.group(stored(run("cc")))
+	plain.Ticket = ""
+	must(b.db.Update(t.Context(), p.Batch{Groups: []es.Group{plain}}))
+	got := []uuid.UUID{b.add(run("cc")), b.add(run("dd")), b.add(run("aa")), b.add(run("bb"))}
+	if slices.Contains(got, plain.ID) || got[0] != got[1] || got[2] != first || got[3] != second {
+		t.Errorf("got %s; stored are %s, %s and %s", got, first, second, plain.ID)
+	}
 }
 
 // addAsV1 stores a group as v0.1.0 did, with an error for each failure.

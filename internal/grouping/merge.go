@@ -21,9 +21,10 @@ const (
 
 // Holds carries over what keeps a group's resends back.
 type Holds interface {
-	// Copy gives one group the holds and pauses of another. With undo, it takes back those that a merge had brought.
-	Copy(ctx context.Context, from, to uuid.UUID, undo bool) error
-	Drop(ctx context.Context, group uuid.UUID) error
+	// Copy gives one group the hold and the pauses of another, before errors move.
+	Copy(ctx context.Context, from, to uuid.UUID, now time.Time) error
+	// Drop follows once they have moved. A merged group loses its own, and the one that it has left those that it had brought.
+	Drop(ctx context.Context, group, left uuid.UUID, merged bool) error
 }
 
 // Tasks leaves a group, with all that were merged into it, one task.

@@ -11,73 +11,73 @@ import (
 	p "github.com/ehs/ehs/persistence"
 )
 
-// Title returns the title that the group would have with only these errors.
-func Title(g es.Group, errs []es.Error) (title string) {
+// TitleFor returns what is left of the group's title if it has only these errors. It adds no word, so it undoes no mask.
+func TitleFor(g es.Group, errs []es.Error) string {
 	if isNamed(g) {
 		return g.Title
 	}
-	for _, e := range errs {
-		title = signature.WidenTitle(title, Candidate{failure: e.Failure}.title())
+	if len(errs) == 0 {
+		return ""
 	}
-	return title
+	return signature.CommonTitle(g.Title, titleOf(errs[0].Failure))
 }
 
-func (c Candidate) title() string {
-	if c.signature != nil && c.signature.Title != "" {
+func titleOf(f es.Failure) string {
+	if title := signature.Title(f.Message); title != "" {
+		return title
+	}
+	return cmp.Or(signature.Of("", f.StackTrace).Title, signature.Title(f.Description))
+}
+
+// title masks the texts first, since a pattern may not match what is left of them in a title.
+func (g Grouper) title(c Candidate) string {
+	f := c.failure
+	if g.Mask != nil {
+		g.Mask(f.Service, &f.Message, &f.StackTrace, &f.Description)
+	} else if c.signature != nil && c.signature.Title != "" {
 		return c.signature.Title
 	}
-	f := c.failure
-	title := signature.Title(f.Message)
-	if title == "" {
-		title = cmp.Or(signature.Of("", f.StackTrace).Title, signature.Title(f.Description))
-	}
-	return title
-}
-
-// titles widens the titles of a batch's groups, so that each fits the messages that it gets.
-type titles struct {
-	groups groupSet
-	// stored has the titles of the groups that are in the Store.
-	stored map[uuid.UUID]string
-	read   map[uuid.UUID]int
+	return titleOf(f)
 }
 
 // titlesToRead is how many messages of a group and a batch are read for their titles alone.
 const titlesToRead = 3
 
-func newTitles(stored groupSet) titles {
-	t := titles{groups: stored, stored: map[uuid.UUID]string{}, read: map[uuid.UUID]int{}}
-	for _, g := range stored {
-		t.stored[g.ID] = g.Title
+// widenTitles makes titles fit the messages of the chosen candidates, and returns the groups that it has changed.
+// It leaves alone the title of a group that an operator has merged another into, since that can be undone.
+func (a Assignment) widenTitles(chosen func(candidate int, group uuid.UUID) bool) map[uuid.UUID]bool {
+	changed, read := map[uuid.UUID]bool{}, map[uuid.UUID]int{}
+	for i, c := range a.candidates {
+		own, root := a.groups[a.groups[c.ID].ID], a.groups.root(c.ID)
+		targets := []es.Group{own}
+		if root.ID != own.ID && !own.Pinned && own.MergedInto == root.ID {
+			targets = append(targets, root)
+		}
+		for _, g := range targets {
+			costly := c.signature == nil || a.grouper.Mask != nil
+			if isNamed(g) || !chosen(i, g.ID) || costly && read[g.ID] >= titlesToRead {
+				continue
+			}
+			read[g.ID]++
+			if title := signature.WidenTitle(g.Title, a.grouper.title(c)); title != g.Title {
+				g.Title = title
+				a.groups[g.ID], changed[g.ID] = g, true
+			}
+		}
 	}
-	return t
+	return changed
 }
 
-// add leaves alone the title of a group that an operator has merged another into, since that can be undone.
-func (t titles) add(c Candidate) {
-	own, root := t.groups[t.groups[c.ID].ID], t.groups.root(c.ID)
-	t.read[own.ID]++
-	if isNamed(own) || c.signature == nil && t.read[own.ID] > titlesToRead {
-		return
+// WidenTitles makes the stored groups' titles fit the errors that were added. It does not try
+// again if a group has changed meanwhile: its next error will.
+func (a Assignment) WidenTitles(ctx context.Context, added []uuid.UUID) (err error) {
+	isAdded := map[uuid.UUID]bool{}
+	for _, id := range added {
+		isAdded[id] = true
 	}
-	title := c.title()
-	t.widen(own.ID, title)
-	if root.ID != own.ID && !own.Pinned && own.MergedInto == root.ID && !isNamed(root) {
-		t.widen(root.ID, title)
-	}
-}
-
-func (t titles) widen(id uuid.UUID, title string) {
-	g := t.groups[id]
-	g.Title = signature.WidenTitle(g.Title, title)
-	t.groups[id] = g
-}
-
-// save does not try again if a group has changed meanwhile. Its next error will.
-func (t titles) save(ctx context.Context, store p.Updater) (err error) {
-	for id, before := range t.stored {
-		if g := t.groups[id]; g.Title != before && err == nil {
-			_, err = store.Update(ctx, p.Batch{Groups: []es.Group{g}})
+	for id := range a.widenTitles(func(i int, group uuid.UUID) bool { return isAdded[a.errors[i]] && !a.isNew[group] }) {
+		if err == nil {
+			_, err = a.grouper.Store.Update(ctx, p.Batch{Groups: []es.Group{a.groups[id]}})
 		}
 	}
 	return err

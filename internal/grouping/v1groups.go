@@ -1,7 +1,6 @@
 package grouping
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -24,16 +23,21 @@ const (
 
 // addV1Groups makes members of the stored groups, by their latest errors. Those with a ticket or notes come first.
 func (g Grouper) addV1Groups(ctx context.Context, key familyKey, f *family) error {
-	groups, err := g.Store.FindGroups(ctx, p.Query{
-		Filter: p.Filter{p.Is(p.Service, key.service), p.Is(p.Code, key.code)}, OrderBy: p.CreatedAt, Descending: true, Limit: maxGroups,
-	})
+	newest := p.Query{Filter: p.Filter{p.Is(p.Service, key.service), p.Is(p.Code, key.code)}, OrderBy: p.CreatedAt, Descending: true}
+	newest.Limit = maxGroups
+	groups, err := g.Store.FindGroups(ctx, newest)
+	if err == nil && len(groups) == maxGroups {
+		var ticketed []es.Group
+		newest.Filter = append(newest.Filter, p.Condition{Field: p.Ticket, Comparison: p.OtherThan, Values: []any{""}})
+		ticketed, err = g.Store.FindGroups(ctx, newest)
+		groups = append(ticketed, slices.DeleteFunc(groups, func(g es.Group) bool { return g.Ticket != "" })...)
+	}
 	if err != nil {
 		return err
 	}
 	f.Upgraded = len(groups) > 0
-	slices.SortStableFunc(groups, func(a, b es.Group) int {
-		return cmp.Compare(min(len(b.Ticket+b.Notes), 1), min(len(a.Ticket+a.Notes), 1))
-	})
+	annotated := slices.DeleteFunc(slices.Clone(groups), func(g es.Group) bool { return !isAnnotated(g) })
+	groups = append(annotated, slices.DeleteFunc(groups, isAnnotated)...)
 	for _, group := range groups[:min(len(groups), maxV1Members)] {
 		latest, err := g.sample(ctx, group.ID, 1, true)
 		if err != nil {
@@ -44,14 +48,16 @@ func (g Grouper) addV1Groups(ctx context.Context, key familyKey, f *family) erro
 		}
 		failure := latest[0].Failure
 		m := Candidate{Group: group, signature: new(signature.Of(failure.Message, failure.StackTrace))}.member()
-		m.V1 = true
+		m.V1, m.Annotated = true, isAnnotated(group)
 		f.Members = append(f.Members, m)
 	}
 	return nil
 }
 
-// findV1Groups returns, by the candidates' ids, the groups that v0.1.0 would have put them in, if those hold their faults.
-func (g Grouper) findV1Groups(ctx context.Context, candidates []*Candidate) (map[uuid.UUID]uuid.UUID, error) {
+func isAnnotated(g es.Group) bool { return g.Ticket != "" || g.Notes != "" }
+
+// findV1Groups returns the groups that v0.1.0 would have put the candidates in, if those hold their faults.
+func (g Grouper) findV1Groups(ctx context.Context, candidates []*Candidate, placed placement) (map[*Candidate]es.Group, error) {
 	var all []uuid.UUID
 	ids := make([][]uuid.UUID, len(candidates))
 	for i, c := range candidates {
@@ -64,17 +70,22 @@ func (g Grouper) findV1Groups(ctx context.Context, candidates []*Candidate) (map
 		}
 		all = append(all, ids[i]...)
 	}
-	stored, found := groupSet{}, map[uuid.UUID]uuid.UUID{}
+	stored, found := groupSet{}, map[*Candidate]es.Group{}
 	err := stored.load(ctx, g.Store, all...)
 	faults := map[uuid.UUID][]string{}
+	holdsFault := func(older es.Group, c *Candidate) bool {
+		if placed.group(c.ID) == older.ID {
+			return true
+		}
+		if _, known := faults[older.ID]; !known && err == nil {
+			faults[older.ID], err = g.faultsIn(ctx, older.ID)
+		}
+		return len(faults[older.ID]) == 0 || slices.Contains(faults[older.ID], c.Fingerprint)
+	}
 	for i, c := range candidates {
 		for _, id := range ids[i] {
-			older, isStored := stored[id]
-			if _, known := faults[id]; isStored && !known && err == nil {
-				faults[id], err = g.faultsIn(ctx, older.ID)
-			}
-			if isStored && found[c.ID] == uuid.Nil && (len(faults[id]) == 0 || slices.Contains(faults[id], c.Fingerprint)) {
-				found[c.ID] = older.ID
+			if older, isStored := stored[id]; isStored && found[c].ID == uuid.Nil && holdsFault(older, c) {
+				found[c] = older
 			}
 		}
 	}

@@ -231,7 +231,7 @@ func (in *Intake) addLinked(ctx context.Context, reports []report) (uncertain []
 	}
 	in.Metrics.Stored(batch.Errors, added)
 	in.Metrics.Concluded(errorstate.OutcomeFailedAgain, len(batch.FailedAgain))
-	return uncertain, rules.stop(ctx, added)
+	return uncertain, errors.Join(rules.stop(ctx, added), groups.WidenTitles(ctx, added))
 }
 
 // retry tries until that works or ctx ends, and shows operators meanwhile what intake waits for.

@@ -128,6 +128,9 @@ func (r *run) add(ctx context.Context, errs []es.Error, candidates []grouping.Ca
 		assignment.Apply(i, &errs[i], &batch)
 	}
 	added, err := r.Store.Add(ctx, batch)
+	if err == nil {
+		err = assignment.WidenTitles(ctx, added)
+	}
 	if err != nil || len(added) == len(batch.Errors) {
 		return err
 	}

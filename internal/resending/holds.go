@@ -28,7 +28,9 @@ type Hold struct {
 	Since   time.Time `json:"since"`
 	// Evidence is when the resends began that led to it. Any later one that is consumed ends it.
 	Evidence time.Time `json:"evidence"`
-	Probes   int       `json:"probes"`
+	// Copied means that it came with a merge, whose errors may still be on their way.
+	Copied bool `json:"copied,omitempty"`
+	Probes int  `json:"probes"`
 	// NextProbe is zero while a probe is under way.
 	NextProbe time.Time `json:"nextProbe,omitzero"`
 	// Probe is the latest probe's error, Message its FirstID, and Tried when it was chosen.
@@ -46,7 +48,7 @@ type Pause struct {
 	Reason  string    `json:"reason"`
 	User    string    `json:"user"`
 	Until   time.Time `json:"until"`
-	// MergedFrom is the group that it was made for, if that has been merged into this one.
+	// MergedFrom is the group that it was copied from, by a merge or its undoing.
 	MergedFrom uuid.UUID `json:"mergedFrom,omitzero"`
 }
 

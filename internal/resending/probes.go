@@ -71,6 +71,7 @@ func (g *Gate) review(ctx context.Context, group uuid.UUID, hold Hold, paused bo
 	err = errors.Join(errWorked, errLeft, errProbe)
 	switch {
 	case err != nil:
+	case len(left) == 0 && hold.Copied && now.Sub(hold.Evidence) < time.Minute:
 	case len(worked) > 0 || len(left) == 0 || result == es.OutcomeUnknown || g.Limit == 0:
 		err = g.end(ctx, group)
 	case paused || result == es.OutcomeWaiting && expected:

@@ -32,8 +32,8 @@ func closingQuotes(opening rune) string {
 func cutQuoted(s string, opening rune) (quoted, rest string) {
 	closing, start := closingQuotes(opening), utf8.RuneLen(opening)
 	if strings.HasPrefix(s[start:], "['") { // Python puts a list of quotations in quotes
-		if _, rest := cutBracketed(s[start:], '[', ']'); strings.HasPrefix(rest, "'") {
-			return s[start : len(s)-len(rest)], rest[1:]
+		if list, rest, found := strings.Cut(s[start:], "]'"); found && opening == '\'' {
+			return list, rest
 		}
 	}
 	for i := start; i < len(s); {
@@ -52,13 +52,14 @@ func cutQuoted(s string, opening rune) (quoted, rest string) {
 // readQuoted takes a quotation for data, unless the words around it say otherwise.
 func (l *lexer) readQuoted(s string, opening rune) (rest string) {
 	quoted, rest := cutQuoted(s, opening)
-	whole := s[:len(s)-len(rest)]
+	whole, quoted := s[:len(s)-len(rest)], strings.TrimSpace(quoted)
 	previous, assigned := l.before(1)
 	isIdentifier := isIdentifier(quoted)
 	switch {
-	case isIdentifier && (previous.role.is(beforeSchema) || l.continuesName() || hasAnyPrefix(rest, " is required", " must ")):
+	case isIdentifier && (previous.role.is(beforeSchema) || l.continuesName() || hasAnyPrefix(rest, " is required", " must ", `."`)):
 		l.add(token{text: withoutIndexes(whole), kind: wording, role: isCode})
-	case isIdentifier && previous.role.is(beforeKey) && !isUpper(quoted[0]) && !looksLikeValue(quoted):
+	case isIdentifier && previous.role.is(beforeKey) && (!isUpper(quoted[0]) || strings.ToUpper(quoted) == quoted) &&
+		!looksLikeValue(quoted):
 		l.add(token{text: whole, kind: word})
 	case previous.role.is(beforeCode|theWordCode) && len(quoted) <= 5 && l.depth < maxNesting,
 		assigned && previous.role.is(beforeText) && !previous.role.is(beforeSchema) && l.depth < maxNesting:
@@ -181,14 +182,18 @@ func isData(content []token, opening string, spaced bool) bool {
 func (l *lexer) readMembers(s string) {
 	start := len(l.tokens)
 	for {
-		i := strings.IndexAny(s, `"'`)
+		i := strings.IndexFunc(s, func(r rune) bool { return r == '"' || r == '\'' || unicode.IsLetter(r) })
 		if i < 0 {
 			return
 		}
 		var key, member, quote string
-		key, s = cutQuoted(s[i:], rune(s[i]))
+		if s[i] == '"' || s[i] == '\'' {
+			key, s = cutQuoted(s[i:], rune(s[i]))
+		} else {
+			key, s = cutWord(s[i:])
+		}
 		s = strings.TrimLeft(s, " ")
-		if !strings.HasPrefix(s, ":") {
+		if !hasAnyPrefix(s, ":", "=") {
 			continue
 		}
 		s = strings.TrimLeft(s[1:], " \r\n\t")

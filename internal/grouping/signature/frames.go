@@ -22,14 +22,14 @@ type frame struct {
 	origin     origin
 	// heading is the exception that Ruby prints on the line of its first frame.
 	heading string
-	// source is the line of code that Python prints, which tells two places in one function apart.
+	// source tells two places of one name apart: Python's line of code, or .NET's parameters.
 	source string
 }
 
 func (f frame) hash() uint64 { return hashOf(fileName(f.file), withoutGeneratedParts(f.name)) }
 
 // readFrame reads a line without its indentation. If the frame has a second line, it takes that from the rest.
-func readFrame(line string, rest *string) (frame, bool) {
+func readFrame(line string, indented bool, rest *string) (frame, bool) {
 	if call, found := strings.CutPrefix(line, "at "); found {
 		if f, isFrame := methodFrame(call); isFrame {
 			return f, true
@@ -58,14 +58,22 @@ func readFrame(line string, rest *string) (frame, bool) {
 	if containsAny(line, ".java:", ".kt:", ".scala:") { // frames that were joined without printStackTrace
 		return methodFrame(line)
 	}
-	_, call, _ := strings.Cut(line, " ") // .NET translates "at"
-	return methodFrame(call)
+	// .NET translates "at", in some languages into several words.
+	before, _, _ := strings.Cut(line, "(")
+	words := strings.Count(before, " ")
+	if words == 1 || indented && words <= 3 && !strings.ContainsAny(before, `'"=`) {
+		return methodFrame(line)
+	}
+	return frame{}, false
 }
 
 // methodFrame reads "shop.Billing.charge(…)", as the JVM and .NET print it.
 func methodFrame(call string) (frame, bool) {
-	name, _, found := strings.Cut(call, "(")
-	if !found || strings.IndexByte(name, '.') <= 0 || strings.IndexByte(name, ' ') >= 0 {
+	name, parameters, found := strings.Cut(call, "(")
+	if strings.IndexByte(name, ' ') >= 0 { // "at", or what the method returns
+		name = name[strings.LastIndexByte(name, ' ')+1:]
+	}
+	if !found || strings.IndexByte(name, '.') <= 0 {
 		return frame{}, false
 	}
 	if slash := strings.IndexByte(name, '/'); slash >= 0 && !strings.HasPrefix(name[slash:], "/0x") {
@@ -79,7 +87,12 @@ func methodFrame(call string) (frame, bool) {
 	case isLibrary(name):
 		return frame{name: name, origin: library}, true
 	}
-	return frame{name: name}, true
+	// .NET's parameters tell overloads apart. The JVM has a place there.
+	parameters, _, _ = strings.Cut(parameters, ")")
+	if !strings.Contains(parameters, " ") || hasAnyPrefix(parameters, "Unknown Source", "Native Method") {
+		parameters = ""
+	}
+	return frame{name: name, source: parameters}, true
 }
 
 // isLibrary knows the common ones. Another counts as part of the application, which matters only when it is upgraded.
@@ -101,22 +114,46 @@ func isLibrary(name string) bool {
 	return false
 }
 
-// withoutGeneratedParts drops a proxy's suffix, and the numbers that compilers give to lambdas and anonymous classes.
+// withoutGeneratedParts drops a proxy's suffix, and the numbers that compilers and generators give to what they make.
 func withoutGeneratedParts(name string) string {
-	start := strings.IndexByte(name, '$')
-	if start < 0 {
-		start = strings.IndexByte(name, '<')
-	}
-	if start < 0 {
-		return name
-	}
-	for _, proxy := range []string{"$$", "$HibernateProxy", "$ByteBuddy", "$MockitoMock", "$auxiliary"} {
-		if class, suffix, found := strings.Cut(name, proxy); found {
-			_, method, _ := strings.Cut(suffix, ".")
-			return class + "." + method
+	if strings.IndexByte(name, '$') >= 0 {
+		for _, proxy := range []string{"$$", "$HibernateProxy", "$ByteBuddy", "$MockitoMock", "$auxiliary"} {
+			if class, suffix, found := strings.Cut(name, proxy); found {
+				_, method, _ := strings.Cut(suffix, ".")
+				name = class + "." + method
+			}
 		}
 	}
-	return name[:start] + withoutDigits(name[start:])
+	var kept []byte
+	from := 0
+	for i := 0; i < len(name); i++ {
+		if !isDigit(name[i]) {
+			continue
+		}
+		start, end := i, i
+		for start > from && isLower(toLower(name[start-1])) {
+			start--
+		}
+		for end < len(name) && isDigit(name[end]) {
+			end++
+		}
+		switch word := name[start:i]; {
+		case start > 0 && name[start-1] == '_' && !strings.HasSuffix(word, "DisplayClass"): // Order_Accessor_5x2k1a
+			for end < len(name) && (isDigit(name[end]) || isLower(toLower(name[end]))) {
+				end++
+			}
+		case word == "" || end-i >= 3 || hasAnySuffix(word, "DisplayClass", "Proxy", "cript", "Accessor"):
+			start = i
+		default: // Step1
+			i = end
+			continue
+		}
+		kept, from, i = append(kept, name[from:start]...), end, end
+	}
+	if from == 0 {
+		return name
+	}
+	return string(append(kept, name[from:]...))
 }
 
 func withoutDigits(s string) string {
@@ -169,7 +206,12 @@ func goFrame(call, location string) frame {
 	}
 	for _, closure := range []string{".func", ".gowrap", ".deferwrap", "-range"} {
 		if outer, number, found := strings.Cut(function, closure); found && number != "" && isDigit(number[0]) {
-			function = outer[strings.LastIndexByte(outer, '.')+1:] // inlining puts the callers before it
+			// Inlining puts the callers before it, so only its receiver and its name count.
+			start := strings.LastIndexByte(outer, '.') + 1
+			if start > 1 && outer[start-2] == ')' {
+				start = max(strings.LastIndexByte(outer, '('), 0)
+			}
+			function = outer[start:]
 		}
 	}
 	switch {
@@ -200,13 +242,28 @@ func rubyFrame(location, label string) frame {
 	return f
 }
 
-// fileName has no folder, and none of the hashes and endings that a build adds.
+// fileName has none of the hashes and endings that a build adds, and a folder only if the name itself says nothing.
 func fileName(location string) string {
-	name := location[max(strings.LastIndexByte(location, '/'), strings.LastIndexByte(location, '\\'))+1:]
+	if location == "" {
+		return ""
+	}
+	folder, name := cutFolder(location)
 	name, _, _ = strings.Cut(name[strings.LastIndexByte(name, ' ')+1:], ":")
-	name, _, _ = strings.Cut(name, ".")
-	if i := strings.LastIndexByte(name, '-'); i >= 0 && looksLikeValue(name[i+1:]) {
-		name = name[:i]
+	name = name[:max(strings.LastIndexByte(name, '.'), 0)]
+	if name == "index" || name == "base" || name == "__init__" {
+		_, name = cutFolder(folder)
+	}
+	for name != "" {
+		start := strings.LastIndexAny(name, ".-") + 1
+		if last := name[start:]; last != "" && !looksLikeValue(last) && shapeOf(last).capitals < 6 {
+			break
+		}
+		name = name[:max(start-1, 0)]
 	}
 	return name
+}
+
+func cutFolder(path string) (folder, name string) {
+	i := max(strings.LastIndexByte(path, '/'), strings.LastIndexByte(path, '\\'))
+	return path[:max(i, 0)], path[i+1:]
 }

@@ -25,8 +25,9 @@ const maxCandidates = 12
 // widen returns the most specific template that has enough evidence, and the known ones that it adds to those covered.
 func widen(t Template, known []Template, covered []int, traced bool) (wider Template, members []int) {
 	var candidates []Template
+	own := sketchOf(t)
 	for i, other := range known {
-		if slices.Contains(covered, i) {
+		if !own.resembles(other) || slices.Contains(covered, i) {
 			continue
 		}
 		if c := generalise(t, other); c != nil && !slices.ContainsFunc(candidates, func(d Template) bool { return slices.Equal(c, d) }) {
@@ -50,6 +51,26 @@ func widen(t Template, known []Template, covered []int, traced bool) (wider Temp
 		}
 	}
 	return nil, nil
+}
+
+// sketch has a bit for each of a template's symbols. It rules out most templates far quicker than a comparison.
+type sketch [1024]bool
+
+func sketchOf(t Template) (s sketch) {
+	for _, symbol := range t {
+		s[symbol.text()%uint32(len(s))] = true
+	}
+	return s
+}
+
+func (s *sketch) resembles(t Template) bool {
+	shared := 0
+	for _, symbol := range t {
+		if s[symbol.text()%uint32(len(s))] {
+			shared++
+		}
+	}
+	return 2*shared+maxFiller >= len(t)
 }
 
 // generalise returns the template with a slot wherever the two differ, or nil if no slot can stand there.

@@ -17,7 +17,8 @@ type Signature struct {
 	Site    uint64
 	Callers Callers
 	// Traced means that the trace had frames.
-	Traced   bool
+	Traced bool
+	// Template has the message, and that of the root cause.
 	Template Template
 	// Title is the message's first line, with <*> for its data.
 	Title string
@@ -32,13 +33,22 @@ func Of(message, stackTrace string) Signature {
 	if strings.TrimSpace(message) == "" {
 		message = t.heading
 	}
-	for _, cause := range t.causes {
-		if !strings.Contains(message, cause) {
-			addSymptoms(cause, &site)
-		}
-	}
 	tokens := tokenize(message, &site)
 	template := templateOf(tokens)
+	for i, cause := range t.causes {
+		switch {
+		case strings.Contains(message, cause):
+		case t.aggregate:
+			addCodes(cause, &site, symptom)
+		case i == t.root():
+			const room = 20
+			template = append(template[:min(len(template), maxTokens-room)], symbolOf(token{text: ":", kind: punctuation}))
+			template = append(template, templateOf(tokenize(cause, &site))...)
+			template = template[:min(len(template), maxTokens)]
+		default:
+			addCodes(cause, &site, 0)
+		}
+	}
 	site = slices.DeleteFunc(site, func(hash uint64) bool { // an aggregate may or may not repeat its first line
 		return slices.ContainsFunc(template, func(s symbol) bool { return uint64(s.text()) == hash })
 	})

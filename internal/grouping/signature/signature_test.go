@@ -76,13 +76,16 @@ func TestTheDepthOfARecursionSaysNothing(t *testing.T) {
 }
 
 func TestTheCauseCounts(t *testing.T) {
-	of := func(cause string) uint64 {
-		return Of("cannot charge", "x.Failure: cannot charge\n\tat a.B.c(B.java:1)\nCaused by: "+cause+"\n\tat a.B.d(B.java:2)\n").Site
+	of := func(cause string) string {
+		return Of("cannot save", "x.Failure: cannot save\n\tat a.B.c(B.java:1)\nCaused by: "+cause+"\n\tat a.B.d(B.java:2)\n").Fingerprint()
 	}
-	sites := []uint64{of("x.Http: status 401 for 17"), of("x.Http: status 503"), of("x.Io: refused"), of("x.Io: reset"), of("x.Sql: reset")}
-	distinct := slices.Compact(slices.Sorted(slices.Values(sites)))
-	if len(distinct) != len(sites) || sites[0] != of("x.Http: status 401 for 9") {
-		t.Errorf("sites: %x", sites)
+	all := []string{
+		of("x.Http: status 401 for 17"), of("x.Http: status 503"), of("x.Io: No space left"), of("x.Io: Too many open files"),
+		of("x.Sql: No space left"), Of("Validation failed:\nprice must be positive", "").Fingerprint(),
+		Of("Validation failed:\nname is too long", "").Fingerprint(),
+	}
+	if distinct := slices.Compact(slices.Sorted(slices.Values(all))); len(distinct) != len(all) || all[0] != of("x.Http: status 401 for 9") {
+		t.Errorf("fingerprints: %s", all)
 	}
 }
 
@@ -106,6 +109,56 @@ func TestTitles(t *testing.T) {
 	} {
 		if got := Title(test[0]); got != test[1] {
 			t.Errorf("%s:\n got %s\nwant %s", test[0], got, test[1])
+		}
+	}
+}
+
+func TestCodesKeepFaultsApart(t *testing.T) {
+	for _, format := range []string{
+		"[%d] during [GET] to [http://a/b]", "Response{protocol=h2, code=%d, url=http://a}", "server replied HTTP/1.1 %d",
+		"GET http://a/b/7: %d", "Request failed: %d", "Request failed (%d)", "HTTPError: %d", "ApiException: (%d)", "status code of %d",
+		"{ status: %d, id: 7 }", "map[code:%d id:7]", "Fehlercode %d", "error code 100%d", "E1%d: refused", "[WinError 10%d]", "SMTP %d",
+		"exited with %d", "psp_status=%d",
+	} {
+		if Of(fmt.Sprintf(format, 400), "").Fingerprint() == Of(fmt.Sprintf(format, 503), "").Fingerprint() {
+			t.Errorf("%s has no code", format)
+		}
+	}
+	for _, format := range []string{"order %d not found", "KeyError: %d", "owes %d CHF", "postal code %d", "returned %d rows"} {
+		if Of(fmt.Sprintf(format, 404), "").Fingerprint() != Of(fmt.Sprintf(format, 17), "").Fingerprint() {
+			t.Errorf("%s has a code", format)
+		}
+	}
+}
+
+func TestPlacesThatLookAlike(t *testing.T) {
+	site := func(frame string) uint64 { return Of("no", "Error: no\n"+frame+"\n").Site }
+	for same, pairs := range map[bool][][2]string{false: {
+		{"  at /a/order.service.js:1:1", "  at /a/order.repository.js:1:1"}, {"  at /orders/index.js:1:1", "  at /mail/index.js:1:1"},
+		{"a.(*Service).Handle.func1()\n\t/a.go:1", "b.(*Sender).Handle.func1()\n\t/a.go:1"},
+		{"   at A.Handle(Placed e)", "   at A.Handle(Paid e)"}, {"   at A.<Step1>d__3.MoveNext()", "   at A.<Step2>d__3.MoveNext()"},
+		{"\tat a.B$Step1.run(B.java:1)", "\tat a.B$Step2.run(B.java:1)"}, {"   at async Task<int> A.B()", "   at async Task<int> A.C()"},
+		{"   a következő helyen: A.B()", "   a következő helyen: A.C()"},
+	}, true: {
+		{"\tat Script1.run(Script1.groovy:1)", "\tat Script2.run(Script2.groovy:1)"},
+		{"\tat a.Rule_Discount1234567.run(R.java:1)", "\tat a.Rule_Discount7654321.run(R.java:1)"},
+		{"\tat a.Order_Accessor_5x2k1a.get(Unknown Source)", "\tat a.Order_Accessor_k9z7b.get(Unknown Source)"},
+		{"  at f (/a/chunk-QWZXKLMN.js:1:1)", "  at f (/a/chunk-ABCDEFGH.js:1:1)"},
+		{"  at A.B () [0x00000] in <7be1c04a>:0", "  at A.B () [0x00012] in <d93f52e8>:0"},
+	}} {
+		for _, pair := range pairs {
+			if (site(pair[0]) == site(pair[1])) != same {
+				t.Errorf("%q: want the same site: %t", pair, same)
+			}
+		}
+	}
+}
+
+// Each of these once took time that doubled with every repeat, so that this test would not end.
+func TestNestedQuotesAndBracketsAreReadInOnePass(t *testing.T) {
+	for _, part := range []string{`"['`, `{"tags": "['a', 'b"}, `, `'['["`, `("{`} {
+		if got := Title("rejected: [" + strings.Repeat(part, 1000)); !strings.HasPrefix(got, "rejected: ") {
+			t.Errorf("%s: %s", part, got)
 		}
 	}
 }

@@ -192,6 +192,23 @@ func WidenTitle(title, other string) string {
 		return cmp.Or(title, other)
 	}
 	tokens := tokenize(title, new(hashSet))
+	common := commonTokens(tokens, other)
+	if 2*templateOf(common).anchors() < templateOf(tokens).count(word, term, link, wording, code) {
+		return render(tokens)
+	}
+	return render(common)
+}
+
+// CommonTitle is WidenTitle however little is left, so the result has no word that the other lacks.
+func CommonTitle(title, other string) string {
+	common := commonTokens(tokenize(title, new(hashSet)), other)
+	if templateOf(common).anchors() == 0 {
+		return ""
+	}
+	return render(common)
+}
+
+func commonTokens(tokens []token, other string) []token {
 	var widened lexer
 	kept := 0
 	for _, g := range differences(templateOf(tokens), templateOf(tokenize(other, new(hashSet)))) {
@@ -201,11 +218,7 @@ func WidenTitle(title, other string) string {
 			kept = g.aEnd
 		}
 	}
-	widened.tokens = append(widened.tokens, tokens[kept:]...)
-	if 2*templateOf(widened.tokens).anchors() < templateOf(tokens).count(word, term, link, wording, code) {
-		return render(tokens)
-	}
-	return render(widened.tokens)
+	return append(widened.tokens, tokens[kept:]...)
 }
 
 // anchors counts the words that messages must share to match the template.

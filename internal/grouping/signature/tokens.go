@@ -38,20 +38,30 @@ type lexer struct {
 	depth  int
 }
 
-// tokenize returns the tokens of the message's first line.
+// tokenize returns the tokens of the message's first line, and of one that explains it.
 func tokenize(message string, site *hashSet) []token {
 	l := lexer{tokens: make([]token, 0, 24), site: site}
 	for rest := l.readLine(relevantPart(message)); rest != ""; {
 		first := len(l.tokens)
-		l.add(token{text: "\n", kind: punctuation})
+		l.add(token{text: " ", kind: punctuation})
 		rest = l.readLine(rest)
 		if line := l.tokens[first+1:]; len(line) == 1 && line[0].kind == word && isLower(line[0].text[0]) {
 			line[0].kind = code // validators print a field's name on a line of its own
 		}
-		l.hide(first, symptom)
+		if !explains(l.tokens[:first], l.tokens[first+1:]) {
+			l.hide(first, symptom)
+		}
 	}
 	tokens := withoutRepeats(l.tokens)
 	return tokens[:min(len(tokens), maxTokens)]
+}
+
+// explains reports whether a later line gives the reason that the lines before it have announced.
+func explains(before, line []token) bool {
+	isReason := func(t token) bool {
+		return t.kind == wording && t.role.is(symptom) || t.text == "must" || t.text == "is"
+	}
+	return len(before) > 0 && before[len(before)-1].text == ":" && slices.ContainsFunc(line, isReason)
 }
 
 // withoutRepeats keeps one of the equal items of a list, such as one complaint about each line of an order.
@@ -71,17 +81,17 @@ func withoutRepeats(tokens []token) []token {
 	return tokens
 }
 
-// addSymptoms adds the codes and symptoms of a cause's message to the site.
-func addSymptoms(message string, site *hashSet) {
+// addCodes adds the codes of a cause's message to the site, and its words with one of the roles.
+func addCodes(message string, site *hashSet, roles role) {
 	l := lexer{tokens: make([]token, 0, 24), site: site}
 	l.readLine(relevantPart(message))
-	l.hide(0, symptom)
+	l.hide(0, roles)
 }
 
 // relevantPart ends before the row that PostgreSQL quotes, which can hold anything.
 func relevantPart(message string) string {
 	message = strings.TrimSpace(text.Cut(message, maxMessage))
-	if i := strings.Index(message, "Failing row contains"); i > 0 {
+	if i := max(strings.Index(message, "Failing row contains"), strings.Index(message, "Fehlgeschlagene Zeile")); i > 0 {
 		return strings.TrimSuffix(strings.TrimSuffix(strings.TrimSpace(message[:i]), "Detail:"), "DETAIL:")
 	}
 	return message
@@ -148,7 +158,7 @@ func joinsValues(t token) bool {
 // hide drops the tokens from this one on. Their codes, and their words with one of the roles, go into the site.
 func (l *lexer) hide(first int, roles role) {
 	for _, t := range l.tokens[first:] {
-		if t.kind == code || t.role.is(roles|isCode) {
+		if t.kind == code || t.role.is(roles|isCode) && t.kind == wording {
 			l.site.add(uint64(symbolOf(t).text()))
 		}
 	}

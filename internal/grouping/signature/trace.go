@@ -19,6 +19,16 @@ type trace struct {
 	heading string
 	// causes are the first lines of its exceptions' messages.
 	causes []string
+	// aggregate means that they are not a chain, and can come in any order.
+	aggregate bool
+}
+
+// root returns the index of the root cause. Python prints it first.
+func (t *trace) root() int {
+	if t.outermostFirst {
+		return 0
+	}
+	return len(t.causes) - 1
 }
 
 const (
@@ -42,7 +52,7 @@ func (t *trace) read(text string) {
 			suppressedAt = indentation
 		} else if t.hasFrames && strings.HasPrefix(line, "goroutine ") { // the others have not failed
 			break
-		} else if f, isFrame := readFrame(bare, &rest); isFrame {
+		} else if f, isFrame := readFrame(bare, indentation > 0, &rest); isFrame {
 			t.addFrame(f)
 		} else if strings.Contains(bare, "Traceback (") {
 			t.startException()
@@ -109,7 +119,7 @@ func (t *trace) addHeading(line string) {
 		return
 	}
 	t.startException()
-	t.heading = cmp.Or(t.heading, line)
+	t.heading, t.aggregate = cmp.Or(t.heading, line), t.aggregate || containsAny(class, "Aggregate", "ExceptionGroup")
 	if isWrapper(class) {
 		t.own.muted, message = true, ""
 	} else {

@@ -49,18 +49,18 @@ var vocabulary = func() map[string]role {
 			unreadable incomplete inactive offline lost eof gone internal limit
 			nicht kein keine fehlt ungültig abgelaufen verweigert gesperrt gefunden unbekannt fehlgeschlagen invalide introuvable`,
 		beforeCode: `status statuscode errno errorcode errcode sqlstate exit exitcode rc error err exception signal
-			hresult reason fehler`,
+			hresult winerror reason fehler fehlercode`,
 		theWordCode:   `code`,
-		beforeStatus:  `http https returned returns answered responded response got received with was`,
+		beforeStatus:  `http https returned returns answered responded replied response got gave received with was failed failure smtp`,
 		qualifiesCode: `status exit error response result return reason vendor http sql fault failure exception decline grpc`,
 		beforeSchema: `column constraint relation table field property attribute method function invoke because reading setting
-			parameter argument variable member collection spalte tabelle feld`,
+			parameter argument variable member collection object named spalte tabelle feld colonne`,
 		beforeKey: `key keyerror index type path header class module topic queue`,
 		beforeName: `user username customer client patient tenant branch account merchant driver employee supplier vendor recipient
 			sender owner holder guest person company partner carrier store shop depot warehouse city town country region name
 			for from by product article item host server kunde benutzer ort filiale`,
 		beforeText: `error errors err message msg reason detail desc description error_description errormessage cause exception code
-			errorcode field op operation action`,
+			errorcode failed failure field op operation action`,
 		unit: `ns us µs ms s sec secs second seconds millis milliseconds min minute minutes h hour hours day days b kb mb gb kib mib gib
 			byte bytes kg g am pm utc gmt cet cest z jan feb mar apr may jun jul aug sep oct nov dec january february march april june
 			july august september october november december mon tue wed thu fri sat sun chf eur usd gbp

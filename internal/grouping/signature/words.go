@@ -27,6 +27,9 @@ func startsWord(r rune, s string) bool {
 func cutWord(s string) (word, rest string) {
 	first, end := utf8.DecodeRuneInString(s)
 	numeric := unicode.IsDigit(first)
+	if first >= firstIdeograph && unicode.Is(unicode.Han, first) { // nothing shows where their words end
+		return s[:end], s[end:]
+	}
 	for i := end; i < len(s); {
 		if b := s[i]; first < firstIdeograph && (isLower(toLower(b)) || isDigit(b)) {
 			i, end, numeric = i+1, i+1, numeric || isDigit(b)
@@ -36,7 +39,7 @@ func cutWord(s string) (word, rest string) {
 		}
 		r, size := utf8.DecodeRuneInString(s[i:])
 		switch {
-		case isAlphanumeric(r) && (r >= firstIdeograph) == (first >= firstIdeograph):
+		case isAlphanumeric(r) && (r >= firstIdeograph) == (first >= firstIdeograph) && (r < firstIdeograph || !unicode.Is(unicode.Han, r)):
 			end, numeric = i+size, numeric || unicode.IsDigit(r)
 		case r == ':' && hasAnyPrefix(s[i:], "://", `:\`):
 			end = strings.IndexAny(s[i:]+" ", " \t\r\n\"')]>") + i
@@ -72,6 +75,8 @@ func (l *lexer) readWord(s string) (rest string) {
 	case t.role.is(unit) && len(l.tokens) > 0 && l.tokens[len(l.tokens)-1].kind == value && !hasAnyPrefix(rest, "=", " not"):
 		l.spaced = false
 		return rest
+	case strings.HasPrefix(w, "HTTP/"):
+		t.kind, t.role = wording, beforeStatus
 	case previous.text == "index" && assigned && isIdentifier(w):
 		t.kind = wording
 	case t.role == 0 && shape.isValue(w), strings.HasPrefix(rest, "== ") || rest == "==":
@@ -81,17 +86,28 @@ func (l *lexer) readWord(s string) (rest string) {
 	case l.continuesList():
 		t.kind = value
 		l.tokens[len(l.tokens)-2] = token{text: placeholder, kind: value}
+	case previous.role.is(beforeName) && !previous.role.is(particle) && !assigned && shape.capitals > 1 && shape.capitals+shape.marks == len(w):
+		t.kind = name // branch NEW YORK
 	case t.role.is(symptom|particle) && (!t.role.is(unit) || !isUpper(w[0])):
 		t.kind = l.knownKind(t)
 	case hasAnySuffix(w, "Exception", "Error"):
 		t.kind = code
+		if w != "KeyError" {
+			t.role |= beforeStatus
+		}
 	case shape.capitals+shape.marks > 0 && isSymbolicCode(w) || assigned && previous.role.is(beforeText|beforeCode) && !l.spaced:
 		t.kind, t.role = wording, t.role|symptom
 	default:
 		t.kind = l.guess(t, shape, previous, assigned)
+		if t.kind == word && (previous.text == "to" || hasAnyPrefix(rest, " is missing", " is required", " must ")) { // a verb, a field
+			t.kind = term
+		}
 	}
 	if t.kind == value {
 		l.addValue()
+		if shape.slashes > 1 && strings.HasPrefix(rest, ": ") { // GET http://a/b: 404
+			l.tokens[len(l.tokens)-1].role = beforeStatus
+		}
 		return rest
 	}
 	if shape.capitals+shape.marks > 0 && namesCode(w) {
@@ -169,30 +185,33 @@ func (l *lexer) guess(t token, shape shape, previous token, assigned bool) kind 
 
 // isCode reports whether a word with digits is a code rather than an id or an amount.
 func (l *lexer) isCode(w, rest string) bool {
-	if hasAnyPrefix(w, "ORA-", "PLS-", "TNS-", "SQL", "HHH", "AMQ", "SRMSG", "AADSTS", "PGRST", "ERR") || w == "E11000" {
+	if hasAnyPrefix(w, "ORA-", "PLS-", "TNS-", "SQL", "HHH", "AMQ", "SRMSG", "AADSTS", "PGRST", "ERR") || w[0] == 'E' && len(w) <= 6 && len(l.tokens) == 0 {
 		return true
 	}
 	previous, _ := l.before(1)
-	if previous.role.is(beforeCode) || previous.role.is(theWordCode) && l.meansErrorCode() {
+	qualifier, _ := l.before(2)
+	afterCode := previous.role.is(theWordCode) && l.meansErrorCode(qualifier)
+	if afterCode || previous.role.is(beforeCode) || qualifier.text == "exited" && previous.text == "with" {
 		digits := strings.TrimLeft(w, "-_ABCDEFGHIJKLMNOPQRSTUVWXYZ")
-		isShort := len(digits) <= 5 && !strings.ContainsAny(digits, ".:/-abcdefghijklmnopqrstuvwxyz")
-		return isShort || len(w) == 10 && hasAnyPrefix(w, "0x8", "0x0000")
+		isShort := len(digits) <= 5 || len(digits) == 6 && afterCode && qualifier.role.is(qualifiesCode)
+		return isShort && !strings.ContainsAny(digits, ".:/-abcdefghijklmnopqrstuvwxyz") || len(w) == 10 && hasAnyPrefix(w, "0x8", "0x0000")
 	}
 	if !isHTTPStatus(w) || w < "400" {
 		return false
 	}
 	status, _ := strconv.Atoi(w)
-	next, _ := cutWord(strings.TrimLeft(rest, ` ("':-)`) + " ")
-	reason, _, _ := strings.Cut(http.StatusText(status), " ")
+	reason, after := http.StatusText(status), strings.TrimLeft(rest, ` ("':-)`)
+	next, _ := cutWord(after + " ")
 	counts := strings.HasPrefix(rest, " ") && isLower(next[0]) && !roleOf(next).is(particle|symptom) // as in "returned 500 rows"
-	return strings.EqualFold(next, reason) || hasAnyPrefix(rest, " Client Error", " Server Error", " 4.", " 5.") ||
-		previous.role.is(beforeStatus) && !counts && reason != "" || len(l.tokens) == 0 && !counts && reason != ""
+	introduced := previous.text == "" || previous.role.is(beforeStatus) || previous.text == "of" && qualifier.role.is(theWordCode)
+	return introduced && !counts || reason != "" && strings.HasPrefix(after, reason) ||
+		hasAnyPrefix(rest, " Client Error", " Server Error", " 4.", " 5.")
 }
 
 // meansErrorCode tells "exit code" and "code=" from "postal code".
-func (l *lexer) meansErrorCode() bool {
-	qualifier, _ := l.before(2)
-	return qualifier.kind != word && qualifier.kind != name || qualifier.role.is(qualifiesCode) || l.tokens[len(l.tokens)-1].text == "="
+func (l *lexer) meansErrorCode(qualifier token) bool {
+	isKey := l.tokens[len(l.tokens)-1].isMark("=:") && !l.spaced
+	return qualifier.kind != word && qualifier.kind != name || qualifier.role.is(qualifiesCode) || isKey
 }
 
 // withoutPadding drops what ends a value in base64.

@@ -17,7 +17,7 @@ import (
 
 var mergeScenarios = []func(*world){
 	instancesLearnOneTemplate, mergeCarriesAllOverAndIsUndone, mergedProblemsOnlyTaskServesBoth, mergeKeepsAHold,
-	erasureReachesAMergedProblemsTitle,
+	unmergeReleasesNoPausedResend, erasureReachesAMergedProblemsTitle,
 }
 
 func (a api) problems() []operator.Group {
@@ -155,6 +155,28 @@ func mergeKeepsAHold(w *world) {
 	w.advanceTo(a.awaitHold(0).NextProbe)
 	a.awaitHold(1)
 	w.equal("resends: those before the hold, and a probe", resends(), 101)
+}
+
+func unmergeReleasesNoPausedResend(w *world) {
+	const n = 2500 // more than a request moves
+	orders := w.topic("orders", 1)
+	a, _ := w.serve()
+	stays := w.failWith("another").GroupID
+	w.produce(w.errorTopic, numbered(n, orders, "ehs-code=DOWN")...)
+	paused := w.awaitState(n, es.TemporaryRetryPending)[0].GroupID
+	ask[operator.Pause](a, "POST /pauses", fmt.Sprintf(`{"groupId": %q, "reason": "deploying", "for": "1d"}`, paused))
+	w.advance(time.Hour)
+	awaitPause := func(on uuid.UUID) {
+		w.await("the pause to have moved", func() bool {
+			pauses := ask[operator.Holds](a, "GET /holds", "").Pauses
+			return len(pauses) == 1 && pauses[0].GroupID == on
+		})
+	}
+	a.merge(http.StatusNoContent, stays, paused)
+	awaitPause(stays)
+	a.unmerge(http.StatusNoContent, paused)
+	awaitPause(paused)
+	w.equal("errors that still wait", w.count(p.Is(p.GroupID, paused), p.Is(p.State, es.TemporaryRetryPending)), n)
 }
 
 func erasureReachesAMergedProblemsTitle(w *world) {
