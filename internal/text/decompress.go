@@ -19,21 +19,24 @@ import (
 // MaxContent is the most bytes that a key or a value is decompressed to.
 const MaxContent = 8 << 20
 
+const snappyMagic = "\xff\x06\x00\x00sNaPpY"
+
 var errTooLarge = errors.New("too large")
 
 type codec struct {
 	name       string
 	magics     []string
 	decompress func([]byte) ([]byte, error)
+	compress   func([]byte) []byte
 }
 
 var codecs = []codec{
-	{"gzip", []string{"\x1f\x8b\x08"}, fromGzip},
-	{"zlib", []string{"x\x01", "x^", "x\x9c", "x\xda"}, fromZlib},
-	{"zstd", []string{"\x28\xb5\x2f\xfd"}, fromZstd},
-	{"lz4", []string{"\x04\x22\x4d\x18"}, fromLZ4},
-	{"snappy", []string{"\xff\x06\x00\x00sNaPpY"}, fromSnappy},
-	{"snappy", []string{"\x82SNAPPY\x00"}, fromSnappyJava},
+	{"gzip", []string{"\x1f\x8b\x08"}, fromGzip, toGzip},
+	{"zlib", []string{"x\x01", "x^", "x\x9c", "x\xda"}, fromZlib, ToZlib},
+	{"zstd", []string{"\x28\xb5\x2f\xfd"}, fromZstd, toZstd},
+	{"lz4", []string{"\x04\x22\x4d\x18"}, fromLZ4, toLZ4},
+	{"snappy", []string{snappyMagic}, fromSnappy, toSnappy},
+	{"snappy", []string{"\x82SNAPPY\x00"}, fromSnappyJava, toSnappyJava},
 }
 
 func codecOf(b []byte) *codec {

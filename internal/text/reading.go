@@ -3,6 +3,7 @@ package text
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf16"
@@ -105,4 +106,13 @@ func ToUTF8(s string) string {
 		converted.WriteRune(r)
 	}
 	return converted.String()
+}
+
+// ToLatin1 returns the byte that ToUTF8 reads as the character, if there is one.
+func ToLatin1(r rune) (b byte, ok bool) {
+	if r < 0x80 || r >= 0xa0 && r <= 0xff {
+		return byte(r), true //nolint:gosec // at most 0xff
+	}
+	i := slices.Index(windows1252, r)
+	return byte(0x80 + i), i >= 0 //nolint:gosec // below 0xa0
 }
