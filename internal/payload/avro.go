@@ -135,11 +135,18 @@ func (r *avroReader) branch(t *avroType) {
 	})
 }
 
+// blockHeader reads how many items follow, and whether their size in bytes is given.
+func (r *avroReader) blockHeader() (count int64, sized bool) {
+	count = r.long()
+	if count < 0 {
+		r.long()
+		return -count, true
+	}
+	return count, false
+}
+
 func (r *avroReader) blocks(item *avroType, start func()) {
-	for count := r.long(); count != 0 && r.err == nil; count = r.long() {
-		if count < 0 { // its size in bytes follows
-			count, _ = -count, r.long()
-		}
+	for count, _ := r.blockHeader(); count != 0 && r.err == nil; count, _ = r.blockHeader() {
 		if count < 0 || count > maxSteps {
 			r.fail(errTooMany)
 		}
@@ -150,7 +157,12 @@ func (r *avroReader) blocks(item *avroType, start func()) {
 	}
 }
 
-var ticksPerSecond = map[string]int64{"millis": 1e3, "micros": 1e6, "nanos": 1e9}
+const secondsPerDay = 24 * 60 * 60
+
+var (
+	ticksPerSecond = map[string]int64{"millis": 1e3, "micros": 1e6, "nanos": 1e9}
+	timeLayouts    = map[string]string{"timestamp": instant, "local-timestamp": localTime, "time": timeOfDay}
+)
 
 func (r *avroReader) number(t *avroType, n int64) {
 	if t.kind == "int" && (n < math.MinInt32 || n > math.MaxInt32) {
@@ -161,26 +173,28 @@ func (r *avroReader) number(t *avroType, n int64) {
 	}
 }
 
-func (r *avroReader) logicalNumber(t *avroType, n int64) (written bool) {
-	const day = 24 * 60 * 60
+// timeLayout returns the layout of a number that is a time, and unless it is a date, how much of it makes a second.
+func (t *avroType) timeLayout() (layout string, ticks int64) {
 	if t.logical == "date" && t.kind == "int" {
-		return r.time(n*day, 0, time.DateOnly)
+		return time.DateOnly, 0
 	}
 	dash := strings.LastIndexByte(t.logical, '-')
-	ticks := ticksPerSecond[t.logical[dash+1:]]
+	ticks = ticksPerSecond[t.logical[dash+1:]]
 	if dash < 0 || ticks == 0 {
+		return "", 0
+	}
+	return timeLayouts[t.logical[:dash]], ticks
+}
+
+func (r *avroReader) logicalNumber(t *avroType, n int64) (written bool) {
+	layout, ticks := t.timeLayout()
+	switch {
+	case layout == "", layout == timeOfDay && (n < 0 || n/ticks >= secondsPerDay):
 		return false
+	case layout == time.DateOnly:
+		return r.time(n*secondsPerDay, 0, layout)
 	}
-	seconds, nanos := n/ticks, n%ticks*(1e9/ticks)
-	switch t.logical[:dash] {
-	case "timestamp":
-		return r.time(seconds, nanos, instant)
-	case "local-timestamp":
-		return r.time(seconds, nanos, localTime)
-	case "time":
-		return n >= 0 && seconds < day && r.time(seconds, nanos, timeOfDay)
-	}
-	return false
+	return r.time(n/ticks, n%ticks*(1e9/ticks), layout)
 }
 
 func (r *avroReader) blob(t *avroType, b []byte) {

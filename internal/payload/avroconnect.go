@@ -17,12 +17,13 @@ var connectTypes = map[string]string{
 	"io.debezium.time.NanoTimestamp":          "local-timestamp-nanos",
 }
 
-// connectType returns the logical type that Connect's properties give a type, if any, and a decimal's scale.
-func connectType(tree map[string]any) (logical string, scale int64) {
-	name := as[string](tree["connect.name"])
-	scale, err := strconv.ParseInt(as[string](as[map[string]any](tree["connect.parameters"])["scale"]), 10, 32)
+// connectType returns the logical type that Connect's properties give a type, if any, and a decimal's scale and precision.
+func connectType(tree map[string]any) (logical string, scale, precision int64) {
+	name, parameters := as[string](tree["connect.name"]), as[map[string]any](tree["connect.parameters"])
+	scale, err := strconv.ParseInt(as[string](parameters["scale"]), 10, 32)
 	if name == "org.apache.kafka.connect.data.Decimal" && err == nil {
-		return "decimal", scale
+		precision, _ = strconv.ParseInt(as[string](parameters["connect.decimal.precision"]), 10, 32)
+		return "decimal", scale, precision
 	}
-	return connectTypes[name], 0
+	return connectTypes[name], 0, 0
 }

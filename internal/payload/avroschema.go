@@ -10,15 +10,19 @@ import (
 	"github.com/ehs/ehs/failure/registry"
 )
 
-// avroType is what reading needs of a schema. Defaults and the spelling of names
+// avroType is what reading and editing need of a schema. Defaults and the spelling of names
 // are not checked, since registries hold schemas that strict parsers refuse.
 type avroType struct {
 	kind, name, logical string
 	size, scale         int64
+	// precision is a decimal's most digits, or 0 if the schema names none.
+	precision int64
 	// labels are a record's field names or an enum's symbols.
 	labels []string
 	// parts are a record's fields, a union's branches, or an array's or a map's one item.
 	parts []*avroType
+	// defaults are those of a record's fields, in Avro's own JSON. They are nil where there is none.
+	defaults []*node
 }
 
 var avroPrimitives = []string{"null", "boolean", "int", "long", "float", "double", "bytes", "string"}
@@ -26,12 +30,11 @@ var avroPrimitives = []string{"null", "boolean", "int", "long", "float", "double
 // avroNames holds the named types by their full names.
 type avroNames map[string]*avroType
 
-func compileAvro(schema registry.Schema) (func(*writer, frame) string, error) {
+func compileAvro(schema registry.Schema) (*avroType, error) {
 	names := avroNames{}
 	var root *avroType
 	for _, part := range append(schema.Imports(), registry.Reference{Schema: schema}) {
-		var tree any
-		err := json.Unmarshal([]byte(part.Text), &tree)
+		tree, err := unmarshalExactly(part.Text)
 		if err == nil {
 			root, err = names.parse(tree, "")
 		}
@@ -39,7 +42,7 @@ func compileAvro(schema registry.Schema) (func(*writer, frame) string, error) {
 			return nil, err
 		}
 	}
-	return root.write, nil
+	return root, nil
 }
 
 func (names avroNames) parse(tree any, namespace string) (*avroType, error) {
@@ -81,10 +84,10 @@ func (names avroNames) parseParts(t *avroType, namespace string, trees ...any) e
 func (names avroNames) parseObject(tree map[string]any, namespace string) (*avroType, error) {
 	t := &avroType{
 		kind: as[string](tree["type"]), logical: as[string](tree["logicalType"]),
-		size: int64(as[float64](tree["size"])), scale: int64(as[float64](tree["scale"])),
+		size: asInt(tree["size"]), scale: asInt(tree["scale"]), precision: asInt(tree["precision"]),
 	}
 	if t.logical == "" {
-		t.logical, t.scale = connectType(tree)
+		t.logical, t.scale, t.precision = connectType(tree)
 	}
 	switch t.kind {
 	case "array":
@@ -106,6 +109,7 @@ func (names avroNames) parseObject(tree map[string]any, namespace string) (*avro
 		for _, field := range as[[]any](tree["fields"]) {
 			field := as[map[string]any](field)
 			t.labels, types = append(t.labels, as[string](field["name"])), append(types, field["type"])
+			t.defaults = append(t.defaults, defaultOf(field))
 		}
 		return t, names.parseParts(t, t.name[:max(strings.LastIndexByte(t.name, '.'), 0)], types...)
 	}
@@ -130,11 +134,26 @@ func (names avroNames) define(t *avroType, tree map[string]any, namespace string
 	return nil
 }
 
+func defaultOf(field map[string]any) *node {
+	value, given := field["default"]
+	if !given {
+		return nil
+	}
+	document, _ := json.Marshal(value)  // it was read from JSON
+	n, _ := parseTree(string(document)) // one that is past a limit counts as none
+	return n
+}
+
 func qualify(namespace, name string) string {
 	if namespace == "" || strings.Contains(name, ".") {
 		return strings.TrimPrefix(name, ".")
 	}
 	return namespace + "." + name
+}
+
+func asInt(value any) int64 {
+	f, _ := as[json.Number](value).Float64()
+	return int64(f)
 }
 
 // as returns the value if it is a T, and else the zero T.

@@ -66,12 +66,17 @@ func (r *Renderer) Session() *Session {
 func (s *Session) Decode(ctx context.Context, event errorstate.CausingEvent, style Style) (key, value *Decoded) {
 	ctx, cancel := context.WithTimeout(ctx, schemaWait)
 	defer cancel()
-	if flag, _ := event.Header("jeap_encrypted_value"); flag == "\x01" && len(event.Value) > 0 {
+	if isEncrypted(event.Record) {
 		value = &Decoded{Problem: "It is encrypted."}
 	} else {
 		value = s.decodePart(ctx, event, "value", event.Value, style)
 	}
 	return s.decodePart(ctx, event, "key", event.Key, style), value
+}
+
+func isEncrypted(record errorstate.Record) bool {
+	flag, _ := record.Header("jeap_encrypted_value")
+	return flag == "\x01" && len(record.Value) > 0
 }
 
 func (s *Session) decodePart(ctx context.Context, event errorstate.CausingEvent, part string, b []byte, style Style) *Decoded {
@@ -127,8 +132,13 @@ func (s *Session) decode(ctx context.Context, key schemaKey, f frame, style Styl
 	if err != nil {
 		return describeMissingSchema(f, err, style)
 	}
-	d := &Decoded{SchemaType: schema.language, SchemaID: f.id.String()}
-	if err := schema.render(d, f, style); err != nil {
+	return schema.decode(f, style)
+}
+
+// decode returns nil for bytes that only start like the schema's id.
+func (c *compiled) decode(f frame, style Style) *Decoded {
+	d := &Decoded{SchemaType: c.language, SchemaID: f.id.String()}
+	if err := c.render(d, f, style); err != nil {
 		if !f.likely && f.id.Framing == registry.ConfluentNumber {
 			return nil
 		}

@@ -15,6 +15,9 @@ import (
 // messageSteps is what a message costs, since it takes two bytes on the wire and hundreds in memory.
 const messageSteps = 20
 
+// unknownFields is the member that shows the fields which the schema lacks.
+const unknownFields = "(unknown fields)"
+
 type protoReader struct {
 	*writer
 	schema *protoSchema
@@ -87,7 +90,7 @@ func (r protoReader) fields(m protoreflect.Message) {
 		}
 	}
 	if unknown := m.GetUnknown(); len(unknown) > 0 {
-		r.member("(unknown fields)")
+		r.member(unknownFields)
 		r.binary(unknown)
 	}
 }

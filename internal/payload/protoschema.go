@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/bufbuild/protocompile"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -27,7 +28,7 @@ type protoSchema struct {
 	known map[protoreflect.FullName]protoreflect.MessageDescriptor
 }
 
-func compileProtobuf(ctx context.Context, schema registry.Schema) (func(*writer, frame) string, error) {
+func compileProtobuf(ctx context.Context, schema registry.Schema) (*protoSchema, error) {
 	s := &protoSchema{known: map[protoreflect.FullName]protoreflect.MessageDescriptor{}}
 	texts := map[string]string{}
 	for _, imported := range append(schema.Imports(), registry.Reference{Name: rootFile, Schema: schema}) {
@@ -53,7 +54,7 @@ func compileProtobuf(ctx context.Context, schema registry.Schema) (func(*writer,
 	s.root, s.sorted = files[0], allMessages(files[0].Messages())
 	slices.SortFunc(s.sorted, func(a, b protoreflect.MessageDescriptor) int { return cmp.Compare(a.FullName(), b.FullName()) })
 	s.indexMessages(s.root, map[string]bool{})
-	return s.write, nil
+	return s, nil
 }
 
 func (s *protoSchema) indexMessages(file protoreflect.FileDescriptor, seen map[string]bool) {
@@ -74,6 +75,11 @@ func allMessages(messages protoreflect.MessageDescriptors) (all []protoreflect.M
 		all = append(append(all, messages.Get(i)), allMessages(messages.Get(i).Messages())...)
 	}
 	return all
+}
+
+// messageAt returns the message that an Any's URL names, or nil.
+func (s *protoSchema) messageAt(url string) protoreflect.MessageDescriptor {
+	return s.known[protoreflect.FullName(url[strings.LastIndexByte(url, '/')+1:])]
 }
 
 // choose returns the message that the frame names, or nil, and the message's bytes.

@@ -132,7 +132,7 @@ func (r protoReader) any(url string, content []byte) {
 		r.member("@type")
 		r.string(url)
 		r.member("value")
-		if descriptor := r.schema.known[protoreflect.FullName(url[strings.LastIndexByte(url, '/')+1:])]; descriptor == nil {
+		if descriptor := r.schema.messageAt(url); descriptor == nil {
 			r.binary(content)
 		} else if r.addSteps(len(content) / 16) { // each level copies it
 			r.message(r.parse(descriptor, content))

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -26,8 +27,10 @@ const (
 )
 
 var (
-	errNoRegistry = errors.New("no registry")
-	errSlow       = fmt.Errorf("it has not answered within %v", schemaWait)
+	errNoRegistry  = errors.New("no registry")
+	errSlow        = fmt.Errorf("it has not answered within %v", schemaWait)
+	errLargeSchema = fmt.Errorf("the schema and its references are larger than the limit of %d MiB", maxSchema>>20)
+	errLargeBody   = fmt.Errorf("it is larger than the limit of %d MiB", maxBody>>20)
 )
 
 // Renderer decodes payloads.
@@ -101,6 +104,10 @@ type compiled struct {
 	compileErr error
 	// write writes the frame's body, and returns the name of its type.
 	write func(*writer, frame) (name string)
+	// edit returns the frame's body with the changes from old, which is what write wrote, to edited. Avro and Protobuf have it.
+	edit func(f frame, old, edited *node) ([]byte, error)
+	// validator is a JSON Schema's. The first edit compiles it, since reading needs none.
+	validator func() (*validator, error)
 }
 
 func (c *compiled) compile(ctx context.Context, schema registry.Schema) (err error) {
@@ -108,12 +115,17 @@ func (c *compiled) compile(ctx context.Context, schema registry.Schema) (err err
 	switch {
 	case c.language == registry.JSON:
 		c.write = compileJSON(schema)
+		c.validator = sync.OnceValues(func() (*validator, error) { return compileValidator(schema) })
 	case schema.Size() > maxSchema:
-		return fmt.Errorf("the schema and its references are larger than the limit of %d MiB", maxSchema>>20)
+		return errLargeSchema
 	case c.language == registry.Avro:
-		c.write, err = compileAvro(schema)
+		var root *avroType
+		root, err = compileAvro(schema)
+		c.write, c.edit = root.write, root.edit
 	case c.language == registry.Protobuf:
-		c.write, err = compileProtobuf(ctx, schema)
+		var files *protoSchema
+		files, err = compileProtobuf(ctx, schema)
+		c.write, c.edit = files.write, files.edit
 	default:
 		err = fmt.Errorf("its type is %s", c.language)
 	}
@@ -129,7 +141,7 @@ func (c *compiled) render(d *Decoded, f frame, style Style) (err error) {
 		return err
 	}
 	if len(f.body) > maxBody {
-		return fmt.Errorf("it is larger than the limit of %d MiB", maxBody>>20)
+		return errLargeBody
 	}
 	w := &writer{forMasking: style.ForMasking}
 	d.SchemaName = text.Name(c.write(w, f))

@@ -194,9 +194,10 @@ const (
 	timeOfDay = "15:04:05.999999999"
 )
 
+const year1, year10000 = -62135596800, 253402300800
+
 // time writes a time since 1970 in UTC, if its year has four digits.
 func (w *writer) time(seconds, nanos int64, layout string) bool {
-	const year1, year10000 = -62135596800, 253402300800
 	if seconds < year1 || seconds >= year10000 {
 		return false
 	}
