@@ -6,11 +6,14 @@ import "slices"
 const unmatched = -1
 
 // align returns, for each item of edited, the index of the equal item of old that it continues.
-// It takes about linear time, and so does not always find the fewest changes.
+// To take about linear time, it finds the fewest changes only if those are not many.
 func align[T rune | uint64](old, edited []T) []int {
-	const longRun = 64
 	a := aligner[T]{old, edited, slices.Repeat([]int{unmatched}, len(edited))}
-	a.matchRuns(0, len(old), 0, len(edited), longRun)
+	if !a.matchMost() {
+		const longRun = 64
+		a.matchRuns(0, len(old), 0, len(edited), longRun)
+		a.matchInOrder()
+	}
 	a.preferSamePlaces()
 	a.matchMoved()
 	return a.from
@@ -19,6 +22,46 @@ func align[T rune | uint64](old, edited []T) []int {
 type aligner[T rune | uint64] struct {
 	old, edited []T
 	from        []int
+}
+
+// matchMost is Myers's algorithm. It matches nothing if there are too many changes.
+func (a aligner[T]) matchMost() (done bool) {
+	const maxChanges = 1000
+	steps := maxChanges*maxChanges + 8*len(a.old)
+	// ends[d][n] is how far into old a path gets with d changes, of which n are removals.
+	var ends [][]int
+	start := func(d, n int) (i, removalsBefore int) {
+		switch {
+		case d == 0:
+			return 0, 0
+		case n == 0 || n < d && ends[d-1][n-1] < ends[d-1][n]:
+			return ends[d-1][n], n
+		}
+		return ends[d-1][n-1] + 1, n - 1
+	}
+	for d := 0; d <= maxChanges && steps > 0; d++ {
+		ends = append(ends, make([]int, d+1))
+		for n := 0; n <= d && steps > 0; n++ {
+			i, _ := start(d, n)
+			j := i + d - 2*n
+			for ; i < len(a.old) && j < len(a.edited) && a.old[i] == a.edited[j]; i, j = i+1, j+1 {
+				steps--
+			}
+			ends[d][n] = i
+			if i < len(a.old) || j < len(a.edited) {
+				continue
+			}
+			for ; d >= 0; d-- {
+				first, removalsBefore := start(d, n)
+				for i := first; i < ends[d][n]; i++ {
+					a.from[i+d-2*n] = i
+				}
+				n = removalsBefore
+			}
+			return true
+		}
+	}
+	return false
 }
 
 // matchRuns matches runs of equal items in old[i:iEnd] and edited[j:jEnd], and then shorter runs between them.
@@ -69,6 +112,23 @@ func nextRun[T rune | uint64](old, edited []T, run int) (i, j int) {
 		}
 	}
 	return i, j
+}
+
+// matchInOrder matches the items of which none was added or removed, since runs can slip by a record where records are alike.
+func (a aligner[T]) matchInOrder() {
+	places, counts := map[T][]int{}, map[T]int{}
+	for i, item := range a.old {
+		places[item] = append(places[item], i)
+	}
+	for _, item := range a.edited {
+		counts[item]++
+	}
+	for j, item := range a.edited {
+		if counts[item] == len(places[item]) {
+			a.from[j], places[item] = places[item][0], places[item][1:]
+			counts[item]--
+		}
+	}
 }
 
 // preferSamePlaces assumes that items were replaced and none shifted, if that explains the edit as well.
