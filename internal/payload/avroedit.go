@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
-	"strings"
 )
 
 // avroEditor writes an edit as Avro, and copies the stored bytes of all that it leaves as it was.
@@ -108,20 +107,11 @@ func (e *avroEditor) union(out []byte, t *avroType, old, n *node) ([]byte, error
 			return written, err
 		}
 	}
-	return nil, noBranch(misfits)
-}
-
-// noBranch reports the first branch that failed only within the value, or else what each branch expects.
-func noBranch(misfits []misfit) error {
-	var forms []string
-	for _, m := range misfits {
-		if m.pointer != "" {
-			return m
-		}
-		forms = append(forms, strings.TrimPrefix(m.problem, mustBe))
+	// A branch that failed only deeper within the value is the one that was meant.
+	if i := slices.IndexFunc(misfits, func(m misfit) bool { return m.pointer != "" }); i >= 0 {
+		return nil, misfits[i]
 	}
-	slices.Sort(forms) // the order would tell which branch is stored
-	return expected("%s", strings.Join(slices.Compact(forms), ", or "))
+	return nil, expectedAny(misfits)
 }
 
 func (e *avroEditor) record(out []byte, t *avroType, old, n *node) ([]byte, error) {

@@ -134,15 +134,19 @@ func firstMisfit(failed *jsonschema.ValidationError) misfit {
 	slices.SortFunc(causes, func(a, b misfit) int {
 		return cmp.Or(strings.Count(b.pointer, "/")-strings.Count(a.pointer, "/"), cmp.Compare(a.Error(), b.Error()))
 	})
+	err := describeKeyword(failed.ErrorKind)
 	switch failed.ErrorKind.(type) {
 	case *kind.Schema, *kind.Group, *kind.Reference, *kind.AllOf:
 		return causes[0]
 	case *kind.AnyOf, *kind.OneOf:
-		if len(causes) > 0 && strings.Count(causes[0].pointer, "/") > len(failed.InstanceLocation) {
+		if len(causes) == 0 { // more than one fits
+			break
+		}
+		if strings.Count(causes[0].pointer, "/") > len(failed.InstanceLocation) {
 			return causes[0]
 		}
+		err = misfit{problem: expectedAny(causes).problem}
 	}
-	err := describeKeyword(failed.ErrorKind)
 	for _, step := range slices.Backward(failed.InstanceLocation) {
 		err = within(step, err)
 	}

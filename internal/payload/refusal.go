@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/ehs/ehs/internal/text"
@@ -43,6 +44,22 @@ const mustBe = "must be "
 
 func expected(format string, args ...any) error {
 	return misfit{problem: mustBe + fmt.Sprintf(format, args...)}
+}
+
+// expectedAny joins what the alternatives for one value expect.
+func expectedAny(alternatives []misfit) misfit {
+	var forms []string
+	for _, m := range alternatives {
+		if form, found := strings.CutPrefix(m.problem, mustBe); found {
+			forms = append(forms, form)
+		}
+	}
+	if len(forms) == 0 || len(forms) < len(alternatives) {
+		return misfit{problem: "must fit one of the schema's alternatives"}
+	}
+	slices.Sort(forms) // the order would tell which branch of a union is stored
+	const most = 500
+	return misfit{problem: mustBe + text.Cut(strings.Join(slices.Compact(forms), ", or "), most)}
 }
 
 var (
@@ -83,7 +100,8 @@ func checkSyntax(document string) error {
 	err := json.Unmarshal([]byte(document), new(json.RawMessage))
 	if bad, ok := errors.AsType[*json.SyntaxError](err); ok {
 		line := 1 + strings.Count(document[:bad.Offset], "\n")
-		return refuse("The original is JSON, but the new value is not: %s, in line %d.", quotedInput.ReplaceAllString(bad.Error(), ""), line)
+		problem := quotedInput.ReplaceAllString(bad.Error(), "")
+		return refuse("The original is JSON, but the new value is not: %s, in line %d.", problem, line)
 	}
 	return err
 }
