@@ -35,8 +35,10 @@ func (e *protoEditor) wellKnown(descriptor protoreflect.MessageDescriptor, old, 
 		old, n = nil, byNumbers(descriptor, values...)
 	case descriptor.Name() == "Any":
 		old, n, err = e.anyFields(descriptor, old, n, records)
-	default:
-		old, n = wrap(descriptor, old), wrap(descriptor, n)
+	case descriptor.Name() == "Value":
+		old, n = valueFields(old, n, records)
+	default: // a wrapper, a Struct or a ListValue
+		old, n = byNumbers(descriptor, old), byNumbers(descriptor, n)
 	}
 	if err != nil {
 		return nil, err
@@ -57,20 +59,22 @@ func byNumbers(descriptor protoreflect.MessageDescriptor, values ...*node) *node
 	return container(objectNode, members...)
 }
 
-var valueFields = map[nodeKind]string{
+var valueKinds = map[nodeKind]string{
 	nullNode: "null_value", boolNode: "bool_value", numberNode: "number_value",
 	stringNode: "string_value", arrayNode: "list_value", objectNode: "struct_value",
 }
 
-// wrap returns the fields of a wrapper, a Struct, a ListValue or a Value.
-func wrap(descriptor protoreflect.MessageDescriptor, n *node) *node {
-	switch {
-	case n == nil:
-		return nil
-	case descriptor.Name() == "Value":
-		return container(objectNode, n.named(valueFields[n.kind]))
+// valueFields returns the one field of a Value before and after the edit.
+func valueFields(old, n *node, records []*record) (_, _ *node) {
+	name := valueKinds[n.kind]
+	if len(records) == 0 {
+		return nil, container(objectNode, n.named(name))
 	}
-	return byNumbers(descriptor, n)
+	stored := string(records[len(records)-1].field.Name())
+	if stored == valueKinds[arrayNode] && old.is(objectNode) && n.member(unknownFields) != nil {
+		name = stored // a list with unknown fields is shown as an object
+	}
+	return container(objectNode, old.named(stored)), container(objectNode, n.named(name))
 }
 
 func integers(numbers ...int64) (nodes []*node) {
