@@ -76,7 +76,6 @@ func TestAvroJSONIsAvrosOwn(t *testing.T) {
 }
 
 func TestAvroTypes(t *testing.T) {
-	logical := func(kind, name string) string { return fmt.Sprintf(`{"type":%q,"logicalType":%q}`, kind, name) }
 	connect := func(kind, name string) string {
 		return fmt.Sprintf(`{"type":%q,"connect.name":%q,"connect.parameters":{"scale":"2"}}`, kind, name)
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/bufbuild/protocompile"
+	"github.com/bufbuild/protocompile/linker"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -36,12 +37,16 @@ func invoiceSchema() registry.Schema {
 	return schema
 }
 
-// invoice is written by Protobuf's own library.
-func invoice() []byte {
+func invoiceFiles() linker.Files {
 	sources := map[string]string{"invoice.proto": invoiceSchema().Text, "line.proto": invoiceSchema().References["line.proto"].Text}
 	resolver := &protocompile.SourceResolver{Accessor: protocompile.SourceAccessorFromMap(sources)}
 	compiler := protocompile.Compiler{Resolver: protocompile.WithStandardImports(resolver)}
-	files := must(compiler.Compile(context.Background(), "invoice.proto", "line.proto"))
+	return must(compiler.Compile(context.Background(), "invoice.proto", "line.proto"))
+}
+
+// invoice is written by Protobuf's own library.
+func invoice() []byte {
+	files := invoiceFiles()
 	m := dynamicpb.NewMessage(files[0].Messages().Get(0))
 	must(0, protojson.UnmarshalOptions{Resolver: files.AsResolver()}.Unmarshal([]byte(`{
 		"serial": "18446744073709551615", "state": "PAID", "lines": [{"sku": "a"}, {}],
