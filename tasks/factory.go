@@ -44,7 +44,10 @@ func (f Factory) GroupTask(e errorstate.Error) Task {
 
 // Closing describes the end of a task whose last error this is.
 func (Factory) Closing(e errorstate.Error) Closing {
-	return Closing{TaskID: e.TaskID, ErrorID: e.ID, Title: title(e), Resent: !e.Resend.SentAt.IsZero(), Reason: e.ClosingReason}
+	return Closing{
+		TaskID: e.TaskID, Service: e.Failure.Service, GroupID: e.GroupID,
+		ErrorID: e.ID, Title: title(e), Resent: !e.Resend.SentAt.IsZero(), Reason: e.ClosingReason,
+	}
 }
 
 func title(e errorstate.Error) string {

@@ -60,7 +60,11 @@ type Task struct {
 // Closing says that a task's errors have been dealt with.
 type Closing struct {
 	TaskID uuid.UUID
-	// ErrorID is the task's error, or the last of them. The fields below describe it.
+	// Service and GroupID say whose task it was, even if its errors have been erased or have expired, so that a router needs no store.
+	// A group's task names the group that it was opened for, even after a merge.
+	Service string
+	GroupID uuid.UUID
+	// ErrorID is the task's error, or the last of them, and zero if none is left. The fields below describe it.
 	ErrorID uuid.UUID
 	// Title is the default title, even if a hook changed the task's title.
 	Title string

@@ -134,6 +134,7 @@ func (er Eraser) replace(ctx context.Context, errs []stored, left index, request
 				evidence, _ := json.Marshal(c) // it holds nothing that JSON lacks
 				batch.Erasures = append(batch.Erasures, p.Erasure{Digest: c.digest, ErrorID: e.ID, Evidence: evidence})
 			}
+			batch.Erasures = append(batch.Erasures, keepGroup(e.Error)...)
 			e.Erase(er.Now())
 			if left.match(e.clues, anyClue) {
 				e.Warnings = []string{copyLeft}

@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/deletion"
 	"github.com/ehs/ehs/internal/jobs"
 	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/persistence"
@@ -38,7 +41,12 @@ func (s *Sync) create(ctx context.Context, e errorstate.Error, describe func(err
 	return nil
 }
 
-func (s *Sync) close(ctx context.Context, last errorstate.Error) error {
+func (s *Sync) close(ctx context.Context, last errorstate.Error) (err error) {
+	if last.Erased && last.GroupID == uuid.Nil {
+		if last.GroupID, err = deletion.LostGroup(ctx, s.Store, last.ID); err != nil {
+			return err
+		}
+	}
 	closing := s.Factory.Closing(s.Masker.Error(last))
 	if err := s.call(ctx, func(ctx context.Context) error { return s.Manager.Close(ctx, closing) }); err != nil {
 		return fmt.Errorf("close task %s: %w", last.TaskID, err)

@@ -16,7 +16,7 @@ import (
 // task's id and then saving the groupTask. Saving checks the version, so of two instances one always sees the other's change.
 func (s *Sync) join(ctx context.Context, step *step) error {
 	for {
-		task, err := s.currentTask(ctx, step.errs[0].GroupID)
+		task, err := s.currentTask(ctx, subjectOf(step.errs[0]))
 		if err == nil {
 			err = s.assignTask(ctx, step, task)
 		}
@@ -39,13 +39,13 @@ func (s *Sync) join(ctx context.Context, step *step) error {
 
 // currentTask returns the id of the group's task, which may have come with a merged group.
 // It first closes a task without open errors, so that a regression gets a new one.
-func (s *Sync) currentTask(ctx context.Context, group uuid.UUID) (uuid.UUID, error) {
-	for next := newGroupTaskID(group); ; {
+func (s *Sync) currentTask(ctx context.Context, of subject) (uuid.UUID, error) {
+	for next := newGroupTaskID(of.Group); ; {
 		var carrier uuid.UUID
 		current, err := s.changeGroupTask(ctx, next, func(current *groupTask) (_ bool, err error) {
 			if current.Phase == noTask {
-				carrier, err = s.memberWithTask(ctx, group)
-				*current = groupTask{Task: next, Phase: opening}
+				carrier, err = s.memberWithTask(ctx, of.Group)
+				*current = groupTask{Task: next, Phase: opening, Subject: of}
 				return carrier == uuid.Nil, err
 			}
 			if current.Phase == open {
@@ -54,15 +54,16 @@ func (s *Sync) currentTask(ctx context.Context, group uuid.UUID) (uuid.UUID, err
 			return false, nil
 		})
 		if err == nil && carrier != uuid.Nil {
-			return s.currentTask(ctx, carrier)
+			return s.currentTask(ctx, subject{of.Service, carrier})
 		}
 		if err != nil || current.Phase != closing {
 			return current.Task, err
 		}
+		current.Subject = cmp.Or(current.Subject, of)
 		if err := s.closeGroupTask(ctx, current); err != nil {
 			return uuid.Nil, err
 		}
-		next = newGroupTaskID(group)
+		next = newGroupTaskID(of.Group)
 	}
 }
 
@@ -118,28 +119,32 @@ func (s *Sync) beginClosing(ctx context.Context, current *groupTask) (bool, erro
 
 func (s *Sync) createGroupTask(ctx context.Context, before groupTask, example es.Error) error {
 	create := func() error { return s.create(ctx, example, s.Factory.GroupTask) }
-	after, err := s.advance(ctx, before, groupTask{Task: before.Task, Phase: open}, create)
+	created := groupTask{Task: before.Task, Phase: open, Subject: subjectOf(example)}
+	after, err := s.advance(ctx, before, created, create)
 	if after != nil && (after.Task != before.Task || after.Phase == closing) {
 		// Another instance has closed the task, perhaps before our call arrived.
-		return cmp.Or(s.closeWithLast(ctx, before.Task), err)
+		return cmp.Or(s.closeWithLast(ctx, created), err)
 	}
 	return err
 }
 
 func (s *Sync) closeGroupTask(ctx context.Context, before groupTask) error {
-	_, err := s.advance(ctx, before, groupTask{}, func() error { return s.closeWithLast(ctx, before.Task) })
+	_, err := s.advance(ctx, before, groupTask{}, func() error { return s.closeWithLast(ctx, before) })
 	return err
 }
 
-func (s *Sync) closeWithLast(ctx context.Context, task uuid.UUID) error {
+func (s *Sync) closeWithLast(ctx context.Context, task groupTask) error {
 	resolved := es.StatesWhere(func(state es.State) bool { return !state.Unresolved() })
-	last, err := s.Store.Find(ctx, p.Query{
-		Filter: p.Filter{p.Is(p.TaskID, task), p.Is(p.State, resolved...)}, OrderBy: p.ResolvedAt, Descending: true, Limit: 1,
+	found, err := s.Store.Find(ctx, p.Query{
+		Filter: p.Filter{p.Is(p.TaskID, task.Task), p.Is(p.State, resolved...)}, OrderBy: p.ResolvedAt, Descending: true, Limit: 1,
 	})
 	if err != nil {
 		return err
 	}
-	return s.close(ctx, append(last, es.Error{TaskID: task})[0])
+	last := append(found, es.Error{TaskID: task.Task})[0]
+	of := cmp.Or(task.Subject, subjectOf(last))
+	last.Failure.Service, last.GroupID = of.Service, of.Group
+	return s.close(ctx, last)
 }
 
 // advance makes the call unless the groupTask is paused. If nobody has changed its task or phase meanwhile, it is replaced

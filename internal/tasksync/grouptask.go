@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/database"
 )
 
@@ -43,7 +44,17 @@ type groupTask struct {
 	Task  uuid.UUID `json:"task,omitzero"`
 	Phase phase     `json:"phase,omitempty"`
 	Pause pause     `json:"pause,omitzero"`
+	// Subject is missing for a task that v0.1.0 has handled.
+	Subject subject `json:"subject,omitzero"`
 }
+
+// subject is what a task was opened for. It is kept for the closing, since by then no error may be left to tell.
+type subject struct {
+	Service string    `json:"service"`
+	Group   uuid.UUID `json:"group"`
+}
+
+func subjectOf(e es.Error) subject { return subject{e.Failure.Service, e.GroupID} }
 
 // pause is the back-off that a task's errors share, so that their number does not multiply the calls.
 type pause struct {

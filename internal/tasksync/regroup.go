@@ -93,12 +93,17 @@ func (s *Sync) finishTask(ctx context.Context, task, group uuid.UUID) error {
 		return s.createGroupTask(ctx, current, example[0])
 	}
 	groups, err := s.Store.FindGroups(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, group)}})
-	if err != nil || len(groups) == 0 || groups[0].MergedInto == uuid.Nil {
-		return cmp.Or(err, s.closeGroupTask(ctx, current))
+	if err != nil {
+		return err
+	}
+	g := append(groups, es.Group{})[0]
+	current.Subject = cmp.Or(current.Subject, subject{g.Service, g.ID})
+	if g.MergedInto == uuid.Nil {
+		return s.closeGroupTask(ctx, current)
 	}
 	last := es.Error{
-		TaskID: task, ClosingReason: "Its problem was merged into another.",
-		Failure: es.Failure{Service: groups[0].Service, Code: groups[0].Code}, Event: es.CausingEvent{Type: groups[0].MessageType},
+		TaskID: task, GroupID: current.Subject.Group, ClosingReason: "Its problem was merged into another.",
+		Failure: es.Failure{Service: g.Service, Code: g.Code}, Event: es.CausingEvent{Type: g.MessageType},
 	}
 	_, err = s.advance(ctx, current, groupTask{}, func() error { return s.close(ctx, last) })
 	return err

@@ -31,6 +31,7 @@ type Store interface {
 	persistence.Finder
 	persistence.Updater
 	persistence.Documents
+	persistence.Erasures
 }
 
 // Sync creates and closes tasks.

@@ -3,17 +3,13 @@ package tasksync
 import (
 	"context"
 	"errors"
-	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/google/uuid"
-	"go.uber.org/zap"
 
 	"github.com/ehs/ehs/errorstate"
-	"github.com/ehs/ehs/internal/metrics"
 	"github.com/ehs/ehs/persistence"
-	"github.com/ehs/ehs/persistence/sqlite"
 	"github.com/ehs/ehs/tasks"
 )
 
@@ -32,18 +28,13 @@ func (m *failsLater) Create(context.Context, tasks.Task) error {
 }
 
 func TestAnErrorUnderALeaseIsNotTriedOverAndOver(t *testing.T) {
-	store, err := sqlite.Open(persistence.Config{URL: "sqlite:" + filepath.Join(t.TempDir(), "ehs.db")})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = store.Close() }()
-	errMigrate := store.Migrate(t.Context())
+	f, manager := newFixture(t), &failsLater{}
+	f.Manager = manager
 	e := errorstate.Error{ID: uuid.New(), State: errorstate.SendToManualTask, TaskID: uuid.New(), DueAt: time.Now()}
-	_, errAdd := store.Add(t.Context(), persistence.Batch{Errors: []errorstate.Error{e}})
-	_, errLease := store.Lease(t.Context(), persistence.Query{}, time.Hour)
-	manager := &failsLater{}
-	errRun := (&Sync{Store: store, Manager: manager, Now: time.Now, Metrics: metrics.New(), Log: zap.NewNop()}).Run(t.Context())
-	if err := errors.Join(errMigrate, errAdd, errLease, errRun); err != nil || manager.calls != 1 {
+	_, errAdd := f.store.Add(t.Context(), persistence.Batch{Errors: []errorstate.Error{e}})
+	_, errLease := f.store.Lease(t.Context(), persistence.Query{}, time.Hour)
+	errRun := f.Sync.Run(t.Context())
+	if err := errors.Join(errAdd, errLease, errRun); err != nil || manager.calls != 1 {
 		t.Errorf("%d calls, and %v", manager.calls, err)
 	}
 }

@@ -121,6 +121,8 @@ type opened struct {
 type closed struct {
 	TaskID  uuid.UUID `json:"taskId"`
 	ErrorID uuid.UUID `json:"errorId"`
+	GroupID uuid.UUID `json:"groupId,omitzero"`
+	Service string    `json:"service"`
 	Title   string    `json:"title"`
 	Resent  bool      `json:"resent"`
 	Reason  string    `json:"reason,omitempty"`
@@ -138,7 +140,7 @@ func (m *Manager) Close(ctx context.Context, c tasks.Closing) error {
 	if c.Resent {
 		outcome = "Resent: "
 	}
-	data := closed{c.TaskID, c.ErrorID, c.Title, c.Resent, c.Reason}
+	data := closed{c.TaskID, c.ErrorID, c.GroupID, c.Service, c.Title, c.Resent, c.Reason}
 	return m.post(ctx, event{"closed-" + c.TaskID.String(), "task.closed", data}, slackMessage(outcome+c.Title, c.Reason, ""))
 }
 

@@ -71,7 +71,7 @@ func TestAReceiverCanVerifyAndDropRepeats(t *testing.T) {
 	check(t, errors.Join(m.Create(t.Context(), task), m.Create(t.Context(), task)))
 
 	key = "the key after its rotation"
-	closing := tasks.Closing{TaskID: id, ErrorID: id, Title: "T", Reason: "obsolete"}
+	closing := tasks.Closing{TaskID: id, ErrorID: id, GroupID: id, Service: "billing", Title: "T", Reason: "obsolete"}
 	if err := m.Close(t.Context(), closing); err == nil || strings.Contains(err.Error(), "s3cr3t") {
 		t.Errorf("with the old key: %v", err)
 	}
@@ -79,7 +79,7 @@ func TestAReceiverCanVerifyAndDropRepeats(t *testing.T) {
 	check(t, m.Close(t.Context(), closing))
 
 	want := `map[closed-X:{"id":"closed-X","type":"task.closed",` +
-		`"data":{"taskId":"X","errorId":"X","title":"T","resent":false,"reason":"obsolete"}} ` +
+		`"data":{"taskId":"X","errorId":"X","groupId":"X","service":"billing","title":"T","resent":false,"reason":"obsolete"}} ` +
 		`opened-X:{"id":"opened-X","type":"task.opened",` +
 		`"data":{"taskId":"X","scope":"group","errorId":"X","groupId":"X","system":"shop","service":"billing",` +
 		`"title":"\"T\"","description":"D\n","url":"U","createdAt":"1970-01-01T00:00:00Z"}}]`

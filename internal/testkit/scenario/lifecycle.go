@@ -95,9 +95,12 @@ func tasksFollowTheStates(w *world) {
 	})
 	_, closed := service.state()
 	w.equal("closings", closed, map[uuid.UUID]tasks.Closing{
-		task.ID: {TaskID: task.ID, ErrorID: errs[0].ID, Title: "billing failed on Order: BAD", Resent: true},
+		task.ID: {
+			TaskID: task.ID, Service: "billing", GroupID: errs[0].GroupID,
+			ErrorID: errs[0].ID, Title: "billing failed on Order: BAD", Resent: true,
+		},
 		identity.Task(errs[1].ID): {
-			TaskID: identity.Task(errs[1].ID), ErrorID: errs[1].ID,
+			TaskID: identity.Task(errs[1].ID), Service: "billing", GroupID: errs[1].GroupID, ErrorID: errs[1].ID,
 			Title: created[identity.Task(errs[1].ID)].Title[len("b: "):], Reason: "obsolete",
 		},
 	})

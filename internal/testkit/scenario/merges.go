@@ -116,6 +116,7 @@ func mergeCarriesAllOverAndIsUndone(w *world) {
 	w.closeAll()
 	w.awaitTasks(pager, 0)
 	w.awaitState(5, es.Deleted)
+	w.checkClosings(pager)
 	w.advance(181 * day)
 	w.await("housekeeping", func() bool { return w.count() == 0 })
 	w.equal("the problem of an error after all have expired", w.failWith("connection reset", "ehs-code=RESET").GroupID, stays)

@@ -164,6 +164,7 @@ func (w *world) checkTask(when string, pager *pager, group uuid.UUID) {
 		}
 	}
 	w.equal(when+": open tasks", []any{pager.openIDs(), len(want) > 1}, []any{want, false})
+	w.checkClosings(pager)
 }
 
 // errorThatJoinsAClosingTaskGetsAnOpenOne stops one instance as it joins an error, runs another part of the

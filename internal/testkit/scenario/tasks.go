@@ -59,6 +59,18 @@ func (g *pager) openIDs() (ids []uuid.UUID) {
 	return ids
 }
 
+// checkClosings wants each closing to name the service and the problem that its task was opened for.
+func (w *world) checkClosings(g *pager) {
+	w.Helper()
+	created, closings := g.calls()
+	for _, closing := range closings {
+		w.equal("a closing lacks its service or problem", closing.Service == "" || closing.GroupID == uuid.Nil, false)
+		if i := slices.IndexFunc(created, func(task tasks.Task) bool { return task.ID == closing.TaskID }); i >= 0 {
+			w.equal("a closing's service and problem", []any{closing.Service, closing.GroupID}, []any{created[i].Service, created[i].GroupID})
+		}
+	}
+}
+
 // tasksync is an instance's job, which the test runs itself, without the job's lock.
 func (w *world) tasksync(manager tasks.TaskManager, scope tasks.Scope) *tasksync.Sync {
 	return &tasksync.Sync{Store: w.store, Manager: manager, Scope: scope, Now: w.now, Metrics: metrics.New(), Log: w.log}
@@ -113,9 +125,10 @@ func problemsTaskFollowsItsErrors(w *world) {
 	w.ok(actions.Resend(w.Context(), errs[1].ID))
 	w.awaitState(1, es.PermanentRetried)
 	_, closings := pager.calls()
-	w.equal("closings", closings, []tasks.Closing{
-		{TaskID: created[0].ID, ErrorID: errs[1].ID, Title: "billing failed on Order: BAD", Resent: true},
-	})
+	w.equal("closings", closings, []tasks.Closing{{
+		TaskID: created[0].ID, Service: "billing", GroupID: errs[0].GroupID,
+		ErrorID: errs[1].ID, Title: "billing failed on Order: BAD", Resent: true,
+	}})
 
 	regression := fail(1)[0]
 	w.equal("open after a regression", pager.openIDs(), []uuid.UUID{regression.TaskID})
@@ -129,6 +142,7 @@ func problemsTaskFollowsItsErrors(w *world) {
 	back := fail(1)[0]
 	w.equal("the group, and its task", []any{back.GroupID, pager.openIDs()}, []any{errs[0].GroupID, []uuid.UUID{back.TaskID}})
 	w.equal("distinct ids", len(map[uuid.UUID]bool{created[0].ID: true, regression.TaskID: true, back.TaskID: true}), 3)
+	w.checkClosings(pager)
 }
 
 func manyErrorsOfAProblemShareOneTask(w *world) {
