@@ -39,6 +39,7 @@ func filters() (all []parameter) {
 var (
 	paging = append(param("limit", "The page's size, from 1 to 500. Default: 50."), param("cursor", "The previous page's next.")...)
 	window = param("window", "The time that failures are charted for, from 1m to 366d. Default: 24h.")
+	team   = param("team", "Keeps to the services of this team, in any letter case.")
 )
 
 type reason struct {
@@ -69,8 +70,8 @@ func generalRoutes() []route {
 			return access.Principal{Name: c.operator.Name, Grants: grants}, nil
 		}),
 		endpoint("GET /overview", "Counts, failures over time, and the service's health", func(c call, _ none) (operator.Overview, error) {
-			return c.operator.Overview(c.ctx(), c.query.Get("window"))
-		}).needs(access.View).takes(window),
+			return c.operator.Overview(c.ctx(), c.query.Get("window"), c.query.Get("team"))
+		}).needs(access.View).takes(window, team),
 		endpoint("GET /audit", "The audit trail, newest first", func(c call, _ none) (operator.AuditPage, error) {
 			fold, err := c.flag("fold")
 			if err != nil {
@@ -92,7 +93,7 @@ func errorRoutes() []route {
 			return c.operator.Errors(c.ctx(), c.query, sort, page)
 		}).needs(access.View).takes(filters(), paging,
 			param("sort", "failedAt, createdAt, service, code, type, topic or state; a minus before it reverses. Default: -failedAt.")),
-		endpoint("GET /facets", "The services, message types and codes to filter by", func(c call, _ none) (operator.Facets, error) {
+		endpoint("GET /facets", "The services, teams, types and codes to filter by", func(c call, _ none) (operator.Facets, error) {
 			return c.operator.Facets(c.ctx())
 		}).needs(access.View),
 		endpoint("GET /errors/{id}", "An error, its attempts and its audit trail", func(c call, _ none) (operator.Detail, error) {
@@ -143,7 +144,7 @@ func groupRoutes() []route {
 		endpoint("GET /groups", "List problems, the new, regressed and growing ones first",
 			func(c call, _ none) (operator.GroupPage, error) {
 				return c.operator.Groups(c.ctx(), web.GroupQuery(c.query), web.Paging(c.query))
-			}).needs(access.ViewGroups).takes(paging, window,
+			}).needs(access.ViewGroups).takes(paging, window, team,
 			param("state", "Problems with an error in these states. Default: unresolved."), param("service", "The failing service."),
 			param("mark", "new, regressed or growing."),
 			param("sort", "priority, unresolved, service, firstSeen or lastSeen; a minus before it reverses. Default: -priority.")),

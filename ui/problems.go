@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/google/uuid"
 
@@ -23,10 +24,32 @@ func (v *visit) overview() error {
 		d["Page"], errGroups = o.Groups(v.ctx(), web.GroupQuery(v.Query), paging)
 	}
 	if o.Has(access.View) || len(d) == 0 {
-		d["Overview"], errOverview = o.Overview(v.ctx(), v.Query.Get("window"))
-		d["Facets"], errFacets = o.Facets(v.ctx())
+		var overview operator.Overview
+		overview, errOverview = o.Overview(v.ctx(), v.Query.Get("window"), v.Query.Get("team"))
+		d["Overview"], d["Scope"] = overview, scopeOf(overview.Team)
+		if overview.Team != nil {
+			d["Facets"] = operator.Facets{Services: overview.Team.Services}
+		} else {
+			d["Facets"], errFacets = o.Facets(v.ctx())
+		}
 	}
-	return v.show("overview", "Overview", d, errOverview, errGroups, errFacets)
+	title, teams := "Overview", o.TeamNames()
+	d["Teams"], d["Team"] = teams, ""
+	if i := slices.IndexFunc(teams, func(team string) bool { return strings.EqualFold(team, operator.Trim(v.Query.Get("team"))) }); i >= 0 {
+		title, d["Team"] = "Overview of "+teams[i], teams[i]
+	}
+	return v.show("overview", title, d, errOverview, errGroups, errFacets)
+}
+
+// scopeOf returns the filter for the errors that an overview counts, or nil if no filter can say that there are none.
+func scopeOf(team *operator.Team) *url.Values {
+	switch {
+	case team == nil:
+		return &url.Values{}
+	case len(team.Services) == 0:
+		return nil
+	}
+	return &url.Values{"service": team.Services}
 }
 
 func (v *visit) group() error {

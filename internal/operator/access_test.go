@@ -23,7 +23,7 @@ func TestATeamSeesOnlyItsService(t *testing.T) {
 	services, err := team.Distinct(ctx, p.Service)
 	f.ok(err)
 	f.equal("the services", services, []string{"billing"})
-	overview, err := team.Overview(ctx, "")
+	overview, err := team.Overview(ctx, "", "")
 	f.ok(err)
 	f.equal("open errors", overview.Open, int64(1))
 	groups, err := team.Groups(ctx, GroupQuery{}, Paging{})

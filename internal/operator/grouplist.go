@@ -19,7 +19,7 @@ import (
 // GroupQuery chooses and orders problems, with the texts that a request gave.
 type GroupQuery struct {
 	// State keeps to problems that have errors in these states. Default: unresolved.
-	State, Service, Mark string
+	State, Service, Team, Mark string
 	// Sort is one of groupOrders; a minus before it reverses. Default: -priority.
 	Sort string
 	// Window is the time that failures are charted for.
@@ -90,10 +90,11 @@ func (o Operator) matchingGroups(ctx context.Context, q GroupQuery) ([]*Group, e
 	}
 	values, errSpelling := o.respell(ctx, url.Values{"state": {cmp.Or(q.State, "unresolved")}, "service": {q.Service}}, access.ViewGroups)
 	_, s, err := o.parseSearch(values, o.Now(), access.ViewGroups)
-	if err := cmp.Or(errSpelling, err); err != nil {
+	team, errTeam := o.findTeam(ctx, q.Team, access.ViewGroups)
+	if err := cmp.Or(errSpelling, err, errTeam); err != nil {
 		return nil, err
 	}
-	tallies, err := o.Store.Count(ctx, p.CountQuery{Filter: s.conditions, By: []p.Field{p.GroupID}})
+	tallies, err := o.Store.Count(ctx, p.CountQuery{Filter: team.narrow(s.conditions), By: []p.Field{p.GroupID}})
 	if err != nil {
 		return nil, err
 	}

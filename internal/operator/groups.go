@@ -20,6 +20,7 @@ type Group struct {
 	ID          uuid.UUID `json:"id"`
 	Title       string    `json:"title"`
 	Service     string    `json:"service"`
+	Team        string    `json:"team,omitempty"`
 	MessageType string    `json:"messageType"`
 	Code        string    `json:"code"`
 	Ticket      string    `json:"ticket,omitempty"`
@@ -108,7 +109,7 @@ func (o Operator) countGroups(ctx context.Context, stored []es.Group) ([]*Group,
 	groups := mapped(stored, func(g es.Group) *Group {
 		return &Group{
 			ID: g.ID, Title: g.Title, Service: g.Service, MessageType: g.MessageType, Code: g.Code,
-			Ticket: g.Ticket, Notes: g.Notes, Version: g.Version,
+			Team: o.Teams.of(g.Service), Ticket: g.Ticket, Notes: g.Notes, Version: g.Version,
 		}
 	})
 	err := o.tallyGroups(ctx, groups, p.CountQuery{By: []p.Field{p.State, p.Outcome}}, func(g *Group, tally p.Tally) {

@@ -24,7 +24,7 @@ func TestTheLagIsUnknownAsSoonAsKafkaIsSilent(t *testing.T) {
 			f.broker: {new(int64(0)), false}, frozenCluster{f.broker}: {(*int64)(nil), true},
 		} {
 			f.backend.Cluster = cluster
-			overview, err := f.admin.Overview(t.Context(), "")
+			overview, err := f.admin.Overview(t.Context(), "", "")
 			f.ok(err)
 			status, err := f.admin.IntakeStatus(t.Context())
 			f.ok(err)

@@ -41,6 +41,7 @@ type Backend struct {
 	Payloads *payload.Renderer
 	Tickets  Tickets
 	Approval Approval
+	Teams    Teams
 	Grouper  grouping.Grouper
 
 	// Intakes are the clusters' error topics, the main cluster's first.

@@ -51,6 +51,9 @@ func (o Operator) series(ctx context.Context, filter p.Filter, window string, by
 
 // Overview is the state of all that the operator may see.
 type Overview struct {
+	// Team is set if one was asked for. All but the state of intake is then about its services.
+	Team *Team `json:"team,omitempty"`
+
 	Open     int64  `json:"open"`
 	Retrying int64  `json:"retrying"`
 	Failures Series `json:"failures"`
@@ -82,12 +85,16 @@ type Overview struct {
 	OpenLosses        int `json:"openLosses"`
 }
 
-// Overview returns the counts, the failures over a window, and the service's own health.
-func (o Operator) Overview(ctx context.Context, window string) (v Overview, err error) {
-	scope, err := o.scope(access.View)
+// Overview returns the counts, the failures over a window, and the service's own health. The team may be blank.
+func (o Operator) Overview(ctx context.Context, window, team string) (v Overview, err error) {
+	permitted, err := o.scope(access.View)
+	if err == nil {
+		v.Team, err = o.findTeam(ctx, team, access.View)
+	}
 	if err != nil {
 		return v, err
 	}
+	scope := v.Team.narrow(permitted)
 	waiting, errWaiting := o.Store.FindGroups(ctx, p.Query{Filter: append(scope, p.Is(p.Code, es.CodeWaiting))})
 	ofFailures := slices.Concat(scope, mapped(waiting, func(g es.Group) p.Condition {
 		return p.Condition{Field: p.GroupID, Comparison: p.OtherThan, Values: []any{g.ID}}
@@ -102,6 +109,9 @@ func (o Operator) Overview(ctx context.Context, window string) (v Overview, err 
 	var errOperations error
 	v.Operations, errOperations = o.unfinishedOperations(ctx)
 	v.Holds, err = o.Holds(ctx)
+	if err == nil && v.Team != nil {
+		err = o.dropOtherTeams(ctx, &v)
+	}
 	if err := cmp.Or(err, errOverdue, errOperations); err != nil {
 		return v, err
 	}
@@ -130,7 +140,7 @@ func (o Operator) Overview(ctx context.Context, window string) (v Overview, err 
 	if err != nil {
 		return v, err
 	}
-	return v, o.addIntake(ctx, &v, len(scope) > 0)
+	return v, o.addIntake(ctx, &v, len(permitted) > 0)
 }
 
 func (o Operator) addIntake(ctx context.Context, v *Overview, limited bool) error {

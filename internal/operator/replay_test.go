@@ -103,7 +103,7 @@ func TestAHaltedReplayNamesItsFailureAndCountsMessages(t *testing.T) {
 			r.equal("why", r.op.Obstacle, "It halted when 10 of the 10 resends of a wave had failed again.")
 			r.equal("the new failure", r.op.Messages.Problems, []ProblemCount{{r.problem, "wrong IBAN", "DOWN", 10}})
 			r.equal("the link", len(r.list(r.admin, "state=unresolved&failed-in="+r.op.ID.String())), 10)
-			overview, err := r.admin.Overview(r.Context(), "")
+			overview, err := r.admin.Overview(r.Context(), "", "")
 			r.ok(err)
 			r.equal("on the overview", overview.Operations, []Operation{r.op})
 			r.command(r.admin, "resume", Terms{})

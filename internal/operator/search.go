@@ -148,6 +148,7 @@ type Facets struct {
 	Services []string `json:"services"`
 	Types    []string `json:"types"`
 	Codes    []string `json:"codes"`
+	Teams    []string `json:"teams"`
 }
 
 // Facets returns the values of up to a thousand groups.
@@ -166,6 +167,7 @@ func (o Operator) Facets(ctx context.Context) (Facets, error) {
 		Services: values(func(g es.Group) string { return g.Service }),
 		Types:    values(func(g es.Group) string { return g.MessageType }),
 		Codes:    values(func(g es.Group) string { return g.Code }),
+		Teams:    o.TeamNames(),
 	}, err
 }
 

@@ -9,7 +9,7 @@ import (
 // GroupQuery returns the parameters that choose and order problems.
 func GroupQuery(values url.Values) operator.GroupQuery {
 	return operator.GroupQuery{
-		State: values.Get("state"), Service: values.Get("service"), Mark: values.Get("mark"),
+		State: values.Get("state"), Service: values.Get("service"), Team: values.Get("team"), Mark: values.Get("mark"),
 		Sort: values.Get("sort"), Window: values.Get("window"),
 	}
 }
