@@ -195,7 +195,7 @@ func WithResendingStrategy(strategy ResendingStrategy) Option {
 	return set(func(c *app.Config) { c.Strategy = strategy })
 }
 
-// WithServices says how some services' resends are sent and watched. The first that matches counts.
+// WithServices says how some services' resends are sent and watched, and who owns them. The first that matches counts.
 func WithServices(services ...resend.Service) Option {
 	return merge(func(c *app.Config) { c.Services = services })
 }

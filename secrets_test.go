@@ -23,6 +23,7 @@ func TestAMisplacedSecretIsNotQuoted(t *testing.T) {
 		"EHS_WEBHOOK_URL=https://u:/s3cr3t@127.0.0.1/hook", "EHS_JIRA_TOKEN_FILE=s3cr3t", "EHS_AGIR_CLIENT_SECRET_FILE=s3cr3t",
 		"EHS_SCHEMA_REGISTRY_TOKEN_FILE=s3cr3t", "EHS_METRICS_PASSWORD_FILE=s3cr3t", "EHS_OIDC_CLIENT_SECRET_FILE=s3cr3t",
 		"EHS_OIDC_ISSUER=https://u:/s3cr3t@127.0.0.1", "EHS_RETENTION=30d EHS_DATABASE_PASSWORD=s3cr3t",
+		"EHS_SERVICES=service=a webhook-file=https://127.0.0.1/s3cr3t", "EHS_SERVICES=service=a webhook https://127.0.0.1/s3cr3t",
 		"EHS_HTTP_ADDR=http://u:s3cr3t@127.0.0.1:1",
 		`EHS_KAFKA_SASL_MECHANISM=PlainLoginModule required username="u" password="s3cr3t";`,
 	} {

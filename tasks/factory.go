@@ -18,6 +18,15 @@ type Factory struct {
 	System string
 	// PublicURL is where operators reach the service.
 	PublicURL string
+	// Owner returns a service's team and its project in the Tracker. It may be nil.
+	Owner func(service string) (team, project string)
+}
+
+func (f Factory) owner(service string) (team, project string) {
+	if f.Owner == nil {
+		return "", ""
+	}
+	return f.Owner(service)
 }
 
 // Task describes the error without its key, value or headers.
@@ -28,9 +37,10 @@ func (f Factory) Task(e errorstate.Error) Task {
 			paragraphs = append(paragraphs, text.Cut(p, 2000))
 		}
 	}
+	team, _ := f.owner(e.Failure.Service)
 	return Task{
 		ID: cmp.Or(e.TaskID, identity.Task(e.ID)), Scope: PerError, ErrorID: e.ID, GroupID: e.GroupID,
-		System: f.System, Service: e.Failure.Service,
+		System: f.System, Service: e.Failure.Service, Team: team,
 		Title: title(e), Description: strings.Join(paragraphs, "\n\n"), URL: f.link("errors", e.ID), CreatedAt: e.CreatedAt,
 	}
 }
@@ -43,9 +53,10 @@ func (f Factory) GroupTask(e errorstate.Error) Task {
 }
 
 // Closing describes the end of a task whose last error this is.
-func (Factory) Closing(e errorstate.Error) Closing {
+func (f Factory) Closing(e errorstate.Error) Closing {
+	team, _ := f.owner(e.Failure.Service)
 	return Closing{
-		TaskID: e.TaskID, Service: e.Failure.Service, GroupID: e.GroupID,
+		TaskID: e.TaskID, Service: e.Failure.Service, GroupID: e.GroupID, Team: team,
 		ErrorID: e.ID, Title: title(e), Resent: !e.Resend.SentAt.IsZero(), Reason: e.ClosingReason,
 	}
 }
@@ -64,9 +75,10 @@ func title(e errorstate.Error) string {
 
 // Ticket describes the group without its message and its count.
 func (f Factory) Ticket(g errorstate.Group) Ticket {
+	team, project := f.owner(g.Service)
 	return Ticket{
 		ID: g.ID, GroupID: g.ID, System: f.System, Service: g.Service, MessageType: g.MessageType, Code: g.Code,
-		URL: f.link("groups", g.ID), CreatedAt: g.CreatedAt,
+		Team: team, Project: project, URL: f.link("groups", g.ID), CreatedAt: g.CreatedAt,
 	}
 }
 

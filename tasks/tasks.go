@@ -47,8 +47,8 @@ type Task struct {
 	ErrorID uuid.UUID
 	GroupID uuid.UUID
 	System  string
-	// Service is the service that failed.
-	Service string
+	// Service is the service that failed, and Team its owner, if a rule names one.
+	Service, Team string
 	// Title and Description are plain text that comes from the service's report. Escape them for any markup.
 	Title       string
 	Description string
@@ -64,6 +64,8 @@ type Closing struct {
 	// A group's task names the group that it was opened for, even after a merge.
 	Service string
 	GroupID uuid.UUID
+	// Team is the service's owner, if a rule names one.
+	Team string
 	// ErrorID is the task's error, or the last of them, and zero if none is left. The fields below describe it.
 	ErrorID uuid.UUID
 	// Title is the default title, even if a hook changed the task's title.

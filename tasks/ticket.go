@@ -30,6 +30,8 @@ type Ticket struct {
 	System  string
 	// Service is the service that failed.
 	Service, MessageType, Code, Message string
+	// Team is the service's owner, and Project the key of the project that the ticket belongs in, if a rule names them.
+	Team, Project string
 	// Errors counts the group's stored errors.
 	Errors int64
 	// URL is the group's page.

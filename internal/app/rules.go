@@ -27,7 +27,7 @@ func rules[Rule any](s string, keysOf func(*Rule) map[string]value) ([]Rule, err
 	for line := range strings.FieldsFuncSeq(s, func(r rune) bool { return r == ';' || r == '\n' }) {
 		given, err := quotedPairs(line, ruleKey)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("rule %d: %w", len(all)+1, err)
 		}
 		if len(given) == 0 {
 			continue
@@ -52,9 +52,23 @@ func rules[Rule any](s string, keysOf func(*Rule) map[string]value) ([]Rule, err
 func ruleKey(key string) string { return strings.ToLower(strings.ReplaceAll(key, "_", "-")) }
 
 var (
-	pair     = regexp.MustCompile(`^[\s,]*([^\s,=]+)\s*=\s*("[^"]+"|'[^']+'|[^\s,=]+)`)
+	// Only a URL and a webhook's secret may hold = without quotes. Elsewhere, it shows that a value is missing.
+	pair     = regexp.MustCompile(`^[\s,]*([^\s,=]+)\s*=\s*("[^"]+"|'[^']+'|(?:https?://|whsec_)[^\s,]+|[^\s,=]+)`)
 	listItem = regexp.MustCompile(`^\s*,\s*([^\s,=]+)(\s*=)?`)
+
+	quotation   = regexp.MustCompile(`"(?:[^"\\]|\\.)*"( is none of)?|\S+ stands twice`)
+	mistypedKey = regexp.MustCompile(`^("[a-z-]{1,20}" is none of|[a-z-]{1,20} stands twice)$`)
 )
+
+// hideTyped takes what was typed out of a message, except for a word that stands as a key.
+func hideTyped(message string) string {
+	return quotation.ReplaceAllStringFunc(message, func(typed string) string {
+		if mistypedKey.MatchString(typed) {
+			return typed
+		}
+		return `"***"` + typed[max(strings.LastIndex(typed, `"`)+1, strings.LastIndex(typed, " stands twice")):]
+	})
+}
 
 // pairs reads key=value pairs between spaces or commas. A value can be a list with commas, or stand in quotes.
 func pairs(s string) (map[string]string, error) {

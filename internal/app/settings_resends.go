@@ -1,6 +1,7 @@
 package app
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -34,8 +35,8 @@ func (c *Config) resendSettings() []setting {
 		{name: "OVERDUE_TIME", value: duration(&c.OverdueTime), def: "15m", option: "WithOverdueTime",
 			help: "Flags a resend that has waited this long for its outcome"},
 		{name: "SERVICES", value: parsed(&c.Services, serviceRules), check: c.checkServices, option: "WithServices",
-			help: "Rules for single services, with `service`, `group`, `settle-time`, `retry-topic`, [`ordered`](order.md) " +
-				"and [`shared-topics`](formats.md#resends-reach-every-group)"},
+			help: "Rules for single services, with `service`, `group`, `settle-time`, `retry-topic`, [`ordered`](order.md), " +
+				"[`shared-topics`](formats.md#resends-reach-every-group), and [`team`, `webhook` and `jira-project`](tasks.md#teams)"},
 		{name: "HOLD", value: negated(&c.NoHolds), def: "true", option: "WithoutHolds",
 			help: "Puts a problem on hold while its automatic resends keep failing"},
 		{name: "HOLD_LIMIT", value: duration(&c.HoldLimit), def: "1d", option: "WithHoldLimit",
@@ -90,13 +91,21 @@ func settleTime(s string) (time.Duration, error) {
 
 // serviceRules reads "service=billing group=billing-app settle-time=2m; service=* group=*".
 func serviceRules(s string) ([]resend.Service, error) {
-	return rules(s, func(service *resend.Service) map[string]value {
+	all, err := rules(s, func(service *resend.Service) map[string]value {
 		return map[string]value{
 			"service": single(&service.Name), "group": single(&service.ConsumerGroup), "retry-topic": single(&service.RetryTopic),
 			"settle-time": parsed(&service.SettleTime, settleTime), "shared-topics": boolean(&service.SharedTopics),
-			"ordered": boolean(&service.Ordered),
+			"ordered": boolean(&service.Ordered), "team": single(&service.Team), "jira-project": single(&service.JiraProject),
+			"webhook": single(&service.Webhook), "webhook-file": single(&service.WebhookFile),
+			"webhook-secret": single(&service.WebhookSecret), "webhook-secret-file": single(&service.WebhookSecretFile),
+			"webhook-format": single(&service.WebhookFormat),
 		}
 	})
+	// Where a rule cannot be read, any part of it may belong to a webhook's URL or secret.
+	if err != nil && (strings.Contains(strings.ToLower(s), "hook") || strings.Contains(s, "://")) {
+		return nil, errors.New(hideTyped(err.Error()))
+	}
+	return all, err
 }
 
 // checkStrategy checks all RESEND_ settings together, or the user's strategy if it has a Validate method.

@@ -26,6 +26,8 @@ type taskConfig struct {
 	agir    agir.Config
 	webhook webhook.Config
 	jira    jira.Config
+
+	owners owners
 }
 
 func (c *Config) taskSettings() []setting {
@@ -34,14 +36,16 @@ func (c *Config) taskSettings() []setting {
 		{name: "TASK_SCOPE", value: parsed(&c.TaskScope, taskScope), defText: "`group`; for Agir, `error`", check: c.checkTaskScope,
 			help: "What one task stands for: `group` for a problem, or `error` for a single error"},
 	}), section{name: "webhook", option: "WithTaskManager"}.of([]setting{
-		{name: "WEBHOOK_URL", value: verbatim(&hook.URL).orFile(&hook.URLFile), help: "Where events are posted"},
+		{name: "WEBHOOK_URL", value: verbatim(&hook.URL).orFile(&hook.URLFile),
+			help: "Where events are posted, unless the service has [its own webhook](tasks.md#teams)"},
 		{name: "WEBHOOK_SECRET", value: secret(&hook.Secret, &hook.SecretFile),
 			help: "Signs the events. It needs 16 bytes or more, and is required for `json`."},
 		{name: "WEBHOOK_FORMAT", value: verbatim(&hook.Format), defText: "by the URL", help: "`json` or `slack`"},
 		{name: "WEBHOOK_TIMEOUT", value: duration(&hook.Timeout), defText: "`10s`", help: "How long a request may take"},
 	}), section{name: "jira", option: "WithTracker"}.of([]setting{
 		{name: "JIRA_URL", value: verbatim(&tracker.URL), help: "Jira's address"},
-		{name: "JIRA_PROJECT", value: verbatim(&tracker.Project), help: "The project's key"},
+		{name: "JIRA_PROJECT", value: verbatim(&tracker.Project),
+			help: "The project's key, unless the service has [its own project](tasks.md#teams)"},
 		{name: "JIRA_DEPLOYMENT", value: verbatim(&tracker.Deployment), defText: "by the URL", help: "`cloud` or `datacenter`"},
 		{name: "JIRA_TOKEN", value: verbatim(&tracker.Token).orFile(&tracker.TokenFile),
 			help: "A personal access token, or Cloud's API token"},
@@ -63,7 +67,11 @@ func taskScope(s string) (tasks.Scope, error) {
 
 // completeTasks builds the TaskManager and the Tracker, unless options gave them.
 func (c *Config) completeTasks() {
+	c.completeOwners()
 	toAgir, toWebhook := !reflect.ValueOf(c.agir).IsZero(), c.webhook != (webhook.Config{})
+	if c.webhook.URL == "" && c.webhook.URLFile == "" && c.owners.haveWebhook() {
+		toWebhook = false // the other variables are defaults for the services' webhooks
+	}
 	switch {
 	case c.TaskManager != nil:
 	case toAgir && toWebhook:
@@ -84,11 +92,14 @@ func (c *Config) completeTasks() {
 		c.TaskManager = tasks.Inbox{}
 	}
 	if c.Tracker == nil && c.jira != (jira.Config{}) {
-		if tracker, err := jira.New(c.jira); err != nil {
+		if tracker, err := c.newJira(); err != nil {
 			c.reportFields("JIRA", err)
 		} else {
 			c.Tracker = tracker
 		}
+	}
+	if c.Tracker == nil && c.owners.haveProject() {
+		c.Warnings = append(c.Warnings, "jira-project in EHS_SERVICES is ignored, because no tracker is set up: set EHS_JIRA_URL")
 	}
 
 	if scoper, ok := c.TaskManager.(tasks.Scoper); ok {

@@ -93,6 +93,7 @@ func (e *Engine) newBackend(p *parts) *operator.Backend {
 		Store: p.store, Sender: p.sender, Cluster: p.clusters[""], Masker: payload.Masker{Redactor: e.Redactor, Log: e.Logger},
 		Grouper: p.grouper, Approval: e.Approval,
 		Payloads: payload.NewRenderer(registries), DeadLetterTopic: e.DeadLetterTopic,
+		Grouper: p.grouper, Payloads: payload.NewRenderer(registries), DeadLetterTopic: e.DeadLetterTopic, Teams: e.owners.teams(),
 		LogURL: e.LogURL, TicketURL: e.TicketURL, SearchTime: e.SearchTime, OverdueTime: e.OverdueTime,
 		IntakeLag: p.monitor.Lag, IntakeObstacles: e.obstacles.All, Now: e.Now, Log: e.Logger,
 	}
@@ -103,7 +104,10 @@ func (e *Engine) newBackend(p *parts) *operator.Backend {
 }
 
 func (e *Engine) taskFactory() tasks.Factory {
-	return tasks.Factory{System: e.System, PublicURL: e.HTTP.PublicURL}
+	return tasks.Factory{System: e.System, PublicURL: e.HTTP.PublicURL, Owner: func(service string) (team, project string) {
+		o := e.owners.of(service)
+		return o.team, o.project
+	}}
 }
 
 // runJobs runs the background jobs until ctx ends.
@@ -131,7 +135,7 @@ func (e *Engine) runJobs(ctx context.Context, p *parts) {
 	if !e.ObserveOnly {
 		taskSync := &tasksync.Sync{
 			Store: p.store, Manager: e.TaskManager, Scope: e.TaskScope, Factory: e.taskFactory(), Customize: e.TaskHook,
-			Masker: p.backend.Masker, Now: e.Now, Metrics: e.metrics, Log: e.Logger,
+			Route: e.owners.route(), Masker: p.backend.Masker, Now: e.Now, Metrics: e.metrics, Log: e.Logger,
 		}
 		merger.Tasks = taskSync
 		all = append(all,

@@ -18,7 +18,8 @@ const concurrentBatches = 3
 func (e *Engine) newIntake(p *parts, cluster *Cluster, decoder intake.Decoder) func(context.Context) error {
 	log := e.Logger.With(zap.String("cluster", cluster.ClusterName))
 	clusterOf := func(topic string) string { return e.ClusterOf(topic, cluster.ClusterName) }
-	_, noTasks := e.TaskManager.(tasks.Inbox)
+	_, inbox := e.TaskManager.(tasks.Inbox)
+	noTasks := inbox && !e.owners.haveWebhook()
 	handler := &intake.Intake{
 		Store: p.store, Decoder: decoder, Clusters: p.clusters, ClusterOf: clusterOf,
 		DeadLetterTopic: e.DeadLetterTopic, Shared: p.monitor.SharedState, Writers: semaphore.NewWeighted(concurrentBatches),

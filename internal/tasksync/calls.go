@@ -35,8 +35,9 @@ func (s *Sync) create(ctx context.Context, e errorstate.Error, describe func(err
 		_ = jobs.Guard(s.Log, "task hook", func() { task = s.Customize(e, task) })
 	}
 	task.ID = id
-	if err := s.call(ctx, func(ctx context.Context) error { return s.Manager.Create(ctx, task) }); err != nil {
-		return fmt.Errorf("create task %s: %w", id, err)
+	manager := s.destinationOf(e.Failure.Service).Manager
+	if err := s.call(ctx, func(ctx context.Context) error { return manager.Create(ctx, task) }); err != nil {
+		return fmt.Errorf("create task %s for %q: %w", id, e.Failure.Service, err)
 	}
 	return nil
 }
@@ -48,8 +49,9 @@ func (s *Sync) close(ctx context.Context, last errorstate.Error) (err error) {
 		}
 	}
 	closing := s.Factory.Closing(s.Masker.Error(last))
-	if err := s.call(ctx, func(ctx context.Context) error { return s.Manager.Close(ctx, closing) }); err != nil {
-		return fmt.Errorf("close task %s: %w", last.TaskID, err)
+	manager := s.destinationOf(closing.Service).Manager
+	if err := s.call(ctx, func(ctx context.Context) error { return manager.Close(ctx, closing) }); err != nil {
+		return fmt.Errorf("close task %s for %q: %w", last.TaskID, closing.Service, err)
 	}
 	return nil
 }

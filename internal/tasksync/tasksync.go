@@ -39,7 +39,9 @@ type Sync struct {
 	Store   Store
 	Manager tasks.TaskManager
 	// Scope is that of new tasks. A task keeps the scope that it began with.
-	Scope   tasks.Scope
+	Scope tasks.Scope
+	// Route returns a service's own destination, or nil for the Manager and the Scope above. Without it, no service has one.
+	Route   func(service string) *Destination
 	Factory tasks.Factory
 	Masker  payload.Masker
 	// Customize is the user's hook. It may be nil.
@@ -49,13 +51,14 @@ type Sync struct {
 	Log       *zap.Logger
 }
 
-// Run handles the errors that await a task step, oldest first, until none is due or the TaskManager seems down.
-func (s *Sync) Run(ctx context.Context) error {
+// handleDue handles the errors that await a task step and meet the conditions, oldest first,
+// until none is due or their TaskManager seems down.
+func (s *Sync) handleDue(ctx context.Context, conditions ...persistence.Condition) error {
 	for _, state := range errorstate.StatesWhere(errorstate.State.AwaitsTask) {
 		for more := true; more; {
+			due := persistence.Filter{persistence.Is(persistence.State, state), persistence.Until(persistence.DueAt, s.Now())}
 			errs, err := s.Store.Find(ctx, persistence.Query{
-				Filter:  persistence.Filter{persistence.Is(persistence.State, state), persistence.Until(persistence.DueAt, s.Now())},
-				OrderBy: persistence.DueAt, Limit: batchSize,
+				Filter: append(due, conditions...), OrderBy: persistence.DueAt, Limit: batchSize,
 			})
 			if err != nil {
 				return err
@@ -118,13 +121,14 @@ func (s *Sync) plan(ctx context.Context, errs []errorstate.Error) ([]*step, erro
 		}
 		byKey[key].errs = append(byKey[key].errs, e)
 	}
-	_, inbox := s.Manager.(tasks.Inbox)
 	var fresh []errorstate.Error
 	for _, e := range errs {
+		destination := s.destinationOf(e.Failure.Service)
+		_, inbox := destination.Manager.(tasks.Inbox)
 		switch opening, taskless := e.State == errorstate.SendToManualTask, e.TaskID == uuid.Nil; {
 		case taskless && (inbox || !opening):
 			add(uuid.Nil, e, func(context.Context, *step) error { return nil })
-		case taskless && (s.Scope == tasks.PerError || e.GroupID == uuid.Nil):
+		case taskless && (destination.Scope == tasks.PerError || e.GroupID == uuid.Nil):
 			e.TaskID = identity.Task(e.ID)
 			fresh = append(fresh, e)
 		case opening && (taskless || isGroupTask(e.TaskID)):

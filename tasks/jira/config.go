@@ -34,7 +34,7 @@ type Config struct {
 	URL string
 	// Deployment is Cloud for a URL at atlassian.net or api.atlassian.com, and else DataCenter, unless it is set.
 	Deployment Deployment
-	// Project is the project's key.
+	// Project is the key of the project for tickets that name none.
 	Project string
 	// IssueType is the type's name. Default: "Bug".
 	IssueType string

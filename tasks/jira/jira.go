@@ -2,6 +2,7 @@
 package jira
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -54,7 +55,7 @@ func (t *Tracker) CreateTicket(ctx context.Context, ticket tasks.Ticket) (string
 		return key, err
 	}
 	fields := object{
-		"project": object{"key": t.config.Project}, "issuetype": object{"name": t.config.IssueType},
+		"project": object{"key": cmp.Or(ticket.Project, t.config.Project)}, "issuetype": object{"name": t.config.IssueType},
 		"summary": summary(t.config.Summary, ticket), "description": wiki(ticket), "labels": []string{label},
 	}
 	if t.config.Deployment == Cloud {

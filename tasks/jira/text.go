@@ -44,10 +44,15 @@ func summary(template string, t tasks.Ticket) string {
 
 // facts holds all text that comes from the service's report. It must be shown where Jira interprets no markup.
 func facts(t tasks.Ticket) string {
+	team := ""
+	if t.Team != "" {
+		team = "Team:         " + t.Team + "\n"
+	}
 	return text.Cut(text.Clean(strings.TrimSpace(fmt.Sprintf(
-		"System:       %s\nService:      %s\nMessage type: %s\nCode:         %s\n"+
+		"System:       %s\nService:      %s\n%sMessage type: %s\nCode:         %s\n"+
 			"Errors:       %d\nSince:        %s\nGroup:        %s\n\n%s",
-		t.System, t.Service, t.MessageType, t.Code, t.Errors, t.CreatedAt.UTC().Format(time.RFC3339), t.GroupID, t.Message))), maxFacts)
+		t.System, t.Service, team, t.MessageType, t.Code,
+		t.Errors, t.CreatedAt.UTC().Format(time.RFC3339), t.GroupID, t.Message))), maxFacts)
 }
 
 // Wiki markup has no escape within a block, so a zero-width space breaks what would end it or start another.

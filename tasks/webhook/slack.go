@@ -12,9 +12,12 @@ type object = map[string]any
 const maxSlackText = 3000
 
 // slackMessage has blocks for Slack, and a text for its notifications and for chats that know no blocks.
-func slackMessage(title, detail, link string) object {
+func slackMessage(title, detail, team, link string) object {
+	if team != "" {
+		team = "Team: " + team
+	}
 	var blocks []object
-	for _, words := range []string{title, detail} {
+	for _, words := range []string{title, detail, team} {
 		if strings.TrimSpace(words) != "" {
 			blocks = append(blocks, object{"type": "section", "text": object{"type": "plain_text", "text": escape(words), "emoji": false}})
 		}

@@ -112,6 +112,7 @@ type opened struct {
 	GroupID     uuid.UUID   `json:"groupId,omitzero"`
 	System      string      `json:"system"`
 	Service     string      `json:"service"`
+	Team        string      `json:"team,omitempty"`
 	Title       string      `json:"title"`
 	Description string      `json:"description"`
 	URL         string      `json:"url"`
@@ -123,6 +124,7 @@ type closed struct {
 	ErrorID uuid.UUID `json:"errorId"`
 	GroupID uuid.UUID `json:"groupId,omitzero"`
 	Service string    `json:"service"`
+	Team    string    `json:"team,omitempty"`
 	Title   string    `json:"title"`
 	Resent  bool      `json:"resent"`
 	Reason  string    `json:"reason,omitempty"`
@@ -130,8 +132,8 @@ type closed struct {
 
 // Create posts task.opened.
 func (m *Manager) Create(ctx context.Context, t tasks.Task) error {
-	data := opened{t.ID, t.Scope, t.ErrorID, t.GroupID, t.System, t.Service, t.Title, t.Description, t.URL, t.CreatedAt.UTC()}
-	return m.post(ctx, event{"opened-" + t.ID.String(), "task.opened", data}, slackMessage(t.Title, t.Description, t.URL))
+	data := opened{t.ID, t.Scope, t.ErrorID, t.GroupID, t.System, t.Service, t.Team, t.Title, t.Description, t.URL, t.CreatedAt.UTC()}
+	return m.post(ctx, event{"opened-" + t.ID.String(), "task.opened", data}, slackMessage(t.Title, t.Description, t.Team, t.URL))
 }
 
 // Close posts task.closed.
@@ -140,8 +142,8 @@ func (m *Manager) Close(ctx context.Context, c tasks.Closing) error {
 	if c.Resent {
 		outcome = "Resent: "
 	}
-	data := closed{c.TaskID, c.ErrorID, c.GroupID, c.Service, c.Title, c.Resent, c.Reason}
-	return m.post(ctx, event{"closed-" + c.TaskID.String(), "task.closed", data}, slackMessage(outcome+c.Title, c.Reason, ""))
+	data := closed{c.TaskID, c.ErrorID, c.GroupID, c.Service, c.Team, c.Title, c.Resent, c.Reason}
+	return m.post(ctx, event{"closed-" + c.TaskID.String(), "task.closed", data}, slackMessage(outcome+c.Title, c.Reason, c.Team, ""))
 }
 
 func (m *Manager) post(ctx context.Context, e event, forSlack object) error {

@@ -65,13 +65,13 @@ func TestAReceiverCanVerifyAndDropRepeats(t *testing.T) {
 	check(t, err)
 	id := uuid.New()
 	task := tasks.Task{
-		ID: id, Scope: tasks.PerGroup, ErrorID: id, GroupID: id, System: "shop", Service: "billing",
+		ID: id, Scope: tasks.PerGroup, ErrorID: id, GroupID: id, System: "shop", Service: "billing", Team: "pay",
 		Title: `"T"`, Description: "D\n", URL: "U", CreatedAt: time.Unix(0, 0),
 	}
 	check(t, errors.Join(m.Create(t.Context(), task), m.Create(t.Context(), task)))
 
 	key = "the key after its rotation"
-	closing := tasks.Closing{TaskID: id, ErrorID: id, GroupID: id, Service: "billing", Title: "T", Reason: "obsolete"}
+	closing := tasks.Closing{TaskID: id, ErrorID: id, GroupID: id, Service: "billing", Team: "pay", Title: "T", Reason: "obsolete"}
 	if err := m.Close(t.Context(), closing); err == nil || strings.Contains(err.Error(), "s3cr3t") {
 		t.Errorf("with the old key: %v", err)
 	}
@@ -79,9 +79,10 @@ func TestAReceiverCanVerifyAndDropRepeats(t *testing.T) {
 	check(t, m.Close(t.Context(), closing))
 
 	want := `map[closed-X:{"id":"closed-X","type":"task.closed",` +
-		`"data":{"taskId":"X","errorId":"X","groupId":"X","service":"billing","title":"T","resent":false,"reason":"obsolete"}} ` +
+		`"data":{"taskId":"X","errorId":"X","groupId":"X","service":"billing","team":"pay",` +
+		`"title":"T","resent":false,"reason":"obsolete"}} ` +
 		`opened-X:{"id":"opened-X","type":"task.opened",` +
-		`"data":{"taskId":"X","scope":"group","errorId":"X","groupId":"X","system":"shop","service":"billing",` +
+		`"data":{"taskId":"X","scope":"group","errorId":"X","groupId":"X","system":"shop","service":"billing","team":"pay",` +
 		`"title":"\"T\"","description":"D\n","url":"U","createdAt":"1970-01-01T00:00:00Z"}}]`
 	if got := strings.ReplaceAll(fmt.Sprint(events), id.String(), "X"); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
@@ -122,8 +123,8 @@ func TestSlackShowsAServicesWordsAsText(t *testing.T) {
 	if got := strings.Join(shown[1:], "\n"); got != want {
 		t.Error(got)
 	}
-	check(t, m.Close(t.Context(), tasks.Closing{Title: "a & b", Resent: true}))
-	if shown[0] != "Resent: a &amp; b" {
+	check(t, m.Close(t.Context(), tasks.Closing{Title: "a & b", Team: "R&D", Resent: true}))
+	if shown[0] != "Resent: a &amp; b" || shown[2] != "plain_text Team: R&amp;D" {
 		t.Error(shown)
 	}
 }
