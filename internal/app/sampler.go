@@ -25,8 +25,9 @@ type Sampler struct {
 	Intake      *intake.Monitor
 	OverdueTime time.Duration
 	// Held returns the number of holds and of pauses, and a function that reports whether one stops a group's resends.
-	Held func(context.Context) (holds, pauses int, stops func(group uuid.UUID, service string) bool, err error)
-	Now  func() time.Time
+	Held   func(context.Context) (holds, pauses int, stops func(group uuid.UUID, service string) bool, err error)
+	TeamOf func(service string) string
+	Now    func() time.Time
 }
 
 // Sample counts the errors and stores the result for every instance to serve.
@@ -39,8 +40,10 @@ func (s Sampler) Sample(ctx context.Context) error {
 		for cluster := range sample.ByCluster {
 			next.ByCluster[cluster] = 0
 		}
+		err := s.count(ctx, &next)
+		next.ByService = metrics.BoundLoads(next.ByService, sample.ByService, s.TeamOf)
 		*sample = next
-		return true, s.count(ctx, sample)
+		return true, err
 	})
 	return err
 }
@@ -60,11 +63,16 @@ func (s Sampler) count(ctx context.Context, next *metrics.Sample) error {
 	where := func(test func(errorstate.State) bool) p.Filter {
 		return p.Filter{p.Is(p.State, errorstate.StatesWhere(test)...)}
 	}
-	for _, tally := range count(where(func(s errorstate.State) bool { return !s.Final() }), "", p.State, p.Cluster) {
+	for _, tally := range count(where(func(s errorstate.State) bool { return !s.Final() }), "", p.State, p.Cluster, p.Service) {
 		state := errorstate.State(tally.Values[0])
 		next.ByState[state] += tally.Count
 		if state.Unresolved() {
 			next.ByCluster[cmp.Or(tally.Values[1], "unknown")] += tally.Count
+			load := metrics.Load{Service: tally.Values[2], Open: tally.Count}
+			if !state.Open() {
+				load.Open, load.Retrying = 0, tally.Count
+			}
+			next.ByService = append(next.ByService, load)
 		}
 	}
 	for _, tally := range count(p.Filter{p.Is(p.State, errorstate.TemporaryRetryPending)}, p.DueAt, p.GroupID, p.Service) {
@@ -72,7 +80,10 @@ func (s Sampler) count(ctx context.Context, next *metrics.Sample) error {
 			next.OldestDue = earlier(next.OldestDue, tally.Earliest)
 		}
 	}
-	next.OpenGroups = len(count(where(errorstate.State.Open), "", p.GroupID))
+	for _, tally := range count(where(errorstate.State.Open), "", p.GroupID, p.Service) {
+		next.OpenGroups++
+		next.ByService = append(next.ByService, metrics.Load{Service: tally.Values[1], OpenGroups: 1})
+	}
 	for _, tally := range count(where(errorstate.State.Open), p.FailedAt, p.State) {
 		next.OldestOpen = earlier(next.OldestOpen, tally.Earliest)
 	}

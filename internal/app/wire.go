@@ -56,6 +56,7 @@ func (e *Engine) wire(store persistence.Store, clusters broker.Clusters) *parts 
 	}
 	p.sampler = Sampler{
 		Metrics: e.metrics, Store: store, Intake: p.monitor, OverdueTime: e.OverdueTime, Held: p.sender.Gate.Held, Now: e.Now,
+		TeamOf: e.owners.teams().Of,
 	}
 	p.backend = e.newBackend(p)
 	for _, cluster := range e.Clusters() {

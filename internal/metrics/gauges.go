@@ -13,6 +13,7 @@ type Sample struct {
 	At         time.Time                  `json:"at"`
 	ByState    map[errorstate.State]int64 `json:"byState"`
 	ByCluster  map[string]int64           `json:"byCluster"`
+	ByService  []Load                     `json:"byService"`
 	OpenGroups int                        `json:"openGroups"`
 	OldestOpen time.Time                  `json:"oldestOpen,omitzero"`
 	Waiting    int64                      `json:"waiting"`
@@ -59,6 +60,7 @@ func (m *Metrics) collectSample(out chan<- prometheus.Metric) {
 	for cluster, n := range s.ByCluster {
 		out <- prometheus.MustNewConstMetric(byCluster, prometheus.GaugeValue, float64(n), cluster)
 	}
+	collectLoads(out, s.ByService)
 }
 
 // Obstacle is a reason why intake does not read.

@@ -252,6 +252,9 @@ func everyInstanceServesTheGauges(w *world) {
 		"eh_permanent_pending_manualtask_resolve 0\n",
 		"eh_permanent_pending_manualtask_delete 0\n", "eh_error_groups_with_open_errors 2\n",
 		`eh_open_errors_by_cluster{cluster="default"} 4` + "\n",
+		`eh_permanent_open_by_service{causing_service="billing",team=""} 3` + "\n",
+		`eh_temporary_retry_pending_by_service{causing_service="billing",team=""} 1` + "\n",
+		`eh_error_groups_with_open_errors_by_service{causing_service="billing",team=""} 2` + "\n",
 		"eh_oldest_open_error_age_seconds 1.000", "eh_resend_lag_seconds 0\n",
 		fmt.Sprintf("eh_intake_lag{cluster=\"default\",topic=%q} 0\n", w.errorTopic),
 	}
