@@ -36,6 +36,11 @@ func TestEveryPageOfTheDemo(t *testing.T) {
 	b.open(url)
 	b.see("Regressed")
 	b.inspect("overview")
+	b.click("#teams a[href$=finance]")
+	b.see("Overview of finance")
+	b.see("1,800 need an operator")
+	b.inspect("team-overview")
+	b.open(url)
 
 	b.click("th.unresolved a")
 	b.click("a.row")

@@ -39,6 +39,7 @@ func TestThePagesDoNotMislead(t *testing.T) {
 	t.Run("an edit becomes an approved repair", func(t *testing.T) { anEditBecomesAnApprovedRepair(t, b) })
 	t.Run("bytes are uploaded", func(t *testing.T) { bytesAreUploaded(onShift(t, b)) })
 	t.Run("a rule is made and undone", func(t *testing.T) { aRuleIsMadeAndUndone(onShift(t, b)) })
+	t.Run("a team sees its own problems", func(t *testing.T) { aTeamSeesItsProblems(onShift(t, b, withTeams())) })
 	t.Run("dead letters can be put right", func(t *testing.T) { deadLettersArePutRight(onShift(t, b)) })
 }
 

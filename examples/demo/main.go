@@ -75,6 +75,11 @@ func run(ctx context.Context, addr string, once bool, out io.Writer) error {
 			Policy: resend.Policy{Delay: 500 * time.Millisecond, MaxRetries: 3},
 			Rules:  []resend.Rule{{Service: "invoicing", Policy: resend.Policy{Delay: time.Hour}}},
 		}),
+		ehs.WithServices(
+			resend.Service{Name: "billing", Team: "finance"}, resend.Service{Name: "invoicing", Team: "finance"},
+			resend.Service{Name: "inventory", Team: "logistics"}, resend.Service{Name: "shipping", Team: "logistics"},
+			resend.Service{Name: "notifications", Team: "customer care"},
+		),
 		ehs.WithSchedules(ehs.Schedules{Resend: "200ms", Outcomes: "200ms", Tasks: "200ms", Operations: "200ms", Gauges: "2s"}),
 	)
 	if err != nil {
@@ -105,7 +110,7 @@ func run(ctx context.Context, addr string, once bool, out io.Writer) error {
 			return err
 		}
 		shop.takesEuros.Store(true)
-		story.say("\nOpen http://%s to see all this, and the shop's last few days. "+
+		story.say("\nOpen http://%s to see all this, and the shop's last few days, team by team. "+
 			"Billing takes euros now: resume the replay, under Operations. Ctrl-C ends the demo.", addr)
 		return past.keepFailing(ctx)
 	})

@@ -103,5 +103,6 @@ func Run(t *testing.T, env Environment) {
 		)
 		run(t, true, slices.Concat(identityScenarios, safeResendScenarios, erasureScenarios, progressScenarios, exactBytesScenarios,
 			maskingScenarios, mergeScenarios, repairScenarios, ruleScenarios)...)
+			maskingScenarios, mergeScenarios, ownerScenarios)...)
 	})
 }

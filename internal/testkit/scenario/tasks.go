@@ -66,7 +66,7 @@ func (w *world) checkClosings(g *pager) {
 	for _, closing := range closings {
 		w.equal("a closing lacks its service or problem", closing.Service == "" || closing.GroupID == uuid.Nil, false)
 		if i := slices.IndexFunc(created, func(task tasks.Task) bool { return task.ID == closing.TaskID }); i >= 0 {
-			w.equal("a closing's service and problem", []any{closing.Service, closing.GroupID}, []any{created[i].Service, created[i].GroupID})
+			w.equal("what a closing names", []any{closing.Service, closing.GroupID}, []any{created[i].Service, created[i].GroupID})
 		}
 	}
 }
