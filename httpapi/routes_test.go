@@ -9,6 +9,7 @@ import (
 
 	"github.com/ehs/ehs"
 	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/operator"
 	"github.com/ehs/ehs/tasks"
 )
 
@@ -103,15 +104,15 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 		"POST /operations/{id}/pause":          {"view close", operation("start"), ""},
 		"POST /operations/{id}/resume":         {"view close", operation("start", "pause"), ""},
 		"POST /operations/{id}/cancel":         {"view close", operation(), ""},
-		"POST /operations/{id}/approve": {"view close", proposed, ""},
-		"POST /operations/{id}/reject": {"view close", proposed, ""},
-		"POST /operations/{id}/repair": {"view edit-payload resend", repaired, `{"patch": [{"op": "add", "path": "/a", "value": null}]}`},
-		"GET /operations/{id}/preview": {"view edit-payload resend", repaired, ""},
-		"GET /errors/{id}/editable": {"view edit-payload resend", anError, ""},
-		"POST /errors/{id}/derive-repair": {"view edit-payload resend", open, `{"headers": []}`},
-		"GET /rules": {"view", none, ""},
-		"POST /groups/{id}/rules": {"close", ruleless, rule},
-		"DELETE /rules/{id}": {"close", ruled, ""},
+		"POST /operations/{id}/approve":        {"view close", proposed, ""},
+		"POST /operations/{id}/reject":         {"view close", proposed, ""},
+		"POST /operations/{id}/repair":         {"view edit-payload resend", repaired, `{"patch": [{"op": "add", "path": "/a", "value": null}]}`},
+		"GET /operations/{id}/preview":         {"view edit-payload resend", repaired, ""},
+		"GET /errors/{id}/editable":            {"view edit-payload resend", anError, ""},
+		"POST /errors/{id}/derive-repair":      {"view edit-payload resend", open, `{"headers": []}`},
+		"GET /rules":                           {"view", none, ""},
+		"POST /groups/{id}/rules":              {"close", ruleless, rule},
+		"DELETE /rules/{id}":                   {"close", ruled, ""},
 		"GET /errors/{id}/newer":               {"view", anError, ""},
 		"GET /errors/{id}/preflight":           {"view", anError, ""},
 		"POST /errors/{id}/preflight":          {"view edit-payload resend", open, `{"value": "{}"}`},

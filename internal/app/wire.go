@@ -93,8 +93,7 @@ func (e *Engine) newBackend(p *parts) *operator.Backend {
 	backend := &operator.Backend{
 		Store: p.store, Sender: p.sender, Cluster: p.clusters[""], Masker: payload.Masker{Redactor: e.Redactor, Log: e.Logger},
 		Grouper: p.grouper, Approval: e.Approval,
-		Payloads: payload.NewRenderer(registries), DeadLetterTopic: e.DeadLetterTopic,
-		Grouper: p.grouper, Payloads: payload.NewRenderer(registries), DeadLetterTopic: e.DeadLetterTopic, Teams: e.owners.teams(),
+		Payloads: payload.NewRenderer(registries), DeadLetterTopic: e.DeadLetterTopic, Teams: e.owners.teams(),
 		LogURL: e.LogURL, TicketURL: e.TicketURL, SearchTime: e.SearchTime, OverdueTime: e.OverdueTime,
 		IntakeLag: p.monitor.Lag, IntakeObstacles: e.obstacles.All, Now: e.Now, Log: e.Logger,
 	}

@@ -48,7 +48,10 @@ func exactShare(corpus []labelled, groups []string) float64 {
 
 // Each system is a service whose errors all have one code, so only their texts tell them apart.
 func TestCorpus(t *testing.T) {
-	for name, floor := range map[string]float64{"a-traces": 0.95, "a-messages": 0.95, "b-traces": 0.91, "b-messages": 0.94} {
+	for name, floor := range map[string]float64{
+		"a-traces": 0.95, "b-traces": 0.91, "c-traces": 0.85, "d-traces": 0.85,
+		"a-messages": 0.95, "b-messages": 0.94, "c-messages": 0.94, "d-messages": 0.85,
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			b, corpus := newBench(t), readCorpus(name)

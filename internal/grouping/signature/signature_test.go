@@ -84,7 +84,8 @@ func TestTheCauseCounts(t *testing.T) {
 		of("x.Sql: No space left"), Of("Validation failed:\nprice must be positive", "").Fingerprint(),
 		Of("Validation failed:\nname is too long", "").Fingerprint(),
 	}
-	if distinct := slices.Compact(slices.Sorted(slices.Values(all))); len(distinct) != len(all) || all[0] != of("x.Http: status 401 for 9") {
+	distinct := slices.Compact(slices.Sorted(slices.Values(all)))
+	if len(distinct) != len(all) || all[0] != of("x.Http: status 401 for 9") {
 		t.Errorf("fingerprints: %s", all)
 	}
 }

@@ -86,7 +86,8 @@ func (l *lexer) readWord(s string) (rest string) {
 	case l.continuesList():
 		t.kind = value
 		l.tokens[len(l.tokens)-2] = token{text: placeholder, kind: value}
-	case previous.role.is(beforeName) && !previous.role.is(particle) && !assigned && shape.capitals > 1 && shape.capitals+shape.marks == len(w):
+	case previous.role.is(beforeName) && !previous.role.is(particle) && !assigned &&
+		shape.capitals > 1 && shape.capitals+shape.marks == len(w):
 		t.kind = name // branch NEW YORK
 	case t.role.is(symptom|particle) && (!t.role.is(unit) || !isUpper(w[0])):
 		t.kind = l.knownKind(t)
@@ -185,7 +186,8 @@ func (l *lexer) guess(t token, shape shape, previous token, assigned bool) kind 
 
 // isCode reports whether a word with digits is a code rather than an id or an amount.
 func (l *lexer) isCode(w, rest string) bool {
-	if hasAnyPrefix(w, "ORA-", "PLS-", "TNS-", "SQL", "HHH", "AMQ", "SRMSG", "AADSTS", "PGRST", "ERR") || w[0] == 'E' && len(w) <= 6 && len(l.tokens) == 0 {
+	if hasAnyPrefix(w, "ORA-", "PLS-", "TNS-", "SQL", "HHH", "AMQ", "SRMSG", "AADSTS", "PGRST", "ERR") ||
+		w[0] == 'E' && len(w) <= 6 && len(l.tokens) == 0 {
 		return true
 	}
 	previous, _ := l.before(1)

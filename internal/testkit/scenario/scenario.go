@@ -102,7 +102,6 @@ func Run(t *testing.T, env Environment) {
 			filtersFindTheirErrors, sortedPagesKeepTiesInOrder, searchThatIsCutShortGoesOn, maskedValueCannotBeFound,
 		)
 		run(t, true, slices.Concat(identityScenarios, safeResendScenarios, erasureScenarios, progressScenarios, exactBytesScenarios,
-			maskingScenarios, mergeScenarios, repairScenarios, ruleScenarios)...)
-			maskingScenarios, mergeScenarios, ownerScenarios)...)
+			maskingScenarios, mergeScenarios, repairScenarios, ruleScenarios, ownerScenarios)...)
 	})
 }
