@@ -55,8 +55,10 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 			return id
 		}
 	}
-	repaired := fixed(read[struct{ ID string }](w.as("anna", access.Grant{Permissions: access.Permissions()}),
-		"POST /operations?service=bulk", `{"action": "resend", "draft": true, "repair": {"dropHeaders": ["origin"]}}`).ID)
+	repaired := func() string {
+		return read[struct{ ID string }](w.as("anna", access.Grant{Permissions: access.Permissions()}),
+			"POST /operations?service=billing", `{"action": "resend", "draft": true, "repair": {"dropHeaders": ["origin"]}}`).ID
+	}
 	proposed := func() string {
 		return read[struct{ ID string }](w, "POST /operations?all=true", `{"action": "close", "reason": "r", "rate": 1}`).ID
 	}
@@ -106,7 +108,7 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 		"POST /operations/{id}/cancel":         {"view close", operation(), ""},
 		"POST /operations/{id}/approve":        {"view close", proposed, ""},
 		"POST /operations/{id}/reject":         {"view close", proposed, ""},
-		"POST /operations/{id}/repair":         {"view edit-payload resend", repaired, `{"patch": [{"op": "add", "path": "/a", "value": null}]}`},
+		"POST /operations/{id}/repair":         {"view edit-payload resend", repaired, `{"patch": [{"op": "remove", "path": "/a"}]}`},
 		"GET /operations/{id}/preview":         {"view edit-payload resend", repaired, ""},
 		"GET /errors/{id}/editable":            {"view edit-payload resend", anError, ""},
 		"POST /errors/{id}/derive-repair":      {"view edit-payload resend", open, `{"headers": []}`},

@@ -32,7 +32,10 @@ func TestALimitedPrincipalSeesNothingOfAnotherService(t *testing.T) {
 	}
 
 	for pattern := range w.routes {
-		bodies := map[string]string{"close": `{"reason": "r"}`, "erase": `{"reason": "r"}`, "edit-and-resend": `{"value": "{}"}`}
+		bodies := map[string]string{
+			"close": `{"reason": "r"}`, "erase": `{"reason": "r"}`, "edit-and-resend": `{"value": "{}"}`,
+			"rules": `{"action": "mute", "reason": "r"}`,
+		}
 		body := bodies[pattern[strings.LastIndex(pattern, "/")+1:]]
 		switch {
 		case strings.Contains(pattern, "/dead-letters") || strings.Contains(pattern, "/intake/"):

@@ -2,6 +2,7 @@ package ui
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/ehs/ehs/internal/text"
 )
@@ -13,12 +14,12 @@ type diffLine struct {
 	Parts []string
 }
 
-// maxChanges is about the most changed lines that a diff shows.
+// maxChanges is about the most changed lines that a diff aligns.
 const maxChanges = 5000
 
 // diff returns the changed lines, with three lines around each change.
 func diff(a, b []string) []diffLine {
-	all, whole := align(a, b)
+	all, restA, restB := align(a, b)
 	var shown []diffLine
 	for i, line := range all {
 		if slices.ContainsFunc(all[max(i-3, 0):min(i+4, len(all))], func(l diffLine) bool { return l.Kind != "same" }) {
@@ -27,14 +28,15 @@ func diff(a, b []string) []diffLine {
 			shown = append(shown, diffLine{Kind: "gap", Text: "…"})
 		}
 	}
-	if !whole {
-		shown = append(shown, diffLine{Kind: "gap", Text: "… The changes from here on are too many to show. The download has all."})
+	if len(restA)+len(restB) > 0 { // whoever approves a change must be able to see all of it
+		shown = append(shown, diffLine{Kind: "gap", Text: "… The changes are too many to align. The rest follows whole."},
+			diffLine{Kind: "removed", Text: strings.Join(restA, "\n")}, diffLine{Kind: "added", Text: strings.Join(restB, "\n")})
 	}
 	return shown
 }
 
 // align resumes after each difference at the nearest line that both have. Looking only so far ahead keeps it quick.
-func align(a, b []string) (lines []diffLine, whole bool) {
+func align(a, b []string) (lines []diffLine, restA, restB []string) {
 	const lookAhead = 100
 	take := func(kind string, from *[]string, n int) {
 		for _, text := range (*from)[:n] {
@@ -49,7 +51,7 @@ func align(a, b []string) (lines []diffLine, whole bool) {
 			continue
 		}
 		if changes >= maxChanges {
-			return lines, false
+			return lines, a, b
 		}
 		removed, added := min(len(a), lookAhead), min(len(b), lookAhead)
 		for i, line := range a[:removed] {
@@ -67,7 +69,7 @@ func align(a, b []string) (lines []diffLine, whole bool) {
 		}
 		changes += removed + added
 	}
-	return lines, true
+	return lines, nil, nil
 }
 
 // markChange finds where two lines differ, since a whole message is often one line.

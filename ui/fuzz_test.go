@@ -94,7 +94,7 @@ func FuzzDiff(f *testing.F) {
 		f.Add(seed[0], seed[1])
 	}
 	f.Fuzz(func(t *testing.T, a, b string) {
-		lines, whole := align(strings.Split(a, ""), strings.Split(b, ""))
+		lines, restA, restB := align(strings.Split(a, ""), strings.Split(b, ""))
 		sides := map[string]string{}
 		for _, line := range lines {
 			for _, without := range []string{"added", "removed"} {
@@ -103,7 +103,7 @@ func FuzzDiff(f *testing.F) {
 				}
 			}
 		}
-		if whole && (sides["added"] != a || sides["removed"] != b) || !whole && len(lines) < maxChanges {
+		if sides["added"]+strings.Join(restA, "") != a || sides["removed"]+strings.Join(restB, "") != b {
 			t.Errorf("%q to %q: %v", a, b, lines)
 		}
 	})
@@ -118,9 +118,9 @@ func TestOnlyJSONThatStaysSmallIsIndented(t *testing.T) {
 	}
 }
 
-func TestAHugeDiffIsCutAndSaysSo(t *testing.T) {
-	got := diff([]string{"a"}, make([]string, 1_000_000))
-	if last := got[len(got)-1]; len(got) > 2*maxChanges || !strings.Contains(last.Text, "too many to show") {
-		t.Errorf("%d lines, ending in %v", len(got), last)
+func TestAHugeDiffHasFewLinesAndHidesNothing(t *testing.T) {
+	got := diff([]string{"a"}, append(make([]string, 1_000_000), "the end"))
+	if last := got[len(got)-1]; len(got) > 2*maxChanges || !strings.HasSuffix(last.Text, "the end") {
+		t.Errorf("%d lines, ending in %.50q", len(got), last.Text)
 	}
 }

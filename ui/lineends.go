@@ -45,7 +45,7 @@ func restoreLineEnds(typed, original string) string {
 // origins returns, for each of the lines, the index of the old line that it is or replaces, or -1.
 func origins(old, lines []string) []int {
 	start, end := text.SharedEnds(old, lines)
-	aligned, _ := align(old[start:len(old)-end], lines[start:len(lines)-end])
+	aligned, _, _ := align(old[start:len(old)-end], lines[start:len(lines)-end])
 	var found []int
 	for i := range start {
 		found = append(found, i)

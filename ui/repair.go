@@ -1,7 +1,6 @@
 package ui
 
 import (
-	"bytes"
 	"encoding/json"
 	"net/url"
 	"strings"
@@ -11,7 +10,7 @@ import (
 	"github.com/ehs/ehs/internal/web"
 )
 
-// repairRow is one step of a repair, as its form holds it. Kind is an op of JSON Patch, or text, set-header or drop-header.
+// repairRow is one step of a repair, as its form holds it. Kind is an op of JSON Patch, or text, words, set-header or drop-header.
 type repairRow struct{ Kind, What, To string }
 
 // repairKinds has each kind with its label.
@@ -19,7 +18,7 @@ func repairKinds() [][2]string {
 	return [][2]string{
 		{"replace", "Set a field"}, {"add", "Add or set a field"}, {"remove", "Remove a field"}, {"move", "Rename a field"},
 		{"copy", "Copy a field"}, {"test", "Only if a field is"}, {"text", "Replace text"},
-		{"set-header", "Set a header"}, {"drop-header", "Drop a header"},
+		{"words", "Replace whole words"}, {"set-header", "Set a header"}, {"drop-header", "Drop a header"},
 	}
 }
 
@@ -36,7 +35,11 @@ func repairRows(r *operator.Repair) (rows []repairRow) {
 		}
 	}
 	for _, t := range r.Replace {
-		rows = append(rows, repairRow{"text", shownText(t.Old), shownText(t.New)})
+		kind := "text"
+		if t.WholeWords {
+			kind = "words"
+		}
+		rows = append(rows, repairRow{kind, shownText(t.Old), shownText(t.New)})
 	}
 	for _, name := range r.DropHeaders {
 		rows = append(rows, repairRow{"drop-header", shownText(name), ""})
@@ -53,8 +56,8 @@ func postedRepair(form url.Values) (r operator.Repair, _ error) {
 		what, to := typedText(whats[i]), typedText(tos[i])
 		switch kind := kinds[i]; {
 		case whats[i] == "":
-		case kind == "text":
-			r.Replace = append(r.Replace, operator.TextReplacement{Old: what, New: to})
+		case kind == "text" || kind == "words":
+			r.Replace = append(r.Replace, operator.TextReplacement{Old: what, New: to, WholeWords: kind == "words"})
 		case kind == "set-header":
 			r.SetHeaders = append(r.SetHeaders, operator.Header{Key: typedName(whats[i]), Value: []byte(to)})
 		case kind == "drop-header":
@@ -82,11 +85,7 @@ func typedJSON(typed string) json.RawMessage {
 	if typed = strings.TrimSpace(typed); json.Valid([]byte(typed)) {
 		return json.RawMessage(typed)
 	}
-	var quoted bytes.Buffer
-	encoder := json.NewEncoder(&quoted)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(typed)
-	return bytes.TrimSpace(quoted.Bytes())
+	return payload.JSON(typed)
 }
 
 func (v *visit) repair() error {

@@ -21,19 +21,26 @@ func (er Eraser) eraseTexts(ctx context.Context, errs []stored) ([]es.AuditEntry
 		ids, groups[e.GroupID], groups[e.MergedFrom] = append(ids, e.ID), true, true
 	}
 	audit, err := er.Store.FindAudit(ctx, p.Query{Filter: p.Filter{p.Is(p.ErrorID, ids...)}})
-	operations := map[uuid.UUID]bool{}
+	operations := map[uuid.UUID]bool{} // true if the repair was made from one of these messages
 	for i, entry := range audit {
 		hasText := entry.Detail != "" && entry.Action != es.ActionErase || entry.Action == es.ActionEditAndResend
 		if entry.OperationID != uuid.Nil && hasText {
-			operations[entry.OperationID] = true
+			isSource := entry.Action == es.ActionPropose || entry.Action == es.ActionViewMessage
+			operations[entry.OperationID] = operations[entry.OperationID] || isSource
 		}
 		audit[i].Detail = ""
 	}
 	for id := range groups {
 		err = cmp.Or(err, er.replaceTitle(ctx, id, ids))
 	}
-	for id := range operations {
-		err = cmp.Or(err, er.eraseFromOperation(ctx, id))
+	for id, isSource := range operations {
+		verdicts := p.Filter{p.Is(p.OperationID, id), p.Is(p.ErrorID, uuid.Nil), p.Is(p.Action, es.ActionApprove, es.ActionReject)}
+		commented, errFind := er.Store.FindAudit(ctx, p.Query{Filter: verdicts})
+		for _, entry := range commented {
+			entry.Detail = ""
+			audit = append(audit, entry)
+		}
+		err = cmp.Or(err, errFind, er.eraseFromOperation(ctx, id, isSource))
 	}
 	return audit, err
 }
@@ -65,7 +72,8 @@ func (er Eraser) replaceTitle(ctx context.Context, group uuid.UUID, erased []uui
 }
 
 // eraseFromOperation clears an operation's reason. Its repair goes too, unless other messages still wait for that.
-func (er Eraser) eraseFromOperation(ctx context.Context, operation uuid.UUID) error {
+// One that was made from the erased message can quote it, so that goes in any case, and the operation with it.
+func (er Eraser) eraseFromOperation(ctx context.Context, operation uuid.UUID, isSource bool) error {
 	const erased = "(erased)" // not empty, since a close that is under way needs a reason
 	for {
 		ops, err := er.Store.FindOperations(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, operation)}})
@@ -75,11 +83,11 @@ func (er Eraser) eraseFromOperation(ctx context.Context, operation uuid.UUID) er
 		op := &ops[0]
 		op.Reason = erased
 		ended := op.State == es.OperationFinished || op.State == es.OperationCancelled
-		if op.Repair != nil && !ended && op.Total <= 1 {
+		if op.Repair != nil && !ended && (isSource || op.Total <= 1) {
 			op.State, op.Collection, ended = es.OperationCancelled, nil, true
 		}
 		if ended {
-			op.Repair = nil
+			op.Repair, op.Obstacle = nil, "" // that can hold the reason for a rejection
 		}
 		if saved, err := er.Store.SaveOperation(ctx, p.OperationChange{Operation: ops[0]}); saved || err != nil {
 			return err

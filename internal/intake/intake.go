@@ -224,7 +224,7 @@ func (in *Intake) addLinked(ctx context.Context, reports []report) (uncertain []
 		}
 		batch.Errors = append(batch.Errors, e)
 	}
-	added, err := deletion.Eraser{Store: in.Store, Name: in.Shared.Group, Now: in.Triage.Now}.Add(ctx, batch, resendIDs)
+	added, err := in.eraser().Add(ctx, batch, resendIDs)
 	track(ctx, added) // they are stored even if the look for erasures has failed since
 	if err != nil {
 		return nil, err
@@ -232,6 +232,10 @@ func (in *Intake) addLinked(ctx context.Context, reports []report) (uncertain []
 	in.Metrics.Stored(batch.Errors, added)
 	in.Metrics.Concluded(errorstate.OutcomeFailedAgain, len(batch.FailedAgain))
 	return uncertain, errors.Join(rules.stop(ctx, added), groups.WidenTitles(ctx, added))
+}
+
+func (in *Intake) eraser() deletion.Eraser {
+	return deletion.Eraser{Store: in.Store, Name: in.Shared.Group, Now: in.Triage.Now}
 }
 
 // retry tries until that works or ctx ends, and shows operators meanwhile what intake waits for.

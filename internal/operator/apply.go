@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/intake"
 	"github.com/ehs/ehs/internal/resending"
 	p "github.com/ehs/ehs/persistence"
 )
@@ -85,6 +86,8 @@ func (o Operator) send(ctx context.Context, errs []es.Error, reason string, edit
 			done.byError[id] = result{}
 		case attempt.NotEdited && Is(attempt.Err, Unavailable):
 			err = cmp.Or(err, attempt.Err)
+		case attempt.NotEdited && o.operation.ID != uuid.Nil: // the reason can name a map's key, which an item would show to all
+			done.byError[id] = result{refusal: errUnfit}
 		case attempt.NotEdited:
 			done.byError[id] = result{refusal: attempt.Err}
 		case resending.Early(attempt.Err):
@@ -122,7 +125,7 @@ func (o Operator) reopen(ctx context.Context, errs []es.Error, reason string) (r
 	}
 	var batch p.Batch
 	for _, old := range errs {
-		e := resending.Reopened(old, "An operator reopened it.", o.Now())
+		e := intake.Reopened(old, "An operator reopened it.", o.Now())
 		batch.Errors, batch.Audit = append(batch.Errors, e), append(batch.Audit, o.auditEntry(es.ActionReopen, e, reason))
 	}
 	added, err := o.eraser().Add(ctx, batch, nil)

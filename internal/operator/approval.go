@@ -72,7 +72,7 @@ func (o Operator) runOrPropose(op *es.Operation, before es.Operation, command es
 	sameTerms := op.Reason == before.Reason && op.Rate == before.Rate &&
 		op.Guard.Tolerance == before.Guard.Tolerance && op.IncludeOvertaken == before.IncludeOvertaken
 	o.operation.ID, op.State = op.ID, es.OperationRunning
-	if o.Approval.Covers(op.Action, op.Total-op.Retries) && (op.ApprovedBy == "" || !sameTerms) {
+	if op.Total > 0 && o.Approval.Covers(op.Action, op.Total-op.Retries) && (op.ApprovedBy == "" || !sameTerms) {
 		op.State, op.ApprovedBy, op.Authors = es.OperationProposed, "", union(slices.Clone(op.Authors), o.identities())
 		entry := o.commandEntry(command, *op)
 		entry.Action = es.ActionPropose

@@ -42,11 +42,11 @@ func TestAnEditWaitsForAnotherUser(t *testing.T) {
 	preview, err := bob.Preview(t.Context(), op.ID)
 	f.ok(err)
 	f.equal("what bob sees", []string{preview.Samples[0].Before.ValueText.Text, preview.Samples[0].After.ValueText.Text},
-[]string{"old", "new"})
+		[]string{"old", "new"})
 
 	op = f.command(bob, op.ID, "approve", Terms{})
 	f.equal("after it", []any{op.State, op.User, op.ApprovedBy, f.sent("orders")},
-[]any{es.OperationFinished, "anna", "bob", []string{"new"}})
+		[]any{es.OperationFinished, "anna", "bob", []string{"new"}})
 	f.equal("the error's audit entry", f.audited(es.ActionEditAndResend), []string{"a typo (approved by bob)"})
 	f.ok(errOf(f.admin.Act(t.Context(), es.ActionResend, f.add().ID, "")))
 }
@@ -68,6 +68,7 @@ func TestARejectedOrErasedProposalSendsNothing(t *testing.T) {
 	f.ok(err)
 	f.equal("the edits", []any{ops[0].Repair, ops[1].Repair, ops[1].State, len(f.sent("orders"))},
 		[]any{[]byte(nil), []byte(nil), es.OperationCancelled, 0})
+	f.equal("the reason for the rejection", append(f.audited(es.ActionReject), ops[0].Obstacle), []string{"", ""})
 }
 
 func TestALargeOperationNeedsApprovalOfItsTerms(t *testing.T) {

@@ -142,7 +142,7 @@ func (o Operator) mayCommand(op es.Operation, c command) bool {
 	switch {
 	case err != nil:
 		return false
-	case c.audit == es.ActionApprove && o.isAuthor(op):
+	case o.checkAuthor(op, c) != nil:
 		return false
 	case c.to == es.OperationPaused:
 		return o.mayForAny(a.Permission, servicesOf(op))
@@ -152,6 +152,16 @@ func (o Operator) mayCommand(op es.Operation, c command) bool {
 		return o.mayEditAll(servicesOf(op)) == nil
 	}
 	return o.mayForAll(a.Permission, servicesOf(op)) && o.mayForAll(access.View, servicesOf(op))
+}
+
+func (o Operator) checkAuthor(op es.Operation, c command) error {
+	switch own := o.isAuthor(op); {
+	case c.audit == es.ActionApprove && own:
+		return Refuse(Forbidden, "You have drafted or proposed this, so another user must approve it.")
+	case c.audit == es.ActionStartOperation && isDraft(op) && op.Action == es.ActionEditAndResend && !own:
+		return Refuse(Forbidden, "This draft has a repair, which %s can still change. Only they can start it.", op.User)
+	}
+	return nil
 }
 
 // commandsFor returns the commands that the operator can give now.
@@ -170,10 +180,8 @@ func (o Operator) applyCommand(ctx context.Context, id uuid.UUID, c command, ter
 	before := op
 	switch {
 	case err != nil:
-	case c.audit == es.ActionApprove && o.isAuthor(op):
-		err = Refuse(Forbidden, "You have drafted or proposed this, so another user must approve it.")
 	case !o.mayCommand(op, c):
-		err = cmp.Or(o.Require(o.permissionsFor(a)...), errOtherServices(a.Permission))
+		err = cmp.Or(o.checkAuthor(op, c), o.Require(o.permissionsFor(a)...), errOtherServices(a.Permission))
 	case !slices.Contains(c.from, op.State):
 		ofCommands := []p.Condition{p.Is(p.OperationID, id), p.Is(p.ErrorID, uuid.Nil)}
 		err = conflict("This operation is %s now, so nothing was done.%s", op.State, o.whoLastActed(ctx, ofCommands...))

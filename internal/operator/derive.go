@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/google/uuid"
 
@@ -51,7 +52,9 @@ func (o Operator) DraftRepairLike(ctx context.Context, id uuid.UUID, edit Edit) 
 		return Operation{}, err
 	}
 	filter := url.Values{"group": {e.GroupID.String()}}
-	return o.Prepare(ctx, OperationRequest{Action: es.ActionResend, Filter: filter, Repair: &repair, Terms: Terms{Reason: edit.Reason}})
+	return o.Prepare(ctx, OperationRequest{
+		Action: es.ActionResend, Filter: filter, Repair: &repair, Terms: Terms{Reason: edit.Reason}, subject: e,
+	})
 }
 
 func (r *Repair) deriveHeaders(before, after []Header) {
@@ -68,21 +71,22 @@ func (r *Repair) deriveHeaders(before, after []Header) {
 	}
 }
 
-// changedWords returns the shortest run of whole words that holds all differences, and occurs only once.
+// changedWords returns the shortest run of whole words that holds all differences, occurs only once, and is more than a number.
 func changedWords(before, after string) TextReplacement {
 	a, b := []rune(before), []rune(after)
 	start, end := text.SharedEnds(a, b)
-	inWord := func(i int) bool { return unicode.IsLetter(a[i]) || unicode.IsDigit(a[i]) }
+	start, end = len(string(a[:start])), len(string(a[len(a)-end:])) // now in bytes
+	fits := func(s string, at int) bool { return (at == len(s) || utf8.RuneStart(s[at])) && !withinWord(s, at) }
 	for step := 1; ; step *= 2 {
-		for start > 0 && inWord(start-1) {
+		for start > 0 && (!fits(before, start) || !fits(after, start)) {
 			start--
 		}
-		for end > 0 && inWord(len(a)-end) {
+		for end > 0 && (!fits(before, len(before)-end) || !fits(after, len(after)-end)) {
 			end--
 		}
-		old := string(a[start : len(a)-end])
-		if old != "" && strings.Count(before, old) == 1 || start+end == 0 {
-			return TextReplacement{Old: old, New: string(b[start : len(b)-end])}
+		old := before[start : len(before)-end]
+		if strings.ContainsFunc(old, unicode.IsLetter) && strings.Count(before, old) == 1 || start+end == 0 {
+			return TextReplacement{Old: old, New: after[start : len(after)-end], WholeWords: true}
 		}
 		if start > 0 { // what comes before a value usually names it
 			start = max(start-step, 0)

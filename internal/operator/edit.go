@@ -39,7 +39,7 @@ type Editable struct {
 
 // EditableText has a Text and its Format, or else says why only the bytes can be replaced.
 type EditableText struct {
-	Text    string `json:"text"`
+	Text    string `json:"text,omitempty"`
 	Format  string `json:"format,omitempty"`
 	Problem string `json:"problem,omitempty"`
 }
@@ -169,7 +169,9 @@ func rewrite(
 		return nil, invalid("%s", err.Error())
 	}
 	changed, err := change(document.Text)
-	if err != nil {
+	if errors.Is(err, payload.ErrNotMeant) {
+		return nil, err
+	} else if err != nil {
 		return nil, invalid("The %s cannot be repaired: %s.", part, err.Error())
 	}
 	if changed == document.Text {

@@ -10,6 +10,7 @@ import (
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/internal/grouping"
+	"github.com/ehs/ehs/internal/intake"
 )
 
 // MergedGroup is a problem that is part of another.
@@ -48,6 +49,16 @@ func (o Operator) Merge(ctx context.Context, into uuid.UUID, r MergeRequest) err
 	}
 	if slices.Contains(r.Groups, into) {
 		return invalid("A problem cannot be merged into itself. Take it out of the list.")
+	}
+	rules, err := intake.LoadRules(ctx, o.Store)
+	if err != nil {
+		return err
+	}
+	for _, rule := range rules {
+		needed := permissionToRule(rule.Action)
+		if rule.GroupID == target.ID && o.Now().Before(rule.Until) && !o.May(needed, rule.Service) {
+			return Refuse(Forbidden, "This problem's rule would cover the others too, so merging needs the permission %q.", needed)
+		}
 	}
 	var sources []uuid.UUID
 	for _, id := range r.Groups {

@@ -13,6 +13,7 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/payload"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
 )
@@ -30,7 +31,7 @@ type OperationRequest struct {
 	Repair *Repair
 	Terms
 
-	// replacement is the edit of one error, the subject.
+	// subject is the error whose edit is the replacement, or gave the Repair.
 	replacement *replacement
 	subject     es.Error
 }
@@ -55,7 +56,7 @@ func (o Operator) collectForAWhile(ctx context.Context, op es.Operation) (_ Oper
 			err = o.runner().Collect(ctx, op)
 		}
 	}
-	if Is(err, Unavailable) {
+	if Is(err, Unavailable) && op.Repair != nil { // the runner goes on with the trial, once the registry answers
 		op.Obstacle = err.Error()
 	} else if err != nil {
 		return Operation{}, err
@@ -75,8 +76,7 @@ func (r OperationRequest) action() (a Action, repair []byte, _ error) {
 	case r.Repair != nil && r.Repair.steps() == 0:
 		return a, nil, invalid("The repair is empty. Give it a step, or leave it out to resend the originals.")
 	}
-	repair, err = json.Marshal(stored)
-	return repairAction(), repair, cmp.Or(stored.Repair.check(), err)
+	return repairAction(), payload.JSON(stored), stored.Repair.check()
 }
 
 // newOperation checks the request, and returns the operation with its audit entries.
@@ -107,8 +107,11 @@ func (o Operator) newOperation(ctx context.Context, r OperationRequest) (change 
 	}
 	op.Collection, o.operation.ID = stored, op.ID
 	change.Operation = op
-	if r.replacement != nil { // this shows on the error's page, and lets its erasure find the proposal
+	// These show on the error's page, and let its erasure find the operation.
+	if r.replacement != nil {
 		change.Audit = append(change.Audit, o.auditEntry(es.ActionPropose, r.subject, "an edit"))
+	} else if r.subject.ID != uuid.Nil {
+		change.Audit = append(change.Audit, o.auditEntry(es.ActionViewMessage, r.subject, "to derive a repair"))
 	}
 	if len(s.payloads) > 0 {
 		change.Audit = append(change.Audit, o.auditEntry(es.ActionSearchPayloads, es.Error{}, op.Description))

@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/payload"
 	p "github.com/ehs/ehs/persistence"
 )
 
@@ -74,7 +75,7 @@ func (o Operator) Preview(ctx context.Context, id uuid.UUID) (Preview, error) {
 	return preview, err
 }
 
-// checkRepairable lets only a draft's author change it, so that nobody confirms what another has changed under their eyes.
+// checkRepairable lets only a draft's author change it. Only they start it then, so nobody confirms what has changed under their eyes.
 func (o Operator) checkRepairable(op es.Operation) error {
 	if a, _ := ActionOf(op.Action); !a.Sends || op.State != es.OperationUnconfirmed || op.Total == 0 || !o.isAuthor(op) {
 		return conflict("Only a resend that you have drafted, and not yet confirmed, can get a repair.")
@@ -92,7 +93,7 @@ func (o Operator) SetRepair(ctx context.Context, id uuid.UUID, r Repair) (Operat
 	op.Action, op.Repair, op.Trial = es.ActionResend, nil, es.Trial{}
 	if r.steps() > 0 {
 		op.Action, op.State = es.ActionEditAndResend, es.OperationCollecting
-		op.Repair, _ = json.Marshal(storedRepair{Repair: r})
+		op.Repair = payload.JSON(storedRepair{Repair: r})
 		op.Collection, _ = json.Marshal(collection{Principal: o.Principal, Trying: true})
 	}
 	saved, err := o.runner().Save(ctx, p.OperationChange{Operation: op})

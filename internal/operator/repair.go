@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
+	"unicode/utf8"
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/payload"
@@ -18,7 +21,7 @@ import (
 
 // Repair is a change to each message of a bulk resend. Its parts apply in this order.
 type Repair struct {
-	// Patch applies to the value as JSON.
+	// Patch applies to the value as JSON. If a test fails or a path is missing, the whole message stays the same.
 	Patch []payload.PatchStep `json:"patch,omitempty"`
 	// Replace applies to the value's text.
 	Replace     []TextReplacement `json:"replace,omitempty"`
@@ -31,6 +34,35 @@ type Repair struct {
 type TextReplacement struct {
 	Old string `json:"old"`
 	New string `json:"new"`
+	// WholeWords leaves an Old that is part of a longer word or number.
+	WholeWords bool `json:"wholeWords,omitempty"`
+}
+
+func (t TextReplacement) applyTo(s string) string {
+	var replaced strings.Builder
+	done := 0
+	for from := 0; ; {
+		found := strings.Index(s[from:], t.Old)
+		if found < 0 {
+			return replaced.String() + s[done:]
+		}
+		start := from + found
+		from = start + 1
+		if end := start + len(t.Old); !t.WholeWords || !withinWord(s, start) && !withinWord(s, end) {
+			replaced.WriteString(s[done:start] + t.New)
+			done, from = end, end
+		}
+	}
+}
+
+// withinWord reports whether a cut at the offset would part a word, or a number such as 1.5.
+func withinWord(s string, at int) bool {
+	before, _ := utf8.DecodeLastRuneInString(s[:at])
+	after, _ := utf8.DecodeRuneInString(s[at:])
+	ofWord := func(r rune) bool { return unicode.In(r, unicode.Letter, unicode.Digit) || r == '_' }
+	isDigit := func(i int) bool { return i >= 0 && i < len(s) && '0' <= s[i] && s[i] <= '9' }
+	isPoint := func(i int) bool { return isDigit(i-1) && isDigit(i+1) && s[i] == '.' }
+	return ofWord(before) && ofWord(after) || isPoint(at) || isPoint(at-1)
 }
 
 const (
@@ -38,6 +70,8 @@ const (
 	// maxRepaired keeps a replacement from growing a value past what any broker takes.
 	maxRepaired = 16 << 20
 )
+
+var errUnfit = conflict("The repair does not fit this message, so it was not sent. Editing it shows why.")
 
 func (r Repair) steps() int {
 	return len(r.Patch) + len(r.Replace) + len(r.DropHeaders) + len(r.SetHeaders)
@@ -69,8 +103,11 @@ func (r Repair) check() error {
 // applyTo returns nil if the message stays the same.
 func (r Repair) applyTo(ctx context.Context, session *payload.Session, event es.CausingEvent) (_ *es.Record, err error) {
 	repaired := es.Record{Key: event.Key, Value: event.Value, Headers: r.repairHeaders(event.Headers)}
-	if len(r.Patch)+len(r.Replace) > 0 && event.Value != nil { // a tombstone has nothing to repair
+	if len(r.Patch)+len(r.Replace) > 0 && event.Value != nil {
 		repaired.Value, err = rewrite(ctx, session, event, "value", r.repairText)
+	}
+	if errors.Is(err, payload.ErrNotMeant) || len(r.Patch) > 0 && event.Value == nil {
+		return nil, nil
 	}
 	sameHeader := func(a, b es.Header) bool { return reflect.DeepEqual(a, b) }
 	if err != nil || bytes.Equal(repaired.Value, event.Value) && slices.EqualFunc(repaired.Headers, event.Headers, sameHeader) {
@@ -87,7 +124,7 @@ func (r Repair) repairText(document string) (_ string, err error) {
 		if len(document)+strings.Count(document, t.Old)*(len(t.New)-len(t.Old)) > maxRepaired {
 			return "", fmt.Errorf("it would be larger than %d MiB", maxRepaired>>20)
 		}
-		document = strings.ReplaceAll(document, t.Old, t.New)
+		document = t.applyTo(document)
 	}
 	return document, err
 }

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
+	p "github.com/ehs/ehs/persistence"
 )
 
 func withValue(value string) func(*es.Error) {
@@ -76,7 +78,7 @@ func TestARepairIsTriedAndThenSent(t *testing.T) {
 	f.equal("counts", []int{preview.Changed, preview.Same, preview.Unfit, len(f.sent("orders"))}, []int{1, 1, 1, 0})
 	f.equal("the first sample", preview.Samples[0].After.ValueText.Text, `{"id": 1.50, "currency": "CHF" }`)
 	f.equal("why the last is not sent", preview.Samples[2].Refusal,
-"The value cannot be repaired: it is not JSON, so a patch does not apply.")
+		"The value cannot be repaired: it is not JSON, so a patch does not apply.")
 	f.equal("looks at messages", len(f.audited(es.ActionViewMessage)), 3)
 
 	op := f.command(f.admin, draft.ID, "start", Terms{})
@@ -86,6 +88,8 @@ func TestARepairIsTriedAndThenSent(t *testing.T) {
 	f.equal("what it keeps", []any{stored.Event.Value, string(stored.Edited.Value), len(stored.Edited.Headers)},
 		[]any{wrong.Event.Value, f.sent("orders")[0], 0})
 	f.equal("the unchanged one is not edited", f.stored(right.ID).Edited == nil, true)
+	items, err := f.backend.Store.FindItems(t.Context(), p.Query{Filter: p.Filter{p.Is(p.OperationID, op.ID), p.Is(p.ID, unfit.ID)}})
+	f.equal("what all are told of the unfit one", []any{items[0].Reason, err}, []any{errUnfit.Error(), nil})
 	f.equal("the unfit one", []any{f.stored(unfit.ID).State, f.stored(unfit.ID).Setback}, []any{es.TemporaryRetryPending, es.Setback{}})
 }
 
@@ -115,6 +119,7 @@ func TestARepairTellsNothingThatIsMasked(t *testing.T) {
 	f.ok(err)
 	f.refused("its preview", errOf(masked.Preview(t.Context(), draft.ID)), Forbidden)
 	f.refused("its start", errOf(masked.Control(t.Context(), draft.ID, "start", Terms{})), Forbidden)
+	f.says("another's start", errOf(f.named("bob").Control(t.Context(), draft.ID, "start", Terms{})), "Only they can start it")
 	f.refused("another's draft", errOf(f.named("bob").SetRepair(t.Context(), draft.ID, Repair{})), Conflict)
 
 	partly := f.as(masked.Grants[0], access.Grant{Permissions: []access.Permission{access.Unmask}, Services: []string{"mail"}})
@@ -122,17 +127,58 @@ func TestARepairTellsNothingThatIsMasked(t *testing.T) {
 	f.equal("the errors of one who may unmask one service", []any{draft.Total, err}, []any{1, nil})
 }
 
-func TestARepairIsDerivedFromAnEdit(t *testing.T) {
+func TestADerivedRepairChangesOnlyWhatIsLikeTheEdit(t *testing.T) {
 	f := newFixture(t)
-	for _, test := range [][3]string{
-		{`{"currency": "SFR"}`, `{ "currency":"CHF" }`, `[{test /currency  "SFR"} {replace /currency  "CHF"}] []`},
-		{"pay 5 SFR now", "pay 5 CHF now", "[] [{SFR CHF}]"},
-		{"net=1;tax=1", "net=1;tax=2", "[] [{tax=1 tax=2}]"},
-		{"a b", "a x b", "[] [{b x b}]"},
+	for _, test := range []struct{ before, edited, other, want string }{
+		{`{"c": "SFR"}`, `{ "c":"CHF" }`, `{"n": 1, "c": "SFR"}`, `{"n": 1, "c": "CHF"}`},
+		{`{"c": "SFR"}`, `{"c": "CHF"}`, `{"c": "EUR"}`, `{"c": "EUR"}`},
+		{`{}`, `{"c": "CHF"}`, `{"c": "EUR"}`, `{"c": "EUR"}`},
+		{`{"zip": 3000}`, `{"plz": 3000}`, `{"zip": 1, "plz": 2}`, `{"zip": 1, "plz": 2}`},
+		{`{"debug": true}`, `{"paid": true}`, `{"debug":false}`, `{"paid":true}`},
+		{"pay 5 SFR now", "pay 5 CHF now", "SFR 7, SFRX", "CHF 7, SFRX"},
+		{"net=1;tax=1", "net=1;tax=2", "tax=1;tax=10;tax=1.5;max_tax=1", "tax=2;tax=10;tax=1.5;max_tax=1"},
+		{"id=A7;qty=0", "id=A7;qty=1", "id=A100;n=0;qty=0", "id=A100;n=0;qty=1"},
+		{"für 1.5 grün", "für 1.6 grün", "1.5 für 1.5", "1.5 für 1.6"},
+		{"a b", "a x b", "ba a c", "ba a x c"},
 	} {
-		r, err := f.admin.DeriveRepair(t.Context(), f.add(withValue(test[0])).ID, Edit{Value: &test[1]})
+		r, err := f.admin.DeriveRepair(t.Context(), f.add(withValue(test.before)).ID, Edit{Value: &test.edited})
 		f.ok(err)
-		f.equal(test[1], fmt.Sprintf("%s %s", r.Patch, r.Replace), test[2])
+		other := f.add(withValue(test.other)).Event
+		repaired, err := r.applyTo(t.Context(), f.backend.Payloads.Session(), other)
+		f.ok(err)
+		f.equal(fmt.Sprint(test), string(cmp.Or(repaired, &other.Record).Value), test.want)
 	}
 	f.refused("a new key", errOf(f.admin.DeriveRepair(t.Context(), f.add().ID, Edit{Key: new("k")})), Invalid)
+}
+
+func TestAConditionCoversTheWholeRepair(t *testing.T) {
+	f := newFixture(t)
+	f.add(withValue(`{"in": "CH", "to": "", "c": "EUR"}`))
+	other := f.add(withValue(`{"in": "DE", "to": "", "c": "EUR"}`))
+	draft, err := f.draftRepair(f.admin, `{"replace": [{"old": "EUR", "new": "CHF"}], "setHeaders": [{"key": "k", "value": null}],
+		"patch": [{"op": "test", "path": "/in", "value": "CH"}, {"op": "replace", "path": "/to", "value": "A & B"}]}`)
+	f.ok(err)
+	f.command(f.admin, draft.ID, "start", Terms{})
+	f.equal("sent", f.sent("orders"), []string{`{"in": "CH", "to": "A & B", "c": "CHF"}`, string(other.Event.Value)})
+	f.equal("the other has no edit", f.stored(other.ID).Edited == nil, true)
+}
+
+func TestErasingAMessageEndsTheRepairThatWasDerivedFromIt(t *testing.T) {
+	f := newFixture(t)
+	source := f.add(withValue(`{"name": "Otilie"}`))
+	f.add(func(e *es.Error) { e.GroupID = source.GroupID })
+	draft, err := f.admin.DraftRepairLike(t.Context(), source.ID, Edit{Value: new(`{"name": "Ottilie"}`), Reason: "Ottilie called"})
+	f.ok(err)
+	f.ok(errOf(f.admin.Act(t.Context(), es.ActionErase, source.ID, "on request")))
+	op, err := f.backend.loadOperation(t.Context(), draft.ID)
+	f.equal("what is left", []any{draft.Total, op.State, op.Repair, op.Reason, err},
+		[]any{2, es.OperationCancelled, []byte(nil), "(erased)", nil})
+}
+
+func TestMergingIntoARuleNeedsItsPermission(t *testing.T) {
+	f := newFixture(t)
+	ruled := f.add().GroupID
+	f.ok(errOf(f.admin.CreateRule(t.Context(), ruled, RuleRequest{Action: "close", Reason: "harmless"})))
+	err := f.asAllBut(access.Close).Merge(t.Context(), ruled, MergeRequest{Groups: []uuid.UUID{uuid.New()}})
+	f.says("the merge", err, "rule would cover")
 }

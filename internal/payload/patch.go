@@ -39,31 +39,51 @@ func (s PatchStep) Check() error {
 	return nil
 }
 
+// maxCopied bounds what a patch copies, since each copy can double the document.
+const maxCopied = 1 << 20
+
+// ErrNotMeant is the error of a patch that is not meant for a document: a test has failed, or a path is missing.
+var ErrNotMeant = errors.New("the patch is not meant for it")
+
 // Patch returns the document with all steps applied, and all else as it was written.
-// If a test fails or a path is missing, the patch is not meant for this document, which then stays as it is.
+// What is missing need not be removed, and passes a test for null, since JSON Patch has no other way to ask for that.
 func Patch(document string, steps []PatchStep) (string, error) {
 	tree, err := parseJSON(document)
 	if err != nil {
 		return "", err
 	}
+	copied := 0
 	for _, step := range steps {
-		// The library's own test rounds numbers, and fails on null.
-		if step.Op == "test" {
+		switch found := tree.Find(cmp.Or(step.From, step.Path)); {
+		case step.Op == "test": // the library's own rounds numbers, and fails on null
 			wanted, err := hujson.Parse(step.Value)
-			if found := tree.Find(step.Path); err != nil || found == nil || !sameJSON(*found, wanted) {
-				return document, nil
+			if err != nil || !sameJSON(*cmp.Or(found, &hujson.Value{Value: hujson.Literal("null")}), wanted) {
+				return "", ErrNotMeant
 			}
 			continue
+		case step.Op == "remove" && found == nil:
+			continue
+		case step.Op == "copy" && found != nil:
+			copied += len(found.Pack())
 		}
-		var patch bytes.Buffer
-		encoder := json.NewEncoder(&patch)
-		encoder.SetEscapeHTML(false)
-		if encoder.Encode([]PatchStep{step}) != nil || tree.Patch(patch.Bytes()) != nil {
-			return document, nil
+		if copied > maxCopied {
+			return "", fmt.Errorf("more than %d MiB would be copied", maxCopied>>20)
+		}
+		if tree.Patch(JSON([]PatchStep{step})) != nil {
+			return "", ErrNotMeant
 		}
 	}
 	tree.Standardize() // removing a last member can leave a comma
 	return tree.String(), nil
+}
+
+// JSON is json.Marshal for what cannot fail, without the escapes for HTML that would end up in a message.
+func JSON(v any) []byte {
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(v)
+	return bytes.TrimSpace(encoded.Bytes())
 }
 
 func parseJSON(document string) (hujson.Value, error) {
@@ -115,7 +135,8 @@ func sameNumber(a, b string) bool {
 	return errA == nil && errB == nil && x.Cmp(y) == 0
 }
 
-// DerivePatch returns the steps that turn one document into the other. They replace only a value that is the same as here.
+// DerivePatch returns the steps that turn one document into the other.
+// In another document, they replace only a value that is the same as here, and add only what is missing.
 func DerivePatch(before, after string) ([]PatchStep, error) {
 	a, errA := parseJSON(before)
 	b, errB := parseJSON(after)
@@ -125,9 +146,13 @@ func DerivePatch(before, after string) ([]PatchStep, error) {
 	var d differ
 	d.compare("", a, b)
 	var steps []PatchStep
+	for _, added := range d.added {
+		steps = append(steps, PatchStep{Op: "test", Path: added.Path, Value: []byte("null")})
+	}
 	for _, removed := range d.removed {
 		renamed := slices.IndexFunc(d.added, func(added PatchStep) bool { return bytes.Equal(added.Value, removed.Value) })
-		if renamed < 0 {
+		equalByChance := slices.Contains([]string{"true", "false", "null", "0", "1", `""`, "[]", "{}"}, string(removed.Value))
+		if renamed < 0 || equalByChance {
 			steps = append(steps, PatchStep{Op: "remove", Path: removed.Path})
 			continue
 		}

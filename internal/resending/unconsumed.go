@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"time"
 
 	"github.com/google/uuid"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/ehs/ehs/internal/deletion"
 	"github.com/ehs/ehs/internal/grouping"
 	"github.com/ehs/ehs/internal/identity"
+	"github.com/ehs/ehs/internal/intake"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
 )
@@ -140,7 +140,7 @@ func (w *Watcher) reopenUnder(ctx context.Context, resent p.Filter, service, why
 				}
 				groups[old.GroupID] = group
 			}
-			e := Reopened(old, why, w.Now())
+			e := intake.Reopened(old, why, w.Now())
 			// Its attempts start afresh, since those who may see one name need not see the other.
 			e.Failure.Service, e.GroupID, e.MergedFrom, e.FirstID = service, group.ID, uuid.Nil, e.ID
 			e.Keys = identity.Keys(e, old.ID.String())
@@ -165,16 +165,4 @@ func (w *Watcher) groupUnder(ctx context.Context, id uuid.UUID, service string) 
 		return g, err
 	}
 	return grouping.Root(ctx, w.Store, stored[0])
-}
-
-// Reopened returns a new open error for the message of one that was resolved. A Store takes it only once.
-func Reopened(old es.Error, why string, now time.Time) es.Error {
-	e := es.Error{
-		ID: uuid.Must(uuid.NewV7()), State: es.SendToManualTask, Escalation: why, CreatedAt: now, DueAt: now,
-		Failure: old.Failure, Event: old.Event, GroupID: old.GroupID, Format: old.Format, Targeted: old.Targeted, Warnings: old.Warnings,
-		MergedFrom: old.MergedFrom, FirstID: old.FirstID, PreviousID: old.ID, FirstOffset: old.FirstOffset, Attempt: old.Attempt,
-		Keys: old.Keys,
-	}
-	e.Keys.Report, e.Failure.Order = identity.Reopened(old.ID), "" // its consumer has gone on without it
-	return e
 }

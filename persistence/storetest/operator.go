@@ -70,7 +70,7 @@ func (s suite) operations() {
 		Authors: []string{"a", "b"}, ApprovedBy: "c", Repair: []byte("{}"),
 		Trial: errorstate.Trial{Changed: 1, Same: 2, Unfit: 3, Samples: []uuid.UUID{newID()}},
 		ID:    newID(), Action: errorstate.ActionResend, State: errorstate.OperationRunning, User: "operator",
-Services: []string{"billing"},
+		Services:    []string{"billing"},
 		Description: "all", Reason: "fixed", Rate: 5, Collection: []byte("{}"),
 		Total: 4, Done: 3, Skipped: 2, Failed: 1, CopiesLeft: 6, Obstacle: "down",
 		IncludeOvertaken: true, ResumedBy: "colleague", Retry: true, Retries: 7, ByService: map[string]int{"billing": 3, "": 1},

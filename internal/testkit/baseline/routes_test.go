@@ -97,6 +97,8 @@ func shape(schema *openapi3.SchemaRef) string {
 		return "stream"
 	case schema.Ref != "":
 		return path.Base(schema.Ref)
+	case schema.Value.Type == nil:
+		return "any"
 	case schema.Value.Items != nil:
 		return "[]" + shape(schema.Value.Items)
 	case len(schema.Value.Properties) > 0:

@@ -178,7 +178,7 @@ func erasureLeavesNoTrace(w *world) {
 	w.equal("the reason for it", w.tablesWith("request 17"), []string{"audit", "operations"})
 	a.expect(http.StatusNotFound, "GET "+at(open[0], "/message"), "")
 	w.equal("its page", ask[operator.Detail](a, "GET "+at(open[0], ""), "").Audit[0].Action, es.ActionErase)
-	w.equal("the title", ask[operator.GroupDetail](a, "GET /groups/"+open[1].GroupID.String(), "").Title, "no account for Babbage")
+	w.equal("the title", ask[operator.GroupDetail](a, "GET /groups/"+open[1].GroupID.String(), "").Title, "no account for <*>")
 
 	w.advance(2 * time.Hour)
 	w.awaitState(7, es.Deleted)

@@ -13,7 +13,7 @@ import (
 	p "github.com/ehs/ehs/persistence"
 )
 
-var ruleScenarios = []func(*world){ruleClosesUntilItsLimit, rulesMuteAndRetryUntilTheyEnd}
+var ruleScenarios = []func(*world){ruleClosesUntilItsLimit, burstStopsARuleAndPagesAgain, rulesMuteAndRetryUntilTheyEnd}
 
 func (a api) makeRule(group uuid.UUID, body string) operator.Rule {
 	a.Helper()
@@ -60,6 +60,29 @@ func ruleClosesUntilItsLimit(w *world) {
 
 	a.finish(a.begin("rule="+rule.ID.String(), `{"action": "reopen"}`))
 	w.awaitState(12, es.Permanent)
+}
+
+// The burst is on two partitions, so that its halves can be stored at once, each within the limit.
+func burstStopsARuleAndPagesAgain(w *world) {
+	pager := newPager()
+	a, _ := w.serve(ehs.WithTaskManager(pager))
+	for _, action := range []string{"close", "mute", "retry"} {
+		group := w.failWith(action + " refused").GroupID
+		w.await("the problem's task", func() bool { return w.count(p.Is(p.GroupID, group), p.Is(p.State, es.Permanent)) == 1 })
+		tasks := len(pager.openIDs())
+		w.advance(time.Minute)
+		a.makeRule(group, `{"action": "`+action+`", "reason": "harmless", "limit": 50}`)
+		var burst []es.Record
+		for i := range 100 {
+			burst = append(burst, report("orders", uuid.NewString(), permanent, "ehs-message="+action+" refused"))
+			burst[i].Partition = int32(i % 2)
+		}
+		w.produce(w.errorTopic, burst...)
+		w.awaitIntake()
+		w.await("the rule to stop", func() bool { return ask[operator.RuleList](a, "GET /rules", "").Rules[0].State == "stopped" })
+		w.await("another task", func() bool { return len(pager.openIDs()) > tasks })
+		w.await("all tasks", func() bool { return w.count(p.Is(p.State, es.SendToManualTask)) == 0 })
+	}
 }
 
 func rulesMuteAndRetryUntilTheyEnd(w *world) {
