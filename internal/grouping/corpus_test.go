@@ -49,8 +49,8 @@ func exactShare(corpus []labelled, groups []string) float64 {
 // Each system is a service whose errors all have one code, so only their texts tell them apart.
 func TestCorpus(t *testing.T) {
 	for name, floor := range map[string]float64{
-		"a-traces": 0.95, "b-traces": 0.91, "c-traces": 0.85, "d-traces": 0.85,
-		"a-messages": 0.95, "b-messages": 0.94, "c-messages": 0.94, "d-messages": 0.85,
+		"a-traces": 0.985, "b-traces": 0.975, "c-traces": 0.935, "d-traces": 0.955,
+		"a-messages": 0.975, "b-messages": 0.96, "c-messages": 0.95, "d-messages": 0.955,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -74,7 +74,7 @@ func TestCorpus(t *testing.T) {
 			share := exactShare(corpus, after)
 			t.Logf("%d errors: %.3f are in exactly the right group; with v0.1.0, %.3f", len(corpus), share, exactShare(corpus, before))
 			if share < floor {
-				t.Errorf("that is less than %.2f", floor)
+				t.Errorf("that is less than %.3f", floor)
 			}
 		})
 	}

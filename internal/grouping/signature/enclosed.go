@@ -74,6 +74,36 @@ func (l *lexer) readQuoted(s string, opening rune) (rest string) {
 	return rest
 }
 
+// readArguments reads the sentence in a message that would be all data, such as (2006, 'it has gone away') or {'zip': ['is not valid']}.
+func (l *lexer) readArguments(s string) {
+	var key string
+	for i := strings.IndexAny(s, `"'`); i > 0; i = strings.IndexAny(s, `"'`) {
+		isArgument := s[i-1] == '[' || strings.Contains(s[:i], "(") // rather than a record's member, or a missing key
+		var quoted string
+		quoted, s = cutQuoted(s[i:], rune(s[i]))
+		if isArgument && isSentence(quoted) {
+			l.tokens = slices.DeleteFunc(l.tokens, func(t token) bool { return t.kind != code })
+			if key != "" {
+				l.add(token{text: key, kind: wording, role: isCode})
+			}
+			if len(l.tokens) > 0 {
+				l.addMarks(":")
+			}
+			l.spaced = true
+			l.readInside(strings.ReplaceAll(quoted, `\"`, `"`))
+			return
+		}
+		if strings.HasPrefix(s, ":") && isIdentifier(quoted) {
+			key = quoted
+		}
+	}
+}
+
+func isSentence(s string) bool {
+	words := strings.Fields(s)
+	return len(words) >= 3 && slices.ContainsFunc(words, func(w string) bool { return roleOf(w).is(particle | symptom) })
+}
+
 // isIdentifier reports whether s can name a part of a program. A long number in it would be data.
 func isIdentifier(s string) bool {
 	digits := 0
@@ -174,7 +204,7 @@ func isData(content []token, opening string, spaced bool) bool {
 		}
 	}
 	isRemark := slices.ContainsFunc(content, func(t token) bool { return t.kind >= term && t.kind <= code && t.text != "null" })
-	hasWords := templateOf(content).anchors() > 0
+	hasWords := slices.ContainsFunc(content, func(t token) bool { return t.kind > value && t.kind <= code })
 	return commas >= 2 || !isRemark && (commas > 0 || values > 0 || spaced && !hasWords || opening == "[" && len(content) != 1)
 }
 

@@ -22,11 +22,18 @@ type frame struct {
 	origin     origin
 	// heading is the exception that Ruby prints on the line of its first frame.
 	heading string
-	// source tells two places of one name apart: Python's line of code, or .NET's parameters.
+	// source tells two places of one name apart: Python's code, or .NET's parameters.
 	source string
+	// passive means that the function threw nothing itself: something that it called did.
+	passive bool
+	// mayBeBuiltIn is set for Ruby, which prints a built-in method with the file and line of its caller.
+	mayBeBuiltIn bool
 }
 
-func (f frame) hash() uint64 { return hashOf(fileName(f.file), withoutGeneratedParts(f.name)) }
+// isBuiltInOf reports whether the frame is that of a built-in method which the other has called.
+func (f *frame) isBuiltInOf(caller *frame) bool { return f.mayBeBuiltIn && f.file == caller.file }
+
+func (f *frame) hash() uint64 { return hashOf(fileName(f.file), withoutGeneratedParts(f.name)) }
 
 // readFrame reads a line without its indentation. If the frame has a second line, it takes that from the rest.
 func readFrame(line string, indented bool, rest *string) (frame, bool) {
@@ -36,24 +43,21 @@ func readFrame(line string, indented bool, rest *string) (frame, bool) {
 		}
 		return nodeFrame(call)
 	}
-	next, after := cutLine(*rest)
 	if strings.HasPrefix(line, `File "`) {
-		source, indentation := trimMargin(next)
-		if !strings.HasSuffix(next[:indentation], "    ") || strings.HasPrefix(source, `File "`) {
-			return pythonFrame(line, ""), true
+		return pythonFrame(line, rest), true
+	}
+	next := strings.TrimLeft(*rest, " ") // a list of errors indents their traces
+	if strings.HasPrefix(next, "\t") && !hasAnyPrefix(next, "\tat ", "\tfrom ") {
+		if location, after := cutLine(next); containsAny(location, ".go:", ".s:") {
+			*rest = after
+			return goFrame(line, location), true
 		}
-		*rest = after
-		return pythonFrame(line, source), true
-	}
-	if line[0] == '^' || line[0] == '~' { // Python's marks under a line of code
-		return frame{origin: generated}, true
-	}
-	if strings.HasPrefix(next, "\t") && !hasAnyPrefix(next, "\tat ", "\tfrom ") && containsAny(next, ".go:", ".s:") {
-		*rest = after
-		return goFrame(line, next), true
 	}
 	if location, label, found := strings.Cut(line, ":in "); found && hasAnyPrefix(label, "`", "'") {
 		return rubyFrame(location, label[1:]), true
+	}
+	if strings.IndexByte(line, '(') < 0 { // all other frames have brackets
+		return frame{}, false
 	}
 	if containsAny(line, ".java:", ".kt:", ".scala:") { // frames that were joined without printStackTrace
 		return methodFrame(line)
@@ -101,7 +105,8 @@ func isLibrary(name string) bool {
 	maker, _, _ := strings.Cut(rest, ".")
 	switch root {
 	case "java", "javax", "jakarta", "kotlin", "kotlinx", "scala", "reactor", "feign", "okhttp3", "okio", "oracle", "akka", "clojure",
-		"System", "Microsoft", "Npgsql", "Newtonsoft", "Confluent", "Castle", "Polly", "MassTransit", "Dapper", "Grpc", "MediatR":
+		"System", "Microsoft", "Interop", "Npgsql", "Newtonsoft", "Confluent", "Castle", "Polly", "MassTransit", "Dapper", "Grpc",
+		"MediatR":
 		return true
 	case "org", "com", "io", "net", "software":
 		switch maker {
@@ -172,22 +177,31 @@ func nodeFrame(call string) (frame, bool) {
 	if !named {
 		function, location = "", call
 	}
-	function, _, _ = strings.Cut(function, " [as ")
+	if strings.HasSuffix(function, "]") {
+		function, _, _ = strings.Cut(function, " [as ")
+	}
 	hasLine := strings.HasSuffix(strings.TrimRight(location, "0123456789)"), ":")
 	switch {
 	case strings.HasPrefix(call, "["), !named && !hasLine && strings.Contains(call, " "): // Jackson's "at [Source: …]", or a sentence
 		return frame{}, false
-	case hasAnyPrefix(location, "<anonymous>", "index ", "native", "node:internal/process"): // Array.map, Promise.all, the event loop
+	case hasAnyPrefix(location, "index ", "node:internal/process"): // Promise.all, the event loop
 		return frame{origin: generated}, true
+	case hasAnyPrefix(location, "<anonymous>", "native"): // JSON.parse
+		return frame{name: function, origin: library}, true
 	case !hasLine: // a function alone
 		return frame{name: withoutDigits(cmp.Or(function, call))}, true
 	case strings.HasPrefix(location, "node:") || strings.Contains(location, "node_modules") || function == "Object.<anonymous>":
 		return frame{file: location, name: function, origin: library}, true
 	}
+	// V8 names the receiver, and a plain object or a module is one only when the function is called through it.
+	if receiver, method, found := strings.Cut(function, "."); found && (receiver == "Object" || receiver == "Module") {
+		function = method
+	}
 	return frame{file: location, name: function}, true
 }
 
-func pythonFrame(line, source string) frame {
+func pythonFrame(line string, rest *string) frame {
+	source, passive := cutPythonCode(rest)
 	path, position, _ := strings.Cut(line[len(`File "`):], `"`)
 	_, function, _ := strings.Cut(position, ", in ")
 	switch {
@@ -196,11 +210,32 @@ func pythonFrame(line, source string) frame {
 	case containsAny(path, "-packages", "/lib/python", "/lib64/python", `\Lib\`):
 		return frame{file: path, name: function, origin: library}
 	}
-	return frame{file: path, name: function, source: source}
+	return frame{file: path, name: function, source: source, passive: passive}
+}
+
+// cutPythonCode takes the code under a frame from the rest. Of a marked line it returns the marked part, which fewer edits change.
+func cutPythonCode(rest *string) (code string, passive bool) {
+	line, after := cutLine(*rest)
+	code, indentation := trimMargin(line)
+	if !strings.HasSuffix(line[:indentation], "    ") || strings.HasPrefix(code, `File "`) {
+		return "", false
+	}
+	*rest, passive = after, !hasAnyPrefix(code, "raise", "assert")
+	next, after := cutLine(after)
+	if marks, start := trimMargin(next); hasAnyPrefix(marks, "^", "~") {
+		*rest = after
+		if end := start + len(marks); end <= len(line) {
+			code = line[start:end]
+		}
+	}
+	return code, passive
 }
 
 func goFrame(call, location string) frame {
-	function, _, _ := strings.Cut(strings.TrimPrefix(call, "created by "), " in goroutine ")
+	function, created := strings.CutPrefix(call, "created by ")
+	if created {
+		function, _, _ = strings.Cut(function, " in goroutine ")
+	}
 	if i := strings.LastIndexByte(function, '('); i > 0 && strings.HasSuffix(function, ")") {
 		function = function[:i]
 	}
@@ -228,11 +263,12 @@ func goFrame(call, location string) frame {
 // rubyFrame reads "from /app/billing.rb:4" and "block in charge': no answer (Timeout::Error)".
 func rubyFrame(location, label string) frame {
 	label, message, _ := strings.Cut(label, "'")
+	isBlock := strings.Contains(label, " in ")
 	label = label[strings.LastIndexByte(label, ' ')+1:]
 	if strings.Contains(label, "__") { // a compiled template
 		label = strings.TrimRight(label, "_0123456789")
 	}
-	f := frame{file: location, name: label}
+	f := frame{file: location[strings.LastIndexByte(location, ' ')+1:], name: label, mayBeBuiltIn: !isBlock}
 	if containsAny(location, "/gems/", "/lib/ruby/", "<internal:") {
 		f.origin = library
 	}
@@ -254,8 +290,9 @@ func fileName(location string) string {
 		_, name = cutFolder(folder)
 	}
 	for name != "" {
-		start := strings.LastIndexAny(name, ".-") + 1
-		if last := name[start:]; last != "" && !looksLikeValue(last) && shapeOf(last).capitals < 6 {
+		start := max(strings.LastIndexByte(name, '.'), strings.LastIndexByte(name, '-')) + 1
+		last := name[start:]
+		if shape := shapeOf(last); last != "" && !shape.isValue(last) && shape.capitals < 6 {
 			break
 		}
 		name = name[:max(start-1, 0)]
@@ -264,6 +301,9 @@ func fileName(location string) string {
 }
 
 func cutFolder(path string) (folder, name string) {
-	i := max(strings.LastIndexByte(path, '/'), strings.LastIndexByte(path, '\\'))
+	i := len(path) - 1
+	for i >= 0 && path[i] != '/' && path[i] != '\\' {
+		i--
+	}
 	return path[:max(i, 0)], path[i+1:]
 }

@@ -26,13 +26,17 @@ type Signature struct {
 
 // Of returns the signature of a failure. Without a message, the trace's first heading stands in.
 func Of(message, stackTrace string) Signature {
-	site := make(hashSet, 0, 8)
+	var site hashSet
+	if stackTrace != "" { // most bare messages add nothing to it
+		site = make(hashSet, 0, 8)
+	}
 	t := trace{site: &site}
 	t.read(stackTrace)
-	callers := t.places()
 	if strings.TrimSpace(message) == "" {
 		message = t.heading
 	}
+	message = t.unwrap(message)
+	callers := t.places(message)
 	tokens := tokenize(message, &site)
 	template := templateOf(tokens)
 	for i, cause := range t.causes {
@@ -69,20 +73,6 @@ func (s Signature) Fingerprint() string {
 	}
 	sum := sha256.Sum256(b)
 	return hex.EncodeToString(sum[:8])
-}
-
-// Callers are hashes of the frames on the way to a site.
-type Callers []uint32
-
-const maxCallers = 32
-
-// Agree reports whether one way only has frames more than the other, as after a release that adds a wrapper, or in a trace
-// that was cut short. Two ways that each have a frame of their own come from two parts of a program.
-func (c Callers) Agree(other Callers) bool {
-	if len(c) > len(other) {
-		c, other = other, c
-	}
-	return !slices.ContainsFunc(c, func(caller uint32) bool { return !slices.Contains(other, caller) })
 }
 
 // hashSet ignores order and repeats, which vary in recursions and among the errors of an aggregate.

@@ -51,19 +51,6 @@ func TestTheFramesDecideButNotWhatARuntimeGenerates(t *testing.T) {
 	}
 }
 
-func TestCallersAgreeUnlessEachHasAFrameOfItsOwn(t *testing.T) {
-	via := func(callers ...string) Signature {
-		return Of("503", "\tat a.Http.check(H.java:1)\n\tat a.Shop."+strings.Join(callers, "(S.java:1)\n\tat a.Shop.")+"(S.java:1)")
-	}
-	charge, wrapped, ship := via("charge", "main"), via("charge", "traced", "main"), via("ship", "main")
-	if charge.Site != wrapped.Site || !charge.Callers.Agree(wrapped.Callers) || !wrapped.Callers.Agree(charge.Callers) {
-		t.Error("a wrapper that a release adds makes another problem")
-	}
-	if charge.Callers.Agree(ship.Callers) || wrapped.Callers.Agree(ship.Callers) {
-		t.Error("two users of one helper have one problem")
-	}
-}
-
 func TestTheDepthOfARecursionSaysNothing(t *testing.T) {
 	const walk, visit, main = "\tat a.Tree.walk(T.java:1)\n", "\tat a.Tree.visit(T.java:2)\n", "\tat a.Main.main(M.java:3)\n"
 	if Of("no", walk+visit+main).Site != Of("no", strings.Repeat(walk+visit, 30)+main).Site {
@@ -102,6 +89,12 @@ func TestTitles(t *testing.T) {
 		{"Request failed with status code 503 after 30 ms", "Request failed with status code 503 after <*>"},
 		{"postal code 3000 returned 500 rows", "postal code <*> returned <*> rows"},
 		{"GET https://x.example/a?b=1 gave 404 Not Found", "GET <*> gave 404 Not Found"},
+		{"bad currency: $", "bad currency: <*>"}, {"bad currency: €", "bad currency: <*>"}, {"no stop ZÃ¼rich here", "no stop <*> here"},
+		{"no answer from ab:fc:12:00:9e:01", "no answer from <*>"},
+		{"'utf-8' codec can't decode byte 0xfc in position 3: invalid start byte", "<*> codec can't decode byte"},
+		{`(1213, 'Deadlock found on row 7')`, "Deadlock found on row <*>"}, {`{'zip': ['This is not valid']}`, "zip: This is not valid"},
+		{`Error("invalid length 3", line: 1, column: 9)`, "Error: invalid length <*>"},
+		{`KeyError: 'House of Quill'`, "KeyError: <*>"}, {`{"firm": "House of Quill"}`, "<*>"}, {`(7, 'Ottilie von Quill')`, "<*>"},
 		{"訂單123不存在", "訂單<*>不存在"},
 		{`null value in column "phone"… Detail: Failing row contains (3, North Depot, Bern, null)`, `null value in column "phone"…`},
 		{`{"id": 7, "status": 422, "errors": [{"field": "zip", "message": "is blank"}], "name": "Quill"}`,
@@ -139,11 +132,17 @@ func TestPlacesThatLookAlike(t *testing.T) {
 		{"a.(*Service).Handle.func1()\n\t/a.go:1", "b.(*Sender).Handle.func1()\n\t/a.go:1"},
 		{"   at A.Handle(Placed e)", "   at A.Handle(Paid e)"}, {"   at A.<Step1>d__3.MoveNext()", "   at A.<Step2>d__3.MoveNext()"},
 		{"\tat a.B$Step1.run(B.java:1)", "\tat a.B$Step2.run(B.java:1)"}, {"   at async Task<int> A.B()", "   at async Task<int> A.C()"},
+		{"/a.rb:4:in `fetch'\n\tfrom /a.rb:4:in `book'", "/a.rb:9:in `fetch'\n\tfrom /a.rb:9:in `ship'"},
 		{"   a következő helyen: A.B()", "   a következő helyen: A.C()"},
 	}, true: {
 		{"\tat Script1.run(Script1.groovy:1)", "\tat Script2.run(Script2.groovy:1)"},
 		{"\tat a.Rule_Discount1234567.run(R.java:1)", "\tat a.Rule_Discount7654321.run(R.java:1)"},
 		{"\tat a.Order_Accessor_5x2k1a.get(Unknown Source)", "\tat a.Order_Accessor_k9z7b.get(Unknown Source)"},
+		{"  at Object.book [as placed] (/a/b.js:1:1)", "  at book (/a/b.js:2:1)"},
+		{"  File \"/a.py\", line 1, in f\n    x = int(s)\n        ^^^^^^",
+			"  File \"/a.py\", line 1, in f\n    y = 1 + int(s)\n            ^^^^^^"},
+		{"/a.rb:4:in `fetch'\n\tfrom /a.rb:4:in `book'",
+			"Traceback (most recent call last):\n\t1: from /a.rb:4:in `book'\n/a.rb:4:in `fetch'"},
 		{"  at f (/a/chunk-QWZXKLMN.js:1:1)", "  at f (/a/chunk-ABCDEFGH.js:1:1)"},
 		{"  at A.B () [0x00000] in <7be1c04a>:0", "  at A.B () [0x00012] in <d93f52e8>:0"},
 	}} {

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"slices"
-	"strings"
 )
 
 // kind says how likely a token is to be data.
@@ -42,8 +41,8 @@ const kindBits = 4
 
 func symbolOf(t token) symbol {
 	text := t.text
-	if len(text) > 3 && t.kind != code {
-		text = strings.TrimSuffix(text, "s") // 1 item, 2 items
+	if n := len(text); n > 3 && t.kind != code && text[n-1] == 's' { // 1 item, 2 items
+		text = text[:n-1]
 	}
 	hash := hashOf(text)
 	return symbol(uint32(hash>>32^hash)<<kindBits | uint32(t.kind)) //nolint:gosec // half of a hash is wanted

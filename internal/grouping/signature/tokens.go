@@ -52,6 +52,9 @@ func tokenize(message string, site *hashSet) []token {
 			l.hide(first, symptom)
 		}
 	}
+	if !slices.ContainsFunc(l.tokens, func(t token) bool { return t.kind > value && t.kind < code }) {
+		l.readArguments(relevantPart(message))
+	}
 	tokens := withoutRepeats(l.tokens)
 	return tokens[:min(len(tokens), maxTokens)]
 }
@@ -88,11 +91,15 @@ func addCodes(message string, site *hashSet, roles role) {
 	l.hide(0, roles)
 }
 
-// relevantPart ends before the row that PostgreSQL quotes, which can hold anything.
+// relevantPart ends before the row that PostgreSQL quotes, and before what Python says of a byte: both depend on the data.
 func relevantPart(message string) string {
 	message = strings.TrimSpace(text.Cut(message, maxMessage))
 	if i := max(strings.Index(message, "Failing row contains"), strings.Index(message, "Fehlgeschlagene Zeile")); i > 0 {
 		return strings.TrimSuffix(strings.TrimSuffix(strings.TrimSpace(message[:i]), "Detail:"), "DETAIL:")
+	}
+	const undecodable = "can't decode byte"
+	if i := strings.Index(message, undecodable); i >= 0 {
+		return message[:i+len(undecodable)]
 	}
 	return message
 }
@@ -104,6 +111,8 @@ func (l *lexer) readLine(s string) string {
 		switch {
 		case isLower(toLower(s[0])):
 			s = l.readWord(s)
+		case r == ' ':
+			l.spaced, s = true, s[1:]
 		case r == '\n' && l.depth == 0:
 			return s[size:]
 		case unicode.IsSpace(r):
@@ -111,7 +120,10 @@ func (l *lexer) readLine(s string) string {
 		case strings.HasPrefix(s, placeholder):
 			l.addValue()
 			s = s[len(placeholder):]
-		case r == '<' && len(s) > 1 && isDigit(s[1]), r >= utf8.RuneSelf && unicode.Is(unicode.Sc, r): // part of an amount
+		case r == '<' && len(s) > 1 && isDigit(s[1]): // part of an amount
+			s = s[size:]
+		case r >= utf8.RuneSelf && unicode.Is(unicode.Sc, r), r == '$' && l.spaced && !startsWord(r, s):
+			l.addValue()
 			s = s[size:]
 		case r == '#' && len(s) > 1 && (isUpper(s[1]) || isDigit(s[1])) && (l.spaced || len(l.tokens) == 0): // order #AQASFC
 			_, s = cutWord(s[1:])
@@ -167,14 +179,15 @@ func (l *lexer) hide(first int, roles role) {
 
 // before returns the nth word before the next, across the marks that stand between a key and its value.
 func (l *lexer) before(n int) (t token, assigned bool) {
-	for _, t := range slices.Backward(l.tokens) {
+	for i := len(l.tokens) - 1; i >= 0; i-- {
+		t := &l.tokens[i]
 		if t.isMark(`:=([#"`) {
 			assigned = assigned || t.text == "=" || t.text == ":"
 			continue
 		}
 		n--
 		if n == 0 {
-			return t, assigned
+			return *t, assigned
 		}
 	}
 	return token{kind: punctuation}, false

@@ -13,6 +13,8 @@ type trace struct {
 	// As in Sentry, the application's frames decide, and those of libraries count only if there are no others.
 	own, libraries frameSet
 	hasFrames      bool
+	// inLibrary means that the latest frame of the present exception was a library's.
+	inLibrary bool
 	// outermostFirst is the order of the frames that are being read.
 	outermostFirst bool
 	// heading is the first line that names an exception, or else the first that is no frame.
@@ -21,6 +23,14 @@ type trace struct {
 	causes []string
 	// aggregate means that they are not a chain, and can come in any order.
 	aggregate bool
+	// composite means that they are printed as suppressed ones.
+	composite bool
+	// wrapping is the message of the wrapper around the first exception.
+	wrapping string
+	// cancelled means that the causes which follow only show what a cancellation happened to interrupt.
+	cancelled bool
+	// first and last are the first and the last line that name an exception which is no wrapper.
+	first, last string
 }
 
 // root returns the index of the root cause. Python prints it first.
@@ -44,16 +54,19 @@ func (t *trace) read(text string) {
 		var line string
 		line, rest = cutLine(rest)
 		bare, indentation := trimMargin(line)
-		if bare == "" || suppressedAt > 0 && indentation >= suppressedAt {
+		suppressed, isSuppressed := strings.CutPrefix(bare, "Suppressed: ")
+		if bare == "" || suppressedAt > 0 && (indentation > suppressedAt || indentation == suppressedAt && !isSuppressed) {
 			continue
 		}
 		suppressedAt = 0
-		if strings.HasPrefix(bare, "Suppressed: ") { // these come and go
+		if isSuppressed && t.composite && !strings.HasPrefix(suppressed, "java.lang.Exception: ") { // not Reactor's note on block()
+			t.addHeading(suppressed)
+		} else if isSuppressed { // these come and go
 			suppressedAt = indentation
 		} else if t.hasFrames && strings.HasPrefix(line, "goroutine ") { // the others have not failed
 			break
 		} else if f, isFrame := readFrame(bare, indentation > 0, &rest); isFrame {
-			t.addFrame(f)
+			t.addFrame(&f)
 		} else if strings.Contains(bare, "Traceback (") {
 			t.startException()
 			t.outermostFirst = true
@@ -81,19 +94,21 @@ func trimMargin(line string) (bare string, indentation int) {
 	return strings.TrimSpace(line[indentation:]), indentation
 }
 
-func (t *trace) addFrame(f frame) {
+func (t *trace) addFrame(f *frame) {
 	t.hasFrames = true
 	if f.heading != "" && !t.outermostFirst {
 		t.addHeading(f.heading)
 	}
 	switch {
 	case f.origin == panicking: // the frames so far are those that recovered
-		t.own.innermost = 0
+		t.own.place = 0
 	case f.origin == application:
+		f.passive = f.passive || t.inLibrary && !t.outermostFirst
 		t.own.add(f, t.outermostFirst)
-	case f.origin == library && len(t.own.hashes) == 0:
+	case f.origin == library && len(t.own.hashes) == 0 && !t.own.muted:
 		t.libraries.add(f, t.outermostFirst)
 	}
+	t.inLibrary = f.origin == library || f.origin == generated && t.inLibrary
 	if f.heading != "" && t.outermostFirst {
 		t.addHeading(f.heading)
 	}
@@ -102,28 +117,43 @@ func (t *trace) addFrame(f frame) {
 func (t *trace) startException() {
 	t.own.startException()
 	t.libraries.startException()
+	t.inLibrary = false
 }
 
 // addHeading takes note of a line such as "Caused by: a.b.Failure: no answer", and ignores any other.
 func (t *trace) addHeading(line string) {
+	if item, found := strings.CutPrefix(line, "-  "); found { // of Go's multierr
+		line, t.aggregate = item, true
+	}
 	for _, introduction := range [...]string{"Caused by: ", "---> ", "[cause]: ", "Unhandled exception. "} {
 		line = strings.TrimPrefix(line, introduction)
 	}
 	if hasAnyPrefix(line, "(", "Exception in thread ") { // (Inner Exception #1), "main"
 		line = line[max(strings.Index(line, ") "), strings.Index(line, `" `), -2)+2:]
 	}
-	line, inner, _ := strings.Cut(line, " ---> ") // .NET Framework prints a chain on one line
+	line, inner, _ := strings.Cut(line, "---> ") // .NET Framework prints a chain on one line
+	line = strings.TrimSuffix(line, " ")
 	class, message, _ := strings.Cut(line, ": ")
 	class, addition, _ := strings.Cut(class, " ")
 	if addition != "" && addition[0] != '(' && addition[0] != '[' || !isClass(class) { // .NET and Node.js add a code in brackets
 		return
 	}
 	t.startException()
-	t.heading, t.aggregate = cmp.Or(t.heading, line), t.aggregate || containsAny(class, "Aggregate", "ExceptionGroup")
+	if t.cancelled {
+		return
+	}
+	t.heading = cmp.Or(t.heading, line)
+	t.composite = t.composite || strings.HasSuffix(class, "CompositeException")
+	t.aggregate = t.aggregate || t.composite || containsAny(class, "Aggregate", "ExceptionGroup")
+	t.cancelled = !t.aggregate && strings.HasSuffix(class, "CanceledException")
 	if isWrapper(class) {
+		if t.first == "" {
+			t.wrapping = message
+		}
 		t.own.muted, message = true, ""
 	} else {
 		t.site.add(hashOf(withoutGeneratedParts(class)))
+		t.first, t.last = cmp.Or(t.first, line), line
 	}
 	if len(t.causes) < maxCauses {
 		t.causes = append(t.causes, message)
@@ -140,19 +170,30 @@ func isClass(s string) bool {
 // isWrapper reports whether the class only carries another exception, depending on the way that it took.
 func isWrapper(class string) bool {
 	return hasAnyPrefix(class, "org.springframework.kafka.", "org.springframework.messaging.", "java.lang.reflect.") ||
-		hasAnySuffix(class, ".CompletionException", ".ExecutionException", ".AggregateException", ".TargetInvocationException")
+		hasAnySuffix(class, ".CompletionException", ".ExecutionException", ".AggregateException", ".TargetInvocationException",
+			"CompositeException", "$ReactiveException")
 }
 
-// places adds where the exceptions were thrown to the site, and returns the other frames.
-func (t *trace) places() Callers {
-	frames := t.own
+// unwrap returns the message as it would be if the first error had come without a wrapper.
+func (t *trace) unwrap(message string) string {
+	outer, found := strings.CutSuffix(message, t.wrapping)
+	_, cause, _ := strings.Cut(t.first, ": ")
+	if found && cause != "" && (t.wrapping == t.first || t.composite) {
+		return outer + cause
+	}
+	return message
+}
+
+// places adds where the exceptions were thrown to the site, and returns the way there if that matters.
+func (t *trace) places(message string) Callers {
+	frames := &t.own
 	if len(frames.hashes) == 0 {
-		frames = t.libraries
+		frames = &t.libraries
 	}
 	// A stack can overflow at any of its calls, so only the cycle counts. Most runtimes cut such a trace off within the cycle.
-	overflowed := len(frames.counts) > 0 && frames.counts[frames.latest] >= runaway && !t.outermostFirst ||
+	overflowed := len(frames.counts) > 0 && frames.counts[frames.latest] >= runaway && !t.outermostFirst && !t.aggregate ||
 		strings.Contains(t.heading, "RecursionError")
-	var callers Callers
+	callers := make(Callers, 0, len(frames.hashes))
 	for i, hash := range frames.hashes {
 		if !overflowed {
 			callers = append(callers, uint32(hash>>32))
@@ -165,9 +206,13 @@ func (t *trace) places() Callers {
 			t.site.add(hash)
 		}
 	}
-	callers = callers[:min(len(callers), maxCallers)]
-	slices.Sort(callers)
-	return callers
+	if len(t.own.thrownAt) == 1 && isAtFault(&t.own.thrower, t.first, cmp.Or(t.last, message)) {
+		return nil
+	}
+	if t.outermostFirst {
+		slices.Reverse(callers)
+	}
+	return callers[:min(len(callers), maxCallers)]
 }
 
 // frameSet counts distinct frames.
@@ -175,17 +220,29 @@ type frameSet struct {
 	hashes hashSet
 	counts []int
 	latest int
-	// thrownAt has the innermost frame of each exception so far, and innermost is that of the present one.
-	thrownAt  hashSet
-	innermost uint64
+	// thrownAt has the innermost frame of each exception so far, and thrower is the latest of them.
+	thrownAt hashSet
+	thrower  frame
+	// innermost is that of the present exception, and place is its hash, or zero before it is found.
+	innermost frame
+	place     uint64
 	// muted means that the present exception is a wrapper.
 	muted bool
 }
 
-func (s *frameSet) add(f frame, outermostFirst bool) {
+func (s *frameSet) add(f *frame, outermostFirst bool) {
 	hash := f.hash()
-	if outermostFirst || s.innermost == 0 {
-		s.innermost = hash + hashOf(f.source)
+	switch found := s.place != 0; {
+	case found && outermostFirst && f.isBuiltInOf(&s.innermost):
+		s.innermost.passive = true
+	case found && !outermostFirst && s.innermost.isBuiltInOf(f):
+		s.innermost, s.place = *f, hash
+		s.innermost.passive = true
+	case !found || outermostFirst:
+		s.innermost, s.place = *f, hash
+	}
+	if s.hashes == nil {
+		s.hashes, s.counts = make(hashSet, 0, 16), make([]int, 0, 16)
 	}
 	s.hashes.add(hash)
 	if len(s.counts) < len(s.hashes) {
@@ -198,8 +255,9 @@ func (s *frameSet) add(f frame, outermostFirst bool) {
 }
 
 func (s *frameSet) startException() {
-	if s.innermost != 0 && !s.muted {
-		s.thrownAt.add(s.innermost)
+	if s.place != 0 && !s.muted {
+		s.thrownAt.add(s.place + hashOf(s.innermost.source))
+		s.thrower = s.innermost
 	}
-	s.innermost, s.muted = 0, false
+	s.place, s.muted = 0, false
 }

@@ -79,6 +79,9 @@ func roleOf(word string) role {
 		return 0
 	}
 	for i := range len(word) {
+		if isDigit(word[i]) { // spares ids the look-up
+			return 0
+		}
 		lower[i] = toLower(word[i])
 	}
 	return vocabulary[string(lower[:len(word)])]

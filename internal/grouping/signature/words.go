@@ -44,7 +44,7 @@ func cutWord(s string) (word, rest string) {
 		case r == ':' && hasAnyPrefix(s[i:], "://", `:\`):
 			end = strings.IndexAny(s[i:]+" ", " \t\r\n\"')]>") + i
 			return strings.TrimRight(s[:end], ".,:;"), s[len(strings.TrimRight(s[:end], ".,:;")):]
-		case r == ':' && (numeric || i == 2 && isHex(s[:i]) || hasAnyPrefix(s[i:], "::") || s[i-1] == ':' || isPort(s[:i], s[i+1:])):
+		case r == ':' && (numeric || endsInHexPair(s[:i]) || hasAnyPrefix(s[i:], "::") || s[i-1] == ':' || isPort(s[:i], s[i+1:])):
 		case first == '/' && (r == '?' || r == '='):
 		case r == '/' || r == '%' || r == '_':
 			end = i + size
@@ -57,12 +57,26 @@ func cutWord(s string) (word, rest string) {
 	return s[:end], s[end:]
 }
 
+func endsInHexPair(s string) bool {
+	last := s[strings.LastIndexByte(s, ':')+1:]
+	return len(last) == 2 && isHex(last)
+}
+
+// isMojibake reports whether the word ends within a character of UTF-8 that was read as Latin-1, as in "Â£".
+func isMojibake(w, rest string) bool {
+	return rest != "" && rest[0] >= utf8.RuneSelf && hasAnySuffix(w, "Â", "Ã", "Ä", "Å", "â")
+}
+
 func isPort(host, rest string) bool {
 	return rest != "" && isDigit(rest[0]) && strings.Contains(host, ".")
 }
 
 func (l *lexer) readWord(s string) (rest string) {
 	w, rest := cutWord(s)
+	if isMojibake(w, rest) {
+		l.addValue()
+		return strings.TrimLeftFunc(rest, func(r rune) bool { return r >= utf8.RuneSelf || isAlphanumeric(r) })
+	}
 	t := token{text: w, role: roleOf(w)}
 	previous, assigned := l.before(1)
 	shape := shapeOf(w)
