@@ -95,15 +95,18 @@ func (h *history) report(ctx context.Context, kinds ...failures) error {
 	if err := h.shop.producer.ProduceSync(ctx, records...).FirstErr(); err != nil {
 		return err
 	}
-	return poll(ctx, func() bool {
-		tallies, err := h.store.Count(ctx, persistence.CountQuery{})
-		return err == nil && int(tallies[0].Count) >= h.reports
+	last := persistence.Filter{persistence.Is(persistence.MessageID, h.latestOrder().ID)}
+	return poll(ctx, func() bool { // the error topic has one partition, so the others are stored by then
+		tallies, err := h.store.Count(ctx, persistence.CountQuery{Filter: last})
+		return err == nil && tallies[0].Count > 0
 	})
 }
 
+func (h *history) latestOrder() order { return newOrder(20_000 + h.reports) }
+
 func (h *history) message(t failures) *sarama.ConsumerMessage {
 	h.reports++
-	o := newOrder(20_000 + h.reports)
+	o := h.latestOrder()
 	t.breakOrder(&o)
 	value, _ := json.Marshal(o)
 	age := t.to + time.Duration(h.random.Int64N(int64(t.from-t.to)))
@@ -118,8 +121,9 @@ func (h *history) message(t failures) *sarama.ConsumerMessage {
 	}
 }
 
-// call uses the API, as an operator would. The answer may be nil.
+// call uses the API, as the visitor's colleague. The answer may be nil.
 func (h *history) call(ctx context.Context, method, route, body string, answer any) error {
+	ctx = context.WithValue(ctx, byColleague{}, true)
 	response := httptest.NewRecorder()
 	h.handler.ServeHTTP(response, httptest.NewRequestWithContext(ctx, method, "/api/v1"+route, strings.NewReader(body)))
 	if response.Code >= http.StatusBadRequest {
@@ -151,7 +155,7 @@ func (h *history) operate(ctx context.Context, ticketed, closed string) error {
 	})
 }
 
-// keepFailing publishes an order that fails every few seconds, so that the UI shows new errors.
+// keepFailing publishes an order that fails every few seconds, so that the UI shows new errors. The colleague stays at work too.
 func (h *history) keepFailing(ctx context.Context) error {
 	for number := 50_000; ; number++ {
 		select {
@@ -159,6 +163,7 @@ func (h *history) keepFailing(ctx context.Context) error {
 			return nil
 		case <-time.After(4 * time.Second):
 		}
+		h.approveVisitor(ctx)
 		o, topic := newOrder(number), orders
 		o.Items[0].Article = "OLD-7"
 		if number%2 == 0 {

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ehs/ehs"
+	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/persistence/sqlite"
 	"github.com/ehs/ehs/resend"
 )
@@ -27,6 +28,9 @@ const (
 	errorTopic      = "shop-messageprocessing-failed"
 	deadLetterTopic = "shop-messageprocessing-deadletter"
 )
+
+// scene plays one part of the story.
+type scene func(context.Context, *story) error
 
 func main() {
 	addr := flag.String("addr", "127.0.0.1:8080", "the address to listen on")
@@ -69,7 +73,8 @@ func run(ctx context.Context, addr string, once bool, out io.Writer) error {
 	past := &history{shop: shop, store: store}
 	service, err := ehs.New(
 		ehs.WithSystem("shop"), ehs.WithKafka(kafka), ehs.WithStore(store), ehs.WithHTTP(ehs.HTTP{Addr: addr}),
-		ehs.WithoutAuthentication(), ehs.WithLogger(zap.NewNop()), ehs.WithClock(past.now), ehs.WithSettleTime(500*time.Millisecond),
+		ehs.WithAuthenticator(access.AuthenticatorFunc(authenticate)), ehs.WithApproval(ehs.Approval{Edit: true}),
+		ehs.WithLogger(zap.NewNop()), ehs.WithClock(past.now), ehs.WithSettleTime(500*time.Millisecond),
 		ehs.WithLogURL("https://logs.example.org/search?trace={traceId}"), ehs.WithTicketURL("https://tickets.example.org/{ticket}"),
 		ehs.WithResendingStrategy(resend.Backoff{
 			Policy: resend.Policy{Delay: 500 * time.Millisecond, MaxRetries: 3},
@@ -103,15 +108,18 @@ func run(ctx context.Context, addr string, once bool, out io.Writer) error {
 		if err := story.tell(ctx, shop); err != nil {
 			return err
 		}
-		if err := past.outage(ctx, story); err != nil {
-			return err
+		for _, play := range []scene{past.outage, past.replay, past.rule, past.repair} {
+			if err := play(ctx, story); err != nil {
+				return err
+			}
 		}
-		if err := past.replay(ctx, story); err != nil || once {
-			return err
+		if once {
+			return nil
 		}
 		shop.takesEuros.Store(true)
 		story.say("\nOpen http://%s to see all this, and the shop's last few days, team by team. "+
-			"Billing takes euros now: resume the replay, under Operations. Ctrl-C ends the demo.", addr)
+			"Under Operations, approve the repair, and resume the replay: billing takes euros now. "+
+			"If you edit a message, day-shift approves that within seconds. Ctrl-C ends the demo.", addr)
 		return past.keepFailing(ctx)
 	})
 	return parts.Wait()

@@ -107,6 +107,10 @@ func (s *shop) charge(o order) error {
 		return consumer.Temporary(fmt.Errorf("charge %s: the bank answered 503 Service Unavailable", o.ID),
 			"BANK_UNAVAILABLE", "Check the bank's status page.")
 	}
+	if o.Currency == "SFR" {
+		return consumer.Permanent(fmt.Errorf("charge %s: the currency code %q does not exist", o.ID, o.Currency),
+			"INVALID_CURRENCY", "Repair the message.")
+	}
 	if o.Currency != "CHF" && !s.takesEuros.Load() {
 		return consumer.Permanent(fmt.Errorf("charge %s: no merchant account for currency %q", o.ID, o.Currency),
 			"UNSUPPORTED_CURRENCY", "Add the merchant account, then resend.")
