@@ -17,6 +17,7 @@ func problemsAreMerged(s shift) {
 	s.click("#row-" + stays)
 	s.see("no answer from branch <*>")
 	s.click("#choose-groups")
+	s.see("Choose the problems of billing")
 	s.expectCount("tbody tr", 2)
 	s.click("#of-" + goes + " input")
 	s.see("1 selected")

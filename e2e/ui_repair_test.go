@@ -82,7 +82,7 @@ func anEditBecomesAnApprovedRepair(t *testing.T, b browser) {
 	s.fill(".step:nth-of-type(3) input[name=what]", "repaired"+kb.Tab+"yes")
 	s.inspect("repair")
 	s.click("#try-repair")
-	s.see("Would change 3 ")
+	s.see("Set a header: repaired → yes Would change 2 ")
 	s.click("#confirm")
 	s.see("Nothing is done until a second user approves.")
 	s.expectCount("#approve, #repair", 0)

@@ -21,6 +21,7 @@ func TestEveryMeasureIsTaken(t *testing.T) {
 		"Disk per failure", "Due resends ÷ baseline", "Due resends ÷ peer", "Intake, 2,000 ÷ 200",
 		"Peak memory, storm of 1,000,", "Peak memory, storm ÷", "Peak memory, bulk resend of 500,", "Peak memory, bulk resend ÷",
 		"Peak memory, storm of 6 records of 1 MB", "Peak memory, bulk resend of 3 records of 1 MB",
+		"Peak memory, repair of 500,", "Peak memory, repair ÷",
 		"`consumer`, happy path ÷", "`consumer`, all failing ÷",
 	}
 	for _, view := range views {

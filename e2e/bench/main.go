@@ -29,6 +29,7 @@ var parts = []part{
 	{"scale", measureScale},
 	{"memory", measureMemory},
 	{"large", measureLarge},
+	{"repair", measureRepair},
 	{"consumer", measureConsumer},
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	largestStorm                = 1_000_000
+	largestStorm, largestRepair = 1_000_000, 500_000
 	largeRecords, largePayloads = 1_500, 1_000_000
 )
 
@@ -22,11 +22,11 @@ type peaks struct {
 }
 
 func measureMemory(ctx context.Context, r *rig) error {
-	tenth, err := r.measurePeaks(ctx, "memory-tenth", r.size(largestStorm/10), payloadBytes)
+	tenth, err := r.measurePeaks(ctx, "memory-tenth", r.size(largestStorm/10), payloadBytes, (*rig).writeNative)
 	if err != nil {
 		return err
 	}
-	full, err := r.measurePeaks(ctx, "memory", r.size(largestStorm), payloadBytes)
+	full, err := r.measurePeaks(ctx, "memory", r.size(largestStorm), payloadBytes, (*rig).writeNative)
 	if err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func measureMemory(ctx context.Context, r *rig) error {
 }
 
 func measureLarge(ctx context.Context, r *rig) error {
-	large, err := r.measurePeaks(ctx, "large", max(partitions, r.size(largeRecords)), largePayloads)
+	large, err := r.measurePeaks(ctx, "large", max(partitions, r.size(largeRecords)), largePayloads, (*rig).writeNative)
 	if err != nil {
 		return err
 	}
@@ -49,9 +49,31 @@ func measureLarge(ctx context.Context, r *rig) error {
 	return nil
 }
 
+func measureRepair(ctx context.Context, r *rig) error {
+	tenth, err := r.measurePeaks(ctx, "repair-tenth", r.size(largestRepair/10), payloadBytes, (*rig).writeRepairable)
+	if err != nil {
+		return err
+	}
+	full, err := r.measurePeaks(ctx, "repair", r.size(largestRepair), payloadBytes, (*rig).writeRepairable)
+	if err != nil {
+		return err
+	}
+	r.note("Peak memory, repair of "+count(tenth.resends)+", MB", tenth.bulk)
+	r.note("Peak memory, repair of "+count(full.resends)+", MB", full.bulk)
+	r.note("Peak memory, repair ÷ a tenth of it", full.bulk/tenth.bulk)
+	return nil
+}
+
+func (r *rig) writeRepairable(ctx context.Context, s *storm) error {
+	s.repairable = true
+	return r.writeNative(ctx, s)
+}
+
 // measurePeaks has one instance take a storm in while it resends the temporary half, and another resend the rest in bulk.
-func (r *rig) measurePeaks(ctx context.Context, label string, failures, payload int) (p peaks, err error) {
-	s, err := r.newStorm(ctx, failures, payload, (*rig).writeNative)
+func (r *rig) measurePeaks(
+	ctx context.Context, label string, failures, payload int, write func(*rig, context.Context, *storm) error,
+) (p peaks, err error) {
+	s, err := r.newStorm(ctx, failures, payload, write)
 	if err != nil {
 		return p, err
 	}
@@ -70,7 +92,7 @@ func (r *rig) measurePeaks(ctx context.Context, label string, failures, payload 
 			return err
 		}
 		return r.onInstance(ctx, label+"-bulk", db, r.quietTopic, nil, func(in *instance) (err error) {
-			if err := r.traced(ctx, in.name, func() error { return r.resendAllOpen(ctx, in, p.resends) }); err != nil {
+			if err := r.traced(ctx, in.name, func() error { return r.resendAllOpen(ctx, in, p.resends, s.repairable) }); err != nil {
 				return err
 			}
 			p.bulk, err = in.peakMB()
@@ -84,7 +106,7 @@ func (r *rig) measurePeaks(ctx context.Context, label string, failures, payload 
 }
 
 // resendAllOpen sets no rate and no guard, since no consumer is there to show outcomes.
-func (r *rig) resendAllOpen(ctx context.Context, in *instance, want int) error {
+func (r *rig) resendAllOpen(ctx context.Context, in *instance, want int, repair bool) error {
 	if err := in.awaitReady(ctx); err != nil {
 		return err
 	}
@@ -93,9 +115,12 @@ func (r *rig) resendAllOpen(ctx context.Context, in *instance, want int) error {
 		State errorstate.OperationState
 		Done  int
 	}
+	request := `{"action": "resend", "rate": 0, "guarded": false`
+	if repair {
+		request += `, "repair": {"patch": [{"op": "replace", "path": "/currency", "value": "CHF"}]}`
+	}
 	start := time.Now()
-	if err := in.api(ctx, http.MethodPost, "/operations?state=open", `{"action": "resend", "rate": 0, "guarded": false}`,
-		&operation); err != nil {
+	if err := in.api(ctx, http.MethodPost, "/operations?state=open", request+"}", &operation); err != nil {
 		return err
 	}
 	if err := awaitCount(ctx, "resends", want, in.counter(ctx, "eh_resends_total")); err != nil {
@@ -109,5 +134,12 @@ func (r *rig) resendAllOpen(ctx context.Context, in *instance, want int) error {
 		err = fmt.Errorf("the operation has resent %d of %d errors", operation.Done, want)
 	}
 	r.logf("%s: %s a second", in.name, number(rate(operation.Done, time.Since(start))))
-	return err
+	if err != nil || !repair {
+		return err
+	}
+	var preview struct{ Changed int }
+	if err := in.api(ctx, http.MethodGet, "/operations/"+operation.ID+"/preview", "", &preview); err != nil || preview.Changed == want {
+		return err
+	}
+	return fmt.Errorf("the repair has changed %d of %d messages", preview.Changed, want)
 }

@@ -45,10 +45,12 @@ type workload struct {
 	failures int
 	payload  int
 	at       time.Time
+	// repairable makes all failures permanent, and their values JSON with a wrong currency.
+	repairable bool
 }
 
 func newWorkload(topic string, failures int) workload {
-	return workload{topic, failures, payloadBytes, time.Now().Truncate(time.Millisecond)}
+	return workload{topic, failures, payloadBytes, time.Now().Truncate(time.Millisecond), false}
 }
 
 // The messages take turns on the partitions, and every partition goes through all causes and both temporalities.
@@ -61,7 +63,7 @@ func (w workload) groups() int { return min(len(causes), offsetOf(w.failures-1)+
 // temporary returns the numbers of the temporary failures.
 func (w workload) temporary() (numbers []int) {
 	for i := range w.failures {
-		if isTemporary(i) {
+		if isTemporary(i) && !w.repairable {
 			numbers = append(numbers, i)
 		}
 	}
@@ -78,7 +80,10 @@ func (w workload) report(i int) failure.MessageProcessingFailedEvent {
 	id := func() string { return uuid.Must(uuid.NewRandomFromReader(random)).String() }
 	key, traceID, c := id(), fmt.Sprintf("%x", bytes(16)), causes[causeOf(i)]
 	temporality, status := errorstate.TemporalityPermanent, permanentStatus
-	if isTemporary(i) {
+	value := bytes(w.payload)
+	if w.repairable {
+		value = fmt.Appendf(nil, `{"currency": "SFR", "data": "%x"}`, value[:w.payload/2])
+	} else if isTemporary(i) {
 		temporality, status = errorstate.TemporalityTemporary, temporaryStatus
 	}
 	message := "The partner answered order " + key + " with " + status
@@ -86,7 +91,7 @@ func (w workload) report(i int) failure.MessageProcessingFailedEvent {
 		ID: id(),
 		Original: errorstate.CausingEvent{Type: "OrderPlacedEvent", ID: id(), Record: errorstate.Record{
 			Topic: w.topic, Partition: int32(i % partitions), Offset: int64(offsetOf(i)),
-			Timestamp: w.at, Key: []byte(key), Value: bytes(w.payload),
+			Timestamp: w.at, Key: []byte(key), Value: value,
 			Headers: []errorstate.Header{{Key: "traceparent", Value: fmt.Appendf(nil, "00-%s-%x-01", traceID, bytes(8))}},
 		}},
 		Failure: errorstate.Failure{

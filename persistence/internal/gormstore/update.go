@@ -72,19 +72,34 @@ func (s *store) replaceErrors(tx *gorm.DB, errs []errorstate.Error) ([]uuid.UUID
 // overwriteErrors needs the errors locked. It leaves their outcome, which intake may have set since they were read.
 func (s *store) overwriteErrors(tx *gorm.DB, errs []errorstate.Error) error {
 	ids := convert(errs, func(e errorstate.Error) id { return id(e.ID) })
-	for _, row := range convert(errs, newErrorRow) {
-		if err := tx.Table(s.errors.Name).Select("*").Omit("version", "outcome").Updates(&row).Error; err != nil {
-			return err
-		}
-		keys := map[string]any{"message_key": row.MessageKey, "content_key": row.ContentKey}
-		if err := tx.Table(s.leases.Name).Where("error_id = ?", row.ID).Updates(keys).Error; err != nil {
-			return err
-		}
+	if len(ids) == 0 {
+		return nil
+	}
+	rows := convert(errs, newErrorRow)
+	whole := slices.DeleteFunc(columnsOf(rows), func(c Column) bool { return c.Name == "version" || c.Name == "outcome" })
+	if err := s.overwrite(tx, s.errors, "id", whole); err != nil {
+		return err
+	}
+	if err := s.overwrite(tx, s.leases, "error_id", columnsOf(rows, "id", "message_key", "content_key")); err != nil {
+		return err
 	}
 	if err := s.deleteContent(tx, ids); err != nil {
 		return err
 	}
 	return s.insertContent(tx, errs)
+}
+
+// overwrite sets the columns in the table's rows whose key is the column id.
+func (s *store) overwrite(tx *gorm.DB, table clause.Table, key string, columns []Column) error {
+	var assignments []string
+	for i, c := range columns {
+		columns[i].Name = "new_" + c.Name
+		if c.Name != "id" {
+			assignments = append(assignments, c.Name+" = new_"+c.Name)
+		}
+	}
+	return tx.Exec("UPDATE ? SET "+strings.Join(assignments, ", ")+" FROM (?) AS changed WHERE "+key+" = new_id",
+		table, s.dialect.Rows(columns)).Error
 }
 
 func (s *store) lockErrors(tx *gorm.DB, ids []uuid.UUID) error {
