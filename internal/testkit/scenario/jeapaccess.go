@@ -52,6 +52,15 @@ func jeapRoles(s script) {
 	s.lists("0: ", "POST /api/error/", `{"states": ["unresolved"]}`)
 }
 
+func jeapListsNeedApproval(s script) {
+	s = s.serve(ehs.WithApproval(ehs.Approval{Bulk: true, BulkSize: 2}))
+	s.seed()
+	for _, line := range []string{"POST /api/error/event/retry", "POST /api/error/delete"} {
+		s.contains(line, s.want(403, line, idList("abc")).Body.String(), "a second user's approval")
+	}
+	s.want(200, "POST /api/error/event/retry", idList("bc"))
+}
+
 func jeapBadInput(s script) {
 	s = s.serve()
 	s.seed()

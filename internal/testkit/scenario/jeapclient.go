@@ -25,7 +25,8 @@ func RunJEAPRoutes(t *testing.T, env Environment) {
 	for name, scenario := range map[string]func(script){
 		"fields": jeapFields, "searches": jeapSearches, "sorts and pages": jeapSortsAndPages, "payloads": jeapPayloads,
 		"roles": jeapRoles, "bad input": jeapBadInput, "retry and delete": jeapRetryAndDelete, "services": jeapServices, "masks": jeapMasks,
-		"groups": jeapGroups, "group edits": jeapGroupEdits, "tickets": jeapTickets, "public routes": jeapPublicRoutes,
+		"approval": jeapListsNeedApproval,
+		"groups":   jeapGroups, "group edits": jeapGroupEdits, "tickets": jeapTickets, "public routes": jeapPublicRoutes,
 		"reactivation": jeapReactivation, "Avro": jeapAvro,
 	} {
 		t.Run(name, func(t *testing.T) {
