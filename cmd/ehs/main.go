@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/ehs/ehs"
+	"github.com/ehs/ehs/cmd/ehs/internal/cli"
 	"github.com/ehs/ehs/consumer/amazon"
 	"github.com/ehs/ehs/internal/database"
 	"github.com/ehs/ehs/persistence/sqlite"
@@ -31,11 +32,23 @@ Settings are environment variables. serve needs at least these:
   EHS_AUTH=none   (or oidc, or basic)
 
 docs/settings.md lists them all.
+
+These commands work on the running service at EHS_URL; see their --help:
+
+  problems      list problems
+  errors        list errors
+  show          show an error, a problem or an operation
+  resend        resend errors
+  close         close errors
+  export        write errors and their messages to a file
 `
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	if cli.Handles(os.Args[1:]) {
+		os.Exit(cli.Run(ctx, os.Args[1:], cli.Process{Getenv: os.Getenv, Stdout: os.Stdout, Stderr: os.Stderr}))
+	}
 	if err := run(ctx, os.Args[1:], os.Stdout); err != nil {
 		fmt.Fprintln(os.Stderr, "ehs:", err)
 		os.Exit(1)

@@ -13,7 +13,7 @@ const module = "github.com/ehs/ehs"
 // layers lists every package, from the top down. One may import only those on later lines.
 // A name with /... also stands for the packages below it that are not listed, which may import each other.
 var layers = []string{
-	"cmd/ehs examples/... internal/testkit/...",
+	"cmd/ehs/... examples/... internal/testkit/...",
 	"ehstest",
 	".",
 	"internal/app internal/jeapimport",
