@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -48,15 +49,14 @@ func (s *session) draft(ctx context.Context, action es.Action) (operation, error
 	if s.all {
 		query.Set("all", "true")
 	}
-	if len(query) == 0 {
-		return operation{}, exitf(exitUsage, "give ids or a filter, or --all for every error")
-	}
 	op, err := call[operator.Operation](ctx, s.api, http.MethodPost, "/operations", query, struct {
 		Action es.Action `json:"action"`
 		Draft  bool      `json:"draft"`
 		operator.Terms
 	}{action, true, s.terms})
-	if err != nil {
+	if statusOf(err) == http.StatusBadRequest && strings.Contains(err.Error(), "all=true") {
+		return op, exitf(exitUsage, "no filter narrows this down; give ids or a filter, or --all for every error")
+	} else if err != nil {
 		return op, err
 	}
 	return s.poll(ctx, op, func(op operator.Operation) bool { return op.State != es.OperationCollecting })

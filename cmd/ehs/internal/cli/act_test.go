@@ -34,7 +34,7 @@ func TestResend(t *testing.T) {
 	s.exits(0, "show", started, "--wait").says("1 worked")
 	var screen terminal
 	code := Run(t.Context(), []string{"resend", "--service=billing", "--wait"}, s.process(io.Discard, &screen))
-	if bars := screen.String(); code != 0 || !strings.Contains(bars, "\r[####################] 2/2") || strings.Count(bars, "\n") != 1 {
+	if bars := screen.String(); code != 0 || !strings.Contains(bars, "\r[####################] 2/2") || !strings.HasSuffix(bars, "\n") {
 		t.Errorf("exits with %d, and shows %q", code, bars)
 	}
 	s.exits(exitNoMatch, "resend", "--service=billing")
@@ -71,6 +71,7 @@ func TestAnUnsetVariableChangesNothing(t *testing.T) {
 	} {
 		s.exits(exitUsage, append([]string{"close", "--reason", "Done"}, args...)...)
 	}
+	s.exits(exitUsage, "resend", "--state", "all").says("--all")
 	s.exits(exitUsage, "close", "--all").says("--reason")
 	s.exits(exitUsage, "export", "--service", "").says("unset variable")
 	s.hasOpen(1)

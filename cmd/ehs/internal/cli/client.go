@@ -108,7 +108,7 @@ func (c *client) refusalIn(response *http.Response) error {
 	case response.Header.Get("Location") != "":
 		target, _, _ := strings.Cut(response.Header.Get("Location"), "?")
 		detail += " It redirects to " + target + "; give the service's own address."
-	case status == http.StatusNotFound:
+	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed:
 		detail += " Check the address."
 	}
 	return refusal{response.StatusCode, detail}
