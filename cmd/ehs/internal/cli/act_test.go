@@ -78,7 +78,8 @@ func TestAnUnsetVariableChangesNothing(t *testing.T) {
 }
 
 func TestAProposalWaitsForApproval(t *testing.T) {
-	s := startShop(t, 2, ehs.WithBasicAuth(access.Basic{Users: "anna:sesame-1234"}), ehs.WithApproval(ehs.Approval{Bulk: true, BulkSize: 1}))
+	approval := ehs.WithApproval(ehs.Approval{Bulk: true, BulkSize: 1})
+	s := startShop(t, 2, ehs.WithBasicAuth(access.Basic{Users: "anna:sesame-1234"}), approval)
 	s.env["EHS_USER"], s.env["EHS_PASSWORD"] = "anna", "sesame-1234"
 	s.exits(0, "resend", "--all", "--dry-run").says("approve")
 	proposal := s.exits(exitProposed, "resend", "--all", "--json").ids(1)[0]
