@@ -49,7 +49,7 @@ func exactShare(corpus []labelled, groups []string) float64 {
 // Each system is a service whose errors all have one code, so only their texts tell them apart.
 func TestCorpus(t *testing.T) {
 	for name, floor := range map[string]float64{
-		"a-traces": 0.985, "b-traces": 0.975, "c-traces": 0.935, "e-traces": 0.5, "d-traces": 0.955,
+		"a-traces": 0.985, "b-traces": 0.985, "c-traces": 0.965, "d-traces": 0.955, "e-traces": 0.74,
 		"a-messages": 0.975, "b-messages": 0.96, "c-messages": 0.95, "d-messages": 0.955,
 	} {
 		t.Run(name, func(t *testing.T) {

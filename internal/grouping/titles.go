@@ -23,6 +23,9 @@ func TitleFor(g es.Group, errs []es.Error) string {
 }
 
 func titleOf(f es.Failure) string {
+	if f.StackHash == "" { // the trace can show that the message is only a wrapper's
+		return cmp.Or(signature.Of(f.Message, f.StackTrace).Title, signature.Title(f.Description))
+	}
 	if title := signature.Title(f.Message); title != "" {
 		return title
 	}

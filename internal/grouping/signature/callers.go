@@ -32,16 +32,33 @@ func (c Callers) Agree(other Callers) bool {
 // isAtFault reports whether the function has stumbled over a value, so that one fix cures it for all its callers.
 // A function that throws on purpose, serves any purpose, or calls another system may only report the faults of its callers.
 func isAtFault(thrower *frame, outer, root string) bool {
-	stumbled := thrower.passive || containsAny(root, "NullPointer", "NullReference", "CastException", "OutOfBounds", "IndexOutOfRange",
-		"ArithmeticException", "DivideByZero", "TypeError", "NoMethodError", "runtime error: ")
-	return stumbled && !isGeneric(thrower.name) && !namesPeer(root) && (outer == root || !namesPeer(outer))
+	if !hasStumbled(thrower, root) || isGeneric(thrower.name) {
+		return false
+	}
+	// A database that rejects a row is not down: the value is wrong.
+	isRejectedRow := containsAny(outer, "Integrity", "ConstraintViolation") || strings.Contains(root, " violates ")
+	return isRejectedRow || !namesPeer(root) && (outer == root || !namesPeer(outer))
+}
+
+// hasStumbled reports whether the runtime or a library has thrown the exception, rather than the function itself.
+func hasStumbled(thrower *frame, exception string) bool {
+	return thrower.passive || containsAny(exception, "NullPointer", "NullReference", "CastException", "OutOfBounds", "IndexOutOfRange",
+		"ArithmeticException", "DivideByZero", "System.OverflowException", "TypeError", "NoMethodError", "runtime error: ")
+}
+
+// plainName returns a function's name without its class, in lower case. A lambda has that of the function around it.
+func plainName(function string) string {
+	function = strings.TrimSuffix(strings.TrimSuffix(function, ".MoveNext"), "[...]")
+	name := strings.TrimLeft(strings.TrimPrefix(function[strings.LastIndexAny(function, ".#")+1:], "lambda$"), "<_")
+	if end := strings.IndexAny(name, "$>"); end > 0 {
+		name = name[:end]
+	}
+	return strings.ToLower(name)
 }
 
 // isGeneric reports whether a function's name is that of a guard or a utility, or says nothing.
 func isGeneric(function string) bool {
-	function = strings.TrimSuffix(strings.TrimSuffix(function, ".MoveNext"), "[...]")
-	name := strings.TrimPrefix(function[strings.LastIndexAny(function, ".#")+1:], "lambda$")
-	name = strings.ToLower(strings.TrimLeft(name, "<_"))
+	name := plainName(function)
 	return name == "" || hasAnyPrefix(name, "class:", "module", "main", "lambda",
 		"require", "check", "ensure", "assert", "valid", "verify", "must", "expect", "guard", "not", "non", "fail", "raise", "throw",
 		"get", "post", "put", "send", "publish", "call", "invoke", "request", "fetch", "query", "exec", "run", "do", "with", "retry", "try",
@@ -56,5 +73,5 @@ func namesPeer(heading string) bool {
 		lower[i] = toLower(b)
 	}
 	return containsAny(string(lower), "http", "status", "response", "request", "fetch", "network", "conn", "socket", "timeout", "timed out",
-		"rpc", "sql", "unavailable")
+		"rpc", "sql", "unavailable", "gateway")
 }

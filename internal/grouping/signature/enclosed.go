@@ -36,6 +36,11 @@ func cutQuoted(s string, opening rune) (quoted, rest string) {
 			return list, rest
 		}
 	}
+	if strings.HasPrefix(s, `"{"`) { // Spring puts a response's body in quotes, and does not escape those within
+		if end := strings.Index(s, `}"`); end > 0 {
+			return s[start : end+1], s[end+2:]
+		}
+	}
 	for i := start; i < len(s); {
 		r, size := utf8.DecodeRuneInString(s[i:])
 		end := i + size

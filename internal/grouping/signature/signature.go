@@ -32,22 +32,31 @@ func Of(message, stackTrace string) Signature {
 	}
 	t := trace{site: &site}
 	t.read(stackTrace)
+	if t.hasFrames && len(t.own.hashes) == 0 {
+		t = trace{site: &site, withLibraries: true}
+		t.read(stackTrace)
+	}
 	if strings.TrimSpace(message) == "" {
 		message = t.heading
 	}
 	message = t.unwrap(message)
 	callers := t.places(message)
+	if n := len(t.chain); n > 0 && t.hasFrames && (!t.aggregate || t.isUniform()) && t.chain[n-1].isSyntaxError() {
+		syntaxError := Template{symbolOf(token{text: "syntax error", kind: code})}
+		return Signature{Site: site.sum(), Callers: callers, Traced: t.hasFrames, Template: syntaxError, Title: Title(message)}
+	}
 	tokens := tokenize(message, &site)
 	template := templateOf(tokens)
-	for i, cause := range t.causes {
-		switch {
+	for i := range t.chain {
+		site.add(hashOf(withoutGeneratedParts(t.chain[i].class)))
+		switch cause := t.chain[i].message; {
 		case strings.Contains(message, cause):
 		case t.aggregate:
 			addCodes(cause, &site, symptom)
-		case i == t.root():
+		case i == len(t.chain)-1:
 			const room = 20
 			template = append(template[:min(len(template), maxTokens-room)], symbolOf(token{text: ":", kind: punctuation}))
-			template = append(template, templateOf(tokenize(cause, &site))...)
+			template = append(template, templateOf(tokenize(t.chain[i].wholeMessage(), &site))...)
 			template = template[:min(len(template), maxTokens)]
 		default:
 			addCodes(cause, &site, 0)

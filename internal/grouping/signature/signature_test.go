@@ -95,6 +95,8 @@ func TestTitles(t *testing.T) {
 		{`(1213, 'Deadlock found on row 7')`, "Deadlock found on row <*>"}, {`{'zip': ['This is not valid']}`, "zip: This is not valid"},
 		{`Error("invalid length 3", line: 1, column: 9)`, "Error: invalid length <*>"},
 		{`KeyError: 'House of Quill'`, "KeyError: <*>"}, {`{"firm": "House of Quill"}`, "<*>"}, {`(7, 'Ottilie von Quill')`, "<*>"},
+		{"No enum constant shop.Parcel.Size.huge", "No enum constant shop.Parcel.Size.<*>"},
+		{`400 Bad Request: "{"error": "no stock", "id": "a7"}"`, `400 Bad Request: {"error":"no stock"}`},
 		{"訂單123不存在", "訂單<*>不存在"},
 		{`null value in column "phone"… Detail: Failing row contains (3, North Depot, Bern, null)`, `null value in column "phone"…`},
 		{`{"id": 7, "status": 422, "errors": [{"field": "zip", "message": "is blank"}], "name": "Quill"}`,

@@ -41,6 +41,9 @@ const kindBits = 4
 
 func symbolOf(t token) symbol {
 	text := t.text
+	if text == "undefined" { // JavaScript has two words for a missing value
+		text = "null"
+	}
 	if n := len(text); n > 3 && t.kind != code && text[n-1] == 's' { // 1 item, 2 items
 		text = text[:n-1]
 	}

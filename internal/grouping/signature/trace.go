@@ -8,19 +8,22 @@ import (
 
 // trace is what a stack trace says.
 type trace struct {
-	// site gets the classes of its exceptions.
 	site *hashSet
 	// As in Sentry, the application's frames decide, and those of libraries count only if there are no others.
 	own, libraries frameSet
 	hasFrames      bool
+	// withLibraries is set for a second reading, which few traces need.
+	withLibraries bool
 	// inLibrary means that the latest frame of the present exception was a library's.
 	inLibrary bool
 	// outermostFirst is the order of the frames that are being read.
 	outermostFirst bool
 	// heading is the first line that names an exception, or else the first that is no frame.
 	heading string
-	// causes are the first lines of its exceptions' messages.
-	causes []string
+	// chain has its exceptions without the well-known wrappers. Once it is read, the outermost is first.
+	chain []exception
+	// current is the index of the one whose frames are being read.
+	current int
 	// aggregate means that they are not a chain, and can come in any order.
 	aggregate bool
 	// composite means that they are printed as suppressed ones.
@@ -29,16 +32,6 @@ type trace struct {
 	wrapping string
 	// cancelled means that the causes which follow only show what a cancellation happened to interrupt.
 	cancelled bool
-	// first and last are the first and the last line that name an exception which is no wrapper.
-	first, last string
-}
-
-// root returns the index of the root cause. Python prints it first.
-func (t *trace) root() int {
-	if t.outermostFirst {
-		return 0
-	}
-	return len(t.causes) - 1
 }
 
 const (
@@ -50,6 +43,7 @@ const (
 func (t *trace) read(text string) {
 	var firstLine string
 	suppressedAt := 0 // the indentation of the suppressed exception that is being skipped
+	messageAt := 0    // where the later lines of a message start, while they are being read
 	for rest := text; rest != ""; {
 		var line string
 		line, rest = cutLine(rest)
@@ -59,6 +53,7 @@ func (t *trace) read(text string) {
 			continue
 		}
 		suppressedAt = 0
+		known, isText := len(t.chain), false
 		if isSuppressed && t.composite && !strings.HasPrefix(suppressed, "java.lang.Exception: ") { // not Reactor's note on block()
 			t.addHeading(suppressed)
 		} else if isSuppressed { // these come and go
@@ -67,16 +62,41 @@ func (t *trace) read(text string) {
 			break
 		} else if f, isFrame := readFrame(bare, indentation > 0, &rest); isFrame {
 			t.addFrame(&f)
-		} else if strings.Contains(bare, "Traceback (") {
-			t.startException()
-			t.outermostFirst = true
 		} else {
-			firstLine = cmp.Or(firstLine, bare)
-			t.addHeading(bare)
+			isText = t.addLine(bare, indentation > 0)
+			if isText {
+				firstLine = cmp.Or(firstLine, bare)
+			}
+		}
+		switch {
+		case len(t.chain) > known:
+			messageAt = len(text) - len(rest)
+		case isText && messageAt > 0:
+			t.chain[known-1].laterLines = text[messageAt : len(text)-len(rest)]
+		default:
+			messageAt = 0
 		}
 	}
 	t.startException()
 	t.heading = cmp.Or(t.heading, firstLine)
+	if t.outermostFirst && !t.aggregate {
+		slices.Reverse(t.chain)
+	}
+}
+
+// addLine reads a line that is no frame, and reports whether it can be a later line of a message.
+func (t *trace) addLine(line string, indented bool) bool {
+	switch {
+	case strings.Contains(line, "Traceback ("):
+		t.startException()
+		t.outermostFirst = true
+	case indented && strings.HasPrefix(line, "--- ") && !t.aggregate: // .NET goes on with the outer exception's frames
+		t.startException()
+		t.current = max(t.current-1, 0)
+	default:
+		return !t.addHeading(line) && !hasAnyPrefix(line, "The above exception", "During handling of", "... ")
+	}
+	return false
 }
 
 func cutLine(s string) (line, rest string) {
@@ -105,7 +125,7 @@ func (t *trace) addFrame(f *frame) {
 	case f.origin == application:
 		f.passive = f.passive || t.inLibrary && !t.outermostFirst
 		t.own.add(f, t.outermostFirst)
-	case f.origin == library && len(t.own.hashes) == 0 && !t.own.muted:
+	case f.origin == library && t.withLibraries && !t.own.muted:
 		t.libraries.add(f, t.outermostFirst)
 	}
 	t.inLibrary = f.origin == library || f.origin == generated && t.inLibrary
@@ -115,13 +135,17 @@ func (t *trace) addFrame(f *frame) {
 }
 
 func (t *trace) startException() {
+	if t.own.place != 0 && !t.own.muted && t.current < len(t.chain) && t.chain[t.current].place == 0 {
+		t.chain[t.current].thrower, t.chain[t.current].place = t.own.innermost, t.own.exactPlace()
+	}
 	t.own.startException()
 	t.libraries.startException()
 	t.inLibrary = false
 }
 
-// addHeading takes note of a line such as "Caused by: a.b.Failure: no answer", and ignores any other.
-func (t *trace) addHeading(line string) {
+// addHeading takes note of a line such as "Caused by: a.b.Failure: no answer", and reports whether it is one.
+func (t *trace) addHeading(line string) bool {
+	isCause := strings.HasPrefix(line, "[cause]: ")           // Node.js prints an error's name, which can be any word
 	if item, found := strings.CutPrefix(line, "-  "); found { // of Go's multierr
 		line, t.aggregate = item, true
 	}
@@ -135,34 +159,44 @@ func (t *trace) addHeading(line string) {
 	line = strings.TrimSuffix(line, " ")
 	class, message, _ := strings.Cut(line, ": ")
 	class, addition, _ := strings.Cut(class, " ")
-	if addition != "" && addition[0] != '(' && addition[0] != '[' || !isClass(class) { // .NET and Node.js add a code in brackets
-		return
+	if addition != "" && addition[0] != '(' && addition[0] != '[' { // .NET and Node.js add a code in brackets
+		return false
+	}
+	if !isClass(class) && (!isCause || !isIdentifier(class)) {
+		return false
+	}
+	if !t.outermostFirst { // the frames so far are the previous exception's
+		t.startException()
+	}
+	t.current = len(t.chain)
+	wrapper := isWrapper(class)
+	switch {
+	case t.cancelled:
+	case wrapper && len(t.chain) == 0 && !t.aggregate:
+		t.wrapping = message
+	case wrapper:
+	case len(t.chain) < maxCauses:
+		t.chain = append(t.chain, exception{heading: line, class: class, message: message})
+	default:
+		t.site.add(hashOf(withoutGeneratedParts(class)))
 	}
 	t.startException()
 	if t.cancelled {
-		return
+		return true
 	}
 	t.heading = cmp.Or(t.heading, line)
 	t.composite = t.composite || strings.HasSuffix(class, "CompositeException")
 	t.aggregate = t.aggregate || t.composite || containsAny(class, "Aggregate", "ExceptionGroup")
 	t.cancelled = !t.aggregate && strings.HasSuffix(class, "CanceledException")
-	if isWrapper(class) {
-		if t.first == "" {
-			t.wrapping = message
-		}
-		t.own.muted, message = true, ""
-	} else {
-		t.site.add(hashOf(withoutGeneratedParts(class)))
-		t.first, t.last = cmp.Or(t.first, line), line
-	}
-	if len(t.causes) < maxCauses {
-		t.causes = append(t.causes, message)
+	t.own.muted = wrapper
+	if inner != "" && len(t.chain) < maxCauses {
 		t.addHeading(inner)
 	}
+	return true
 }
 
 func isClass(s string) bool {
-	name := s[max(strings.LastIndexByte(s, '.'), strings.LastIndexByte(s, ':'))+1:]
+	name := simpleName(s)
 	qualified := len(name) < len(s) && name != "" && isUpper(name[0])
 	return (qualified || hasAnySuffix(s, "Error", "Exception")) && !strings.ContainsAny(s, "/\\(\"'=")
 }
@@ -174,16 +208,6 @@ func isWrapper(class string) bool {
 			"CompositeException", "$ReactiveException")
 }
 
-// unwrap returns the message as it would be if the first error had come without a wrapper.
-func (t *trace) unwrap(message string) string {
-	outer, found := strings.CutSuffix(message, t.wrapping)
-	_, cause, _ := strings.Cut(t.first, ": ")
-	if found && cause != "" && (t.wrapping == t.first || t.composite) {
-		return outer + cause
-	}
-	return message
-}
-
 // places adds where the exceptions were thrown to the site, and returns the way there if that matters.
 func (t *trace) places(message string) Callers {
 	frames := &t.own
@@ -191,13 +215,13 @@ func (t *trace) places(message string) Callers {
 		frames = &t.libraries
 	}
 	// A stack can overflow at any of its calls, so only the cycle counts. Most runtimes cut such a trace off within the cycle.
-	overflowed := len(frames.counts) > 0 && frames.counts[frames.latest] >= runaway && !t.outermostFirst && !t.aggregate ||
+	overflowed := len(frames.calls) > 0 && frames.calls[frames.latest].count >= runaway && !t.outermostFirst && !t.aggregate ||
 		strings.Contains(t.heading, "RecursionError")
 	callers := make(Callers, 0, len(frames.hashes))
 	for i, hash := range frames.hashes {
 		if !overflowed {
 			callers = append(callers, uint32(hash>>32))
-		} else if frames.counts[i] > 1 {
+		} else if frames.calls[i].count > 1 {
 			t.site.add(hash)
 		}
 	}
@@ -206,19 +230,36 @@ func (t *trace) places(message string) Callers {
 			t.site.add(hash)
 		}
 	}
-	if len(t.own.thrownAt) == 1 && isAtFault(&t.own.thrower, t.first, cmp.Or(t.last, message)) {
+	outer, root := "", message
+	if len(t.chain) > 0 {
+		outer, root = t.chain[0].heading, t.chain[len(t.chain)-1].heading
+	}
+	if len(t.own.thrownAt) == 1 && isAtFault(&t.own.thrower, outer, root) {
 		return nil
 	}
 	if t.outermostFirst {
 		slices.Reverse(callers)
+		slices.Reverse(frames.calls)
+	}
+	// Agree allows a frame more. But two functions that use one helper may call two systems, even if one function calls the other.
+	if len(t.own.thrownAt) == 1 && !overflowed && namesPeer(root) {
+		if i := slices.IndexFunc(frames.calls, func(c call) bool { return !isGeneric(c.function) }); i > 0 {
+			t.site.add(hashOf(plainName(frames.calls[i].function)))
+		}
 	}
 	return callers[:min(len(callers), maxCallers)]
+}
+
+// call is a function, and how often a trace has it.
+type call struct {
+	function string
+	count    int
 }
 
 // frameSet counts distinct frames.
 type frameSet struct {
 	hashes hashSet
-	counts []int
+	calls  []call
 	latest int
 	// thrownAt has the innermost frame of each exception so far, and thrower is the latest of them.
 	thrownAt hashSet
@@ -242,21 +283,23 @@ func (s *frameSet) add(f *frame, outermostFirst bool) {
 		s.innermost, s.place = *f, hash
 	}
 	if s.hashes == nil {
-		s.hashes, s.counts = make(hashSet, 0, 16), make([]int, 0, 16)
+		s.hashes, s.calls = make(hashSet, 0, 8), make([]call, 0, 8)
 	}
 	s.hashes.add(hash)
-	if len(s.counts) < len(s.hashes) {
-		s.counts = append(s.counts, 0)
+	if len(s.calls) < len(s.hashes) {
+		s.calls = append(s.calls, call{function: f.name})
 	}
 	if i := slices.Index(s.hashes, hash); i >= 0 {
-		s.counts[i]++
+		s.calls[i].count++
 		s.latest = i
 	}
 }
 
+func (s *frameSet) exactPlace() uint64 { return s.place + hashOf(s.innermost.source) }
+
 func (s *frameSet) startException() {
 	if s.place != 0 && !s.muted {
-		s.thrownAt.add(s.place + hashOf(s.innermost.source))
+		s.thrownAt.add(s.exactPlace())
 		s.thrower = s.innermost
 	}
 	s.place, s.muted = 0, false

@@ -14,13 +14,14 @@ func isOneProblem(a, b Signature) bool {
 func TestCallersAgreeUnlessTheirWaysFork(t *testing.T) {
 	via := func(callers string) Signature {
 		frames := strings.ReplaceAll(callers, " ", "(S.java:1)\n\tat a.Shop.")
-		return Of("503", "\tat a.Http.check(H.java:1)\n\tat a.Shop."+frames+"(S.java:1)")
+		return Of("status 503", "\tat a.Http.check(H.java:1)\n\tat a.Shop."+frames+"(S.java:1)")
 	}
 	for _, test := range []struct {
 		one, other string
 		same       bool
 	}{
 		{"charge main", "charge traced main", true}, {"charge loop main", "charge traced loop", true},
+		{"post label ship main", "post ship main", false},
 		{"charge main", "ship main", false}, {"charge traced main", "ship main", false}, {"post charge", "post ship", false},
 	} {
 		if isOneProblem(via(test.one), via(test.other)) != test.same {
@@ -40,6 +41,7 @@ func TestCallersCountUnlessTheFunctionIsAtFault(t *testing.T) {
 		"RangeError: bad\n    at Date.toISOString (<anonymous>)\n    at due (/a.js:1:1)\n    at %s (/a.js:2:1)",
 		"panic: runtime error: index out of range\nmain.due()\n\t/a.go:1\nmain.%s()\n\t/a.go:2",
 		"/a.rb:1:in `iso8601': bad (Date::Error)\n\tfrom /a.rb:1:in `due'\n\tfrom /a.rb:2:in `%s'",
+		"org.postgresql.util.PSQLException: it violates a constraint\n\tat org.postgresql.A.b(A.java:1)\n\tat a.Order.book(O.java:1)" + jvm,
 		python + "return int(s)\nValueError: bad",
 	}, false: {
 		"java.lang.IllegalStateException: bad\n\tat a.Order.positive(O.java:1)" + jvm,

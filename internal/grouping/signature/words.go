@@ -91,6 +91,9 @@ func (l *lexer) readWord(s string) (rest string) {
 		return rest
 	case strings.HasPrefix(w, "HTTP/"):
 		t.kind, t.role = wording, beforeStatus
+	case previous.text == "constant" && shape.dots > 0: // the JVM appends the value that an enum lacks to its class
+		l.add(token{text: w[:strings.LastIndexByte(w, '.')+1], kind: code})
+		t.kind = value
 	case previous.text == "index" && assigned && isIdentifier(w):
 		t.kind = wording
 	case t.role == 0 && shape.isValue(w), strings.HasPrefix(rest, "== ") || rest == "==":
