@@ -103,7 +103,9 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 		_ = json.Unmarshal(answer, &made)
 		return made.ID
 	}
-	resendDraft := func() string { return idFrom("POST /api/v1/operations?all=true", `{"action": "resend", "draft": true}`) }
+	resendDraft := func() string {
+		return idFrom("POST /api/v1/operations?all=true", `{"action": "resend", "draft": true}`)
+	}
 	ruleless := func() string {
 		var list struct{ Rules []struct{ ID string } }
 		_, body := send("GET /api/v1/rules", "", "nothing", "none")
@@ -113,7 +115,9 @@ func TestEveryRouteNeedsExactlyItsPermissions(t *testing.T) {
 		}
 		return aGroup()
 	}
-	ruled := func() string { return idFrom("POST /api/v1/groups/"+ruleless()+"/rules", `{"action": "mute", "reason": "r"}`) }
+	ruled := func() string {
+		return idFrom("POST /api/v1/groups/"+ruleless()+"/rules", `{"action": "mute", "reason": "r"}`)
+	}
 	offered := func(id, lacks string) bool {
 		_, page := send("GET /groups/"+id, "", lacks, "none")
 		return strings.Contains(string(page), "/groups/"+id+"/ticket")

@@ -41,7 +41,7 @@ func TestEachFilterNarrows(t *testing.T) {
 		"group": {wanted.GroupID.String()}, "ticket": {"OPS-1", "ops-1", "-none"}, "id": {wanted.ID.String()},
 		"failed-in": {operation.String()}, "pending-in": {"-" + operation.String()},
 		"overtaken": {"true", "-false"}, "rule": {operation.String()},
-		"stuck":     {"true", "-false"}, "outcome": {"waiting", "overdue"}, "operation": {operation.String()}, "reason": {"NEEDED"},
+		"stuck": {"true", "-false"}, "outcome": {"waiting", "overdue"}, "operation": {operation.String()}, "reason": {"NEEDED"},
 		"identifier": {"key-7", wanted.ID.String()}, "q": {"key-7", "Mailbox"}, "stack": {`Mail\.s`}, "payload": {"ada"},
 	}
 	for _, param := range Parameters() {

@@ -52,7 +52,7 @@ func repairKeepsEachSchema(w *world) {
 	a, _ := w.serve(ehs.WithSchemaRegistry(schemas))
 	for i, value := range [][]byte{
 		inAvro("SFR"), inProtobuf("SFR"), ofJSON.Frame([]byte(`{ "name": "SFR" }`)), inAvro("EUR"),
-ofStrictJSON.Frame([]byte(`{"name":"SFR"}`)),
+		ofStrictJSON.Frame([]byte(`{"name":"SFR"}`)),
 	} {
 		w.produce(w.errorTopic, report(orders, string(value), permanent, "ehs-partition=0", fmt.Sprint("ehs-offset=", i)))
 	}
