@@ -43,6 +43,10 @@ type Error struct {
 	PreviousID uuid.UUID
 	// FirstOffset is the message's offset when it first failed. It orders the messages that have the same key.
 	FirstOffset int64
+	// FirstTimestamp is the timestamp of the record at FirstOffset, if that is known.
+	FirstTimestamp time.Time
+	// FirstFailedAt is when the message first failed in this service. It is zero in errors that v0.1.0 or an import stored.
+	FirstFailedAt time.Time
 	// Attempt counts the message's failures in this service, from 1.
 	Attempt int
 	// Retries counts the resends that led here since the message was last permanent.

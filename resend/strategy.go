@@ -13,7 +13,8 @@ import (
 // Decide is called from several goroutines, and can be called again for the
 // same failure. It should be quick and must not change the error's bytes. It
 // has to give up at some number of Retries, or a message that always fails is
-// resent for ever. If it panics, the error goes to an operator.
+// resent for ever. To give up after a time as well, compare the error's CreatedAt
+// with its FirstFailedAt. If it panics, the error goes to an operator.
 type ResendingStrategy interface {
 	Decide(ctx context.Context, e errorstate.Error) Decision
 }

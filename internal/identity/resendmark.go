@@ -16,6 +16,8 @@ const (
 	headerResendTopic   = "ehs-resend-topic"
 	headerResendOrder   = "ehs-resend-order"
 	headerResendFirst   = "ehs-resend-first"
+	headerOffset        = "ehs-resend-original-offset"
+	headerTimestamp     = "ehs-resend-original-timestamp"
 )
 
 // ResendMark is what the Error Handling Service adds to a message that it sends again.
@@ -30,6 +32,23 @@ type ResendMark struct {
 	Order string
 	// First goes with Order, and means that all earlier messages with the key have been consumed or closed.
 	First bool
+	// Offset and Timestamp, in epoch milliseconds, are those of the record that first failed. Empty means unknown.
+	Offset, Timestamp string
+}
+
+// NewResendMark returns the mark that follows from the error alone.
+func NewResendMark(e errorstate.Error) ResendMark {
+	mark := ResendMark{ID: e.ID.String(), Order: e.Failure.Order}
+	if e.Targeted { // a wrong name would make the consumer skip the resend
+		mark.TargetService = e.Failure.Service
+	}
+	if e.FirstOffset >= 0 {
+		mark.Offset = strconv.FormatInt(e.FirstOffset, 10)
+	}
+	if first := FirstTimestamp(e); !first.IsZero() {
+		mark.Timestamp = strconv.FormatInt(first.UnixMilli(), 10)
+	}
+	return mark
 }
 
 // Add returns the record with the mark's headers, once each, after its own.
@@ -38,7 +57,7 @@ func (m ResendMark) Add(record errorstate.Record) errorstate.Record {
 	record.Headers = slices.Clip(record.Headers)
 	for _, h := range [][2]string{
 		{headerTargetService, m.TargetService}, {headerSender, m.Sender}, {headerResendID, m.ID}, {headerResendTopic, record.Topic},
-		{headerResendOrder, m.Order},
+		{headerOffset, m.Offset}, {headerTimestamp, m.Timestamp}, {headerResendOrder, m.Order},
 	} {
 		if h[1] != "" {
 			record.Headers = append(record.Headers, errorstate.Header{Key: h[0], Value: []byte(h[1])})
@@ -63,6 +82,8 @@ func RemoveResendMark(record errorstate.Record) (errorstate.Record, ResendMark) 
 		mark.TargetService, _ = record.Header(headerTargetService)
 		mark.Sender, _ = record.Header(headerSender)
 		mark.Order, _ = record.Header(headerResendOrder)
+		mark.Offset, _ = record.Header(headerOffset)
+		mark.Timestamp, _ = record.Header(headerTimestamp)
 		_, mark.First = record.Header(headerResendFirst)
 	}
 	record.Headers = slices.DeleteFunc(slices.Clone(record.Headers), isResendHeader)
@@ -71,7 +92,8 @@ func RemoveResendMark(record errorstate.Record) (errorstate.Record, ResendMark) 
 
 func isResendHeader(h errorstate.Header) bool {
 	switch h.Key {
-	case headerTargetService, headerSender, headerResendID, headerResendTopic, headerResendOrder, headerResendFirst:
+	case headerTargetService, headerSender, headerResendID, headerResendTopic, headerResendOrder, headerResendFirst,
+		headerOffset, headerTimestamp:
 		return true
 	}
 	return false

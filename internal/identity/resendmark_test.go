@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/identity"
@@ -18,10 +19,10 @@ func record(pairs ...string) errorstate.Record {
 }
 
 func TestAMarkIsAddedOnceAndRemovedWhole(t *testing.T) {
-	mark := identity.ResendMark{ID: "e2", TargetService: "billing", Sender: "shop-ehs"}
-	marked := mark.Add(identity.ResendMark{ID: "e1", TargetService: "mail"}.Add(record("a", "1")))
+	mark := identity.ResendMark{ID: "e2", TargetService: "billing", Sender: "shop-ehs", Offset: "0", Timestamp: "17"}
+	marked := mark.Add(identity.ResendMark{ID: "e1", TargetService: "mail", Offset: "5", Timestamp: "6"}.Add(record("a", "1")))
 	want := record("a", "1", "jeap_eh_target_service", "billing", "jeap_eh_error_handling_service", "shop-ehs",
-		"ehs-resend-id", "e2", "ehs-resend-topic", "orders")
+		"ehs-resend-id", "e2", "ehs-resend-topic", "orders", "ehs-resend-original-offset", "0", "ehs-resend-original-timestamp", "17")
 	if !reflect.DeepEqual(marked, want) {
 		t.Errorf("marked as %+v", marked)
 	}
@@ -34,5 +35,19 @@ func TestAMarkIsAddedOnceAndRemovedWhole(t *testing.T) {
 	}
 	if _, got := identity.RemoveResendMark(record("jeap_eh_target_service", "billing")); got.TargetService != "billing" {
 		t.Errorf("jEAP's own resend: %+v", got)
+	}
+}
+
+func TestAMarkNamesOnlyWhatIsKnownOfTheFirstRecord(t *testing.T) {
+	event := errorstate.CausingEvent{Record: errorstate.Record{Offset: 7, Timestamp: time.UnixMilli(70)}}
+	for want, e := range map[[2]string]errorstate.Error{
+		{"3", "30"}: {Event: event, Attempt: 2, FirstOffset: 3, FirstTimestamp: time.UnixMilli(30)},
+		{"7", "70"}: {Event: event, Attempt: 1, FirstOffset: 7}, // as v0.1.0 stored them
+		{"3", ""}:   {Event: event, Attempt: 2, FirstOffset: 3},
+		{"", ""}:    {Event: event, Attempt: 2, FirstOffset: -1},
+	} {
+		if mark := identity.NewResendMark(e); [2]string{mark.Offset, mark.Timestamp} != want {
+			t.Errorf("got %+v, want %q", mark, want)
+		}
 	}
 }

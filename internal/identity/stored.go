@@ -3,6 +3,7 @@ package identity
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ehs/ehs/errorstate"
 )
@@ -52,4 +53,12 @@ func CorrectStoredCopy(e errorstate.Error) errorstate.Error {
 		e.Event.Record = UnwrapBytes(e.Event.Record)
 	}
 	return e
+}
+
+// FirstTimestamp is the error's FirstTimestamp. v0.1.0 and the import store none, so only their first attempts have one.
+func FirstTimestamp(e errorstate.Error) time.Time {
+	if e.FirstTimestamp.IsZero() && e.Attempt == 1 && e.FirstOffset == e.Event.Offset {
+		return e.Event.Timestamp
+	}
+	return e.FirstTimestamp
 }

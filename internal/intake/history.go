@@ -62,6 +62,7 @@ func (h history) load(ctx context.Context, store persistence.Adder, keys persist
 func (h history) link(r report) (e, answered errorstate.Error) {
 	e = r.Error
 	e.FirstID, e.FirstOffset, e.Attempt = e.ID, e.Event.Offset, 1
+	e.FirstTimestamp, e.FirstFailedAt = e.Event.Timestamp, e.Failure.FailedAt
 	resent, found := h[r.resendID]
 	if !found && !r.otherTopicLife {
 		resent, found = h[r.position]
@@ -103,12 +104,15 @@ func follow(e *errorstate.Error, previous errorstate.Error) {
 	if previous.Failure.Waiting() { // that was no attempt
 		e.Attempt, e.Retries = previous.Attempt, previous.Retries
 	}
+	if e.Attempt > 1 {
+		e.FirstFailedAt = cmp.Or(previous.FirstFailedAt, previous.Failure.FailedAt, e.FirstFailedAt)
+	}
 	inherit(e, previous)
 }
 
 func inherit(e *errorstate.Error, resent errorstate.Error) {
 	if !resent.Erased {
-		e.FirstOffset = resent.FirstOffset
+		e.FirstOffset, e.FirstTimestamp = resent.FirstOffset, identity.FirstTimestamp(resent)
 	}
 	// An operator's resend of a permanent error starts the retries afresh.
 	automatic := resent.State == errorstate.TemporaryRetryPending || resent.State == errorstate.TemporaryRetried

@@ -27,10 +27,8 @@ func (s *Sender) Destination(e errorstate.Error) (string, error) {
 
 // Marked returns the record with the headers that tell it from its original.
 func (s *Sender) Marked(m Message) errorstate.Record {
-	mark := identity.ResendMark{ID: m.Error.ID.String(), Sender: s.Name, Order: m.Error.Failure.Order, First: m.first}
-	if m.Error.Targeted { // a wrong name would make the consumer skip the resend
-		mark.TargetService = m.Error.Failure.Service
-	}
+	mark := identity.NewResendMark(m.Error)
+	mark.Sender, mark.First = s.Name, m.first
 	return mark.Add(m.Record)
 }
 

@@ -124,7 +124,10 @@ func recordOf(r *kgo.Record) journal.Record {
 	return found
 }
 
-var resendHeaders = []string{"jeap_eh_target_service", "jeap_eh_error_handling_service", "ehs-resend-id", "ehs-resend-topic"}
+var resendHeaders = []string{
+	"jeap_eh_target_service", "jeap_eh_error_handling_service", "ehs-resend-id", "ehs-resend-topic",
+	"ehs-resend-original-offset", "ehs-resend-original-timestamp",
+}
 
 const errorsQuery = `SELECT id::text, state, message, coalesce(task_id::text, ''), coalesce(outcome, ''), closing_reason,
 	EXISTS (SELECT FROM ehs_leases l WHERE l.error_id = id AND l.error_version = version),

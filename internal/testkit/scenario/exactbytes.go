@@ -179,7 +179,9 @@ func editGetsItsOwnPreflight(w *world) {
 		return ask[operator.Preflight](a, "POST "+at(e, "/preflight"), fmt.Sprintf(`{"value": %q}`, value)).Destinations[0].TooLarge
 	}
 	w.equal("too large", []int{tooLarge(errs[0], errs[1].Event.Value), tooLarge(errs[1], errs[0].Event.Value)}, []int{1, 0})
-	for name := range strings.FieldsSeq("jeap_eh_target_service jeap_eh_error_handling_service ehs-resend-id ehs-resend-topic") {
+	const marks = "jeap_eh_target_service jeap_eh_error_handling_service ehs-resend-id ehs-resend-topic " +
+		"ehs-resend-original-offset ehs-resend-original-timestamp"
+	for name := range strings.FieldsSeq(marks) {
 		for _, route := range []string{"/preflight", "/edit-and-resend"} {
 			edit := fmt.Sprintf(`{"headers": [{"key": %q, "value": {"text": "mail"}}]}`, name)
 			w.contains("the refusal", a.expect(http.StatusBadRequest, "POST "+at(errs[0], route), edit), name)

@@ -50,7 +50,8 @@ func resendIsByteExact(w *world) {
 		w.equal("handled", content(handled[e.Resend.Offset]), original)
 		original.Headers = append(original.Headers, report("", "",
 			"jeap_eh_target_service=billing", "jeap_eh_error_handling_service="+w.system+"-error-handling-service",
-			"ehs-resend-id="+e.ID.String(), "ehs-resend-topic="+orders).Headers[3:]...)
+			"ehs-resend-id="+e.ID.String(), "ehs-resend-topic="+orders, fmt.Sprint("ehs-resend-original-offset=", e.Event.Offset),
+			fmt.Sprint("ehs-resend-original-timestamp=", onTopic[e.Event.Offset].Timestamp.UnixMilli())).Headers[3:]...)
 		w.equal("resent", content(resent), original)
 		w.equal("has a fresh timestamp", resent.Timestamp.Before(beforeResend), false)
 	}

@@ -58,7 +58,7 @@ func Run(t *testing.T, env Environment) {
 			escalatesAfterExactlyTheRetries, manyRetriesDoNotGrowTheRecord, attemptsAreLinkedWithoutAResendID,
 			sameBytesAtANewOffsetAreANewMessage,
 			sameIDAtANewOffsetIsANewMessage, reserialisedResendIsLinked, failureOnAnotherServicesResendIsTheNextAttempt,
-			resendsForTwoFailingGroupsEnd,
+			resendsForTwoFailingGroupsEnd, laterAttemptsKnowTheFirstFailure,
 			refusedResendDoesNotFailItsBatch, missingTopicHoldsUpNoOther, forbiddenOriginIsNeverResent, racingSendersSendOnce,
 
 			missingErrorTopicIsWaitedOut, refusingErrorTopicIsWaitedOut, missingErrorTopicHoldsUpNoOther, reportIsStoredOnce,

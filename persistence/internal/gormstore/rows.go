@@ -15,7 +15,7 @@ type errorRow struct {
 
 	CreatedAt                                                                    instant `gorm:"autoCreateTime:false"`
 	FailedAt, DueAt, ResolvedAt, RecordTime, ResentAt, RefusedSince, PublishedAt instant
-	ResendRecordTime                                                             instant
+	ResendRecordTime, FirstRecordTime, FirstFailedAt                             instant
 
 	RecordOffset, ResendOffset, FirstOffset, OvertakenBy int64
 	RecordPartition, ResendPartition                     int32
@@ -40,6 +40,7 @@ func newErrorRow(e errorstate.Error) errorRow {
 		Escalation: e.Escalation, ClosingReason: e.ClosingReason, Attempt: e.Attempt, Retries: e.Retries,
 		CreatedAt: instant(e.CreatedAt), DueAt: instant(e.DueAt), ResolvedAt: instant(e.ResolvedAt), DeadLetter: nullableText(e.DeadLetter),
 		OrderPlace: nullableText(e.Failure.Order), OvertakenBy: e.OvertakenBy, MergedFrom: id(e.MergedFrom), RuleID: id(e.RuleID),
+		FirstRecordTime: instant(e.FirstTimestamp), FirstFailedAt: instant(e.FirstFailedAt),
 
 		Cluster: e.Event.Cluster, Topic: e.Event.Topic, RecordPartition: e.Event.Partition, RecordOffset: e.Event.Offset,
 		RecordTime: instant(e.Event.Timestamp), MessageType: e.Event.Type, MessageID: e.Event.ID, Incomplete: e.Event.Incomplete,
@@ -64,6 +65,7 @@ func (r errorRow) toError() errorstate.Error {
 		Format: r.Format, Targeted: r.Targeted, Warnings: r.Warnings.texts(), RuleID: uuid.UUID(r.RuleID),
 		Escalation: r.Escalation, ClosingReason: r.ClosingReason, Attempt: r.Attempt, Retries: r.Retries,
 		FirstOffset: r.FirstOffset, Erased: r.Erased, DeadLetter: string(r.DeadLetter), OvertakenBy: r.OvertakenBy,
+		FirstTimestamp: time.Time(r.FirstRecordTime), FirstFailedAt: time.Time(r.FirstFailedAt),
 		CreatedAt: time.Time(r.CreatedAt), DueAt: time.Time(r.DueAt), ResolvedAt: time.Time(r.ResolvedAt),
 		Keys: errorstate.Keys{
 			Report: uuid.UUID(r.ReportKey), Original: uuid.UUID(r.OriginalKey), Message: uuid.UUID(r.MessageKey),
