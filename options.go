@@ -125,7 +125,8 @@ func WithDecoders(decoders ...failure.Decoder) Option {
 	return merge(func(c *app.Config) { c.Decoders = decoders })
 }
 
-// WithSources states the origin or the service for error topics whose records do not. The first that matches counts.
+// WithSources states the origin or the service of an error topic's records, or names the headers that hold them.
+// The first that matches counts.
 func WithSources(sources ...failure.Source) Option {
 	return merge(func(c *app.Config) { c.Sources = sources })
 }

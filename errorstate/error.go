@@ -26,6 +26,8 @@ type Error struct {
 	DeadLetter string
 	// Targeted means that consumers know Failure.Service as their name, so that a resend is addressed to it.
 	Targeted bool
+	// DropHeaders names the headers of Event that a resend leaves out, in any letter case. A * stands for any characters.
+	DropHeaders []string
 	// Warnings say what was wrong with the report, such as a value that could not be read.
 	Warnings []string
 	// Escalation says why the error needs an operator.

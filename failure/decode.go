@@ -1,12 +1,14 @@
 package failure
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/identity"
 )
 
 // The formats that Decode reads.
@@ -84,11 +86,19 @@ func (f format) owns(h errorstate.Header) bool {
 }
 
 // Restore replaces the event's copy with the record that was read at its position,
-// without the headers that an earlier failure in the same framework added.
+// without the headers that an earlier failure in the same framework added. It keeps the copy's DropHeaders, for operators to see.
 func (e *MessageProcessingFailedEvent) Restore(original errorstate.Record) {
 	for _, f := range formats {
 		if f.name == e.Format {
 			original.Headers = f.strip(original.Headers)
+		}
+	}
+	own := original.Headers
+	original.Headers = slices.Clip(own)
+	for _, h := range e.Original.Headers {
+		same := func(o errorstate.Header) bool { return o.Key == h.Key && bytes.Equal(o.Value, h.Value) }
+		if identity.IsDropped(h.Key, e.DropHeaders) && !slices.ContainsFunc(own, same) {
+			original.Headers = append(original.Headers, h)
 		}
 	}
 	e.Original.Record, e.ReferenceOnly, e.Copy = original, false, Copy{}

@@ -23,6 +23,8 @@ type MessageProcessingFailedEvent struct {
 	Copy Copy
 	// Targeted means that consumers know Failure.Service as their name, so that a resend can be addressed to it.
 	Targeted bool
+	// DropHeaders names the headers of Original that a resend leaves out. A * stands for any characters.
+	DropHeaders []string
 
 	// Format names the wire format that the report was read from.
 	Format string

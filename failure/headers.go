@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/text"
@@ -32,16 +33,32 @@ func (h *headerReader) ignore(name, want string) {
 	h.warnings = append(h.warnings, fmt.Sprintf("The header %s was ignored: %q is not %s.", name, text.Cut(h.trimmed(name), 64), want))
 }
 
-// decodeBinary turns big-endian numbers into decimal ones. No real position or time is all ASCII digits.
-func (h *headerReader) decodeBinary(names ...string) {
-	for _, name := range names {
-		switch raw := h.values[name]; {
-		case strings.Trim(raw, "0123456789") == "":
-		case len(raw) == 4:
-			h.values[name] = fmt.Sprint(int32(binary.BigEndian.Uint32([]byte(raw)))) //nolint:gosec // signed on the wire
-		case len(raw) == 8:
-			h.values[name] = fmt.Sprint(int64(binary.BigEndian.Uint64([]byte(raw)))) //nolint:gosec // signed on the wire
-		}
+// decodeBinary turns a big-endian number into a decimal one, and reports whether it was one. Printable bytes are text:
+// as a number, 8 of them are beyond any real offset or time, and 4 beyond any partition.
+func (h *headerReader) decodeBinary(name string) bool {
+	isBinary := func(r rune) bool { return r > '~' || r < ' ' && !unicode.IsSpace(r) }
+	return strings.ContainsFunc(h.values[name], isBinary) && h.decodeBigEndian(name)
+}
+
+func (h *headerReader) decodeBigEndian(name string) bool {
+	switch raw := []byte(h.values[name]); len(raw) {
+	case 4:
+		h.values[name] = fmt.Sprint(int32(binary.BigEndian.Uint32(raw))) //nolint:gosec // signed on the wire
+	case 8:
+		h.values[name] = fmt.Sprint(int64(binary.BigEndian.Uint64(raw))) //nolint:gosec // signed on the wire
+	default:
+		return false
+	}
+	return true
+}
+
+// decodePosition is decodeBinary for a partition and an offset. An offset of 4 digits can be a real one
+// in either form, so it is taken to have the partition's.
+func (h *headerReader) decodePosition(partition, offset string) {
+	if h.decodeBinary(partition) && len(h.values[offset]) == 4 {
+		h.decodeBigEndian(offset)
+	} else {
+		h.decodeBinary(offset)
 	}
 }
 

@@ -43,7 +43,9 @@ var springKafka = format{
 }
 
 func (h *headerReader) springOrigin(original *errorstate.Record, prefix string) {
-	h.decodeBinary(prefix+"partition", prefix+"offset", prefix+"timestamp")
+	for _, name := range []string{"partition", "offset", "timestamp"} {
+		h.decodeBinary(prefix + name)
+	}
 	h.readOrigin(original, prefix)
 	original.Timestamp = h.time(prefix + "timestamp")
 }

@@ -35,7 +35,9 @@ func (c *Config) intakeSettings() []setting {
 	return section{name: "intake"}.of([]setting{
 		{name: "SOURCES", value: parsed(&c.Sources, sources), check: c.checkSources, option: "WithSources",
 			help: "[Rules](#rules) that say where an error topic's records come from, " +
-				"with `error-topic`, `topic`, `service`, `group` and `targeted`"},
+				"with `error-topic`, `topic`, `service`, `group` and `targeted`. " +
+				"For [a format of your own](formats.md#any-header-format): `topic-header`, `partition-header`, `offset-header`, " +
+				"`group-header`, `service-header`, `code-header`, `message-header`, `stack-header` and `drop-headers`"},
 		{name: "CLASSIFY_RULES", value: parsed(&c.Classifier, classifier), option: "WithClassifier",
 			help: "Rules that make a failure temporary or permanent, " +
 				"with `service`, `topic`, `code`, `exception`, `text` and `temporality`"},
@@ -61,11 +63,21 @@ func (c *Config) intakeSettings() []setting {
 // sources reads "error-topic=orders.dead topic=orders service=billing; …".
 func sources(s string) ([]failure.Source, error) {
 	return rules(s, func(source *failure.Source) map[string]value {
+		h := &source.Headers
 		return map[string]value{
 			"error-topic": single(&source.ErrorTopic), "topic": single(&source.Topic), "service": single(&source.Service),
 			"group": single(&source.ConsumerGroup), "targeted": boolean(&source.Targeted),
+			"topic-header": single(&h.Topic), "partition-header": single(&h.Partition), "offset-header": single(&h.Offset),
+			"group-header": single(&h.ConsumerGroup), "service-header": single(&h.Service),
+			"code-header": single(&h.Code), "message-header": single(&h.Message), "stack-header": single(&h.StackTrace),
+			"drop-headers": parsed(&source.DropHeaders, headerPatterns),
 		}
 	})
+}
+
+// headerPatterns reads a list in which the whole, or any item, may stand in quotes.
+func headerPatterns(s string) ([]string, error) {
+	return text.List(strings.NewReplacer(`"`, "", "'", "").Replace(s)), nil
 }
 
 // classifier reads "exception=*TimeoutException; text='card declined' temporality=permanent".
@@ -152,6 +164,10 @@ func (c *Config) checkSources(k checker) {
 			k.require(!strings.Contains(s.Topic+s.Service+s.ConsumerGroup, "*"), "rule %d: a * needs one in error-topic, to stand for", i+1)
 		}
 		k.require(s.Topic == "" || broker.CheckTopicPattern(s.Topic) == nil, "rule %d: %q is not a topic name", i+1, s.Topic)
-		k.require(!s.Targeted || s.Service != "", "rule %d: targeted needs the service's name", i+1)
+		k.require(!s.Targeted || s.Service+s.Headers.Service != "", "rule %d: targeted needs the service's name, or service-header", i+1)
+		k.require(s.Headers.Offset == "" || s.Headers.Partition != "", "rule %d: offset-header needs partition-header", i+1)
+		for _, name := range s.Headers.All() {
+			k.require(!strings.Contains(name, "*"), "rule %d: write the whole name of %q: only drop-headers takes a *", i+1, name)
+		}
 	}
 }

@@ -33,17 +33,34 @@ func TestIntakeSettings(t *testing.T) {
 	}
 }
 
+func TestHeaderNamesAsPeopleTypeThem(t *testing.T) {
+	want := []failure.Source{{ErrorTopic: "*-dlq", Targeted: true, DropHeaders: []string{"x-failed-*", "tries"}, Headers: failure.HeaderNames{
+		Topic: "t", Partition: "p", Offset: "o", ConsumerGroup: "g", Service: "s", Code: "c", Message: "the reason", StackTrace: "st",
+	}}}
+	for _, drop := range []string{"x-failed-*,tries", "x-failed-* , tries", "'x-failed-*, tries'", `"x-failed-*", "tries"`} {
+		c := read(minimalEnv("EHS_SOURCES=error-topic=*-dlq Topic_Header = t partition-header=p offset-header=o drop-headers=" + drop +
+			" group-header=g service-header=s code-header=c message-header='the reason' stack-header=st targeted=true")...)
+		if err := c.Validate(); err != nil || !reflect.DeepEqual(c.Sources, want) {
+			t.Errorf("%s: got %+v, %v", drop, c.Sources, err)
+		}
+	}
+}
+
 func TestIntakeMistakes(t *testing.T) {
 	for setting, want := range map[string]string{
-		"EHS_ERROR_TOPICS=*":                        "every business topic",
-		"EHS_ERROR_TOPICS=.+-dlt":                   "with * for any characters",
-		"EHS_SOURCES=error-topic=dead topic=orders": "add dead to the error topics",
-		"EHS_SOURCES=topic=orders":                  "rule 1: error-topic",
-		"EHS_START_TIME=1772375400":                 "is not a time",
-		"EHS_START_TIME=01/03/2026":                 "is not a time",
-		"EHS_CLASSIFY_RULES=temporality=maybe":      "neither temporary nor permanent",
-		"EHS_OTHER_CLUSTERS=aws":                    "EHS_CLUSTER_AWS_KAFKA_BROKERS",
-		"EHS_OTHER_CLUSTERS=Default":                "a name of its own",
+		"EHS_ERROR_TOPICS=*":                             "every business topic",
+		"EHS_ERROR_TOPICS=.+-dlt":                        "with * for any characters",
+		"EHS_SOURCES=error-topic=dead topic=orders":      "add dead to the error topics",
+		"EHS_SOURCES=topic=orders":                       "rule 1: error-topic",
+		"EHS_SOURCES=error-topic=*-dlq topic-header=x-*": "only drop-headers takes a *",
+		"EHS_SOURCES=error-topic=*-dlq offset-header=o":  "needs partition-header",
+		"EHS_SOURCES=error-topic=*-dlq targeted=true":    "or service-header",
+		"EHS_SOURCES=error-topic=*-dlq code-header=a,b":  "is a list",
+		"EHS_START_TIME=1772375400":                      "is not a time",
+		"EHS_START_TIME=01/03/2026":                      "is not a time",
+		"EHS_CLASSIFY_RULES=temporality=maybe":           "neither temporary nor permanent",
+		"EHS_OTHER_CLUSTERS=aws":                         "EHS_CLUSTER_AWS_KAFKA_BROKERS",
+		"EHS_OTHER_CLUSTERS=Default":                     "a name of its own",
 	} {
 		if err := read(minimalEnv(setting)...).Validate(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", setting, err, want)

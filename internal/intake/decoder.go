@@ -35,30 +35,16 @@ type Decoder struct {
 
 // Read implements failure.Decoder's Decode for all formats.
 func (r Decoder) Read(ctx context.Context, record errorstate.Record) (failure.MessageProcessingFailedEvent, error) {
-	source := r.source(record.Topic)
 	id, reactivated := record.Header(HeaderReportID)
 	if _, fromLetter := record.Header(HeaderLetterID); reactivated || fromLetter {
 		ours := func(h errorstate.Header) bool { return h.Key == HeaderReportID || h.Key == HeaderLetterID }
 		record.Headers = slices.DeleteFunc(slices.Clone(record.Headers), ours)
 	}
-	event, err := r.decode(ctx, record)
-	if errors.Is(err, failure.ErrNoReport) && source.Topic != "" {
-		event, err = stated(record), nil
-	}
-	if err != nil {
-		return event, err
-	}
-	event.ID, event.Original.Topic = cmp.Or(event.ID, id), cmp.Or(event.Original.Topic, source.Topic)
-	f := &event.Failure
-	if event.Targeted && f.Service != "" { // the service has named itself
-		return event, nil
-	}
-	f.Service, f.ConsumerGroup = cmp.Or(source.Service, f.Service), cmp.Or(source.ConsumerGroup, f.ConsumerGroup)
-	if !event.Targeted {
-		f.Service = cmp.Or(f.Service, f.ConsumerGroup, record.Topic) // a dead letter topic mostly has one consumer
-	}
-	event.Targeted = source.Targeted || f.Service == ""
-	return event, nil
+	event, err := r.source(record.Topic).Decode(record, func(record errorstate.Record) (failure.MessageProcessingFailedEvent, error) {
+		return r.decode(ctx, record)
+	})
+	event.ID = cmp.Or(event.ID, id)
+	return event, err
 }
 
 func (r Decoder) decode(ctx context.Context, record errorstate.Record) (event failure.MessageProcessingFailedEvent, err error) {
@@ -93,15 +79,4 @@ func (r Decoder) source(errorTopic string) failure.Source {
 		}
 	}
 	return failure.Source{}
-}
-
-func stated(record errorstate.Record) failure.MessageProcessingFailedEvent {
-	return failure.MessageProcessingFailedEvent{
-		Format: failure.FormatStated,
-		Original: errorstate.CausingEvent{
-			Record: errorstate.Record{Partition: -1, Offset: -1, Key: record.Key, Value: record.Value, Headers: record.Headers},
-		},
-		Failure: errorstate.Failure{Temporality: errorstate.TemporalityUnknown, Message: "A dead letter that does not say why it failed."},
-		Copy:    failure.Copy{Caveat: "Whoever wrote it may have changed or dropped its key and headers.", ExactValue: true},
-	}
 }

@@ -57,7 +57,7 @@ func (t Triage) prepare(a arrival) report {
 	record := a.record
 	e := errorstate.Error{
 		ID: uuid.Must(uuid.NewV7()), CreatedAt: t.Now(), Format: a.Format, Targeted: a.Targeted, Warnings: a.Warnings,
-		Event: a.Original, Failure: a.Failure,
+		Event: a.Original, Failure: a.Failure, DropHeaders: a.DropHeaders,
 	}
 	var mark identity.ResendMark
 	e.Event.Record, mark = identity.RemoveResendMark(e.Event.Record)

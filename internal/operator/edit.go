@@ -64,8 +64,15 @@ func editableOf(ctx context.Context, session *payload.Session, event es.CausingE
 	return Editable{recordOf(event.Record), textOf("key"), textOf("value")}
 }
 
+// asResent returns the error without the headers that its resend leaves out, so that an edit starts from what would be sent.
+func asResent(e es.Error) es.Error {
+	e.Event.Record = identity.DropHeaders(e.Event.Record, e.DropHeaders)
+	return e
+}
+
 // changeOf shows what the edited record holds when it is read back.
 func changeOf(ctx context.Context, session *payload.Session, e es.Error, edited *es.Record) Change {
+	e = asResent(e)
 	after := e.Event
 	if edited != nil {
 		after.Key, after.Value, after.Headers = edited.Key, edited.Value, edited.Headers
@@ -94,7 +101,7 @@ func (o Operator) editable(ctx context.Context, id uuid.UUID, also ...access.Per
 	case e.Event.Incomplete:
 		return e, errNoMessage
 	}
-	return e, o.checkOne(ctx, Action{AppliesTo: es.State.Unresolved}, e)
+	return asResent(e), o.checkOne(ctx, Action{AppliesTo: es.State.Unresolved}, e)
 }
 
 var errNoMessage = conflict("This error holds no message to edit.")

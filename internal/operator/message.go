@@ -3,11 +3,13 @@ package operator
 import (
 	"context"
 	"reflect"
+	"slices"
 
 	"github.com/google/uuid"
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/identity"
 	"github.com/ehs/ehs/internal/payload"
 )
 
@@ -18,6 +20,8 @@ type Message struct {
 	// Edited is what an operator sent in its place.
 	Edited         *Record  `json:"edited,omitempty"`
 	EditedDecoding Decoding `json:"editedDecoding,omitzero"`
+	// DroppedHeaders names those of its headers that a resend leaves out.
+	DroppedHeaders []string `json:"droppedHeaders,omitempty"`
 	// Masked means that parts of it are masked or hidden.
 	Masked bool `json:"masked"`
 }
@@ -46,6 +50,12 @@ func (o Operator) showMessage(ctx context.Context, e es.Error) Message {
 	content := recordOf(shown.Event.Record)
 	m := Message{Record: content, Decoding: decoding.orRead(content)}
 	m.Masked = masked || !reflect.DeepEqual(shown.Event.Record, e.Event.Record)
+	for _, h := range shown.Event.Headers {
+		if identity.IsDropped(h.Key, e.DropHeaders) {
+			m.DroppedHeaders = append(m.DroppedHeaders, h.Key)
+		}
+	}
+	m.DroppedHeaders = slices.Compact(slices.Sorted(slices.Values(m.DroppedHeaders)))
 	if shown.Edited != nil {
 		m.Edited = new(recordOf(*shown.Edited))
 		m.Masked = m.Masked || !reflect.DeepEqual(*m.Edited, recordOf(*e.Edited))

@@ -244,7 +244,7 @@ func (s preflightSummary) messages(ctx, brokerCtx context.Context, only ...p.Con
 func (s preflightSummary) message(ctx context.Context, e es.Error) resending.Message {
 	e = identity.CorrectStoredCopy(e)
 	e.Failure.Message, e.Failure.Description, e.Failure.StackTrace = "", "", "" // no check reads them, and they can be large
-	m := resending.Message{Error: e, Record: e.Event.Record}
+	m := resending.Message{Error: e, Record: identity.DropHeaders(e.Event.Record, e.DropHeaders)}
 	_, _ = s.edit.Apply(ctx, &m) // the preview tells of those that cannot be changed
 	return m
 }

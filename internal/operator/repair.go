@@ -165,6 +165,7 @@ func (b *Backend) editor(r storedRepair) resending.Editor {
 	return func(ctx context.Context, e es.Error) (*es.Record, error) {
 		oneAtATime.Lock()
 		defer oneAtATime.Unlock()
+		e = asResent(e)
 		switch {
 		case e.Event.Incomplete:
 			return nil, errNoMessage

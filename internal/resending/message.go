@@ -55,7 +55,7 @@ func (s *Sender) record(ctx context.Context, e errorstate.Error) (errorstate.Rec
 		record, err = readKeyed(ctx, s.Clusters[e.Event.Cluster], record)
 	}
 	record.Topic = topic
-	return record, err
+	return identity.DropHeaders(record, e.DropHeaders), err
 }
 
 // Editor returns the key, the value and the headers to send in place of the error's own, or nil to send those.

@@ -18,7 +18,7 @@ func (s suite) roundTrip() {
 		Warnings:   []string{"one", "two\nlines"},
 		Escalation: "no retries left", ClosingReason: "it's \"done\" ?", FirstID: newID(), PreviousID: newID(), Attempt: 3, Retries: 2,
 		CreatedAt: at(1), DueAt: at(2), ResolvedAt: at(3), TaskID: newID(), FirstOffset: 1 << 39, Erased: true,
-		FirstTimestamp: at(8), FirstFailedAt: at(9),
+		FirstTimestamp: at(8), FirstFailedAt: at(9), DropHeaders: []string{"x-reason", "x-failed-*"},
 		Edited: &errorstate.Record{Value: []byte{}, Headers: []errorstate.Header{{Key: "b"}}},
 		Failure: errorstate.Failure{
 			Service: "billing", ConsumerGroup: "billing-1", Temporality: errorstate.TemporalityTemporary, Code: "DOWN", Message: "Größe 𝄞",

@@ -73,7 +73,7 @@ func Run(t *testing.T, env Environment) {
 			reportsAfterAPredecessorsCommitAreRetried,
 			observeOnlySendsNothing, patternPicksUpNewTopics, resendGoesToTheClusterOfItsTopic, unavailableDecoderIsWaitedOut,
 			jeapEventOutlastsARegistryOutage, reactivationUnwrapsJEAPEvents, reactivationGuessesNoOrigin, messageHeaderCannotSetTheReportID,
-			sourceFillsInAMissingOrigin,
+			sourceFillsInAMissingOrigin, namedHeadersAreStoredButNotResent, droppedHeadersAloneApplyToEveryFormat,
 			anotherRecordAtTheOffsetIsNotResent, unreadableRecordIsStoredOnceItsSourceIsSet, topicOnTwoClustersKeepsTheClusterOfItsReport,
 
 			waitingResendSaysWhyAndIsKept, lateFailureCorrectsTheOutcome, consumedWaitsForIntakeButNotForMarkers,

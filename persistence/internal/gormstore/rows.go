@@ -27,7 +27,7 @@ type errorRow struct {
 	Message, Description, Escalation, ClosingReason, SetbackReason   string
 	ResendTopic, ResendGroup, OutcomeNote                            string
 	Outcome, ResendTopicID, DeadLetter, OrderPlace                   nullableText
-	Warnings                                                         list
+	Warnings, DropHeaders                                            list
 }
 
 func newErrorRow(e errorstate.Error) errorRow {
@@ -40,7 +40,7 @@ func newErrorRow(e errorstate.Error) errorRow {
 		Escalation: e.Escalation, ClosingReason: e.ClosingReason, Attempt: e.Attempt, Retries: e.Retries,
 		CreatedAt: instant(e.CreatedAt), DueAt: instant(e.DueAt), ResolvedAt: instant(e.ResolvedAt), DeadLetter: nullableText(e.DeadLetter),
 		OrderPlace: nullableText(e.Failure.Order), OvertakenBy: e.OvertakenBy, MergedFrom: id(e.MergedFrom), RuleID: id(e.RuleID),
-		FirstRecordTime: instant(e.FirstTimestamp), FirstFailedAt: instant(e.FirstFailedAt),
+		FirstRecordTime: instant(e.FirstTimestamp), FirstFailedAt: instant(e.FirstFailedAt), DropHeaders: listOf(e.DropHeaders),
 
 		Cluster: e.Event.Cluster, Topic: e.Event.Topic, RecordPartition: e.Event.Partition, RecordOffset: e.Event.Offset,
 		RecordTime: instant(e.Event.Timestamp), MessageType: e.Event.Type, MessageID: e.Event.ID, Incomplete: e.Event.Incomplete,
@@ -65,7 +65,7 @@ func (r errorRow) toError() errorstate.Error {
 		Format: r.Format, Targeted: r.Targeted, Warnings: r.Warnings.texts(), RuleID: uuid.UUID(r.RuleID),
 		Escalation: r.Escalation, ClosingReason: r.ClosingReason, Attempt: r.Attempt, Retries: r.Retries,
 		FirstOffset: r.FirstOffset, Erased: r.Erased, DeadLetter: string(r.DeadLetter), OvertakenBy: r.OvertakenBy,
-		FirstTimestamp: time.Time(r.FirstRecordTime), FirstFailedAt: time.Time(r.FirstFailedAt),
+		FirstTimestamp: time.Time(r.FirstRecordTime), FirstFailedAt: time.Time(r.FirstFailedAt), DropHeaders: r.DropHeaders.texts(),
 		CreatedAt: time.Time(r.CreatedAt), DueAt: time.Time(r.DueAt), ResolvedAt: time.Time(r.ResolvedAt),
 		Keys: errorstate.Keys{
 			Report: uuid.UUID(r.ReportKey), Original: uuid.UUID(r.OriginalKey), Message: uuid.UUID(r.MessageKey),

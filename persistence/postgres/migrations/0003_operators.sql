@@ -7,6 +7,7 @@ CREATE INDEX ehs_errors_dead_letter ON ehs_errors (dead_letter) WHERE dead_lette
 ALTER TABLE ehs_errors ADD COLUMN order_place text;
 ALTER TABLE ehs_errors ADD COLUMN first_record_time bigint;
 ALTER TABLE ehs_errors ADD COLUMN first_failed_at bigint;
+ALTER TABLE ehs_errors ADD COLUMN drop_headers bytea;
 ALTER TABLE ehs_errors ADD COLUMN overtaken_by bigint NOT NULL DEFAULT 0;
 
 ALTER TABLE ehs_operations ADD COLUMN resumed_by text NOT NULL DEFAULT '';

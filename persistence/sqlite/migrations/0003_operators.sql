@@ -5,8 +5,9 @@ ALTER TABLE ehs_groups ADD COLUMN edited_version integer NOT NULL DEFAULT 0;
 ALTER TABLE ehs_errors ADD COLUMN dead_letter text;
 CREATE INDEX ehs_errors_dead_letter ON ehs_errors (dead_letter) WHERE dead_letter IS NOT NULL;
 ALTER TABLE ehs_errors ADD COLUMN order_place text;
-ALTER TABLE ehs_errors ADD COLUMN first_record_time bigint;
-ALTER TABLE ehs_errors ADD COLUMN first_failed_at bigint;
+ALTER TABLE ehs_errors ADD COLUMN first_record_time integer;
+ALTER TABLE ehs_errors ADD COLUMN first_failed_at integer;
+ALTER TABLE ehs_errors ADD COLUMN drop_headers blob;
 ALTER TABLE ehs_errors ADD COLUMN overtaken_by integer NOT NULL DEFAULT 0;
 
 ALTER TABLE ehs_operations ADD COLUMN resumed_by text NOT NULL DEFAULT '';
