@@ -1,6 +1,7 @@
 LINT_VERSION := v2.15.0
 LINT := $(CURDIR)/.tools/$(LINT_VERSION)/golangci-lint
 NODE := .ci/js/node_modules
+PYTHON := .ci/python/venv
 
 .PHONY: help demo test fuzz lint e2e chaos chaos-short bench release-check
 
@@ -23,13 +24,15 @@ fuzz: ## Fuzz each parser with FUZZTIME inputs (20000x)
 		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(or $(FUZZTIME),20000x) -fuzzminimizetime 50x -parallel 1 "$$package" || exit 1; \
 	done
 
-lint: $(LINT) $(NODE) e2e/jvm/classes ## Run the linters and type checkers
+lint: $(LINT) $(NODE) $(PYTHON)/installed e2e/jvm/classes ## Run the linters and type checkers
 	for module in . e2e; do (cd $$module && go mod tidy -diff && go vet ./... && $(LINT) run) || exit 1; done
 	$(NODE)/.bin/eslint -c .ci/js/eslint.config.mjs ui/assets .ci/js/eslint.config.mjs
 	$(NODE)/.bin/tsc -p .ci/js
+	$(PYTHON)/bin/ruff check --no-cache --config .ci/python/ruff.toml examples/consumer/python
+	$(PYTHON)/bin/mypy --strict --cache-dir $(PYTHON)/mypy-cache examples/consumer/python
 	shellcheck .ci/run
 
-e2e: e2e/jvm/classes $(NODE) ## Run the tests on real Apache Kafka, PostgreSQL, JVM frameworks and Chromium
+e2e: e2e/jvm/classes $(NODE) $(PYTHON)/installed ## Run the tests on real Apache Kafka, PostgreSQL, JVM frameworks and Chromium
 	cd e2e && go test -count=1 -parallel 6 -timeout 30m $(ARGS) $$(go list ./... | grep -v /chaos)
 
 chaos: e2e/jvm/libs ## Run the fault suite; ARGS takes -seed, -failures, -faults and -gap
@@ -51,6 +54,12 @@ $(LINT):
 
 $(NODE): .ci/js/package-lock.json
 	npm ci --silent --prefix .ci/js
+
+# Giving the environment a pip of its own would double the time.
+$(PYTHON)/installed: .ci/python/requirements.txt
+	python3 -m venv --clear --without-pip $(PYTHON)
+	python3 -m pip --python $(PYTHON)/bin/python install --quiet --no-compile --only-binary :all: -r $<
+	touch $@
 
 e2e/jvm/libs: e2e/jvm/pom.xml
 	rm -rf $@ $@.new

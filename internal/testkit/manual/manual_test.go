@@ -24,8 +24,10 @@ var repository = os.DirFS(root)
 
 func TestCodeBlocksAreExcerptsOfCompiledFiles(t *testing.T) {
 	sources := map[string][]string{}
-	for _, name := range slices.Concat(goFiles(t), glob(t, "e2e/jvm/src/ehs/*.java")) { // as the Makefile gives them to javac
-		language := strings.TrimPrefix(path.Ext(name), ".")
+	languages := map[string]string{".go": "go", ".java": "java", ".py": "python"}
+	// As the Makefile gives them to javac and mypy.
+	for _, name := range slices.Concat(goFiles(t), glob(t, "e2e/jvm/src/ehs/*.java"), glob(t, "examples/consumer/python/*.py")) {
+		language := languages[path.Ext(name)]
 		sources[language] = append(sources[language], unindented(read(t, name)))
 	}
 	checked := 0
@@ -33,13 +35,13 @@ func TestCodeBlocksAreExcerptsOfCompiledFiles(t *testing.T) {
 		for _, b := range p.blocks {
 			// The install test builds the README's main.
 			isReadmeMain := p.name == "README.md" && strings.HasPrefix(unindented(b.code), "\npackage main\n")
-			if b.language != "go" && b.language != "java" || isReadmeMain {
+			if sources[b.language] == nil || isReadmeMain {
 				continue
 			}
 			checked++
 			excerpt := unindented(b.code)
 			if !slices.ContainsFunc(sources[b.language], func(source string) bool { return strings.Contains(source, excerpt) }) {
-				t.Errorf("%s:%d: no compiled .%s file has these lines; copy them from an example:\n%s", p.name, b.line, b.language, b.code)
+				t.Errorf("%s:%d: no compiled %s file has these lines; copy them from an example:\n%s", p.name, b.line, b.language, b.code)
 			}
 		}
 	}
