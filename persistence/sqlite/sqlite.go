@@ -51,6 +51,7 @@ func Open(config persistence.Config) (persistence.Store, error) {
 		HasTable:       hasTable,
 		Now:            "CAST(unixepoch('subsec') * 1000000 AS integer)",
 		Rows:           values,
+		MaxParameters:  32766,
 		Rejects:        func(error) bool { return false },
 	}, 1) // SQLite has one writer, and a queue in the pool is fairer than its polling for the lock
 	if err != nil {

@@ -3,6 +3,7 @@ package gormstore
 import (
 	"bytes"
 	"context"
+	"reflect"
 	"slices"
 
 	"github.com/google/uuid"
@@ -42,7 +43,11 @@ func (s *store) Add(ctx context.Context, batch persistence.Batch) ([]uuid.UUID, 
 
 func (s *store) insertErrors(tx *gorm.DB, errs []errorstate.Error) ([]errorstate.Error, error) {
 	var added []uuid.UUID
-	for chunk := range slices.Chunk(errs, rowsPerStatement) {
+	rows := rowsPerStatement
+	if limit := s.dialect.MaxParameters; limit > 0 {
+		rows = min(rows, limit/reflect.TypeFor[errorRow]().NumField())
+	}
+	for chunk := range slices.Chunk(errs, rows) {
 		var inserted []uuid.UUID
 		// This uses Find, since gorm's Scan formats every parameter for its log.
 		statement := insertStatement(s, s.errors, convert(chunk, newErrorRow))

@@ -31,6 +31,8 @@ type Dialect struct {
 	Now string
 	// Rows returns a SELECT of the values.
 	Rows func([]Column) clause.Expr
+	// MaxParameters is the most values that Rows can pass to one statement, or 0 for any number.
+	MaxParameters int
 	// Summaries means that the database keeps the views ehs_current_totals and ehs_current_rates.
 	Summaries bool
 	// LockForAdding and LockForDeleting are statements that take a lock on the groups and frames, which errors share:
