@@ -50,7 +50,7 @@ func manyRetriesDoNotGrowTheRecord(w *world) {
 	onTopic := w.read(orders)
 	w.equal("records", len(onTopic), n+1)
 	for _, r := range onTopic[1:] {
-		w.equal("headers and size", [2]int{len(r.Headers), r.Size()}, [2]int{5, onTopic[1].Size()})
+		w.equal("headers and size", [2]int{len(r.Headers), r.Size()}, [2]int{7, onTopic[1].Size()})
 	}
 }
 
