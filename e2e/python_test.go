@@ -11,9 +11,9 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/ehs/ehs/consumer"
 	"github.com/ehs/ehs/e2e/servers"
 	"github.com/ehs/ehs/errorstate"
+	adapter "github.com/ehs/ehs/internal/broker/kafka"
 )
 
 // python runs the manual's consumer on the system's orders, until the test ends at the latest.
@@ -72,8 +72,9 @@ func TestThePythonConsumerReportsAndSkipsResendsForOthers(t *testing.T) {
 		if orders.String() != want {
 			t.Errorf("%s processed %q, want %q", service, orders.String(), want)
 		}
-		if got, want := s.firstPartitionCommit(service).Metadata, consumer.CommitMetadata(service); got != want {
-			t.Errorf("%s committed the metadata %q, want %q", service, got, want)
+		metadata := s.firstPartitionCommit(service).Metadata
+		if stamp, skips := adapter.ReadStamp(metadata); !skips || stamp.Service != service {
+			t.Errorf("%s committed the metadata %q, which reads as %+v", service, metadata, stamp)
 		}
 	}
 }

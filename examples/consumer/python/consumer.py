@@ -16,7 +16,8 @@ def run(brokers: str, service: str, topic: str, error_topic: str, handle: Callab
         "enable.auto.offset.store": False, "auto.commit.interval.ms": 1000,  # commits only what is stored below
     })
     consumer.subscribe([topic])
-    skips = "ehs?" + urlencode({"service": service})  # tells the EHS that this group skips resends for others
+    # Tells the EHS that this group skips resends for others. The & keeps the NUL that this client appends out of the name.
+    skips = "ehs?" + urlencode({"service": service}) + "&"
     try:
         while True:
             if (m := consumer.poll(1)) is None:
@@ -54,8 +55,8 @@ def report(producer: Producer, error_topic: str, service: str, m: Message, failu
     results: list[KafkaError | None] = []
     producer.produce(error_topic, m.value(), m.key(), headers=headers, on_delivery=lambda error, _: results.append(error))
     producer.flush()
-    if results != [None]:
-        raise KafkaException(*results)
+    if results[0] is not None:
+        raise KafkaException(results[0])
 
 
 def print_order(m: Message) -> None:
