@@ -19,7 +19,8 @@ import (
 // python runs the manual's consumer on the system's orders, until the test ends at the latest.
 func (s *system) python(service, errorTopic string) *servers.Process {
 	s.Helper()
-	cmd := exec.Command("../.ci/python/venv/bin/python", "../examples/consumer/python/consumer.py", kafka.Addr, service, s.orders, errorTopic)
+	const script = "../examples/consumer/python/consumer.py"
+	cmd := exec.Command("../.ci/python/venv/bin/python", script, kafka.Addr, service, s.orders, errorTopic)
 	process, err := servers.Start(cmd, filepath.Join(s.TempDir(), "log"), func() error { return nil })
 	if err != nil {
 		s.Fatalf(`run "make e2e", which installs the Python client: %v`, err)

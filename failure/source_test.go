@@ -18,17 +18,19 @@ func TestNamedHeaders(t *testing.T) {
 	const topic, silent = "x-original-topic", "A dead letter that does not say why it failed."
 	for want, pairs := range map[string][]string{
 		"headers|orders|billing|b-1|true|E1|no stock": {topic, "orders", "s", "billing", "g", "b-1", "c", "E1", "why", "no stock"},
-		"headers|orders|billing||true||last":          {topic, "old", "why", "first", " X-Original-Topic", " orders ", "S", "billing", "WHY", "last"},
-		"headers|orders|b-1|b-1|false||" + silent:     {topic, "orders", "g", "b-1"},
-		"headers|orders|dlq||false|" + timeout:        {topic, "orders", "st", trace("1", "Method", 7)},
-		"headers|orders|dlq||false|E1|no stock":       {topic, "orders", "st", trace("1", "Method", 7), "c", "E1", "why", "no stock"},
-		"headers|orders|dlq||false||" + silent:        {"ehs-topic", "old", topic, "orders"},
-		"native|orders|mail||true||":                  {topic, "old", "why", "old", "ehs-topic", "orders", "ehs-service", "mail"},
-		"watermill|orders|dlq||false|E1|poisoned":     {"topic_poisoned", "orders", "reason_poisoned", "poisoned", "c", "E1"},
+		"headers|orders|billing||true||last": {
+			topic, "old", "why", "first", " X-Original-Topic", " orders ", "S", "billing", "WHY", "last",
+		},
+		"headers|orders|b-1|b-1|false||" + silent: {topic, "orders", "g", "b-1"},
+		"headers|orders|dlq||false|" + timeout:    {topic, "orders", "st", trace("1", "Method", 7)},
+		"headers|orders|dlq||false|E1|no stock":   {topic, "orders", "st", trace("1", "Method", 7), "c", "E1", "why", "no stock"},
+		"headers|orders|dlq||false||" + silent:    {"ehs-topic", "old", topic, "orders"},
+		"native|orders|mail||true||":              {topic, "old", "why", "old", "ehs-topic", "orders", "ehs-service", "mail"},
+		"watermill|orders|dlq||false|E1|poisoned": {"topic_poisoned", "orders", "reason_poisoned", "poisoned", "c", "E1"},
 	} {
 		e, err := homeGrown.Decode(letter("dlq", pairs...), failure.Decode)
-		f := e.Failure
-		got := strings.Join([]string{e.Format, e.Original.Topic, f.Service, f.ConsumerGroup, fmt.Sprint(e.Targeted), f.Code, f.Message}, "|")
+		f, targeted := e.Failure, fmt.Sprint(e.Targeted)
+		got := strings.Join([]string{e.Format, e.Original.Topic, f.Service, f.ConsumerGroup, targeted, f.Code, f.Message}, "|")
 		if err != nil || got != want {
 			t.Errorf("got %q, %v, want %q", got, err, want)
 		}

@@ -34,9 +34,10 @@ func TestIntakeSettings(t *testing.T) {
 }
 
 func TestHeaderNamesAsPeopleTypeThem(t *testing.T) {
-	want := []failure.Source{{ErrorTopic: "*-dlq", Targeted: true, DropHeaders: []string{"x-failed-*", "tries"}, Headers: failure.HeaderNames{
+	names := failure.HeaderNames{
 		Topic: "t", Partition: "p", Offset: "o", ConsumerGroup: "g", Service: "s", Code: "c", Message: "the reason", StackTrace: "st",
-	}}}
+	}
+	want := []failure.Source{{ErrorTopic: "*-dlq", Targeted: true, Headers: names, DropHeaders: []string{"x-failed-*", "tries"}}}
 	for _, drop := range []string{"x-failed-*,tries", "x-failed-* , tries", "'x-failed-*, tries'", `"x-failed-*", "tries"`} {
 		c := read(minimalEnv("EHS_SOURCES=error-topic=*-dlq Topic_Header = t partition-header=p offset-header=o drop-headers=" + drop +
 			" group-header=g service-header=s code-header=c message-header='the reason' stack-header=st targeted=true")...)

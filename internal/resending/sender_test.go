@@ -106,7 +106,7 @@ func TestADueErrorIsSentOnceWithItsBytesAndItsMark(t *testing.T) {
 	if len(b.resends()) != 1 || string(sent.Key) != "k" || string(sent.Value) != "\x00v" || len(sent.Headers) > 0 {
 		t.Errorf("sent %+v", b.resends())
 	}
-	if want := (identity.ResendMark{ID: id.String(), TargetService: "billing", Sender: "ehs"}); mark != want {
+	if want := (identity.ResendMark{ID: id.String(), TargetService: "billing", Sender: "ehs", Offset: "0"}); mark != want {
 		t.Errorf("marked %+v", mark)
 	}
 	if e.Resend.Offset != 1 || e.Resend.Outcome != es.OutcomeWaiting || e.Resend.ConsumerGroup != "billing" {

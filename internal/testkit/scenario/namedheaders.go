@@ -38,6 +38,8 @@ func namedHeadersAreStoredButNotResent(w *world) {
 
 	e = w.errors(p.Is(p.Topic, refunds))[0]
 	w.equal("what is dropped", ask[operator.Message](a, "GET "+at(e, "/message"), "").DroppedHeaders, []string{"x-failed-on", "x-source"})
+	_, page := w.get(a.handler, at(e, ""))
+	w.contains("its page", page, "<code>x-failed-on</code>, <code>x-source</code>")
 	w.equal("the headers to edit", len(ask[operator.Editable](a, "GET "+at(e, "/editable"), "").Headers), 1)
 	a.expect(http.StatusNoContent, "POST "+at(e, "/edit-and-resend"), `{"value": "edited"}`)
 	w.equal("the edited resend", w.resends(refunds), []es.Record{{Value: []byte("edited"), Headers: headers("b=2")}})
