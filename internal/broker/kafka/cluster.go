@@ -42,6 +42,7 @@ type session struct {
 	topic          string
 	producer       topicProducer
 	topicInfoCache topicInfoCache
+	emptyFetches   *emptyFetches
 	users          sync.WaitGroup
 	expiry         *time.Timer
 	// located means that the client knows the topic's leaders, and turn picks the next of them.
@@ -113,11 +114,13 @@ func (c *Cluster) use(topic string) (*session, error) {
 		}
 		// This client joins no group, so no answer takes longer than a write's replication.
 		config.Net.ReadTimeout = max(readTimeout, config.Producer.Timeout+5*time.Second)
+		empty := &emptyFetches{Registry: config.MetricRegistry}
+		config.MetricRegistry = empty
 		client, err := connect(c.life, c.config.Brokers, config)
 		if err != nil {
 			return nil, err
 		}
-		s = &session{client: client, topic: topic}
+		s = &session{client: client, topic: topic, emptyFetches: empty}
 		s.expiry = time.AfterFunc(c.idle, func() { c.closeSession(s) })
 		c.sessions[topic] = s
 	}

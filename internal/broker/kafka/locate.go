@@ -140,7 +140,7 @@ func (r *reader) compare(ctx context.Context, a anchor, strict bool) (evidence, 
 // pageAt is ReadAt, but shows nothing where the data is damaged.
 func (r *reader) pageAt(ctx context.Context, offset int64) (page, error) {
 	records, next, err := r.queries.ReadAt(ctx, r.Topic, r.Partition, offset, false)
-	if err == nil || ctx.Err() != nil {
+	if err == nil || ctx.Err() != nil || errors.Is(err, errSlowRead) {
 		return page{records: records, next: next}, err
 	}
 	p, errProbe := newProbe(ctx, r.Config, r.Topic, r.Partition)

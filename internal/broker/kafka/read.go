@@ -3,7 +3,6 @@ package kafka
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 
 	"github.com/IBM/sarama"
@@ -14,8 +13,6 @@ import (
 
 // fetchBytes is about how much ReadFrom reads at a time.
 const fetchBytes = 1 << 20
-
-var errOutOfRange = fmt.Errorf("%w: the partition has no such offset", broker.ErrGone)
 
 // Read implements broker.Reader.
 func (c *Cluster) Read(ctx context.Context, topic string, partition int32, offset int64) (errorstate.Record, error) {
@@ -85,56 +82,6 @@ func (c *Cluster) ReadFrom(ctx context.Context, topic string, partition int32, o
 		return s.read(partition, oldest, fetchBytes, sarama.ReadCommitted)
 	})
 	return p.records, p.next, err
-}
-
-type page struct {
-	records []errorstate.Record
-	next    int64
-}
-
-// read returns the batch that holds the offset, or the next, and those after it
-// that fit. A consumer would not do: where the record is gone it can wait for ever.
-func (s *session) read(partition int32, offset int64, maxBytes int32, isolation sarama.IsolationLevel) (page, error) {
-	info, err := s.info()
-	if err != nil {
-		return page{}, err
-	}
-	if partition < 0 || partition >= info.partitions {
-		return page{}, fmt.Errorf("%w: the topic has no such partition", broker.ErrGone)
-	}
-	leader, err := s.Leader(s.topic, partition)
-	if err != nil {
-		return page{}, err
-	}
-	request := s.fetchRequest(maxBytes, isolation)
-	request.AddBlock(s.topic, partition, offset, maxBytes, -1)
-	response, err := leader.Fetch(request)
-	if err != nil {
-		_ = leader.Close()
-		return page{}, errors.Join(err, s.RefreshMetadata(s.topic))
-	}
-	block := response.GetBlock(s.topic, partition)
-	switch {
-	case block == nil:
-		return page{}, sarama.ErrIncompleteResponse
-	case errors.Is(block.Err, sarama.ErrOffsetOutOfRange):
-		return page{}, errOutOfRange
-	case !errors.Is(block.Err, sarama.ErrNoError):
-		return page{}, errors.Join(fmt.Errorf("topic %s: %w", s.topic, block.Err), s.RefreshMetadata(s.topic))
-	}
-	p := pageOf(block, topicPartition{s.topic, partition}, offset)
-	if offset < block.LastStableOffset || isolation == sarama.ReadUncommitted && offset < block.HighWaterMarkOffset {
-		p.next = max(p.next, offset+1) // sarama hides a batch that compaction has emptied
-	}
-	return p, nil
-}
-
-func (c *client) fetchRequest(maxBytes int32, isolation sarama.IsolationLevel) *sarama.FetchRequest {
-	request := &sarama.FetchRequest{Version: 4, MaxBytes: maxBytes, Isolation: isolation, SessionEpoch: -1}
-	if c.Config().Version.IsAtLeast(sarama.V2_1_0_0) {
-		request.Version = 10 // the first that can carry zstd
-	}
-	return request
 }
 
 // ScanAll implements broker.Reader.
