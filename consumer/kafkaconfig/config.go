@@ -3,7 +3,6 @@
 package kafkaconfig
 
 import (
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"net"
@@ -45,6 +44,12 @@ type Config struct {
 	// Tokens replaces the client credentials grant under OAUTHBEARER.
 	Tokens sarama.AccessTokenProvider
 
+	// Compression is gzip or none. Default: gzip, but none for Azure Event Hubs, whose Standard tier refuses it.
+	Compression string
+	// MaxRequestBytes is the most that one request may write, before compression. A larger record counts as too large for its topic.
+	// Default: 64 MiB, but 1046528 for Azure Event Hubs, which closes the connection above that.
+	MaxRequestBytes int
+
 	// Configure may change the sarama configuration. It is called for each new
 	// client. The settings that the guarantees rest on are set after it.
 	Configure func(*sarama.Config)
@@ -60,18 +65,18 @@ func (c Config) Sarama() (*sarama.Config, error) {
 	config.Consumer.MaxWaitTime = 250 * time.Millisecond
 	config.Consumer.Offsets.Initial = sarama.OffsetOldest
 	config.Consumer.Group.Rebalance.Retry.Backoff = 500 * time.Millisecond
-	// An original may have fitted its topic only compressed, and every client can read gzip.
-	config.Producer.Compression, config.Producer.CompressionLevel = sarama.CompressionGZIP, gzip.BestSpeed
 	// Enough to outlast a leader election.
 	config.Producer.Retry.Max, config.Producer.Retry.Backoff = 60, 250*time.Millisecond
 
-	if err := errors.Join(c.checkBrokers(), c.applyTLS(config), c.applySASL(config)); err != nil {
+	err := errors.Join(c.checkBrokers(), c.applyTLS(config), c.applySASL(config), c.applyCompression(config), c.checkRequestBytes())
+	if err != nil {
 		return nil, err
 	}
 	if c.Configure != nil {
 		c.Configure(config)
 	}
 	enforceGuarantees(config)
+	config.Producer.MaxMessageBytes = c.requestBytes() - requestOverhead
 	return config, config.Validate()
 }
 
@@ -103,7 +108,6 @@ func enforceGuarantees(c *sarama.Config) {
 	c.Producer.Return.Successes, c.Producer.Return.Errors = true, true
 	c.Producer.Partitioner = sarama.NewManualPartitioner
 	c.Producer.Flush.Bytes, c.Producer.Flush.Messages = 0, 0 // a last few records would wait for ever
-	c.Producer.MaxMessageBytes = 64 << 20                    // the topic's own limit decides
 
 	c.Consumer.IsolationLevel = sarama.ReadCommitted
 	c.Consumer.Return.Errors = true

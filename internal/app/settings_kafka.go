@@ -8,6 +8,7 @@ import (
 
 	"github.com/ehs/ehs/consumer/kafkaconfig"
 	"github.com/ehs/ehs/failure/registry"
+	"github.com/ehs/ehs/internal/text"
 )
 
 type kafkaConfig struct {
@@ -50,6 +51,10 @@ func (c *Config) kafkaSettings(cluster *Cluster) []setting {
 		{name: "KAFKA_AWS_REGION", value: verbatim(&kafka.Region), defText: "the brokers', else `AWS_REGION`",
 			help: "The region for `AWS_MSK_IAM`"},
 		{name: "KAFKA_AWS_ROLE_ARN", value: verbatim(&kafka.RoleARN), help: "A role to assume for `AWS_MSK_IAM`"},
+		{name: "KAFKA_COMPRESSION", value: verbatim(&kafka.Compression), defText: "`gzip`; `none` for Event Hubs",
+			help: "`gzip` or `none`, for all that is written"},
+		{name: "KAFKA_MAX_REQUEST_BYTES", value: parsed(&kafka.MaxRequestBytes, text.Count), defText: "64 MiB; `1046528` for Event Hubs",
+			help: "The most bytes to write in one request, for a broker [with such a limit](managed.md#azure-event-hubs)"},
 		{name: "Kafka.Tokens", value: field(&kafka.Tokens), goOnly: true, sentTo: []string{"KAFKA_BROKERS"}, replacedBy: "KAFKA_PASSWORD"},
 		{name: "Kafka.Configure", value: field(&kafka.Configure), goOnly: true},
 	}), section{name: "clusters"}.of([]setting{

@@ -37,6 +37,7 @@ func (c classified) Is(kind error) bool {
 
 func refused(err error) bool {
 	return refusedRecord(err) || isAny(err, sarama.ErrUnknownTopicOrPartition, sarama.ErrInvalidTopic,
+		sarama.ErrUnsupportedForMessageFormat, sarama.ErrUnsupportedCompressionType,
 		sarama.ErrTopicAuthorizationFailed, sarama.ErrClusterAuthorizationFailed, sarama.ErrPolicyViolation)
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ehs/ehs/internal/broker"
 )
@@ -19,6 +20,9 @@ type topicProducer struct {
 	mu     sync.Mutex
 	inner  sarama.SyncProducerContext
 	queues sync.Map // of partition to *partitionQueue
+	// inFlight holds at most requestBytes, since sarama joins the batches of all partitions into one request.
+	inFlight     *semaphore.Weighted
+	requestBytes int
 }
 
 func (p *topicProducer) start(s *session) error {
@@ -29,7 +33,8 @@ func (p *topicProducer) start(s *session) error {
 		if err != nil {
 			return fmt.Errorf("start a producer, which needs the right to write to %s: %w", s.topic, err)
 		}
-		p.inner = inner.(sarama.SyncProducerContext)
+		p.inner, p.requestBytes = inner.(sarama.SyncProducerContext), s.Config().Producer.MaxMessageBytes
+		p.inFlight = semaphore.NewWeighted(int64(p.requestBytes))
 	}
 	return nil
 }
@@ -128,14 +133,7 @@ func (p *topicProducer) sendBatch(ctx context.Context, batch []outgoing, fault e
 		messages[i] = producerMessage(o.record)
 		messages[i].Timestamp = now
 	}
-	failures, _ := errors.AsType[sarama.ProducerErrors](p.inner.SendMessagesContext(ctx, messages))
-	failed := map[*sarama.ProducerMessage]error{}
-	for _, f := range failures {
-		failed[f.Msg] = f.Err
-		if _, overOwnLimit := errors.AsType[sarama.ConfigurationError](f.Err); overOwnLimit {
-			failed[f.Msg] = errors.Join(sarama.ErrMessageSizeTooLarge, f.Err)
-		}
-	}
+	failed := p.produce(ctx, messages)
 	var retry []outgoing
 	for i, m := range messages {
 		switch err := failed[m]; {
@@ -159,4 +157,40 @@ func (p *topicProducer) sendBatch(ctx context.Context, batch []outgoing, fault e
 		}
 	}
 	return fault
+}
+
+// batchOverhead is room for what a partition adds to a request besides its records.
+const batchOverhead = 100
+
+// produce sends one partition's messages once they fit a request, and returns the errors of those that failed.
+func (p *topicProducer) produce(ctx context.Context, messages []*sarama.ProducerMessage) map[*sarama.ProducerMessage]error {
+	size, failed := batchOverhead, map[*sarama.ProducerMessage]error{}
+	for _, m := range messages {
+		size += m.ByteSize(2)
+	}
+	room := int64(min(size, p.requestBytes)) // sarama splits or refuses what is larger
+	if err := p.inFlight.Acquire(ctx, room); err != nil {
+		for _, m := range messages {
+			failed[m] = err
+		}
+		return failed
+	}
+	defer p.inFlight.Release(room)
+	failures, _ := errors.AsType[sarama.ProducerErrors](p.inner.SendMessagesContext(ctx, messages))
+	for _, f := range failures {
+		failed[f.Msg] = explainWrite(f.Err)
+	}
+	return failed
+}
+
+// explainWrite adds what to change, where Kafka's own words do not tell.
+func explainWrite(err error) error {
+	_, overOwnLimit := errors.AsType[sarama.ConfigurationError](err)
+	switch {
+	case overOwnLimit:
+		return fmt.Errorf("%w: it is above EHS_KAFKA_MAX_REQUEST_BYTES, or MaxRequestBytes in Go: %w", sarama.ErrMessageSizeTooLarge, err)
+	case isAny(err, sarama.ErrUnsupportedForMessageFormat, sarama.ErrUnsupportedCompressionType):
+		return fmt.Errorf("%w: if the broker takes no gzip, set EHS_KAFKA_COMPRESSION, or Compression in Go, to none", err)
+	}
+	return err
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/broker"
@@ -61,7 +62,8 @@ func TestCallersThatWaitForAPartitionShareABatchButNoFate(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				inner := &slowProducer{answer: make(chan struct{})}
-				producer, results := &topicProducer{inner: inner}, make([]error, 4)
+				producer := &topicProducer{inner: inner, inFlight: semaphore.NewWeighted(batchBytes), requestBytes: batchBytes}
+				results := make([]error, 4)
 				impatient, leave := context.WithCancel(t.Context())
 				defer leave()
 				var callers sync.WaitGroup
