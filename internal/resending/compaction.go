@@ -2,6 +2,7 @@ package resending
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	es "github.com/ehs/ehs/errorstate"
@@ -20,9 +21,12 @@ type KeyFindings struct {
 
 func (f KeyFindings) objection() error {
 	topic := "Its topic is compacted"
-	if lasting(f.PolicyErr) {
+	switch {
+	case errors.Is(f.PolicyErr, errors.ErrUnsupported):
+		topic = "Its topic may be compacted (the broker does not show its settings)"
+	case lasting(f.PolicyErr):
 		topic = "Its topic may be compacted (to tell, the service needs the right DESCRIBE_CONFIGS on it)"
-	} else if f.PolicyErr != nil {
+	case f.PolicyErr != nil:
 		return f.PolicyErr
 	}
 	switch {

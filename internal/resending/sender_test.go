@@ -9,12 +9,17 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 	"go.uber.org/zap"
 
+	"github.com/ehs/ehs/consumer/kafkaconfig"
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
 	"github.com/ehs/ehs/failure/jeap"
 	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/broker/kafka"
 	"github.com/ehs/ehs/internal/deletion"
 	"github.com/ehs/ehs/internal/identity"
 	"github.com/ehs/ehs/internal/metrics"
@@ -239,5 +244,38 @@ func TestABrokerThatCanOnlySendHasNoFindingsAndUnknownOutcomes(t *testing.T) {
 	b.ok(watcher.Run(t.Context()))
 	if e := b.sendDue(id, es.TemporaryRetried, ""); e.Resend.Outcome != es.OutcomeUnknown {
 		t.Errorf("got %+v", e.Resend)
+	}
+}
+
+func TestABrokerThatLacksACallPostponesNoResendForEver(t *testing.T) {
+	for name, c := range map[string]struct {
+		lacks  kmsg.Key
+		later  string
+		state  es.State
+		reason string
+	}{
+		"settings, and no newer value": {kmsg.DescribeConfigs, "other", es.TemporaryRetried, ""},
+		"settings, and a newer value":  {kmsg.DescribeConfigs, "k", es.SendToManualTask, "does not show its settings"},
+		"groups":                       {kmsg.ListGroups, "other", es.SendToManualTask, "shared-topics"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b, versions := newSenderBench(t), kversion.Stable()
+			versions.SetMaxKeyVersion(c.lacks.Int16(), -1)
+			server, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "orders"), kfake.MaxVersions(versions))
+			b.ok(err)
+			defer server.Close()
+			cluster := kafka.NewCluster(kafkaconfig.Config{Brokers: server.ListenAddrs()})
+			defer cluster.Close()
+			b.connect(cluster)
+			records := []es.Record{{Topic: "orders", Key: []byte("k"), Value: []byte("old")}, {Key: []byte(c.later), Value: []byte("new")}}
+			b.ok(cluster.Send(t.Context(), "orders", records)[1].Err)
+			id := b.due(records[0])
+			b.ok(b.SendDue(t.Context()))
+			found, err := b.store.Find(t.Context(), p.Query{Filter: p.Filter{p.Is(p.ID, id)}})
+			b.ok(err)
+			if e := found[0]; e.State != c.state || !strings.Contains(e.Escalation, c.reason) {
+				t.Errorf("got %s (%s%s)", e.State, e.Escalation, e.Setback.Reason)
+			}
+		})
 	}
 }

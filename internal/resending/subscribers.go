@@ -30,8 +30,8 @@ var errGroupsHidden = errors.New("the groups may not be described")
 
 func (f GroupFindings) objection() error {
 	const advice = "To allow that without an operator, set shared-topics in EHS_SERVICES."
-	if errors.Is(f.GroupsErr, errGroupsHidden) {
-		return askOperator("Any other consumer group would process a resend too, and %v. %s", f.GroupsErr, advice)
+	if errors.Is(f.GroupsErr, errGroupsHidden) || errors.Is(f.GroupsErr, errors.ErrUnsupported) {
+		return askOperator("Any other consumer group would process a resend too, and %v. %s", errGroupsHidden, advice)
 	}
 	if f.GroupsErr != nil || len(f.RepeatingGroups) == 0 {
 		return f.GroupsErr

@@ -29,6 +29,8 @@ func (c classified) Is(kind error) bool {
 		return forbidden(c.error)
 	case broker.ErrTooLarge:
 		return tooLarge(c.error)
+	case errors.ErrUnsupported:
+		return errors.Is(c.error, sarama.ErrUnsupportedVersion)
 	case broker.ErrNoTopic:
 		return errors.Is(c.error, sarama.ErrUnknownTopicOrPartition)
 	}
@@ -37,7 +39,7 @@ func (c classified) Is(kind error) bool {
 
 func refused(err error) bool {
 	return refusedRecord(err) || isAny(err, sarama.ErrUnknownTopicOrPartition, sarama.ErrInvalidTopic,
-		sarama.ErrUnsupportedForMessageFormat, sarama.ErrUnsupportedCompressionType,
+		sarama.ErrUnsupportedForMessageFormat, sarama.ErrUnsupportedCompressionType, sarama.ErrUnsupportedVersion, sarama.ErrInvalidRequest,
 		sarama.ErrTopicAuthorizationFailed, sarama.ErrClusterAuthorizationFailed, sarama.ErrPolicyViolation)
 }
 
