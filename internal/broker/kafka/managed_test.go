@@ -121,3 +121,16 @@ func TestWhatEventHubsCannotTellIsUnknown(t *testing.T) {
 		t.Errorf("got the id %q, %v, %v and %v", id, groups, subscribers, positions)
 	}
 }
+
+func TestMSKsActionForIdempotentWritesIsNamed(t *testing.T) {
+	c, server := start(t, 1)
+	server.ControlKey(int16(kmsg.InitProducerID), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		server.KeepControl()
+		response := r.ResponseKind().(*kmsg.InitProducerIDResponse)
+		response.ErrorCode = kerr.ClusterAuthorizationFailed.Code
+		return response, nil, true
+	})
+	if err := c.Send(t.Context(), "good", one)[0].Err; !broker.Refused(err) || !strings.Contains(err.Error(), "WriteDataIdempotently") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -31,7 +31,7 @@ func (p *topicProducer) start(s *session) error {
 	if p.inner == nil {
 		inner, err := sarama.NewSyncProducerFromClient(s)
 		if err != nil {
-			return fmt.Errorf("start a producer, which needs the right to write to %s: %w", s.topic, err)
+			return fmt.Errorf("start a producer, which needs the right to write to %s: %w", s.topic, explainWrite(err))
 		}
 		p.inner, p.requestBytes = inner.(sarama.SyncProducerContext), s.Config().Producer.MaxMessageBytes
 		p.inFlight = semaphore.NewWeighted(int64(p.requestBytes))
@@ -189,6 +189,8 @@ func explainWrite(err error) error {
 	switch {
 	case overOwnLimit:
 		return fmt.Errorf("%w: it is above EHS_KAFKA_MAX_REQUEST_BYTES, or MaxRequestBytes in Go: %w", sarama.ErrMessageSizeTooLarge, err)
+	case errors.Is(err, sarama.ErrClusterAuthorizationFailed):
+		return fmt.Errorf("%w: on Amazon MSK with IAM, allow kafka-cluster:WriteDataIdempotently on the cluster", err)
 	case isAny(err, sarama.ErrUnsupportedForMessageFormat, sarama.ErrUnsupportedCompressionType):
 		return fmt.Errorf("%w: if the broker takes no gzip, set EHS_KAFKA_COMPRESSION, or Compression in Go, to none", err)
 	}
