@@ -6,6 +6,7 @@
 package amazon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,12 +21,18 @@ import (
 	"github.com/aws/smithy-go"
 )
 
+// sessionName replaces the SDK's default, which changes at each renewal. MSK refuses a connection whose principal changes.
+const sessionName = "ehs"
+
 var regionName = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`)
 
 // load reads the SDK's configuration. It fetches no credentials yet.
 func load(region, role string) (aws.Config, error) {
 	region, role = strings.ToLower(strings.TrimSpace(region)), strings.TrimSpace(role)
-	c, err := config.LoadDefaultConfig(context.Background(), config.WithRegion(region))
+	named := func(o *stscreds.AssumeRoleOptions) { o.RoleSessionName = cmp.Or(o.RoleSessionName, sessionName) }
+	namedWeb := func(o *stscreds.WebIdentityRoleOptions) { o.RoleSessionName = cmp.Or(o.RoleSessionName, sessionName) }
+	c, err := config.LoadDefaultConfig(context.Background(), config.WithRegion(region),
+		config.WithAssumeRoleCredentialOptions(named), config.WithWebIdentityRoleCredentialOptions(namedWeb))
 	switch {
 	case err != nil:
 		return c, fmt.Errorf("the AWS configuration: %w", err)
@@ -36,7 +43,6 @@ func load(region, role string) (aws.Config, error) {
 	case role != "" && !arn.IsARN(role):
 		return c, fmt.Errorf("%q is no role's ARN: write arn:aws:iam::ACCOUNT:role/NAME", role)
 	case role != "":
-		named := func(o *stscreds.AssumeRoleOptions) { o.RoleSessionName = "ehs" }
 		c.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(c), role, named), renewEarly)
 	}
 	return c, nil

@@ -37,6 +37,7 @@ func TestMain(m *testing.M) {
 	_ = os.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 	_ = os.Setenv("AWS_CONFIG_FILE", os.DevNull)
 	_ = os.Setenv("AWS_SHARED_CREDENTIALS_FILE", os.DevNull)
+	_ = os.Setenv("HTTPS_PROXY", "http://127.0.0.1:1") // a call that misses its stand-in stays on loopback
 	m.Run()
 }
 
@@ -58,6 +59,7 @@ func isolate(t *testing.T) {
 	for name, value := range map[string]string{
 		"AWS_ACCESS_KEY_ID": own.AccessKeyID, "AWS_SECRET_ACCESS_KEY": own.SecretAccessKey,
 		"AWS_ENDPOINT_URL": sts.URL, "AWS_MAX_ATTEMPTS": "1",
+		"AWS_ENDPOINT_URL_STS": sts.URL, // the default chain's own client heeds only this one
 	} {
 		t.Setenv(name, value)
 	}

@@ -4,11 +4,13 @@ import (
 	"crypto/tls"
 	"encoding/base64"
 	"encoding/pem"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -82,5 +84,45 @@ func TestMSKFindsItsRegion(t *testing.T) {
 			t.Error("the token would be sent without TLS")
 		}
 		checkToken(t, must(config.Net.SASL.TokenProvider.Token()).Token, want, own)
+	}
+}
+
+func TestARolesSessionKeepsItsNameAtARenewal(t *testing.T) {
+	token, profile := filepath.Join(t.TempDir(), "token"), filepath.Join(t.TempDir(), "config")
+	must(0, os.WriteFile(token, []byte("made-up"), 0o600))
+	const profiles = "[default]\nsource_profile = own\nrole_arn = " + role +
+		"\n[profile own]\naws_access_key_id = a\naws_secret_access_key = s"
+	must(0, os.WriteFile(profile, []byte(profiles), 0o600))
+	for name, c := range map[string]struct {
+		env  []string
+		want string
+	}{
+		"a web identity":    {nil, "ehs"},
+		"a name of its own": {[]string{"AWS_ROLE_SESSION_NAME=billing"}, "billing"},
+		"a profile's role":  {[]string{"AWS_WEB_IDENTITY_TOKEN_FILE=", "AWS_CONFIG_FILE=" + profile}, "ehs"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			isolate(t)
+			var names []string
+			sts := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				names = append(names, r.FormValue("RoleSessionName"))
+				_, _ = fmt.Fprintf(w, `<%[1]sResponse><%[1]sResult><Credentials><AccessKeyId>a</AccessKeyId>
+					<SecretAccessKey>s</SecretAccessKey><SessionToken>t</SessionToken><Expiration>2001-01-01T00:00:00Z</Expiration>
+					</Credentials></%[1]sResult></%[1]sResponse>`, r.FormValue("Action"))
+			}))
+			defer sts.Close()
+			t.Setenv("AWS_ENDPOINT_URL_STS", sts.URL)
+			env := []string{"AWS_ACCESS_KEY_ID=", "AWS_ROLE_ARN=" + role, "AWS_WEB_IDENTITY_TOKEN_FILE=" + token}
+			for _, entry := range append(env, c.env...) {
+				variable, value, _ := strings.Cut(entry, "=")
+				t.Setenv(variable, value)
+			}
+			tokens := must(amazon.MSK(kafkaconfig.Config{Brokers: []string{"127.0.0.1:9098"}, Region: region})).Tokens
+			must(tokens.Token())
+			must(tokens.Token())
+			if !slices.Equal(names, []string{c.want, c.want}) {
+				t.Errorf("the sessions are %q", names)
+			}
+		})
 	}
 }
