@@ -9,6 +9,8 @@ import (
 type GroupInfo struct {
 	// Running means that it has members, or that the broker is too old to say.
 	Running bool
+	// SelfAssigned means that it has only ever had commits, as from consumers that assign their partitions themselves.
+	SelfAssigned bool
 	// Share means that it is a share group, which commits no offsets.
 	Share bool
 }

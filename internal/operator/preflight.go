@@ -214,11 +214,13 @@ func (s preflightSummary) addGroupState(brokerCtx context.Context) {
 	if s.Group == "" {
 		return
 	}
-	running, err := s.check.GroupRunning(brokerCtx, s.Cluster, s.Topic, s.Group)
+	group, err := s.check.Group(brokerCtx, s.Cluster, s.Topic, s.Group)
 	switch {
 	case s.unknown("whether the group is running, and so the outcomes will be", err):
-	case running:
+	case group.Running:
 		s.GroupState = "running"
+	case group.SelfAssigned:
+		s.unknown("whether the group is running", errors.New("its consumers commit without joining it"))
 	default:
 		s.GroupState = "down"
 	}

@@ -80,7 +80,7 @@ func (f *Preflight) otherGroups(ctx context.Context, e es.Error, topic string) G
 	found := GroupFindings{Addressed: addressed(e)}
 	cluster, group := e.Event.Cluster, f.router.Group(e)
 	if !found.Addressed && group != "" {
-		_, err := f.GroupRunning(ctx, cluster, topic, group)
+		_, err := f.Group(ctx, cluster, topic, group)
 		if broker.Forbidden(err) { // the broker then hides other groups too, most likely
 			found.GroupsErr = errGroupsHidden
 		} else if err != nil && !broker.Refused(err) {
@@ -113,19 +113,19 @@ func withoutFailing(all []broker.Subscriber, service, group string) []broker.Sub
 	})
 }
 
-// GroupRunning reports whether a consumer group of the topic has members.
-func (f *Preflight) GroupRunning(ctx context.Context, cluster, topic, group string) (bool, error) {
+// Group returns what the broker says of a consumer group of the topic.
+func (f *Preflight) Group(ctx context.Context, cluster, topic, group string) (broker.GroupInfo, error) {
 	groups, err := ask(ctx, f.answers, question{cluster, "", "groups"}, f.clusters[cluster].Groups)
 	if info, listed := groups[group]; listed || err != nil {
-		return info.Running, err
+		return info, err
 	}
 	// The list leaves out the groups that may not be described.
-	return ask(ctx, f.answers, question{cluster, topic, "group " + group}, func(ctx context.Context) (bool, error) {
+	return ask(ctx, f.answers, question{cluster, topic, "group " + group}, func(ctx context.Context) (broker.GroupInfo, error) {
 		_, err := f.clusters[cluster].Positions(ctx, group, topic)
 		if errors.Is(err, broker.ErrNoLeader) {
 			err = nil
 		}
-		return false, err
+		return broker.GroupInfo{}, err
 	})
 }
 

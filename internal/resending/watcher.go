@@ -25,6 +25,8 @@ const (
 	outcomeBatchSize = 500
 	// watchTimeout is how long one run waits for a cluster.
 	watchTimeout = 10 * time.Second
+	// maxCommitGap is how long a consumer that is no member may lag without a commit, before it counts as down.
+	maxCommitGap = 5 * time.Minute
 	// parallelGroupLookups is how many groups of a cluster are asked about at a time.
 	parallelGroupLookups = 8
 	// checkpoints is about how many are kept for one settle time, and maxCheckpoints how many while intake is behind.
@@ -108,8 +110,13 @@ func (w *Watcher) updateCluster(ctx context.Context, name string, byGroup map[st
 			case err != nil:
 				c.Trouble = text.Title(err.Error())
 			default:
+				before := *c
 				problems = errors.Join(problems, w.update(ctx, c, positions[c.Topic]))
-				c.Down = listed != nil && !listed[group].Running
+				if listed == nil || listed[group].Running {
+					c.Down, c.LoneCommits, c.ActiveAt = false, 0, time.Time{}
+				} else {
+					c.noteNoMembers(before, listed[group].SelfAssigned, w.Now())
+				}
 			}
 		}
 		return problems
@@ -161,6 +168,19 @@ func (c *ConsumerStatus) note(position broker.GroupPosition, now time.Time, sett
 	default:
 		c.Checkpoints = append(slices.Clip(c.Checkpoints), point)
 	}
+}
+
+// noteNoMembers decides whether a group without members is down. Flink, for one, never joins its group, and shows only by its commits.
+func (c *ConsumerStatus) noteNoMembers(before ConsumerStatus, selfAssigned bool, now time.Time) {
+	moved := !maps.Equal(before.Committed, c.Committed)
+	if moved && before.Down {
+		c.LoneCommits++
+	}
+	// One such commit can be that of a member which came and went between two checks.
+	if (selfAssigned || c.LoneCommits > 1) && (moved || before.Lag == 0) {
+		c.ActiveAt = now.Round(0).UTC()
+	}
+	c.Down = now.Sub(c.ActiveAt) > maxCommitGap
 }
 
 // expiredCheckpoints counts the checkpoints whose settle time had passed by then.

@@ -205,3 +205,29 @@ func TestAResendThatWasCutOffIsNotConsumed(t *testing.T) {
 	b.want(kept, es.OutcomeConsumed, "")
 	b.want(cut, es.OutcomeUnknown, "cut back")
 }
+
+func TestAGroupThatCommitsWithoutMembersIsDownOnlyOnceItsCommitsStop(t *testing.T) {
+	b := newWatcherBench(t)
+	for range 3 {
+		b.send("orders")
+	}
+	id := b.waiting(b.send("orders"))
+	b.commit(1)
+	b.want(id, es.OutcomeWaiting, "lagging by 3")
+	b.now = b.now.Add(maxCommitGap)
+	b.want(id, es.OutcomeWaiting, "is down")
+	b.commit(2)
+	b.want(id, es.OutcomeWaiting, "lagging by 2")
+}
+
+func TestAGroupThatOnceHadMembersRunsIfItsCommitsKeepMoving(t *testing.T) {
+	var c ConsumerStatus
+	for offset, down := range []bool{true, true, false, false} {
+		before := c
+		c.Committed, c.Lag = broker.Offsets{0: int64(offset)}, 1
+		c.noteNoMembers(before, false, time.Now())
+		if c.Down != down {
+			t.Errorf("at offset %d, down is %t", offset, c.Down)
+		}
+	}
+}

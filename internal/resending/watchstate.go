@@ -48,6 +48,9 @@ type ConsumerStatus struct {
 	ConsumerKey
 	Down bool  `json:"down,omitempty"`
 	Lag  int64 `json:"lag,omitempty"`
+	// LoneCommits counts the commits that came while it seemed down. ActiveAt is when it last kept up or committed without members.
+	LoneCommits int       `json:"loneCommits,omitempty"`
+	ActiveAt    time.Time `json:"activeAt,omitzero"`
 	// Trouble says why the last check failed.
 	Trouble   string         `json:"trouble,omitempty"`
 	Committed broker.Offsets `json:"committed,omitempty"`

@@ -38,7 +38,9 @@ func (s *session) groups() (map[string]broker.GroupInfo, error) {
 		}
 		for name, protocol := range response.Groups {
 			state := response.GroupsData[name].GroupState
-			groups[name] = broker.GroupInfo{Running: state != "Empty" && state != "Dead", Share: protocol == "share"}
+			groups[name] = broker.GroupInfo{
+				Running: state != "Empty" && state != "Dead", SelfAssigned: protocol == "", Share: protocol == "share",
+			}
 		}
 	}
 	return groups, nil
