@@ -48,6 +48,8 @@ type Principal struct {
 	Grants []Grant `json:"grants"`
 	// Identity, if known, is recorded in the audit trail as jEAP's routes show it.
 	Identity errorstate.Identity `json:"-"`
+	// Hint, if set, is a sentence that says why grants may be missing. It is shown with a refusal.
+	Hint string `json:"-"`
 }
 
 // Scope returns the services for which p has the permission, or all.

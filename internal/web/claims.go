@@ -38,6 +38,16 @@ func (m Mapping) principal(tokens ...claims) access.Principal {
 	return p
 }
 
+// missingClaims returns the claims that rules ask about and no token has.
+func (m Mapping) missingClaims(tokens []claims) (missing []string) {
+	for _, rule := range m.Rules {
+		if !slices.ContainsFunc(tokens, func(token claims) bool { return len(token.values(rule.Claim)) > 0 }) {
+			missing = append(missing, rule.Claim)
+		}
+	}
+	return missing
+}
+
 func (c claims) text(claim string) string {
 	value, _ := c[claim].(string)
 	return value

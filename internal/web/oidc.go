@@ -157,32 +157,32 @@ func (o *OIDC) Finish(w http.ResponseWriter, r *http.Request) (route string, err
 	if refusal := query.Get("error"); refusal != "" {
 		return "", refuse("the issuer answered %s", text.Name(refusal+" "+query.Get("error_description")))
 	}
-	tokens, err := o.exchange(r.Context(), query.Get("code"), l.Value)
+	accessToken, tokens, err := o.exchange(r.Context(), query.Get("code"), l.Value)
 	if err != nil {
 		return "", err
 	}
-	return l.Value.Route, o.beginSession(w, r, o.mapping.principal(tokens...))
+	return l.Value.Route, o.beginSession(w, r, o.withUserInfo(r.Context(), accessToken, tokens))
 }
 
-func (o *OIDC) exchange(ctx context.Context, code string, l login) ([]claims, error) {
+func (o *OIDC) exchange(ctx context.Context, code string, l login) (accessToken string, _ []claims, _ error) {
 	config, err := o.oauth(ctx)
 	if err != nil {
-		return nil, err
+		return "", nil, err
 	}
 	answer, err := config.Exchange(oidc.ClientContext(ctx, o.client), code, oauth2.VerifierOption(l.Verifier))
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		err = refuse("the issuer refused the code with %s %s", refusal.Response.Status, refusal.ErrorCode)
 	}
 	if err != nil {
-		return nil, text.HideSecretsIn(err, config.ClientSecret)
+		return "", nil, text.HideSecretsIn(err, config.ClientSecret)
 	}
 	raw, _ := answer.Extra("id_token").(string)
 	token, identity, err := o.verify(ctx, raw)
 	if err != nil {
-		return nil, err
+		return "", nil, err
 	}
 	if token.Nonce != l.Nonce || !slices.Contains(token.Audience, o.config.ClientID) {
-		return nil, refuse("the ID token belongs to another sign-in")
+		return "", nil, refuse("the ID token belongs to another sign-in")
 	}
 	// Keycloak puts roles in the access token only. Other issuers' access tokens are opaque.
 	_, roles, _ := o.verify(ctx, answer.AccessToken)
@@ -193,5 +193,5 @@ func (o *OIDC) exchange(ctx context.Context, code string, l login) ([]claims, er
 			err = issuer.introspect(ctx, answer.AccessToken, roles)
 		}
 	}
-	return []claims{identity, roles}, err
+	return answer.AccessToken, []claims{identity, roles}, err
 }

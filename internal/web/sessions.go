@@ -20,10 +20,11 @@ const (
 	clockMargin = 3600
 )
 
-// session is a sign-in that has succeeded. A Principal's own JSON leaves its Identity out.
+// session is a sign-in that has succeeded. A Principal's own JSON leaves its Identity and Hint out.
 type session struct {
 	access.Principal
 	Who errorstate.Identity `json:"who"`
+	Why string              `json:"why,omitempty"`
 	// Began is in Unix seconds.
 	Began int64 `json:"began"`
 }
@@ -55,7 +56,7 @@ func (out *signedOut) add(s sealed[session], now int64) {
 }
 
 func (o *OIDC) beginSession(w http.ResponseWriter, r *http.Request, principal access.Principal) error {
-	s := session{principal, principal.Identity, o.cookies.now().Unix()}
+	s := session{principal, principal.Identity, principal.Hint, o.cookies.now().Unix()}
 	return setCookie(o.cookies, w, r, sessionCookie, s, o.config.SessionLifetime)
 }
 
@@ -68,7 +69,7 @@ func (o *OIDC) readSession(r *http.Request) (access.Principal, error) {
 	if err != nil || out.has(s) {
 		return access.Principal{}, cmp.Or(err, access.ErrUnauthenticated)
 	}
-	s.Value.Identity = s.Value.Who
+	s.Value.Identity, s.Value.Hint = s.Value.Who, s.Value.Why
 	return s.Value.Principal, nil
 }
 

@@ -91,7 +91,11 @@ func (s *Site) explain(c echo.Context, err error) (status int, detail string) {
 	r := c.Request()
 	if refusal, ok := errors.AsType[*operator.Refusal](err); ok {
 		principal, _ := c.Get(principalKey).(access.Principal)
-		return Status(refusal), s.Backend.As(principal).Explain(refusal)
+		detail = s.Backend.As(principal).Explain(refusal)
+		if refusal.Kind == operator.Forbidden && principal.Hint != "" {
+			detail += " " + principal.Hint
+		}
+		return Status(refusal), detail
 	}
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return http.StatusRequestEntityTooLarge, fmt.Sprintf("The request's body is larger than the limit of %d MiB.", MaxBody>>20)

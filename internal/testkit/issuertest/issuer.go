@@ -40,6 +40,8 @@ type Issuer struct {
 	URL string
 	// Identity and Access go into the ID token and the access token of each sign-in.
 	Identity, Access Claims
+	// UserInfo is what that endpoint answers. Without it, the endpoint refuses every token.
+	UserInfo Claims
 
 	// Down makes it answer everything but discovery with 503.
 	Down atomic.Bool
@@ -59,6 +61,19 @@ func Start(t testing.TB) *Issuer {
 	i, mux := &Issuer{key: key}, http.NewServeMux()
 	discovery := &oidctest.Server{PublicKeys: []oidctest.PublicKey{{PublicKey: key.Public(), KeyID: "key", Algorithm: oidc.RS256}}}
 	mux.Handle("/", discovery)
+	mux.HandleFunc("GET /.well-known/openid-configuration", func(w http.ResponseWriter, r *http.Request) {
+		recorded, document := httptest.NewRecorder(), Claims{}
+		discovery.ServeHTTP(recorded, r)
+		_ = json.Unmarshal(recorded.Body.Bytes(), &document)
+		document["userinfo_endpoint"] = i.URL + "/userinfo"
+		_ = json.NewEncoder(w).Encode(document)
+	})
+	mux.HandleFunc("GET /userinfo", func(w http.ResponseWriter, r *http.Request) {
+		if i.UserInfo == nil || !strings.HasPrefix(r.Header.Get("Authorization"), "Bearer ey") {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		_ = json.NewEncoder(w).Encode(i.UserInfo)
+	})
 	mux.HandleFunc("GET /auth", func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, `<!doctype html><title>Issuer</title><form method="post"><button id="sign-in">Sign in</button></form>`)
 	})
