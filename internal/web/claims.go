@@ -35,6 +35,10 @@ func (m Mapping) principal(tokens ...claims) access.Principal {
 			p.Grants = append(p.Grants, rule.Grant)
 		}
 	}
+	if slices.ContainsFunc(tokens, claims.omitsGroups) && slices.Contains(m.missingClaims(tokens), "groups") {
+		p.Hint = "The issuer left the groups out of the token, as Entra ID does above 200. " +
+			"Have it send only the groups that are assigned to the application, or grant by app roles."
+	}
 	return p
 }
 
@@ -46,6 +50,11 @@ func (m Mapping) missingClaims(tokens []claims) (missing []string) {
 		}
 	}
 	return missing
+}
+
+// omitsGroups recognises the two marks that Entra ID leaves in place of too many groups.
+func (c claims) omitsGroups() bool {
+	return c.has("_claim_names.groups", "*") || c.has("hasgroups", "true")
 }
 
 func (c claims) text(claim string) string {

@@ -35,6 +35,7 @@ func TestGroupsThatTheTokensLack(t *testing.T) {
 	in := ehstest.Start(t, ehs.WithOIDC(access.OIDC{Issuer: issuer.URL, ClientID: issuertest.ClientID}),
 		ehs.WithAccessRules(rule("groups", "ops", access.View), rule("roles", "viewer", access.View)))
 	ops, nothing := claims{"sub": "subject", "groups": []string{"ops"}}, claims{"sub": "subject"}
+	overage := claims{"_claim_names": claims{"groups": "src1"}, "_claim_sources": claims{"src1": claims{"endpoint": issuer.URL}}}
 	for name, c := range map[string]struct {
 		identity, userInfo claims
 		status             int
@@ -45,6 +46,9 @@ func TestGroupsThatTheTokensLack(t *testing.T) {
 		"UserInfo is another user's":  {nil, claims{"sub": "other", "groups": []string{"ops"}}, http.StatusForbidden, "no usable answer"},
 		"UserInfo refuses":            {nil, nil, http.StatusForbidden, "no usable answer"},
 		"it refuses, and a role fits": {claims{"roles": "viewer"}, nil, http.StatusOK, ""},
+		"Entra has too many":          {overage, nothing, http.StatusForbidden, "app roles"},
+		"Entra's other mark":          {claims{"hasgroups": true}, nil, http.StatusForbidden, "app roles"},
+		"too many, and a role fits":   {claims{"hasgroups": true, "roles": "viewer"}, nothing, http.StatusOK, ""},
 		"the tokens lack nothing":     {claims{"roles": "none", "groups": "none"}, ops, http.StatusForbidden, "lacks.<"},
 	} {
 		issuer.Identity, issuer.UserInfo = c.identity, c.userInfo
