@@ -28,6 +28,8 @@ type ConfluentConfig struct {
 	Username, Password, PasswordFile string
 	// Token is a bearer token.
 	Token, TokenFile string
+	// LogicalCluster and IdentityPool are the ids of the registry and the pool, which Confluent Cloud needs with a token.
+	LogicalCluster, IdentityPool string
 	// CAFile holds the PEM certificates to trust. Default: the system's.
 	CAFile string
 	// CertFile and KeyFile hold the PEM client certificate and key for mutual TLS.
@@ -72,6 +74,11 @@ func (c *ConfluentConfig) takeURLs() (urls []string, err error) {
 }
 
 func (c *ConfluentConfig) authenticate(r *http.Request) error {
+	for name, id := range map[string]string{"Target-Sr-Cluster": c.LogicalCluster, "Confluent-Identity-Pool-Id": c.IdentityPool} {
+		if id = strings.TrimSpace(id); id != "" {
+			r.Header.Set(name, id)
+		}
+	}
 	password, passwordErr := text.ReadSecret(c.Password, c.PasswordFile)
 	token, tokenErr := text.ReadSecret(c.Token, c.TokenFile)
 	switch err := errors.Join(passwordErr, tokenErr); {

@@ -79,3 +79,21 @@ func TestOnlyTheRegistrysOwnAnswerMeansNotFound(t *testing.T) {
 		}
 	}
 }
+
+func TestConfluentCloudGetsItsIDsWithAToken(t *testing.T) {
+	c := registry.ConfluentConfig{Token: "t", URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
+		sent := r.Header.Get("Authorization") + " " + r.Header.Get("target-sr-cluster") + " " + r.Header.Get("Confluent-Identity-Pool-Id")
+		if sent != "Bearer t lsrc-1 pool-2" {
+			http.Error(w, `{"error_code":401,"message":"Unauthorized"}`, http.StatusUnauthorized)
+			return
+		}
+		_, _ = fmt.Fprint(w, `{"schema": "\"string\""}`)
+	})}
+	if _, err := connect(t, c).Schema(t.Context(), registry.ID{Number: 1}); !strings.Contains(fmt.Sprint(err), "identity pool") {
+		t.Errorf("without them: %v", err)
+	}
+	c.LogicalCluster, c.IdentityPool = "lsrc-1", " pool-2\n"
+	if schema, err := connect(t, c).Schema(t.Context(), registry.ID{Number: 1}); schema.Text != `"string"` {
+		t.Errorf("got %v, %v", schema, err)
+	}
+}

@@ -141,7 +141,8 @@ func explain(err error) error {
 	case missing(answer):
 		return ErrNotFound
 	case status == http.StatusUnauthorized:
-		advice = "check the registry's username and password, or its token"
+		advice = "check the registry's username and password, or its token, with which Confluent Cloud needs " +
+			"the logical cluster and the identity pool"
 	case status == http.StatusForbidden:
 		advice = "give this client access to the subject"
 	case status == http.StatusConflict:
