@@ -32,7 +32,11 @@ func New(c Config) (*Tracker, error) {
 	if err := check.Err(); err != nil {
 		return nil, err
 	}
-	return &Tracker{c, base, &remote.Client{Name: "Jira", Timeout: c.Timeout, Transport: c.Transport, Explain: explain}}, nil
+	client := &remote.Client{Name: "Jira", Timeout: c.Timeout, Transport: c.Transport, Explain: explain}
+	if c.Deployment == Cloud {
+		client.Denied = signInFailed
+	}
+	return &Tracker{c, base, client}, nil
 }
 
 // TicketURL returns the address of a ticket's page, with {ticket} for its key. It is empty for Cloud's API gateway.
@@ -114,7 +118,15 @@ func readFailure(body []byte) (f failure) {
 	return f
 }
 
+// signInFailed recognises a refused token, after which Jira Cloud answers as to an anonymous user.
+func signInFailed(header http.Header) bool {
+	return strings.Contains(header.Get("X-Seraph-LoginReason"), "AUTHENTICATED_FAILED")
+}
+
 func explain(header http.Header, body []byte) string {
+	if signInFailed(header) {
+		return "it refused the credentials, so check the user, and whether the token has expired"
+	}
 	f := readFailure(body)
 	reasons := slices.Concat(f.ErrorMessages, []string{f.Message, f.ErrorMessage, header.Get("X-Authentication-Denied-Reason")})
 	for _, field := range slices.Sorted(maps.Keys(f.Errors)) {

@@ -206,3 +206,22 @@ func TestARefusalGivesJirasReason(t *testing.T) {
 		}
 	}
 }
+
+func TestAnExpiredTokenIsNotTakenForAnEmptySearch(t *testing.T) {
+	anonymous := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet {
+			t.Error("a ticket is created without a search that could have found it")
+		}
+		w.Header().Set("X-Seraph-LoginReason", "AUTHENTICATED_FAILED")
+		_, _ = io.WriteString(w, `{"issues": []}`)
+	}))
+	defer anonymous.Close()
+	config := jira.Config{URL: anonymous.URL, Deployment: jira.Cloud, Project: "OPS", Username: "ehs@example.org", Token: "old"}
+	tracker, err := jira.New(config)
+	if err == nil {
+		_, err = tracker.CreateTicket(t.Context(), tasks.Ticket{ID: uuid.New()})
+	}
+	if refusal, ok := errors.AsType[*tasks.Refusal](err); !ok || !strings.Contains(refusal.Reason, "token has expired") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -36,12 +36,14 @@ type Client struct {
 	Transport http.RoundTripper
 	// Explain returns the server's own reason for a failure. It may be nil.
 	Explain func(header http.Header, body []byte) string
+	// Denied reports whether an answer of 200 is a refusal all the same. It may be nil.
+	Denied func(header http.Header) bool
 
 	mu          sync.Mutex
 	pausedUntil time.Time
 }
 
-// StatusError is an answer other than 2xx. It wraps a tasks.Refusal if the server did nothing.
+// StatusError is an answer other than 2xx, or one that is Denied. It wraps a tasks.Refusal if the server did nothing.
 type StatusError struct {
 	Status int
 	Body   []byte
@@ -98,7 +100,7 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 	_ = response.Body.Close()
-	if response.StatusCode/100 != 2 {
+	if response.StatusCode/100 != 2 || response.StatusCode == http.StatusOK && c.Denied != nil && c.Denied(response.Header) {
 		return nil, &StatusError{response.StatusCode, body, c.failed(request, response, body)}
 	}
 	if err != nil {
