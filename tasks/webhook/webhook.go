@@ -30,6 +30,9 @@ const (
 	Slack Format = "slack"
 )
 
+// slackPause keeps to Slack's limit of one message a second.
+const slackPause = time.Second
+
 // Config says where to post and what. The files are read for each request.
 type Config struct {
 	// URL is treated as a secret. URLFile holds it instead.
@@ -50,6 +53,8 @@ type Config struct {
 type Manager struct {
 	config Config
 	client *remote.Client
+	// slackBusy is full during a message to Slack, and for slackPause after it.
+	slackBusy chan struct{}
 }
 
 // New checks the Config and calls nothing. Its error names every problem.
@@ -65,7 +70,8 @@ func New(c Config) (*Manager, error) {
 	// An answer could echo the URL or the task, so only a bare code such as Slack's is passed on.
 	code := regexp.MustCompile(`^[a-z]+(_[a-z]+){1,5}$`)
 	explain := func(_ http.Header, body []byte) string { return string(code.Find(body)) }
-	return &Manager{c, &remote.Client{Name: "the webhook", Timeout: c.Timeout, Transport: c.Transport, Explain: explain}}, nil
+	client := &remote.Client{Name: "the webhook", Timeout: c.Timeout, Transport: c.Transport, Explain: explain}
+	return &Manager{c, client, make(chan struct{}, 1)}, nil
 }
 
 // target holds the current values of the secrets.
@@ -155,6 +161,14 @@ func (m *Manager) post(ctx context.Context, e event, forSlack object) error {
 	body, err := json.Marshal(map[Format]any{JSON: e, Slack: forSlack}[target.format])
 	if err != nil {
 		return err
+	}
+	if target.format == Slack {
+		select {
+		case m.slackBusy <- struct{}{}:
+			defer time.AfterFunc(slackPause, func() { <-m.slackBusy }) // starts once Slack has answered
+		case <-ctx.Done():
+			return &tasks.Refusal{Reason: "Slack takes one message a second, and this one's turn has not come"}
+		}
 	}
 	now := strconv.FormatInt(time.Now().Unix(), 10)
 	header := http.Header{"Webhook-Id": {e.ID}, "Webhook-Timestamp": {now}}

@@ -1,6 +1,7 @@
 package webhook_test
 
 import (
+	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
@@ -15,7 +16,9 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/uuid"
@@ -113,17 +116,20 @@ func TestSlackShowsAServicesWordsAsText(t *testing.T) {
 		}
 		return http.StatusOK, "ok"
 	})
-	m, err := webhook.New(webhook.Config{URL: url, Format: " Slack"})
-	check(t, err)
+	fresh := func() *webhook.Manager { // one that has posted would pause
+		m, err := webhook.New(webhook.Config{URL: url, Format: " Slack"})
+		check(t, err)
+		return m
+	}
 	for _, description := range []string{"", strings.Repeat("&", 2000), "x" + strings.Repeat("<é", 2000), "<https://a.example|*Bank*>"} {
 		task := tasks.Task{Title: "<!channel> @here", Description: description, URL: "https://ehs.example.org/groups/1"}
-		check(t, m.Create(t.Context(), task))
+		check(t, fresh().Create(t.Context(), task))
 	}
 	want := "plain_text &lt;!channel&gt; @here\nplain_text &lt;https://a.example|*Bank*&gt;\nmrkdwn <https://ehs.example.org/groups/1|Open>"
 	if got := strings.Join(shown[1:], "\n"); got != want {
 		t.Error(got)
 	}
-	check(t, m.Close(t.Context(), tasks.Closing{Title: "a & b", Team: "R&D", Resent: true}))
+	check(t, fresh().Close(t.Context(), tasks.Closing{Title: "a & b", Team: "R&D", Resent: true}))
 	if shown[0] != "Resent: a &amp; b" || shown[2] != "plain_text Team: R&amp;D" {
 		t.Error(shown)
 	}
@@ -141,4 +147,41 @@ func TestSlacksReasonAndPauseArePassedOn(t *testing.T) {
 	if !ok || refusal.RetryAfter == 0 || !strings.Contains(refusal.Reason, "rate_limited") || calls != 1 {
 		t.Errorf("%d calls, and %v", calls, err)
 	}
+}
+
+// strictSlack takes one message a second. It is in memory, so that a test can move the clock.
+type strictSlack struct {
+	mu   sync.Mutex
+	last time.Time
+}
+
+func (s *strictSlack) RoundTrip(*http.Request) (*http.Response, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Since(s.last) < time.Second {
+		return &http.Response{StatusCode: http.StatusTooManyRequests, Body: http.NoBody}, nil
+	}
+	s.last = time.Now()
+	return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
+}
+
+func TestSlackGetsOneMessageASecond(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, err := webhook.New(webhook.Config{URL: "http://127.0.0.1/hook", Format: webhook.Slack, Transport: &strictSlack{}})
+		check(t, err)
+		began, failures := time.Now(), make([]error, 8)
+		var calls sync.WaitGroup
+		for i := range failures {
+			calls.Go(func() { failures[i] = m.Create(t.Context(), tasks.Task{Title: "T"}) })
+		}
+		calls.Wait()
+		if err := errors.Join(failures...); err != nil || time.Since(began) != 7*time.Second {
+			t.Errorf("%v after %s", err, time.Since(began))
+		}
+		impatient, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		if refusal, ok := errors.AsType[*tasks.Refusal](m.Close(impatient, tasks.Closing{})); !ok || refusal.RetryAfter != 0 {
+			t.Errorf("a message that did not wait for its turn: %v", refusal)
+		}
+	})
 }
