@@ -1,9 +1,10 @@
 LINT_VERSION := v2.15.0
 LINT := $(CURDIR)/.tools/$(LINT_VERSION)/golangci-lint
+KEYCLOAK := e2e/keycloak/keycloak-quarkus-dist.tar.gz
 NODE := .ci/js/node_modules
 PYTHON := .ci/python/venv
 
-.PHONY: help demo test fuzz lint e2e chaos chaos-short bench release-check
+.PHONY: help demo test fuzz lint e2e chaos chaos-short keycloak bench release-check
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' Makefile
@@ -33,7 +34,7 @@ lint: $(LINT) $(NODE) $(PYTHON)/installed e2e/jvm/classes ## Run the linters and
 	shellcheck .ci/run
 
 e2e: e2e/jvm/classes $(NODE) $(PYTHON)/installed ## Run the tests on real Apache Kafka, PostgreSQL, JVM frameworks and Chromium
-	cd e2e && go test -count=1 -parallel 6 -timeout 30m $(ARGS) $$(go list ./... | grep -v /chaos)
+	cd e2e && go test -count=1 -parallel 6 -timeout 30m $(ARGS) $$(go list ./... | grep -v -e /chaos -e /keycloak)
 
 chaos: e2e/jvm/libs ## Run the fault suite; ARGS takes -seed, -failures, -faults and -gap
 	cd e2e/chaos && go run . $(ARGS)
@@ -41,13 +42,16 @@ chaos: e2e/jvm/libs ## Run the fault suite; ARGS takes -seed, -failures, -faults
 chaos-short: e2e/jvm/libs ## Run its short form, and show that its checker can fail
 	cd e2e && go test -count=1 -timeout 10m $(ARGS) ./chaos/...
 
+keycloak: $(KEYCLOAK) ## Sign in against real Keycloak
+	cd e2e && go test -count=1 $(ARGS) ./keycloak
+
 bench: e2e/jvm/libs ## Run the benchmark; ARGS takes -only, -runs and -size, and -h lists the rest
 	cd e2e/bench && go run . $(ARGS)
 
-release-check: e2e/jvm/classes $(NODE) ## Run what is too long for CI: the scenarios at their large sizes, fuzzing and the whole fault suite
+release-check: e2e/jvm/classes $(NODE) ## Run what is too long for CI: the scenarios at their large sizes, fuzzing, Keycloak and the whole fault suite
 	go test -count=1 -parallel 4 -timeout 30m -run TestInProcess ./internal/testkit/scenario -large
 	cd e2e && go test -count=1 -parallel 4 -timeout 30m -run 'TestScenarios|OrderTopic|AResendUndoes' . -large
-	$(MAKE) fuzz chaos
+	$(MAKE) fuzz keycloak chaos
 
 $(LINT):
 	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
@@ -60,6 +64,9 @@ $(PYTHON)/installed: .ci/python/requirements.txt
 	python3 -m venv --clear --without-pip $(PYTHON)
 	python3 -m pip --python $(PYTHON)/bin/python install --quiet --no-compile --only-binary :all: -r $<
 	touch $@
+
+$(KEYCLOAK):
+	mvn -B -q dependency:copy -Dartifact=org.keycloak:keycloak-quarkus-dist:26.7.3:tar.gz -Dmdep.stripVersion -DoutputDirectory=$(@D)
 
 e2e/jvm/libs: e2e/jvm/pom.xml
 	rm -rf $@ $@.new
