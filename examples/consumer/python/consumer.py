@@ -16,8 +16,8 @@ def run(brokers: str, service: str, topic: str, error_topic: str, handle: Callab
         "enable.auto.offset.store": False, "auto.commit.interval.ms": 1000,  # commits only what is stored below
     })
     consumer.subscribe([topic])
-    # Tells the EHS that this group skips resends for others. The & keeps the NUL that this client appends out of the name.
-    skips = "ehs?" + urlencode({"service": service}) + "&"
+    # Tells the EHS that this group skips resends for others.
+    skips = "ehs?" + urlencode({"service": service})
     try:
         while True:
             if (m := consumer.poll(1)) is None:

@@ -28,6 +28,7 @@ func FormatStamp(s broker.Stamp) string {
 
 // ReadStamp reports whether a commit's metadata is a Stamp. A group that writes one skips the resends of other services.
 func ReadStamp(metadata string) (broker.Stamp, bool) {
+	metadata = strings.TrimSuffix(metadata, "\x00") // the Python client commits one
 	if id, found := strings.CutPrefix(metadata, topicOnlyPrefix); found {
 		return broker.Stamp{TopicID: id}, true
 	}
