@@ -86,7 +86,7 @@ func call[T any](ctx context.Context, c *Cluster, topic string, f func(*session)
 				c.closeSession(s)
 			}
 		}
-		done <- classify(err)
+		done <- classify(c.explainHangUp(err))
 	})
 	select {
 	case err := <-done:

@@ -4,10 +4,8 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"io"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/IBM/sarama"
 
@@ -50,8 +48,6 @@ var unreachable = broker.Diagnosis{Cause: "unreachable", Advice: "The brokers do
 // Diagnose implements broker.Inspector.
 func (c *Cluster) Diagnose(err error) broker.Diagnosis {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
-	_, notKafka := errors.AsType[sarama.PacketDecodingError](err)
 	switch {
 	case errors.Is(err, errNoMatch):
 		return broker.Diagnosis{Cause: "no-match", Advice: "A pattern matches no topic that the Kafka user may describe. " +
@@ -78,11 +74,9 @@ func (c *Cluster) Diagnose(err error) broker.Diagnosis {
 			"Create it, or correct EHS_ERROR_TOPICS."}
 	case !connectionLost(err):
 		return broker.Diagnosis{Cause: "poll-error", Advice: "Fetching from Kafka fails. The log has each attempt."}
-	case !notTLS && !notKafka && !isAny(err, io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET, syscall.EPIPE):
+	case !hungUp(err):
 		return unreachable
-	}
-	config, _ := c.config.Sarama()
-	if config != nil && config.Net.TLS.Enable {
+	case c.usesTLS():
 		return broker.Diagnosis{Cause: "handshake", Advice: "The broker ends the connection, which uses TLS. " +
 			"If its port has no TLS, unset EHS_KAFKA_TLS and the certificate files, or correct the port in EHS_KAFKA_BROKERS. " +
 			"Otherwise check EHS_KAFKA_SASL_MECHANISM, EHS_KAFKA_PASSWORD and EHS_KAFKA_CERT_FILE."}

@@ -87,7 +87,7 @@ func (g Group) Run(ctx context.Context) error {
 			if ctx.Err() != nil {
 				return nil
 			}
-			decision = m.decide(ctx, &pollerror.Error{Position: clientPosition, Err: err})
+			decision = m.decide(ctx, &pollerror.Error{Position: clientPosition, Err: m.queries.explainHangUp(err)})
 			m.report(ctx, decision, "")
 		}
 		if decision.Action == pollerror.ActionStop {
