@@ -94,7 +94,7 @@ func TestEachMissingACLIsNamedAndTheDocumentedOnesSuffice(t *testing.T) {
 	s.allow(sarama.AclOperationRead, sarama.AclResourceGroup, s.name+"-error-handling-service")
 	await(t, "a refused resend", func() bool {
 		reason := s.awaitState(1, errorstate.TemporaryRetryPending)[0].Setback.Reason
-		return strings.Contains(reason, s.orders) && strings.Contains(reason, "not authorized")
+		return strings.Contains(reason, "needs WRITE on topic "+s.orders) && strings.Contains(reason, "not authorized")
 	})
 	s.allow(sarama.AclOperationWrite, sarama.AclResourceTopic, s.orders)
 	s.allow(sarama.AclOperationWrite, sarama.AclResourceTopic, s.deadLetters)

@@ -43,6 +43,8 @@ type Inspector interface {
 	Topics(ctx context.Context, selection Selection) ([]string, error)
 	// CheckTopic returns nil if the topic exists and may be described.
 	CheckTopic(ctx context.Context, topic string) error
+	// CheckWrite returns an ErrForbidden if the right to write to the topic is known to be missing. It writes nothing.
+	CheckWrite(ctx context.Context, topic string) error
 	// CheckTopics returns the faults of the selection's names and patterns. Its error is for the cluster as a whole.
 	CheckTopics(ctx context.Context, selection Selection) (map[string]error, error)
 	// Compacted reports whether a record on the topic replaces the earlier ones with its key.

@@ -48,6 +48,9 @@ func (Fallbacks) Topics(_ context.Context, selection Selection) ([]string, error
 // CheckTopic implements Inspector.
 func (Fallbacks) CheckTopic(context.Context, string) error { return nil }
 
+// CheckWrite implements Inspector.
+func (Fallbacks) CheckWrite(context.Context, string) error { return nil }
+
 // CheckTopics implements Inspector.
 func (Fallbacks) CheckTopics(context.Context, Selection) (map[string]error, error) { return nil, nil }
 

@@ -167,10 +167,7 @@ func (s preflightSummary) fill(ctx, brokerCtx context.Context) error {
 	if err := s.countCopies(ctx, brokerCtx, e.Format); err != nil {
 		return err
 	}
-	if err := s.sender.Clusters[s.Cluster].CheckTopic(brokerCtx, s.Topic); errors.Is(err, broker.ErrNoTopic) {
-		s.Refusal = fmt.Sprintf("Topic %s is missing.", s.Topic)
-		return nil
-	} else if s.unknown("whether the topic is there", err) {
+	if !s.checkTopic(brokerCtx) {
 		return nil
 	}
 	if why := s.sender.Router.Unwatchable(e); why != "" {
@@ -178,6 +175,24 @@ func (s preflightSummary) fill(ctx, brokerCtx context.Context) error {
 	}
 	s.addGroupState(brokerCtx)
 	return cmp.Or(s.countTooLarge(ctx, brokerCtx), s.addFindings(ctx, brokerCtx, e))
+}
+
+// checkTopic reports whether the topic is there, and not known to be closed to us.
+func (s preflightSummary) checkTopic(brokerCtx context.Context) bool {
+	cluster := s.sender.Clusters[s.Cluster]
+	err := cluster.CheckTopic(brokerCtx, s.Topic)
+	if err == nil {
+		err = cluster.CheckWrite(brokerCtx, s.Topic)
+	}
+	switch {
+	case errors.Is(err, broker.ErrNoTopic):
+		s.Refusal = fmt.Sprintf("Topic %s is missing.", s.Topic)
+	case broker.Forbidden(err):
+		s.Refusal = fmt.Sprintf("The Kafka user may not write to topic %s. Grant it WRITE on the topic.", s.Topic)
+	default:
+		s.unknown("whether the topic is there", err)
+	}
+	return err == nil
 }
 
 // countCopies is bounded by time alone, and leaves half of that to the other checks.

@@ -50,7 +50,7 @@ func (c *Cluster) send(ctx context.Context, topic string, records []errorstate.R
 		if !answered {
 			receipt.Err = err
 		}
-		receipt.Err = classify(receipt.Err)
+		receipt.Err = classify(nameWriteRight(topic, receipt.Err))
 		results[i] = receipt
 	}
 	return results
