@@ -71,6 +71,13 @@ func Migrate(ctx context.Context, options ...Option) error {
 	return withStore(c, func(store Store) error { return app.ExplainDatabaseError(app.MigrateDatabase(ctx, store, c), c) })
 }
 
+// Doctor checks the options and all that they name: the database, the brokers, topics and rights, the registry,
+// the issuer and the task systems. It writes a line for each to out, with the fix, and fails if it finds a fault.
+// It changes nothing, so it can run beside a Service, and it ends within a minute.
+func Doctor(ctx context.Context, out io.Writer, options ...Option) error {
+	return app.Doctor(ctx, out, configure(options))
+}
+
 // JEAPImport says how to read the PostgreSQL database of jEAP's Error Handling Service.
 type JEAPImport struct {
 	// URL is postgres://… or jdbc:postgresql://…, and URLFile names a file that holds it.

@@ -38,6 +38,14 @@ func Example() {
 	}
 }
 
+// A main of your own can offer the check that "ehs doctor" makes.
+func ExampleDoctor() {
+	options := []ehs.Option{ehs.FromEnv()} // the same as for ehs.New
+	if err := ehs.Doctor(context.Background(), os.Stdout, options...); err != nil {
+		log.Fatal(err)
+	}
+}
+
 // New names every problem at once.
 func ExampleNew() {
 	_, err := ehs.New(

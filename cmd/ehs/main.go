@@ -20,6 +20,7 @@ import (
 const usage = `Usage: ehs COMMAND
 
   serve         run the Error Handling Service
+  doctor        check the settings and all that they name, and change nothing
   migrate       bring the database's schema up to date, and exit
   import-jeap   copy the database of jEAP's Error Handling Service; see its --help
   version       print the release
@@ -71,6 +72,10 @@ func run(ctx context.Context, args []string, out io.Writer) (err error) {
 			return err
 		}
 		return service.Run(ctx)
+	case command == "doctor":
+		if err = limitDecompression(); err == nil {
+			err = ehs.Doctor(ctx, out, options...)
+		}
 	case command == "migrate":
 		if err = ehs.Migrate(ctx, options...); err == nil {
 			_, err = fmt.Fprintln(out, "The schema is up to date.")

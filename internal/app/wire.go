@@ -60,7 +60,7 @@ func (e *Engine) wire(store persistence.Store, clusters broker.Clusters) *parts 
 	}
 	p.backend = e.newBackend(p)
 	for _, cluster := range e.Clusters() {
-		decoder := intake.Decoder{Decoders: e.Decoders, JEAP: &jeap.Decoder{Registry: cluster.Registry}, Sources: e.Sources, Log: e.Logger}
+		decoder := e.newDecoder(cluster)
 		p.intakes = append(p.intakes, e.newIntake(p, cluster, decoder))
 		// The backend decodes dead letters in the same way as intake.
 		p.backend.Intakes = append(p.backend.Intakes, operator.ClusterIntake{
@@ -71,12 +71,20 @@ func (e *Engine) wire(store persistence.Store, clusters broker.Clusters) *parts 
 	return p
 }
 
+func (c *Config) newDecoder(cluster *Cluster) intake.Decoder {
+	return intake.Decoder{Decoders: c.Decoders, JEAP: &jeap.Decoder{Registry: cluster.Registry}, Sources: c.Sources, Log: c.Logger}
+}
+
+func (c *Config) newRouter() resending.Router {
+	return resending.Router{Services: c.Services, SettleTime: c.SettleTime, Destination: c.Destination, Log: c.Logger}
+}
+
 func (e *Engine) newSender(store persistence.Store, clusters broker.Clusters) *resending.Sender {
 	gate := &resending.Gate{Store: store, Strategy: e.Strategy, Limit: e.HoldLimit, Now: e.Now, Metrics: e.metrics, Log: e.Logger}
 	if e.NoHolds {
 		gate.Limit = 0
 	}
-	router := resending.Router{Services: e.Services, SettleTime: e.SettleTime, Destination: e.Destination, Log: e.Logger}
+	router := e.newRouter()
 	return &resending.Sender{
 		Store: store, Clusters: clusters, ObserveOnly: e.ObserveOnly, Name: e.ServiceName, Topics: e.TopicPolicy(),
 		Router: router, Gate: gate, Preflight: resending.NewPreflight(clusters, store, router),

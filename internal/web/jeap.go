@@ -38,7 +38,8 @@ func jeapIssuers(config access.JEAP, client *http.Client) map[string]*jeapIssuer
 		if len(i.Contexts) == 0 {
 			i.Contexts = []string{"USER", "SYS"}
 		}
-		keys := oidc.NewRemoteKeySet(oidc.ClientContext(context.Background(), client), cmp.Or(i.KeysURL, keycloak+"/certs"))
+		i.KeysURL = cmp.Or(i.KeysURL, keycloak+"/certs")
+		keys := oidc.NewRemoteKeySet(oidc.ClientContext(context.Background(), client), i.KeysURL)
 		verifier := oidc.NewVerifier(i.Issuer, keys, verifierConfig(oidc.RS256, oidc.RS512))
 		issuers[i.Issuer] = &jeapIssuer{i, config.ResourceID, config.IntrospectionSecret, verifier, client}
 	}

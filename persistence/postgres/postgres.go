@@ -68,6 +68,7 @@ func Open(config persistence.Config) (persistence.Store, error) {
 		Migrations:      migrations,
 		Begin:           idleLimit + "; " + noCompiling,
 		BeginMigration:  func(tx *gorm.DB) error { return beginMigration(tx, schema) },
+		CheckRights:     func(db *gorm.DB, toMigrate bool) error { return checkRights(db, schema, toMigrate) },
 		HasTable:        hasTable,
 		Now:             "CAST(extract(epoch FROM statement_timestamp()) * 1000000 AS bigint)",
 		Rows:            arrays,

@@ -18,6 +18,7 @@ import (
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
 
+	"github.com/ehs/ehs/internal/database"
 	"github.com/ehs/ehs/internal/text"
 	"github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/persistence/internal/gormstore"
@@ -33,8 +34,7 @@ func Open(config persistence.Config) (persistence.Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("database URL: %w", err)
 	}
-	_, path, _ := strings.Cut(strings.TrimSpace(location), ":")
-	path = strings.TrimPrefix(path, "//")
+	path, _ := database.SQLitePath(location)
 	if path == "" || path == ":memory:" {
 		return nil, errors.New("the database URL names no file: write sqlite:PATH")
 	}

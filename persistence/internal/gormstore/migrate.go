@@ -65,14 +65,22 @@ func (s *store) Check(ctx context.Context) error {
 		case err != nil:
 			return err
 		case applied.Version < len(known):
-			return fmt.Errorf("%w: it has version %d and %s needs %d: run \"ehs migrate\", or turn migration at start on",
-				persistence.ErrIncompatible, applied.Version, database.Release, len(known))
+			return fmt.Errorf("%w: it has version %d and %s needs %d: %w",
+				persistence.ErrIncompatible, applied.Version, database.Release, len(known), database.ErrNotMigrated)
 		case semver.Compare(applied.OldestRelease, database.Release) > 0:
 			return fmt.Errorf("%w: it needs %s or later and this is %s: upgrade this instance",
 				persistence.ErrIncompatible, applied.OldestRelease, database.Release)
 		}
 		return nil
 	})
+}
+
+// CheckRights says what would keep the user from writing, or from migrating if that is to come. It changes nothing.
+func (s *store) CheckRights(ctx context.Context, toMigrate bool) error {
+	if s.dialect.CheckRights == nil {
+		return nil
+	}
+	return s.dialect.CheckRights(s.db.WithContext(ctx), toMigrate)
 }
 
 func (s *store) lastApplied(db *gorm.DB) (last migration, err error) {

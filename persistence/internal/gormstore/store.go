@@ -27,6 +27,8 @@ type Dialect struct {
 	BeginMigration func(tx *gorm.DB) error
 	// HasTable reports whether the table, as the store names it, exists.
 	HasTable func(db *gorm.DB, table string) (bool, error)
+	// CheckRights is optional.
+	CheckRights func(db *gorm.DB, toMigrate bool) error
 	// Now is SQL for the database's time, in microseconds since 1970.
 	Now string
 	// Rows returns a SELECT of the values.
