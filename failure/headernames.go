@@ -39,7 +39,7 @@ func (n HeaderNames) reader(headers []errorstate.Header) *headerReader {
 	return h
 }
 
-// identify reports whether the origin is in n.Topic. It is not if a native report has only copied that header from its message.
+// identify reports whether the origin is in n.Topic. It is not if a later report has only copied that header from its message.
 func (n HeaderNames) identify(headers []errorstate.Header) bool {
 	if strings.TrimSpace(n.Topic) == "" {
 		return false
@@ -48,7 +48,8 @@ func (n HeaderNames) identify(headers []errorstate.Header) bool {
 		if sameName(header.Key, n.Topic) {
 			return strings.TrimSpace(string(header.Value)) != ""
 		}
-		if reportHeader(header.Key) == headerTopic {
+		isMarker := func(f format) bool { return slices.Contains(f.markers, header.Key) }
+		if reportHeader(header.Key) == headerTopic || slices.ContainsFunc(formats, isMarker) {
 			return false
 		}
 	}

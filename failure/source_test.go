@@ -26,7 +26,7 @@ func TestNamedHeaders(t *testing.T) {
 		"headers|orders|dlq||false|E1|no stock":   {topic, "orders", "st", trace("1", "Method", 7), "c", "E1", "why", "no stock"},
 		"headers|orders|dlq||false||" + silent:    {"ehs-topic", "old", topic, "orders"},
 		"native|orders|mail||true||":              {topic, "old", "why", "old", "ehs-topic", "orders", "ehs-service", "mail"},
-		"watermill|orders|dlq||false|E1|poisoned": {"topic_poisoned", "orders", "reason_poisoned", "poisoned", "c", "E1"},
+		"watermill|orders|dlq||false|E1|poisoned": {topic, "old", "topic_poisoned", "orders", "reason_poisoned", "poisoned", "c", "E1"},
 	} {
 		e, err := homeGrown.Decode(letter("dlq", pairs...), failure.Decode)
 		f, targeted := e.Failure, fmt.Sprint(e.Targeted)

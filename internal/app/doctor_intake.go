@@ -109,15 +109,17 @@ func (f *findings) checkRetention(ctx context.Context, client *kafka.Cluster, su
 func (e *clusterExam) examineFormats(ctx context.Context, client *kafka.Cluster, subject, topic string) (f findings) {
 	decoder := e.config.newDecoder(e.cluster)
 	formats, noReports := map[string]int{}, 0
-	var unavailable error
+	var unavailable, noReport error
+	var warnings []string
 	err := scanLatest(ctx, client, topic, func(record errorstate.Record) bool {
 		switch event, err := decoder.Read(ctx, record); {
 		case errors.Is(err, failure.ErrUnavailable):
 			unavailable = err
 		case err != nil:
-			noReports++
+			noReports, noReport = noReports+1, err
 		default:
 			formats[event.Format]++
+			warnings = append(warnings, event.Warnings...)
 			e.addReportedUses(event)
 		}
 		return unavailable == nil
@@ -130,7 +132,11 @@ func (e *clusterExam) examineFormats(ctx context.Context, client *kafka.Cluster,
 		f.add(passed, subject, "Formats of its latest records: %s.", strings.Join(counts, ", "))
 	}
 	if noReports > 0 {
-		f.add(warned, subject, "Latest records that are no reports: %d. If they are failures, describe them in EHS_SOURCES.", noReports)
+		f.add(warned, subject, "Latest records that are no reports: %d. If they are failures, describe them in EHS_SOURCES. (%s)",
+			noReports, brief(noReport))
+	}
+	if len(warnings) > 0 {
+		f.add(warned, subject, "Its latest records are read with warnings. (%s)", brief(errors.New(warnings[0])))
 	}
 	switch {
 	case unavailable != nil:

@@ -120,6 +120,20 @@ func TestTheDoctorNamesFirstMistakes(t *testing.T) {
 		"FAIL  broker 127.0.0.1:1 on edge: .*EHS_CLUSTER_EDGE_KAFKA_BROKERS", "ok    error topic")
 }
 
+func TestTheDoctorTriesNamedHeaders(t *testing.T) {
+	p := newPatient(t)
+	p.report("from=orders", "at=12x")
+	const rule = "EHS_SOURCES=error-topic=" + errorTopic
+	p.want(p.config(rule+" topic-header=form"), "warn  error topic .*add the header form")
+	p.want(p.config(rule+" topic-header=from partition-header=at"), `ok    error topic .*headers \(1\)`, "warn  error topic .*with warnings")
+}
+
+func TestTheCommandLinesVariablesAreNoMistakes(t *testing.T) {
+	if c := NewConfig(env("EHS_URL=u", "EHS_TOKEN=t", "EHS_PASSWORD_FILE=f", "EHS_TOKENS=t")); len(c.Warnings) != 1 {
+		t.Errorf("got %q", c.Warnings)
+	}
+}
+
 func TestTheDoctorChecksTopicSettings(t *testing.T) {
 	p := newPatient(t)
 	admin, err := sarama.NewClusterAdmin(p.kafka.ListenAddrs(), nil)

@@ -18,7 +18,8 @@ func (c *Config) readEnv(environment []string) {
 	for _, entry := range slices.Sorted(slices.Values(environment)) {
 		variable, typed, _ := strings.Cut(entry, "=")
 		name, ours := strings.CutPrefix(strings.ToUpper(strings.TrimSpace(variable)), "EHS_")
-		if !ours || strings.TrimSpace(typed) == "" {
+		ofCommandLine := slices.Contains([]string{"URL", "USER", "TOKEN", "PASSWORD", "CA"}, strings.TrimSuffix(name, "_FILE"))
+		if !ours || ofCommandLine || strings.TrimSpace(typed) == "" {
 			continue
 		}
 		v, known := variables[name]

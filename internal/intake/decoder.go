@@ -68,15 +68,23 @@ func (r Decoder) decode(ctx context.Context, record errorstate.Record) (event fa
 	return event, err
 }
 
-// source returns the first that matches, with its stars filled in.
-func (r Decoder) source(errorTopic string) failure.Source {
+// source returns the first that says more than what to drop, with its stars filled in, and with what all of them drop.
+func (r Decoder) source(errorTopic string) (found failure.Source) {
+	var dropped []string
 	for _, s := range r.Sources {
-		if star, matched := broker.MatchTopic(s.ErrorTopic, errorTopic); matched {
+		star, matched := broker.MatchTopic(s.ErrorTopic, errorTopic)
+		if !matched {
+			continue
+		}
+		dropped = append(dropped, s.DropHeaders...)
+		onlyDrops := len(s.DropHeaders) > 0 && s.Topic+s.Service+s.ConsumerGroup == "" && len(s.Headers.All()) == 0 && !s.Targeted
+		if found.ErrorTopic == "" && !onlyDrops {
 			for _, name := range []*string{&s.Topic, &s.Service, &s.ConsumerGroup} {
 				*name = strings.ReplaceAll(*name, "*", star)
 			}
-			return s
+			found = s
 		}
 	}
-	return failure.Source{}
+	found.DropHeaders = dropped
+	return found
 }

@@ -14,7 +14,8 @@ import (
 // A failure only costs grants, since UserInfo may be on a host that is out of reach, or may not take our access token.
 func (o *OIDC) withUserInfo(ctx context.Context, accessToken string, tokens []claims) access.Principal {
 	principal, provider := o.mapping.principal(tokens...), o.provider.Load()
-	if provider.UserInfoEndpoint() == "" || len(o.mapping.missingClaims(tokens)) == 0 {
+	missing := o.mapping.missingClaims(tokens)
+	if provider.UserInfoEndpoint() == "" || len(missing) == 0 {
 		return principal
 	}
 	var more claims
@@ -25,5 +26,14 @@ func (o *OIDC) withUserInfo(ctx context.Context, accessToken string, tokens []cl
 			"The issuer's UserInfo gave no usable answer at sign-in, so permissions may be missing. Sign out, and sign in again.")
 		return principal
 	}
-	return o.mapping.principal(append(tokens, more)...)
+	// An issuer may have filtered a claim for this client, so UserInfo adds to none that the tokens have.
+	added := claims{}
+	for _, claim := range missing {
+		var values []any
+		for _, value := range more.values(claim) {
+			values = append(values, value)
+		}
+		added[claim] = values
+	}
+	return o.mapping.principal(append(tokens, added)...)
 }

@@ -49,6 +49,7 @@ func TestGroupsThatTheTokensLack(t *testing.T) {
 		"Entra has too many":          {overage, nothing, http.StatusForbidden, "app roles"},
 		"Entra's other mark":          {claims{"hasgroups": true}, nil, http.StatusForbidden, "app roles"},
 		"too many, and a role fits":   {claims{"hasgroups": true, "roles": "viewer"}, nothing, http.StatusOK, ""},
+		"the tokens lack another":     {claims{"groups": "none"}, ops, http.StatusForbidden, "lacks.<"},
 		"the tokens lack nothing":     {claims{"roles": "none", "groups": "none"}, ops, http.StatusForbidden, "lacks.<"},
 	} {
 		issuer.Identity, issuer.UserInfo = c.identity, c.userInfo
