@@ -79,6 +79,9 @@ func (e *clusterExam) addReportedUses(event failure.MessageProcessingFailedEvent
 	e.uses.add(cluster, consumerGroup, router.Group(reported))
 }
 
+// checkedTopics keeps the examination within its minute, since each topic takes a connection.
+const checkedTopics = 100
+
 // examineResends checks the rights on the business topics and the services' groups that are known so far.
 func (e *clusterExam) examineResends(ctx context.Context) findings {
 	var patterns []string
@@ -89,6 +92,11 @@ func (e *clusterExam) examineResends(ctx context.Context) findings {
 	}
 	allowed, found := e.expand(ctx, "EHS_ALLOWED_TOPICS", patterns, warned)
 	allowed = slices.DeleteFunc(allowed, func(topic string) bool { return e.config.TopicPolicy().Check(topic) != nil })
+	if len(allowed) > checkedTopics {
+		found.add(warned, "business topics", "EHS_ALLOWED_TOPICS covers %d. Only the first %d are checked, and those that reports name.",
+			len(allowed), checkedTopics)
+		allowed = allowed[:checkedTopics]
+	}
 	topics := distinct(append(e.uses.names(e.cluster.ClusterName, origin, destination), allowed...))
 	if len(topics) == 0 && !e.config.ObserveOnly {
 		found.add(warned, "business topics", "None is known yet. List them in EHS_ALLOWED_TOPICS to have their rights checked.")

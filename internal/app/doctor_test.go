@@ -125,7 +125,17 @@ func TestTheDoctorTriesNamedHeaders(t *testing.T) {
 	p.report("from=orders", "at=12x")
 	const rule = "EHS_SOURCES=error-topic=" + errorTopic
 	p.want(p.config(rule+" topic-header=form"), "warn  error topic .*add the header form")
-	p.want(p.config(rule+" topic-header=from partition-header=at"), `ok    error topic .*headers \(1\)`, "warn  error topic .*with warnings")
+	p.want(p.config(rule+" topic-header=from partition-header=at"),
+		`ok    error topic .*headers \(1\)`, "warn  error topic .*with warnings")
+}
+
+func TestTheDoctorSamplesManyTopics(t *testing.T) {
+	var topics []string
+	for i := range checkedTopics + 1 {
+		topics = append(topics, fmt.Sprint("many-", i))
+	}
+	p := newPatient(t, kfake.SeedTopics(1, topics...))
+	p.want(p.config("EHS_ALLOWED_TOPICS=many-*"), "warn  business topics: .*covers 101. Only the first 100")
 }
 
 func TestTheCommandLinesVariablesAreNoMistakes(t *testing.T) {
