@@ -35,7 +35,8 @@ func TestDataLooksAsItIsInTheBrowser(t *testing.T) {
 	b.inspect("message")
 
 	b.click("a[href$=edit]")
-	b.see("only the headers can be edited")
+	b.see("Value, JSON")
+	b.expect(`document.querySelector("[name=value]").value.includes("Zürich")`, "true")
 	b.expect(`document.querySelector("[name=header-value]").value`, `"acme "`)
 	b.eval(`document.querySelector("[name=header-value]").value = '"acme"'`)
 	b.click("button[value=review]")

@@ -67,6 +67,7 @@ func (r *rig) timeViews(ctx context.Context, db *database, sample []errorstate.E
 	gate := &resending.Gate{Store: db.store, Now: time.Now}
 	sampler := app.Sampler{
 		Metrics: metrics.New(), Store: db.store, Intake: &intake.Monitor{}, OverdueTime: 15 * time.Minute, Held: gate.Held, Now: time.Now,
+		TeamOf: func(string) string { return "" },
 	}
 	err = r.onInstance(ctx, "scale-views", db, r.quietTopic, nil, func(in *instance) error {
 		if err := r.awaitJoin(ctx, in); err != nil {

@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"io"
 	"net"
+	"sync"
 	"sync/atomic"
 
 	"github.com/IBM/sarama"
@@ -100,20 +101,33 @@ func corrupt(answer []byte) {
 type batcher struct {
 	*world
 	*kgo.Client
-	topic string
+	topic   string
+	pending *unpartitioned
 }
+
+// unpartitioned counts the records that are in no batch yet.
+type unpartitioned struct{ sync.WaitGroup }
+
+func (u *unpartitioned) OnProduceRecordPartitioned(*kgo.Record, int32) { u.Done() }
 
 func (w *world) batcher(topic string, options ...kgo.Opt) batcher {
+	pending := &unpartitioned{}
 	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(w.brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ManualFlushing())...)
+		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ManualFlushing(), kgo.WithHooks(pending))...)
 	w.ok(err)
 	w.Cleanup(client.Close)
-	return batcher{w, client, topic}
+	return batcher{w, client, topic, pending}
 }
 
-// write makes each value a report, which a business service reads as well as intake does.
+// write takes a new client, since the last flush of a used one can still be running, and take half of the batch.
 func (b batcher) write(partition int32, values ...string) {
+	b.batcher(b.topic).flush(partition, values...)
+}
+
+// flush makes each value a report, which a business service reads as well as intake does.
+func (b batcher) flush(partition int32, values ...string) {
 	var result kgo.FirstErrPromise
+	b.pending.Add(len(values))
 	for _, value := range values {
 		record := &kgo.Record{Topic: b.topic, Partition: partition, Value: []byte(value)}
 		for _, h := range report("orders", value).Headers {
@@ -121,13 +135,14 @@ func (b batcher) write(partition int32, values ...string) {
 		}
 		b.Produce(b.T.Context(), record, result.Promise())
 	}
+	b.pending.Wait()
 	b.ok(b.Flush(b.T.Context()))
 	b.ok(result.Err())
 }
 
 func (b batcher) transact(end kgo.TransactionEndTry, values ...string) {
 	b.ok(b.BeginTransaction())
-	b.write(0, values...)
+	b.flush(0, values...)
 	marker := b.ends(b.topic)[0]
 	b.ok(b.EndTransaction(b.T.Context(), end))
 	b.await("the marker, which Kafka writes after it has answered", func() bool { return b.ends(b.topic)[0] > marker })

@@ -251,7 +251,7 @@ func openTransactionShowsAsAStall(w *world) {
 	instance := w.api(w.instance(ehs.WithStallTime(time.Second)))
 	transactions := w.batcher(w.errorTopic, kgo.TransactionalID(w.system))
 	w.ok(transactions.BeginTransaction())
-	transactions.write(0, "aborted")
+	transactions.flush(0, "aborted")
 	w.await("the stall", func() bool {
 		stalls := instance.intake().Stalls
 		return len(stalls) == 1 && strings.Contains(stalls[0].Reason, "transaction")
