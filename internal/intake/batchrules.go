@@ -27,7 +27,7 @@ func (in *Intake) loadBatchRules(ctx context.Context) (batchRules, error) {
 	b := batchRules{in, map[uuid.UUID]Rule{}, map[uuid.UUID]int{}, map[uuid.UUID]uuid.UUID{}, map[uuid.UUID]uuid.UUID{}}
 	rules, err := LoadRules(ctx, in.Store)
 	for _, rule := range rules {
-		if in.Triage.Now().Before(rule.Until) {
+		if rule.RunsAt(in.Triage.Now()) {
 			b.byGroup[rule.GroupID] = rule
 		}
 	}
@@ -150,7 +150,7 @@ func (b batchRules) stop(ctx context.Context, added []uuid.UUID) error {
 		err := ChangeRules(ctx, b.Store, func(rules *[]Rule) error {
 			stopped = nil
 			now := b.Triage.Now()
-			if i := slices.IndexFunc(*rules, func(rule Rule) bool { return rule.ID == id && now.Before(rule.Until) }); i >= 0 {
+			if i := slices.IndexFunc(*rules, func(rule Rule) bool { return rule.ID == id && rule.RunsAt(now) }); i >= 0 {
 				rule := &(*rules)[i]
 				rule.Until, rule.Stopped = now, true
 				stopped = []es.AuditEntry{{

@@ -29,6 +29,9 @@ type Rule struct {
 	Stopped bool   `json:"stopped,omitempty"`
 }
 
+// RunsAt reports whether the rule has neither expired, nor been ended or stopped.
+func (r Rule) RunsAt(now time.Time) bool { return now.Before(r.Until) }
+
 // RuleAction is what a Rule does.
 type RuleAction string
 

@@ -56,7 +56,7 @@ func (o Operator) Merge(ctx context.Context, into uuid.UUID, r MergeRequest) err
 	}
 	for _, rule := range rules {
 		needed := permissionToRule(rule.Action)
-		if rule.GroupID == target.ID && o.Now().Before(rule.Until) && !o.May(needed, rule.Service) {
+		if rule.GroupID == target.ID && rule.RunsAt(o.Now()) && !o.May(needed, rule.Service) {
 			return Refuse(Forbidden, "This problem's rule would cover the others too, so merging needs the permission %q.", needed)
 		}
 	}

@@ -65,7 +65,7 @@ func (o Operator) runningRulesOf(ctx context.Context, group uuid.UUID) ([]Rule, 
 	if err != nil {
 		return nil, err
 	}
-	return o.rulesWhere(ctx, func(r intake.Rule) bool { return slices.Contains(members, r.GroupID) && o.Now().Before(r.Until) })
+	return o.rulesWhere(ctx, func(r intake.Rule) bool { return slices.Contains(members, r.GroupID) && r.RunsAt(o.Now()) })
 }
 
 func (o Operator) ruleOf(ctx context.Context, e es.Error) (*Rule, error) {
@@ -112,7 +112,7 @@ func (o Operator) showRule(r intake.Rule) Rule {
 		rule.State = "stopped"
 	case r.EndedBy != "":
 		rule.State = "ended"
-	case o.Now().Before(r.Until):
+	case r.RunsAt(o.Now()):
 		rule.State = "running"
 	}
 	return rule
@@ -165,7 +165,7 @@ func (o Operator) CreateRule(ctx context.Context, group uuid.UUID, r RuleRequest
 		return Rule{}, Refuse(NotConfigured, "This Store cannot keep rules. It must keep Error.RuleID.")
 	}
 	rule.GroupID, rule.Service, rule.User = g.ID, g.Service, text.Name(o.Name)
-	hasEnded := func(other intake.Rule) bool { return !o.Now().Before(other.Until) }
+	hasEnded := func(other intake.Rule) bool { return !other.RunsAt(o.Now()) }
 	err = intake.ChangeRules(ctx, o.Store, func(rules *[]intake.Rule) error {
 		if i := slices.IndexFunc(*rules, func(other intake.Rule) bool { return other.GroupID == g.ID && !hasEnded(other) }); i >= 0 {
 			return conflict("This problem has a rule by %s already. End that first.", (*rules)[i].User)
@@ -197,7 +197,7 @@ func (o Operator) EndRule(ctx context.Context, id uuid.UUID) error {
 		switch permission := permissionToRule(rule.Action); {
 		case !o.May(permission, rule.Service):
 			return cmp.Or(o.Require(permission), notFound("rule"))
-		case !o.Now().Before(rule.Until):
+		case !rule.RunsAt(o.Now()):
 			return conflict("This rule has ended already.")
 		}
 		rule.Until, rule.EndedBy = o.Now(), text.Name(o.Name)
