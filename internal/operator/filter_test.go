@@ -42,7 +42,7 @@ func TestEachFilterNarrows(t *testing.T) {
 		"failed-in": {operation.String()}, "pending-in": {"-" + operation.String()},
 		"overtaken": {"true", "-false"}, "rule": {operation.String()},
 		"stuck": {"true", "-false"}, "outcome": {"waiting", "overdue"}, "operation": {operation.String()}, "reason": {"NEEDED"},
-		"identifier": {"key-7", wanted.ID.String()}, "q": {"key-7", "Mailbox"}, "stack": {`Mail\.s`}, "payload": {"ada"},
+		"identifier": {"key-7", wanted.ID.String()}, "q": {"key-7", "Mailbox"}, "stack": {`Mail\.s`}, "payload": {"dear"},
 	}
 	for _, param := range Parameters() {
 		if len(samples[param.Name]) == 0 {
