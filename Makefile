@@ -1,6 +1,9 @@
 LINT_VERSION := v2.15.0
 LINT := $(CURDIR)/.tools/$(LINT_VERSION)/golangci-lint
 KEYCLOAK := e2e/keycloak/keycloak-quarkus-dist.tar.gz
+# The release that the benchmark compares with, and its commit.
+PREVIOUS := .tools/v0.1.0/ehs
+PREVIOUS_COMMIT := 8a090f79dd181e1f6e2b1f648ff11eec4292ce88
 NODE := .ci/js/node_modules
 PYTHON := .ci/python/venv
 
@@ -45,8 +48,8 @@ chaos-short: e2e/jvm/libs ## Run its short form, and show that its checker can f
 keycloak: $(KEYCLOAK) ## Sign in against real Keycloak
 	cd e2e && go test -count=1 $(ARGS) ./keycloak
 
-bench: e2e/jvm/libs ## Run the benchmark; ARGS takes -only, -runs and -size, and -h lists the rest
-	cd e2e/bench && go run . $(ARGS)
+bench: e2e/jvm/libs $(PREVIOUS) ## Run the benchmark; ARGS takes -only, -runs and -size, and -h lists the rest
+	cd e2e/bench && go run . -previous $(abspath $(PREVIOUS)) $(ARGS)
 
 release-check: e2e/jvm/classes $(NODE) ## Run what is too long for CI: the scenarios at their large sizes, fuzzing, Keycloak and the whole fault suite
 	go test -count=1 -parallel 4 -timeout 30m -run TestInProcess ./internal/testkit/scenario -large
@@ -55,6 +58,12 @@ release-check: e2e/jvm/classes $(NODE) ## Run what is too long for CI: the scena
 
 $(LINT):
 	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+$(PREVIOUS):
+	mkdir -p $@.source
+	git archive $(PREVIOUS_COMMIT) | tar -x -C $@.source
+	go build -C $@.source -buildvcs=false -ldflags=-s -o ../$(@F) ./cmd/ehs
+	rm -rf $@.source
 
 $(NODE): .ci/js/package-lock.json
 	npm ci --silent --prefix .ci/js

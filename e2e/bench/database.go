@@ -25,6 +25,8 @@ type database struct {
 	name, url string
 	store     persistence.Store
 	sql       *pgxpool.Pool
+	// previous means that the tables, and the instances on them, are the previous release's.
+	previous bool
 }
 
 // onDatabase runs a measure on a new database, and drops that. What earlier measures wrote is on disk by then.

@@ -23,6 +23,9 @@ type setState func(w workload, i int, e *errorstate.Error)
 
 // fill stores a workload as intake would, but without Kafka.
 func (db *database) fill(ctx context.Context, w workload, setState setState) error {
+	if db.previous {
+		return db.fillPrevious(ctx, w, setState)
+	}
 	const batchSize, writers = 500, 3
 	groups := make([]errorstate.Group, w.groups())
 	for i := range groups {

@@ -51,8 +51,12 @@ func (r *rig) onInstance(
 	if err != nil {
 		return err
 	}
+	program := filepath.Join(r.dir, "ehs")
+	if db.previous {
+		program, label = r.previous, label+"-previous"
+	}
 	in := &instance{name: r.newName(label), addr: addrs[0]}
-	cmd := exec.Command(filepath.Join(r.dir, "ehs"), "serve")
+	cmd := exec.Command(program, "serve")
 	cmd.Env = slices.Concat([]string{
 		"EHS_SYSTEM=shop", "EHS_AUTH=none", "EHS_SERVICE_NAME=" + in.name, "EHS_HTTP_ADDR=" + in.addr, "EHS_DATABASE_URL=" + db.url,
 		"EHS_KAFKA_BROKERS=" + r.kafka.Addr, "EHS_ERROR_TOPICS=" + errorTopic, "EHS_DEAD_LETTER_TOPIC=" + r.deadLetterTopic,
@@ -65,7 +69,7 @@ func (r *rig) onInstance(
 		return err
 	}
 	in.pid = cmd.Process.Pid
-	if err = measure(in); err == nil && r.profiles != "" {
+	if err = measure(in); err == nil && r.profiles != "" && !db.previous {
 		in.process.Signal(syscall.SIGUSR1)
 		err = in.await(ctx, "the profiles", func() bool { return strings.Contains(in.process.Output(), "the profiles are written") })
 	}

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-
-	"github.com/ehs/ehs/persistence"
 )
 
 const (
@@ -26,7 +24,7 @@ func measureIntake(ctx context.Context, r *rig) error {
 	if err := errors.Join(errNative, errJEAP, errSpring); err != nil {
 		return err
 	}
-	var natives, jeaps, springs, limits, baselines, disks series
+	var natives, jeaps, springs, previousNatives, previousJEAPs, limits, baselines, disks series
 	var stored dump
 	if err := r.repeat(ctx, func(db *database) error {
 		return natives.add(r.timeIntake(ctx, "intake-native", db, native, func(*instance) (err error) {
@@ -36,14 +34,18 @@ func measureIntake(ctx context.Context, r *rig) error {
 			stored, err = db.dump(ctx)
 			return err
 		}))
-	}, func(db *database) error {
+	}, r.onPrevious(ctx, func(db *database) error {
+		return previousNatives.add(r.timeIntake(ctx, "intake-native", db, native, nil))
+	}), func(db *database) error {
 		took, err := db.restore(ctx, stored)
 		return limits.add(rate(failures, took), err)
 	}, func(db *database) error {
 		return baselines.add(baselineIntake(ctx, db, newWorkload("orders", r.size(baselineFailures))))
 	}, func(db *database) error {
 		return errors.Join(jeaps.add(r.timeIntake(ctx, "intake-jeap", db, jeap, nil)), db.checkOriginalsRead(ctx))
-	}, func(db *database) error {
+	}, r.onPrevious(ctx, func(db *database) error {
+		return errors.Join(previousJEAPs.add(r.timeIntake(ctx, "intake-jeap", db, jeap, nil)), db.checkOriginalsRead(ctx))
+	}), func(db *database) error {
 		return errors.Join(springs.add(r.timeIntake(ctx, "intake-spring", db, spring, nil)), db.checkOriginalsRead(ctx))
 	}); err != nil {
 		return err
@@ -53,13 +55,14 @@ func measureIntake(ctx context.Context, r *rig) error {
 	r.note("Intake limit: `COPY` on one connection, errors/s", limit)
 	r.note("Intake baseline: one at a time, errors/s", baseline)
 	for _, format := range []struct {
-		name  string
-		rates series
-	}{{"native", natives}, {"jEAP", jeaps}, {"Spring", springs}} {
+		name            string
+		rates, previous series
+	}{{"native", natives, previousNatives}, {"jEAP", jeaps, previousJEAPs}, {"Spring", springs, nil}} {
 		name, perSecond := "Intake, "+format.name, median(format.rates)
 		r.note(name+", errors/s", perSecond)
 		r.note(name+" ÷ limit", perSecond/limit)
 		r.note(name+" ÷ baseline", perSecond/baseline)
+		r.compare(name, "errors/s", format.rates, format.previous)
 	}
 	r.note("Disk per failure beyond its payload, bytes", median(disks)/float64(failures)-payloadBytes)
 	return nil
@@ -67,11 +70,10 @@ func measureIntake(ctx context.Context, r *rig) error {
 
 // checkOriginalsRead fails if intake has saved itself the work and kept a copy, which it notes in a warning.
 func (db *database) checkOriginalsRead(ctx context.Context) error {
-	stored, err := db.store.Find(ctx, persistence.Query{})
-	for _, e := range stored {
-		if len(e.Warnings) > 0 {
-			return fmt.Errorf("error %s has warnings: %q", e.ID, e.Warnings)
-		}
+	var warning string
+	err := db.sql.QueryRow(ctx, "SELECT COALESCE(min(encode(warnings, 'escape')), '') FROM ehs_errors").Scan(&warning)
+	if warning != "" {
+		return fmt.Errorf("an error has warnings: %q", warning)
 	}
 	return err
 }

@@ -22,16 +22,16 @@ func (r *rig) timeIntake(
 ) (perSecond float64, err error) {
 	// The reports are new failures although they are older than the instance, and none is resent meanwhile.
 	settings := slices.Concat([]string{"EHS_BACKLOG_UNTIL=2000-01-01", "EHS_RESEND_DELAY=1h"}, s.settings)
-	var group string
+	var group, cost string
 	if err := r.onInstance(ctx, label, db, s.errorTopic, settings, func(in *instance) error {
 		group = in.name
 		err := r.traced(ctx, in.name, func() error {
 			if err := r.awaitJoin(ctx, in); err != nil {
 				return err
 			}
-			start := time.Now()
+			start, cpu := time.Now(), r.meter(in)
 			err := awaitCount(ctx, "stored errors", s.failures, in.counter(ctx, "eh_created_"))
-			perSecond = rate(s.failures, time.Since(start))
+			perSecond, cost = rate(s.failures, time.Since(start)), cpu(s.failures)
 			return err
 		})
 		if err == nil && then != nil {
@@ -41,7 +41,7 @@ func (r *rig) timeIntake(
 	}); err != nil {
 		return 0, err
 	}
-	r.logf("%s: %s a second", group, number(perSecond))
+	r.logf("%s: %s a second; %s", group, number(perSecond), cost)
 	if err := r.checkCommits(ctx, group, s.failures); err != nil {
 		return 0, err
 	}

@@ -38,6 +38,8 @@ type plan struct {
 	parts  []part
 	runs   int
 	factor float64
+	// previous is the program of the release to compare with, if any.
+	previous string
 	// settings are added to every instance's environment.
 	settings []string
 	// profiles is the folder for them, statements how many to list, and linger how long to keep the largest database.
@@ -59,6 +61,7 @@ func main() {
 	})
 	flag.IntVar(&p.runs, "runs", 3, "how many runs a median is taken of")
 	flag.Float64Var(&p.factor, "size", 1, "multiplies every number of records")
+	flag.StringVar(&p.previous, "previous", "", "compare with this `program`, which is cmd/ehs of "+previousRelease)
 	flag.Func("set", "`NAME=value` for the instances' environment; can be repeated", func(setting string) error {
 		p.settings = append(p.settings, setting)
 		return nil
