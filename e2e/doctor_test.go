@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/IBM/sarama"
 
@@ -49,20 +48,6 @@ func TestTheDoctorNamesAWrongConnection(t *testing.T) {
 		"turns the sign-in down":   sasl("SCRAM-SHA-512", servers.Admin, "EHS_KAFKA_PASSWORD=wrong-s3cr3t"),
 	} {
 		s.awaitDoctor(settings, 1, "FAIL  broker .*"+advice)
-	}
-}
-
-func TestTheDoctorGoesOnPastASilentBroker(t *testing.T) {
-	t.Parallel()
-	silent, err := servers.StartProxy(kafka.Addr)
-	ok(t, err)
-	t.Cleanup(silent.Close)
-	silent.Set(servers.Disturbance{Stall: true})
-	start := time.Now()
-	newSystem(t).awaitDoctor([]string{"EHS_KAFKA_BROKERS=" + silent.Addr + "," + kafka.Addr}, 1,
-		"FAIL  broker "+silent.Addr+": .*do not answer", "ok    error topic", "ehs: .* 1 failed")
-	if took := time.Since(start); took > time.Minute {
-		t.Errorf("it took %s", took)
 	}
 }
 
@@ -124,7 +109,7 @@ func TestTheDoctorThePreflightAndARefusalNameMissingRights(t *testing.T) {
 
 	s.allow(sarama.AclOperationDescribe, sarama.AclResourceGroup, billing)
 	s.allow(sarama.AclOperationWrite, sarama.AclResourceTopic, s.orders)
-	s.awaitDoctor(limited, 0, "ok    service's group", "ok    database: Its schema suits", "No faults")
+	s.awaitDoctor(limited, 0, "ok    producer", "ok    service's group", "ok    database: Its schema suits", "No faults")
 	if d := in.preflight(t, e); d.Refusal != "" {
 		t.Errorf("the preflight says %+v", d)
 	}

@@ -33,13 +33,12 @@ func (c *Config) examineDatabase(ctx context.Context) (f findings) {
 
 // tryDatabase finds what would make PrepareDatabase fail, and only reads.
 func (c *Config) tryDatabase(ctx context.Context) (toMigrate bool, _ error) {
-	if path := c.missingSQLiteFile(); path != "" { // connecting would create it
-		if folder, err := os.Stat(filepath.Dir(path)); err != nil || !folder.IsDir() {
-			return false, errors.New("the SQLite file's folder does not exist: create it, or correct the path in EHS_DATABASE_URL")
-		}
-		if c.SkipMigration {
-			return false, fmt.Errorf("the SQLite file is missing or empty: %w", database.ErrNotMigrated)
-		}
+	switch isNew, err := c.checkSQLiteFile(); {
+	case err != nil:
+		return false, err
+	case isNew && c.SkipMigration:
+		return false, fmt.Errorf("the SQLite file is missing or empty: %w", database.ErrNotMigrated)
+	case isNew: // connecting would create it
 		return true, nil
 	}
 	store, release, err := c.OpenStore()
@@ -64,13 +63,25 @@ func (c *Config) tryDatabase(ctx context.Context) (toMigrate bool, _ error) {
 	return toMigrate, nil
 }
 
-// missingSQLiteFile returns the path of the database's file if that is missing or empty, and else "".
-func (c *Config) missingSQLiteFile() string {
+// checkSQLiteFile finds what would keep SQLite from writing, and whether the file is missing or empty. It passes any other database.
+func (c *Config) checkSQLiteFile() (isNew bool, _ error) {
 	location, _ := text.ReadSecret(c.Database.URL, c.Database.URLFile) // validated
-	if path, isSQLite := database.SQLitePath(location); isSQLite && c.Store == nil {
-		if file, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && file.Mode().IsRegular() && file.Size() == 0 {
-			return path
+	path, isSQLite := database.SQLitePath(location)
+	if !isSQLite || c.Store != nil {
+		return false, nil
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil { // the journal lies beside the target
+		path = target
+	}
+	dir := filepath.Dir(path)
+	if folder, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) || err == nil && !folder.IsDir() {
+		return false, errors.New("the SQLite file's folder does not exist: create it, or correct the path in EHS_DATABASE_URL")
+	}
+	for _, name := range []string{dir, path, path + "-wal", path + "-shm"} {
+		if err := checkWritable(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return false, fmt.Errorf("SQLite cannot write to %s: let this user do so, or correct EHS_DATABASE_URL: %w", name, err)
 		}
 	}
-	return ""
+	file, err := os.Stat(path)
+	return errors.Is(err, fs.ErrNotExist) || err == nil && file.Mode().IsRegular() && file.Size() == 0, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/ehs/ehs/failure"
 	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/internal/broker/kafka"
+	"github.com/ehs/ehs/internal/identity"
 )
 
 const (
@@ -70,16 +71,24 @@ func examineDeadLetterTopic(ctx context.Context, client *kafka.Cluster, topic st
 	}
 	f.checkRights(subject, rights, err, need{kafka.Write, "set aside records that are no reports", failed},
 		need{kafka.Read, "browse it", warned}, need{kafka.DescribeConfigs, "check its retention", warned})
-	if err != nil || rights.Lack(kafka.DescribeConfigs) {
+	if err != nil {
 		return f
 	}
-	f.checkRetention(ctx, client, subject, topic)
-	limit, err := client.SizeLimit(ctx, topic)
+	if !rights.Lack(kafka.DescribeConfigs) {
+		f.checkRetention(ctx, client, subject, topic)
+	}
+	largest, needed := "", 0
 	for _, errorTopic := range errorTopics[:min(len(errorTopics), comparedTopics)] {
-		if needed, _ := client.SizeLimit(ctx, errorTopic); err == nil && needed > limit {
-			f.add(warned, subject, "It takes smaller records than %s. Raise its max.message.bytes to %d.", errorTopic, needed)
-			break
+		if limit, _ := client.SizeLimit(ctx, errorTopic); limit > needed {
+			largest, needed = errorTopic, limit
 		}
+	}
+	if limit, err := client.SizeLimit(ctx, topic); err == nil && needed > limit {
+		f.add(warned, subject, "It takes smaller records than %s. Raise its max.message.bytes to %d.", largest, needed)
+	}
+	if limit := client.SendSettings().RequestLimit; needed > limit {
+		f.add(warned, subject, "A request holds smaller records than %s. If the broker allows, raise EHS_KAFKA_MAX_REQUEST_BYTES by %d.",
+			largest, needed-limit)
 	}
 	return f
 }
@@ -111,8 +120,14 @@ func (e *clusterExam) examineFormats(ctx context.Context, client *kafka.Cluster,
 	formats, noReports := map[string]int{}, 0
 	var unavailable, noReport error
 	var warnings []string
+	source := decoder.Source(topic)
+	unseen := slices.Concat(source.Headers.All(), source.DropHeaders)
 	err := scanLatest(ctx, client, topic, func(record errorstate.Record) bool {
-		switch event, err := decoder.Read(ctx, record); {
+		event, err := decoder.Read(ctx, record)
+		for _, h := range slices.Concat(record.Headers, event.Original.Headers) {
+			unseen = slices.DeleteFunc(unseen, func(name string) bool { return identity.IsDropped(h.Key, []string{name}) })
+		}
+		switch {
 		case errors.Is(err, failure.ErrUnavailable):
 			unavailable = err
 		case err != nil:
@@ -131,9 +146,16 @@ func (e *clusterExam) examineFormats(ctx context.Context, client *kafka.Cluster,
 	if len(counts) > 0 {
 		f.add(passed, subject, "Formats of its latest records: %s.", strings.Join(counts, ", "))
 	}
-	if noReports > 0 {
+	switch {
+	case noReports > 0 && len(formats) == 0 && source.ErrorTopic != "":
+		f.add(failed, subject, "None of its latest records is a report. Correct its rule in EHS_SOURCES. (%s)", brief(noReport))
+	case noReports > 0:
 		f.add(warned, subject, "Latest records that are no reports: %d. If they are failures, describe them in EHS_SOURCES. (%s)",
 			noReports, brief(noReport))
+	}
+	if len(unseen) > 0 && len(formats)+noReports > 0 {
+		f.add(warned, subject, "None of its latest records has these headers: %s. Check their spelling in EHS_SOURCES.",
+			strings.Join(distinct(unseen), ", "))
 	}
 	if len(warnings) > 0 {
 		f.add(warned, subject, "Its latest records are read with warnings. (%s)", brief(errors.New(warnings[0])))

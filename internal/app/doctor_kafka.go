@@ -32,7 +32,7 @@ func (c *Config) examineKafka(ctx context.Context) (all findings) {
 	}
 	c.addConfiguredUses(used)
 	for _, round := range []func(*clusterExam, context.Context) findings{
-		(*clusterExam).examineBrokers, (*clusterExam).examineIntake, (*clusterExam).examineResends,
+		(*clusterExam).examineBrokers, (*clusterExam).examineProducer, (*clusterExam).examineIntake, (*clusterExam).examineResends,
 	} {
 		var clusters sync.WaitGroup
 		for _, e := range exams {

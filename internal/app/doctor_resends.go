@@ -108,6 +108,21 @@ func (e *clusterExam) examineResends(ctx context.Context) findings {
 	return append(found, e.askEach(ctx, e.uses.names(e.cluster.ClusterName, consumerGroup), examineServiceGroup)...)
 }
 
+// examineProducer checks the one right that no topic shows.
+func (e *clusterExam) examineProducer(ctx context.Context) findings {
+	if e.config.ObserveOnly {
+		return nil
+	}
+	return e.askEach(ctx, []string{"producer"}, func(ctx context.Context, client *kafka.Cluster, subject string) (f findings) {
+		if err := client.CheckProducer(ctx); broker.Refused(err) {
+			f.add(failed, subject, "Nothing can be written: %s.", brief(err))
+		} else {
+			f.conclude(subject, err, "The Kafka user may write idempotently.", "Its right to write could not be checked. Try again.")
+		}
+		return f
+	})
+}
+
 func (e *clusterExam) examineBusinessTopic(ctx context.Context, client *kafka.Cluster, topic string) (f findings) {
 	subject := "business topic " + topic
 	if err := e.config.TopicPolicy().Check(topic); err != nil {

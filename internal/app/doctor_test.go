@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"github.com/IBM/sarama"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"github.com/ehs/ehs/internal/testkit/issuertest"
@@ -124,9 +126,91 @@ func TestTheDoctorTriesNamedHeaders(t *testing.T) {
 	p := newPatient(t)
 	p.report("from=orders", "at=12x")
 	const rule = "EHS_SOURCES=error-topic=" + errorTopic
-	p.want(p.config(rule+" topic-header=form"), "warn  error topic .*add the header form")
+	p.want(p.config(rule+" topic-header=form"), "FAIL  error topic .*add the header form")
+	p.want(p.config(rule+" drop-headers=at"), "warn  error topic .*no reports: 1")
+	p.want(p.config(rule+" topic-header=form topic=orders"), "warn  error topic .*headers: form[.]")
+	p.want(p.config(rule+" topic-header=FROM message-header=wyh drop-headers=a*,tires"), "warn  error topic .*headers: wyh, tires[.]")
 	p.want(p.config(rule+" topic-header=from partition-header=at"),
 		`ok    error topic .*headers \(1\)`, "warn  error topic .*with warnings")
+	p.report()
+	p.want(p.config(rule+" topic-header=from"), "warn  error topic .*no reports: 1")
+}
+
+func TestTheDoctorAsksForAProducerUnlessItObserves(t *testing.T) {
+	p := newPatient(t)
+	var asked, code atomic.Int32
+	p.kafka.ControlKey(int16(kmsg.InitProducerID), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		p.kafka.KeepControl()
+		asked.Add(1)
+		response := r.ResponseKind().(*kmsg.InitProducerIDResponse)
+		response.ErrorCode = int16(code.Load())
+		return response, nil, true
+	})
+	code.Store(int32(sarama.ErrOffsetsLoadInProgress))
+	p.want(p.config(), "ok    producer")
+	code.Store(int32(sarama.ErrClusterAuthorizationFailed))
+	p.want(p.config(), "FAIL  producer: .*IDEMPOTENT_WRITE.*WriteDataIdempotently")
+	p.want(p.config("EHS_OBSERVE_ONLY=true"), "No faults")
+	if asked.Load() != 2 {
+		t.Errorf("it asked %d times", asked.Load())
+	}
+}
+
+// impatientDialer counts the connections to one address, and lets their reads time out at once.
+type impatientDialer struct {
+	addr  string
+	dials atomic.Int32
+}
+
+func (d *impatientDialer) Dial(network, addr string) (net.Conn, error) {
+	conn, err := net.Dial(network, addr)
+	if err != nil || addr != d.addr {
+		return conn, err
+	}
+	d.dials.Add(1)
+	return impatientConn{conn}, nil
+}
+
+type impatientConn struct{ net.Conn }
+
+func (c impatientConn) SetReadDeadline(time.Time) error { return c.Conn.SetReadDeadline(time.Now()) }
+
+func TestTheDoctorGoesOnPastASilentBroker(t *testing.T) {
+	p := newPatient(t)
+	silent, err := net.Listen("tcp", "127.0.0.1:0") // the kernel takes its connections
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = silent.Close() }()
+	addr := silent.Addr().String()
+
+	// The check's own time may end first, or the connection's.
+	c := p.config("EHS_KAFKA_BROKERS=" + addr)
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	if f := c.examineKafka(ctx)[0]; f.verdict != failed || !regexp.MustCompile("do not answer.*so far").MatchString(f.text) {
+		t.Errorf("got %v", f)
+	}
+	dialer := &impatientDialer{addr: addr}
+	c = p.config("EHS_KAFKA_BROKERS=" + addr + "," + p.kafka.ListenAddrs()[0])
+	c.Kafka.Configure = func(s *sarama.Config) { s.Net.Proxy.Enable, s.Net.Proxy.Dialer = true, dialer }
+	p.want(c, "FAIL  broker "+addr+": .*do not answer", "ok    error topic", "ok    dead letter topic")
+	if dials := dialer.dials.Load(); dials != 1 {
+		t.Errorf("it was dialled %d times", dials)
+	}
+}
+
+func TestACheckThatHangsLeavesTimeForTheRest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		examineEach(t.Context(), []int{1, 2}, func(ctx context.Context, _ int) findings {
+			<-ctx.Done()
+			return nil
+		})
+		if took := time.Since(start); took > doctorTime/3 {
+			t.Errorf("it took %s", took)
+		}
+	})
 }
 
 func TestTheDoctorSamplesManyTopics(t *testing.T) {
@@ -162,6 +246,8 @@ func TestTheDoctorChecksTopicSettings(t *testing.T) {
 	}
 	p.want(p.config("EHS_ERROR_TOPICS=dlt-*"), "FAIL  error topic dlt-compact: .*cleanup.policy", "warn  error topic dlt-brief: .*only 1h",
 		"warn  error topic dlt-small: .*1000 bytes", "ok    error topic dlt-large: .*for ever", "warn  dead letter topic .* to 9000000")
+	p.want(p.config("EHS_ERROR_TOPICS=dlt-large", "EHS_KAFKA_MAX_REQUEST_BYTES=8000000"),
+		"warn  dead letter topic .*EHS_KAFKA_MAX_REQUEST_BYTES by 1001024")
 }
 
 // advertising makes a broker advertise a closed port.

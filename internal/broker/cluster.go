@@ -45,12 +45,16 @@ type Inspector interface {
 	CheckTopic(ctx context.Context, topic string) error
 	// CheckWrite returns an ErrForbidden if the right to write to the topic is known to be missing. It writes nothing.
 	CheckWrite(ctx context.Context, topic string) error
+	// CheckProducer returns an ErrRefused, which says what to change, if the cluster takes no send at all. It writes nothing.
+	CheckProducer(ctx context.Context) error
 	// CheckTopics returns the faults of the selection's names and patterns. Its error is for the cluster as a whole.
 	CheckTopics(ctx context.Context, selection Selection) (map[string]error, error)
 	// Compacted reports whether a record on the topic replaces the earlier ones with its key.
 	Compacted(ctx context.Context, topic string) (bool, error)
 	// SizeLimit returns the most bytes in a record on the topic, or 0 if there is no limit.
 	SizeLimit(ctx context.Context, topic string) (int, error)
+	// SendSettings returns what else decides whether a record fits.
+	SendSettings() SendSettings
 	// Groups returns the consumer groups that may be described.
 	Groups(ctx context.Context) (map[string]GroupInfo, error)
 	// Subscribers returns, by topic, the groups that may be described and have committed an offset on it or subscribe to it.
@@ -61,6 +65,14 @@ type Inspector interface {
 	Diagnose(err error) Diagnosis
 	// Unreachable reports whether the last call reached no broker.
 	Unreachable() bool
+}
+
+// SendSettings are the client's own, and hold for every topic.
+type SendSettings struct {
+	// RequestLimit is the most bytes in a record before compression, or 0 if there is no limit.
+	RequestLimit int
+	// Compressed means that a topic's SizeLimit applies after compression.
+	Compressed bool
 }
 
 // Diagnosis has one word for programs, and tells people what to change.

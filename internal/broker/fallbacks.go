@@ -51,6 +51,9 @@ func (Fallbacks) CheckTopic(context.Context, string) error { return nil }
 // CheckWrite implements Inspector.
 func (Fallbacks) CheckWrite(context.Context, string) error { return nil }
 
+// CheckProducer implements Inspector.
+func (Fallbacks) CheckProducer(context.Context) error { return nil }
+
 // CheckTopics implements Inspector.
 func (Fallbacks) CheckTopics(context.Context, Selection) (map[string]error, error) { return nil, nil }
 
@@ -59,6 +62,9 @@ func (Fallbacks) Compacted(context.Context, string) (bool, error) { return false
 
 // SizeLimit implements Inspector.
 func (Fallbacks) SizeLimit(context.Context, string) (int, error) { return 0, nil }
+
+// SendSettings implements Inspector.
+func (Fallbacks) SendSettings() SendSettings { return SendSettings{} }
 
 // Groups implements Inspector.
 func (Fallbacks) Groups(context.Context) (map[string]GroupInfo, error) { return nil, nil }

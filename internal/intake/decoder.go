@@ -40,7 +40,7 @@ func (r Decoder) Read(ctx context.Context, record errorstate.Record) (failure.Me
 		ours := func(h errorstate.Header) bool { return h.Key == HeaderReportID || h.Key == HeaderLetterID }
 		record.Headers = slices.DeleteFunc(slices.Clone(record.Headers), ours)
 	}
-	event, err := r.source(record.Topic).Decode(record, func(record errorstate.Record) (failure.MessageProcessingFailedEvent, error) {
+	event, err := r.Source(record.Topic).Decode(record, func(record errorstate.Record) (failure.MessageProcessingFailedEvent, error) {
 		return r.decode(ctx, record)
 	})
 	event.ID = cmp.Or(event.ID, id)
@@ -68,8 +68,8 @@ func (r Decoder) decode(ctx context.Context, record errorstate.Record) (event fa
 	return event, err
 }
 
-// source returns the first that says more than what to drop, with its stars filled in, and with what all of them drop.
-func (r Decoder) source(errorTopic string) (found failure.Source) {
+// Source returns the first that says more than what to drop, with its stars filled in, and with what all of them drop.
+func (r Decoder) Source(errorTopic string) (found failure.Source) {
 	var dropped []string
 	for _, s := range r.Sources {
 		star, matched := broker.MatchTopic(s.ErrorTopic, errorTopic)

@@ -11,7 +11,7 @@ func TestDroppedHeadersAddUpOverRules(t *testing.T) {
 	got := Decoder{Sources: []failure.Source{
 		{ErrorTopic: "*", DropHeaders: []string{"a"}}, {ErrorTopic: "*-dlq", Topic: "*"},
 		{ErrorTopic: "other", DropHeaders: []string{"b"}}, {ErrorTopic: "*", Topic: "late", DropHeaders: []string{"c"}},
-	}}.source("orders-dlq")
+	}}.Source("orders-dlq")
 	if fmt.Sprint(got.Topic, got.DropHeaders) != "orders[a c]" {
 		t.Errorf("got %+v", got)
 	}

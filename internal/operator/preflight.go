@@ -1,13 +1,12 @@
 package operator
 
 import (
-	"bytes"
 	"cmp"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -28,8 +27,6 @@ const (
 	preflightTime = 8 * time.Second
 	// These bound the messages of a destination whose size or key is looked at.
 	inspected, inspectedBytes = 5000, 64 << 20
-	// batchOverhead is about what Kafka's framing adds to a record that travels alone.
-	batchOverhead = 100
 )
 
 // Preflight says what a resend would do. It sends nothing.
@@ -56,7 +53,7 @@ type Destination struct {
 	// RepeatingGroups are those of them that are not known to skip the resends.
 	RepeatingGroups []string `json:"repeatingGroups,omitempty"`
 
-	// TooLarge counts the messages that do not fit SizeLimit, even compressed.
+	// TooLarge counts the messages that do not fit the topic or a request. SizeLimit is the topic's, unless only a request is exceeded.
 	SizeLimit int `json:"sizeLimit,omitempty"`
 	TooLarge  int `json:"tooLarge"`
 	// Stale counts the messages that would overwrite a newer record with their key.
@@ -119,13 +116,17 @@ func (b *Backend) preflight(ctx context.Context, which p.Condition, edit resendi
 	defer cancel()
 	var summaries errgroup.Group
 	summaries.SetLimit(4)
+	checkProducer := map[string]func() error{}
+	for name, cluster := range b.Sender.Clusters {
+		checkProducer[name] = sync.OnceValue(func() error { return cluster.CheckProducer(brokerCtx) })
+	}
 	for i, tally := range tallies {
 		result.Messages += int(tally.Count)
 		result.Destinations[i] = Destination{
 			Cluster: tally.Values[0], Topic: tally.Values[1], Service: tally.Values[2], Messages: int(tally.Count),
 			GroupState: "unknown", OtherGroups: []string{}, Unknown: []string{},
 		}
-		s := preflightSummary{&result.Destinations[i], b.Sender, check, slices.Clone(filter), edit}
+		s := preflightSummary{&result.Destinations[i], b.Sender, check, slices.Clone(filter), edit, checkProducer[tally.Values[0]]}
 		for j, field := range by {
 			s.filter = append(s.filter, p.Is(field, tally.Values[j]))
 		}
@@ -142,6 +143,8 @@ type preflightSummary struct {
 	check  *resending.Preflight
 	filter p.Filter
 	edit   resending.Editor
+	// checkProducer asks the cluster once for all its destinations.
+	checkProducer func() error
 }
 
 // unknown notes the cause, and reports whether there is one.
@@ -167,7 +170,7 @@ func (s preflightSummary) fill(ctx, brokerCtx context.Context) error {
 	if err := s.countCopies(ctx, brokerCtx, e.Format); err != nil {
 		return err
 	}
-	if !s.checkTopic(brokerCtx) {
+	if !s.checkTopic(brokerCtx) || s.producerRefused() {
 		return nil
 	}
 	if why := s.sender.Router.Unwatchable(e); why != "" {
@@ -193,6 +196,19 @@ func (s preflightSummary) checkTopic(brokerCtx context.Context) bool {
 		s.unknown("whether the topic is there", err)
 	}
 	return err == nil
+}
+
+// producerRefused reports whether the cluster takes no send at all. An observer needs no producer, and asks for none.
+func (s preflightSummary) producerRefused() bool {
+	if s.sender.ObserveOnly {
+		return false
+	}
+	if err := s.checkProducer(); broker.Refused(err) {
+		s.Refusal = text.Clean(fmt.Sprintf("They cannot be sent: %v.", err))
+	} else {
+		s.unknown("whether the cluster takes sends", err)
+	}
+	return s.Refusal != ""
 }
 
 // countCopies is bounded by time alone, and leaves half of that to the other checks.
@@ -264,40 +280,6 @@ func (s preflightSummary) message(ctx context.Context, e es.Error) resending.Mes
 	m := resending.Message{Error: e, Record: identity.DropHeaders(e.Event.Record, e.DropHeaders)}
 	_, _ = s.edit.Apply(ctx, &m) // the preview tells of those that cannot be changed
 	return m
-}
-
-func (s preflightSummary) countTooLarge(ctx, brokerCtx context.Context) error {
-	const what = "whether all fit the topic's size limit"
-	limit, err := s.sender.Clusters[s.Cluster].SizeLimit(brokerCtx, s.Topic)
-	if s.unknown(what, err) || limit == 0 {
-		return nil
-	}
-	s.SizeLimit = limit
-	var onlyLarge []p.Condition
-	if s.edit == nil || s.Messages > 1 {
-		onlyLarge = append(onlyLarge, p.From(p.Size, limit-1024))
-	}
-	large, all, err := s.messages(ctx, brokerCtx, onlyLarge...)
-	for _, m := range large {
-		if compressedSize(s.sender.Marked(m))+batchOverhead > limit {
-			s.TooLarge++
-		}
-	}
-	if !all {
-		s.unknown(what, fmt.Errorf("only %d of the large ones were looked at", len(large)))
-	}
-	return err
-}
-
-func compressedSize(r es.Record) int {
-	var compressed bytes.Buffer
-	w, _ := gzip.NewWriterLevel(&compressed, gzip.BestSpeed)
-	_, _ = w.Write(slices.Concat(r.Key, r.Value))
-	for _, h := range r.Headers {
-		_, _ = w.Write(append([]byte(h.Key), h.Value...))
-	}
-	_ = w.Close()
-	return compressed.Len()
 }
 
 // addFindings sums up the checks that automatic resends get too. Unless keys matter, the sample stands for all the errors.

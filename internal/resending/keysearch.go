@@ -24,6 +24,10 @@ var (
 	errNotThere    = errors.New("the original is no longer at its position, so its key may have been deleted, or the topic recreated")
 )
 
+// errUnreadable marks a failed read from a broker that answers otherwise, as where remote storage is slow, data is damaged, or
+// compaction has left nothing at a partition's end. It may pass or stay, so an automatic resend waits as long as for a refusal.
+var errUnreadable = errors.New("the broker answers, but the partition cannot be read")
+
 // lasting reports whether the reason for not knowing would come again if the broker were asked again soon.
 func lasting(err error) bool {
 	causes := []error{errScanLimit, errNoPosition, errUncommitted, errNotThere, broker.ErrGone, broker.ErrForbidden, errors.ErrUnsupported}
@@ -110,6 +114,9 @@ func searchPartition(ctx context.Context, reader broker.Reader, bounds broker.Bo
 	}
 	if err == nil {
 		return
+	}
+	if !lasting(err) {
+		err = fmt.Errorf("%w: %w", errUnreadable, err) // it has just told the bounds
 	}
 	for _, s := range begun {
 		if ctx.Err() != nil && time.Since(s.began) > askTimeout/2 {

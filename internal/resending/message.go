@@ -100,5 +100,10 @@ func readKeyed(ctx context.Context, reader broker.Reader, copied errorstate.Reco
 	if errors.Is(err, broker.ErrGone) || broker.Refused(err) {
 		err = nil
 	}
+	if err != nil {
+		if _, outage := reader.Bounds(ctx, copied.Topic); outage == nil {
+			err = fmt.Errorf("%w: %w", errUnreadable, err)
+		}
+	}
 	return copied, err
 }

@@ -258,7 +258,7 @@ func (s *Sender) markSent(e *errorstate.Error, topic string, at broker.Receipt) 
 func (s *Sender) postpone(e *errorstate.Error, cause error) {
 	why, objected := errors.AsType[needsOperator](cause)
 	wait, early := errors.AsType[notYet](cause)
-	notAllowed, refused := errors.Is(cause, ErrNotAllowed), Refused(cause)
+	notAllowed, refused := errors.Is(cause, ErrNotAllowed), Refused(cause) || errors.Is(cause, errUnreadable)
 	if !objected && !early {
 		s.Metrics.ResendFailed(refused)
 	}

@@ -134,3 +134,9 @@ func TestMSKsActionForIdempotentWritesIsNamed(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAProducerIsCheckedThoughABrokerHangsUp(t *testing.T) {
+	c, server := start(t, 1)
+	server.ControlKey(int16(kmsg.InitProducerID), func(kmsg.Request) (kmsg.Response, error, bool) { return nil, errors.New("once"), true })
+	ok(t, c.CheckProducer(t.Context()))
+}

@@ -183,6 +183,16 @@ func (p *topicProducer) produce(ctx context.Context, messages []*sarama.Producer
 	return failed
 }
 
+// SendSettings implements broker.Inspector. Settings that have become invalid limit nothing here, since every call fails with them.
+func (c *Cluster) SendSettings() broker.SendSettings {
+	config, err := c.config.Sarama()
+	if err != nil {
+		return broker.SendSettings{}
+	}
+	producer := config.Producer
+	return broker.SendSettings{RequestLimit: producer.MaxMessageBytes, Compressed: producer.Compression != sarama.CompressionNone}
+}
+
 // explainWrite adds what to change, where Kafka's own words do not tell.
 func explainWrite(err error) error {
 	_, overOwnLimit := errors.AsType[sarama.ConfigurationError](err)
@@ -190,7 +200,8 @@ func explainWrite(err error) error {
 	case overOwnLimit:
 		return fmt.Errorf("%w: it is above EHS_KAFKA_MAX_REQUEST_BYTES, or MaxRequestBytes in Go: %w", sarama.ErrMessageSizeTooLarge, err)
 	case errors.Is(err, sarama.ErrClusterAuthorizationFailed):
-		return fmt.Errorf("%w: on Amazon MSK with IAM, allow kafka-cluster:WriteDataIdempotently on the cluster", err)
+		return fmt.Errorf("%w: a producer needs WRITE on some topic, and before Kafka 2.8 IDEMPOTENT_WRITE on the cluster; "+
+			"on Amazon MSK with IAM, allow kafka-cluster:WriteDataIdempotently on the cluster", err)
 	case isAny(err, sarama.ErrUnsupportedForMessageFormat, sarama.ErrUnsupportedCompressionType):
 		return fmt.Errorf("%w: if the broker takes no gzip, set EHS_KAFKA_COMPRESSION, or Compression in Go, to none", err)
 	}

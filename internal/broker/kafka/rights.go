@@ -90,6 +90,38 @@ func (c *Cluster) CheckWrite(ctx context.Context, topic string) error {
 	return err
 }
 
+// CheckProducer implements broker.Inspector. It asks for a producer id, since no list of rights shows whether one is given.
+func (c *Cluster) CheckProducer(ctx context.Context) error {
+	_, err := call(ctx, c, anyTopic, func(s *session) (none struct{}, _ error) {
+		err := s.askForProducerID()
+		if err != nil && !refused(err) {
+			if err = s.RefreshMetadata(probeName); err == nil || refused(err) { // tries every broker
+				err = s.askForProducerID()
+			}
+		}
+		return none, explainWrite(err)
+	})
+	return err
+}
+
+func (s *session) askForProducerID() error {
+	node := s.LeastLoadedBroker()
+	if node == nil {
+		return sarama.ErrOutOfBrokers
+	}
+	request := &sarama.InitProducerIDRequest{}
+	if s.Config().Version.IsAtLeast(sarama.V2_0_0_0) {
+		request.Version = 1
+	}
+	response, err := node.InitProducerID(request)
+	if err != nil {
+		_ = node.Close()
+	} else if refused(response.Err) { // other codes pass, as that of a broker which has no ids yet
+		err = response.Err
+	}
+	return err
+}
+
 // nameWriteRight adds the fix to a refusal to write, which Kafka words like that of any other right.
 func nameWriteRight(topic string, err error) error {
 	// A user who may write to no topic at all is refused a producer, in the cluster's name.
