@@ -383,6 +383,11 @@ func WithTicketURL(template string) Option {
 	return set(func(c *app.Config) { c.TicketURL = template })
 }
 
+// WithMemoryBudget bounds the bytes for work in progress: intake, sending, jobs and requests. Default: 192 MiB, which fits 512 MB.
+func WithMemoryBudget(bytes int) Option {
+	return set(func(c *app.Config) { c.MemoryBudget = bytes })
+}
+
 // WithSearchTime bounds a search in payloads or stack traces. Default: 5 seconds.
 func WithSearchTime(d time.Duration) Option {
 	return set(func(c *app.Config) { c.SearchTime = d })

@@ -23,9 +23,14 @@ type Query struct {
 	Content bool
 	// Headers asks for each error's key and headers, without the rest of its content.
 	Headers bool
-	// MaxBytes ends the result with the error that brings its content to about this size. Zero means no limit.
+	// Brief lets the Store cut each error's message and description after BriefText characters.
+	Brief bool
+	// MaxBytes ends the result with the error that brings its texts and content to about this size. Zero means no limit.
 	MaxBytes int
 }
+
+// BriefText is the least that a Store keeps of a text under Query.Brief.
+const BriefText = 2048
 
 // Cursor is a row's place in an order.
 type Cursor struct {

@@ -76,7 +76,7 @@ type Adder interface {
 	// It adds the groups that are missing.
 	Add(ctx context.Context, batch Batch) ([]uuid.UUID, error)
 	// FindResent returns, for each key, the latest error, by CreatedAt and then ID,
-	// with that key that was ever leased. The errors come in any order and without content.
+	// with that key that was ever leased. The errors come in any order and without content, and may be Brief.
 	FindResent(ctx context.Context, keys ResentKeys) ([]errorstate.Error, error)
 }
 

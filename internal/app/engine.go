@@ -27,6 +27,7 @@ type Engine struct {
 	*Config
 	metrics   *metrics.Metrics
 	obstacles *intake.Obstacles
+	memory    jobs.Budget
 	// metricsHandler is built once, because it counts wrong passwords.
 	metricsHandler http.Handler
 	created        time.Time
@@ -40,6 +41,7 @@ type Engine struct {
 // NewEngine starts nothing.
 func NewEngine(c *Config) *Engine {
 	e := &Engine{Config: c, metrics: metrics.New(), obstacles: &intake.Obstacles{}, created: time.Now()}
+	e.memory = jobs.NewBudget(c.MemoryBudget)
 	e.metrics.ShowObstacles(func() (all []metrics.Obstacle) {
 		for _, o := range e.obstacles.All() {
 			all = append(all, metrics.Obstacle{Cluster: o.Cluster, Topic: o.Topic, Cause: o.Cause})
@@ -86,7 +88,7 @@ func (e *Engine) Run(ctx context.Context) error {
 	if err := e.waitForDatabase(ctx, store); err != nil || ctx.Err() != nil {
 		return err
 	}
-	parts := e.wire(store, clusters)
+	parts := e.wire(briefStore{store}, clusters)
 	e.parts.Store(parts)
 	defer e.parts.Store(nil)
 	e.Logger.Info("started", zap.String("release", database.Release), zap.String("url", e.HTTP.PublicURL),

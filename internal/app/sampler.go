@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/google/uuid"
@@ -34,13 +35,8 @@ type Sampler struct {
 func (s Sampler) Sample(ctx context.Context) error {
 	_, err := database.ChangeDocument(ctx, s.Store, sampleDocument, func(sample *metrics.Sample) (bool, error) {
 		next := metrics.Sample{At: s.Now(), ByState: map[errorstate.State]int64{}, ByCluster: map[string]int64{}}
-		for cluster := range s.Intake.Topics {
-			next.ByCluster[cluster] = 0
-		}
-		for cluster := range sample.ByCluster {
-			next.ByCluster[cluster] = 0
-		}
 		err := s.count(ctx, &next)
+		next.ByCluster = metrics.BoundClusters(next.ByCluster, sample.ByCluster, maps.Keys(s.Intake.Topics))
 		next.ByService = metrics.BoundLoads(next.ByService, sample.ByService, s.TeamOf)
 		*sample = next
 		return true, err

@@ -100,7 +100,7 @@ func (e *Engine) newBackend(p *parts) *operator.Backend {
 	}
 	backend := &operator.Backend{
 		Store: p.store, Sender: p.sender, Cluster: p.clusters[""], Masker: payload.Masker{Redactor: e.Redactor, Log: e.Logger},
-		Grouper: p.grouper, Approval: e.Approval,
+		Grouper: p.grouper, Approval: e.Approval, Memory: e.memory,
 		Payloads: payload.NewRenderer(registries), DeadLetterTopic: e.DeadLetterTopic, Teams: e.owners.teams(),
 		LogURL: e.LogURL, TicketURL: e.TicketURL, SearchTime: e.SearchTime, OverdueTime: e.OverdueTime,
 		IntakeLag: p.monitor.Lag, IntakeObstacles: e.obstacles.All, Now: e.Now, Log: e.Logger,
@@ -130,11 +130,13 @@ func (e *Engine) runJobs(ctx context.Context, p *parts) {
 	}
 	// An instance that cannot reach Kafka lets the others take the jobs that need it first.
 	noKafka := p.clusters.Unreachable
+	// Sending and operations take their memory batch by batch.
+	inBudget := e.memory.Jobs.Each
 	housekeeper := deletion.Housekeeper{Store: p.store, Retention: e.Retention, Now: e.Now, Log: e.Logger}
 	all := []jobs.Job{
 		{Name: "operations", Schedule: on(e.Schedules.Operations), Run: p.backend.RunOperations, Degraded: noKafka},
-		{Name: "outcomes", Schedule: on(e.Schedules.Outcomes), Run: p.watcher.Run, Degraded: noKafka},
-		{Name: "housekeeping", Schedule: on(e.Schedules.Housekeeping), Run: housekeeper.Run},
+		{Name: "outcomes", Schedule: on(e.Schedules.Outcomes), Run: inBudget(p.watcher.Run), Degraded: noKafka},
+		{Name: "housekeeping", Schedule: on(e.Schedules.Housekeeping), Run: inBudget(housekeeper.Run)},
 		{Name: "gauges", Schedule: on(e.Schedules.Gauges), Run: p.sampler.Sample},
 		{Name: "intake-lag", Schedule: on(e.Schedules.Gauges), Run: p.sampler.MeasureLag, Everywhere: true},
 		{Name: "intake-obstacles", Schedule: on("1m"), Run: p.monitor.Watch, Everywhere: true},
@@ -149,9 +151,9 @@ func (e *Engine) runJobs(ctx context.Context, p *parts) {
 		all = append(all,
 			jobs.Job{Name: "resend", Schedule: on(e.Schedules.Resend), Run: p.sender.SendDue, Degraded: noKafka},
 			jobs.Job{Name: "holds", Schedule: on(e.Schedules.Outcomes), Run: p.sender.Probe, Degraded: noKafka},
-			jobs.Job{Name: "reactivation", Schedule: on(e.Schedules.Operations), Run: p.backend.RunReactivation, Degraded: noKafka},
-			jobs.Job{Name: "tasks", Schedule: on(e.Schedules.Tasks), Run: taskSync.Run},
+			jobs.Job{Name: "reactivation", Schedule: on(e.Schedules.Operations), Run: inBudget(p.backend.RunReactivation), Degraded: noKafka},
+			jobs.Job{Name: "tasks", Schedule: on(e.Schedules.Tasks), Run: inBudget(taskSync.Run)},
 		)
 	}
-	scheduler.Run(ctx, append(all, jobs.Job{Name: "merges", Schedule: on(e.Schedules.Operations), Run: merger.Run})...)
+	scheduler.Run(ctx, append(all, jobs.Job{Name: "merges", Schedule: on(e.Schedules.Operations), Run: inBudget(merger.Run)})...)
 }

@@ -19,6 +19,7 @@ import (
 type Metrics struct {
 	registry *prometheus.Registry
 	sample   atomic.Pointer[Sample]
+	services serviceLabels
 
 	temporary, duplicates, resends, taskFailures     prometheus.Counter
 	permanent, deadLetters, resendFailures, outcomes *prometheus.CounterVec
@@ -102,7 +103,9 @@ func (m *Metrics) Stored(batch []errorstate.Error, added []uuid.UUID) {
 }
 
 // Escalated counts an error that has become permanent.
-func (m *Metrics) Escalated(e errorstate.Error) { m.permanent.WithLabelValues(e.Failure.Service).Inc() }
+func (m *Metrics) Escalated(e errorstate.Error) {
+	m.permanent.WithLabelValues(m.services.label(e.Failure.Service)).Inc()
+}
 
 // DeadLetter counts a record on the dead letter topic.
 func (m *Metrics) DeadLetter(reason string) { m.deadLetters.WithLabelValues(reason).Inc() }

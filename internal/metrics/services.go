@@ -2,8 +2,10 @@ package metrics
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 )
@@ -11,9 +13,30 @@ import (
 const (
 	// maxServices bounds the series, since a service's name is whatever a report says.
 	maxServices = 100
+	// maxCounted is the same for counters, which cannot choose the largest.
+	maxCounted = 500
 	// otherServices is the label of those beyond the bound.
 	otherServices = "(other)"
 )
+
+// serviceLabels gives the first services that an instance counts a label of their own. A counter's series cannot be merged later.
+type serviceLabels struct {
+	mu    sync.Mutex
+	known map[string]bool
+}
+
+func (s *serviceLabels) label(service string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.known == nil {
+		s.known = map[string]bool{}
+	}
+	if !s.known[service] && len(s.known) >= maxCounted {
+		return otherServices
+	}
+	s.known[service] = true
+	return service
+}
 
 // Load is what is unresolved in a service.
 type Load struct {
@@ -40,6 +63,25 @@ func BoundLoads(parts, previous []Load, teamOf func(service string) string) []Lo
 		}
 	}
 	return sumLoads(loads)
+}
+
+// BoundClusters keeps the counts of the clusters that are set up and of the largest others, which reports have named, and sums up
+// the rest. While there is room, a cluster of the previous sample stays at zero.
+func BoundClusters(counts, previous map[string]int64, setUp iter.Seq[string]) map[string]int64 {
+	bound := map[string]int64{}
+	for name := range setUp {
+		bound[name] = counts[name]
+	}
+	names := slices.AppendSeq(slices.Collect(maps.Keys(counts)), maps.Keys(previous))
+	slices.SortFunc(names, func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) })
+	for _, name := range slices.Compact(names) {
+		if _, kept := bound[name]; name != otherServices && (kept || len(bound) < maxServices) {
+			bound[name] = counts[name]
+		} else {
+			bound[otherServices] += counts[name]
+		}
+	}
+	return bound
 }
 
 // sumLoads returns one Load for each team and service, the largest first.

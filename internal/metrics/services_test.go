@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/ehs/ehs/errorstate"
 )
 
 func TestTheGaugesByServiceAreBoundedAndAddUp(t *testing.T) {
@@ -42,5 +45,24 @@ func TestAServiceWithoutErrorsStaysAtZero(t *testing.T) {
 	loads := BoundLoads(nil, previous, func(string) string { return "new" })
 	if len(loads) != 1 || loads[0] != (Load{Service: "billing", Team: "new"}) {
 		t.Error(loads)
+	}
+}
+
+func TestNamesFromReportsMakeNoSeriesWithoutEnd(t *testing.T) {
+	m, clusters := New(), map[string]int64{}
+	for i := range 5000 {
+		m.Escalated(errorstate.Error{Failure: errorstate.Failure{Service: fmt.Sprint("anonymous.", i%2500)}})
+		clusters[fmt.Sprint("cluster", i)] = 1
+	}
+	m.SetSample(Sample{ByCluster: BoundClusters(clusters, map[string]int64{"gone": 1}, slices.Values([]string{"main"}))})
+	scrape := httptest.NewRecorder()
+	m.Handler().ServeHTTP(scrape, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil))
+	for text, want := range map[string]int{
+		"eh_created_permanent_errors_total{": maxCounted + 1, `{causing_service="anonymous.0"} 2`: 1, `{causing_service="(other)"} 4000`: 1,
+		"eh_open_errors_by_cluster{": maxServices + 1, `{cluster="main"} 0`: 1, `{cluster="(other)"} 4901`: 1,
+	} {
+		if got := strings.Count(scrape.Body.String(), text); got != want {
+			t.Errorf("%s comes %d times, not %d", text, got, want)
+		}
 	}
 }

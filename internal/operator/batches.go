@@ -13,18 +13,27 @@ import (
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/internal/bulk"
+	"github.com/ehs/ehs/internal/jobs"
 	p "github.com/ehs/ehs/persistence"
 )
 
 // RunOperations works on every operation that is under way, until none is left.
-func (b *Backend) RunOperations(ctx context.Context) error { return b.runner().Run(ctx) }
+func (b *Backend) RunOperations(ctx context.Context) error {
+	runner := b.runner()
+	runner.Worker = worker{b, b.Memory.Jobs}
+	return runner.Run(ctx)
+}
 
 func (b *Backend) runner() bulk.Runner {
-	return bulk.Runner{Store: b.Store, Worker: worker{b}, Name: b.Sender.Name, Now: b.Now, Log: b.Log}
+	return bulk.Runner{Store: b.Store, Worker: worker{Backend: b}, Name: b.Sender.Name, Now: b.Now, Log: b.Log}
 }
 
 // worker implements bulk.Worker.
-type worker struct{ *Backend }
+type worker struct {
+	*Backend
+	// memory is nil within a request, which has its own.
+	memory *jobs.Pool
+}
 
 // collection is the stored state of an operation's search. It is deleted once the errors are found, since it can hold personal data.
 type collection struct {
@@ -39,6 +48,8 @@ type collection struct {
 
 // Collect searches with the permissions and the masks of whoever asked for the operation, and then tries its repair.
 func (w worker) Collect(ctx context.Context, op es.Operation) (found bulk.Found, _ error) {
+	ctx, end := w.memory.Begin(ctx)
+	defer end()
 	var c collection
 	a, err := ActionOf(op.Action)
 	if err := cmp.Or(err, json.Unmarshal(op.Collection, &c)); err != nil {
@@ -80,7 +91,8 @@ func (o Operator) findNext(ctx context.Context, op es.Operation, a Action, c col
 		return nil, uuid.Nil, err
 	}
 	s.conditions = append(s.conditions, p.Is(p.State, es.StatesWhere(a.AppliesTo)...), p.Until(p.CreatedAt, op.CreatedAt))
-	last, err := o.scanner().scan(ctx, s, p.Query{After: p.Cursor{ID: c.After}, Limit: limit}, time.Second, func(e, _ es.Error) bool {
+	query := p.Query{After: p.Cursor{ID: c.After}, Limit: limit, Brief: true}
+	last, err := o.scanner().scan(ctx, s, query, time.Second, func(e, _ es.Error) bool {
 		errs = append(errs, es.Error{ID: e.ID, FirstOffset: e.FirstOffset, Failure: es.Failure{Service: e.Failure.Service}})
 		return len(errs) < limit
 	})
@@ -92,6 +104,8 @@ func (o Operator) findNext(ctx context.Context, op es.Operation, a Action, c col
 
 // Apply acts in the name of whoever last started or resumed the operation, within the operation's services.
 func (w worker) Apply(ctx context.Context, op es.Operation, ids []uuid.UUID) (bulk.Applied, error) {
+	ctx, end := w.memory.Begin(ctx)
+	defer end()
 	applied := bulk.Applied{Results: map[uuid.UUID]bulk.Result{}}
 	err := w.applyBatch(ctx, op, ids, &applied)
 	if refusal, ok := errors.AsType[*Refusal](err); ok {

@@ -14,6 +14,8 @@ import (
 	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/internal/deletion"
 	"github.com/ehs/ehs/internal/intake"
+	"github.com/ehs/ehs/internal/jobs"
+	"github.com/ehs/ehs/internal/payload"
 	p "github.com/ehs/ehs/persistence"
 )
 
@@ -134,6 +136,9 @@ func (o Operator) readLetters(ctx context.Context, paging Paging) (letters []es.
 	if err != nil || !ok {
 		return nil, page, cmp.Or(err, errCursor)
 	}
+	if err := jobs.Hold(ctx, maxReadBytes); err != nil {
+		return nil, page, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	waiting, err := o.waitingLetters(ctx)
@@ -174,7 +179,7 @@ func (o Operator) readLetter(ctx context.Context, id string) (es.Record, error) 
 	if err != nil {
 		return record, brokerRefusal(err)
 	}
-	return record, nil
+	return record, jobs.Hold(ctx, max(jobs.Copies*record.Size(), payload.Memory(record)))
 }
 
 // DeadLetter returns one dead letter with its content, and audits that.

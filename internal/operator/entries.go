@@ -57,12 +57,18 @@ func (o Operator) Entries(ctx context.Context, filter Filter, r Range) (entries 
 	if err != nil {
 		return nil, 0, err
 	}
-	entries, err = o.entries(ctx, errs)
+	shown, err := o.maskBrief(ctx, errs)
+	if err != nil {
+		return nil, 0, err
+	}
+	entries, err = o.entries(ctx, errs, shown)
 	return entries, total, err
 }
 
 // scanRange counts all matches, and returns the ids of those in the range.
 func (o Operator) scanRange(ctx context.Context, s search, r Range) (ids []uuid.UUID, total int64, err error) {
+	ctx, end := o.Memory.Scans.Begin(ctx)
+	defer end()
 	ctx, cancel := context.WithTimeout(ctx, o.SearchTime)
 	defer cancel()
 	// A cursor would skip rows in an order by a field that can be null.
@@ -83,16 +89,18 @@ func (o Operator) scanRange(ctx context.Context, s search, r Range) (ids []uuid.
 	return ids, int64(len(matched)), err
 }
 
-func (o Operator) entries(ctx context.Context, errs []es.Error) ([]Entry, error) {
+func (o Operator) entries(ctx context.Context, errs, shown []es.Error) ([]Entry, error) {
 	groups, err := o.groupsByID(ctx, mapped(errs, func(e es.Error) uuid.UUID { return e.GroupID }))
-	return mapped(errs, func(e es.Error) Entry {
-		entry := Entry{Error: o.mask(e), Ticket: groups[e.GroupID].Ticket, Notes: groups[e.GroupID].Notes}
+	entries := make([]Entry, len(errs))
+	for i, e := range errs {
+		entry := Entry{Error: shown[i], Ticket: groups[e.GroupID].Ticket, Notes: groups[e.GroupID].Notes}
 		entry.stored.Headers, entry.shown.Headers = e.Event.Headers, entry.Event.Headers
 		entry.CanClose = e.State.Unresolved()
 		entry.CanResend = e.State.Unresolved() && !e.Event.Incomplete && !o.Sender.ObserveOnly
 		entry.Event.Key, entry.Event.Value, entry.Event.Headers, entry.Edited = nil, nil, nil, nil
-		return entry
-	}), err
+		entries[i] = entry
+	}
+	return entries, err
 }
 
 // EntryDetail is an Entry with its stack trace. Its CanResend and CanClose also depend on the operator's permissions.
@@ -110,7 +118,7 @@ func (o Operator) Entry(ctx context.Context, id uuid.UUID, audited ...es.Action)
 	if err != nil {
 		return d, err
 	}
-	entries, err := o.entries(ctx, []es.Error{e})
+	entries, err := o.entries(ctx, []es.Error{e}, []es.Error{o.mask(e)})
 	if err != nil {
 		return d, err
 	}

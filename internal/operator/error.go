@@ -120,12 +120,16 @@ func (o Operator) Error(ctx context.Context, id uuid.UUID) (Detail, error) {
 	if i := slices.Index(idsOf(attempts), id); i >= 0 {
 		attempts[i] = e // it may have changed between the two reads
 	}
+	shown, err := o.maskBrief(ctx, attempts)
+	if err != nil {
+		return Detail{}, err
+	}
 	e = o.mask(e)
 	d := Detail{
 		Summary: summarize(e), Description: e.Failure.Description, StackTrace: e.Failure.StackTrace, ConsumerGroup: e.Failure.ConsumerGroup,
 		Cluster: e.Event.Cluster, Format: e.Format, Timestamp: e.Event.Timestamp, Escalation: e.Escalation,
 		Warnings: e.Warnings, Incomplete: e.Event.Incomplete, Erased: e.Erased, DeadLetter: e.DeadLetter,
-		LogURL: link(o.LogURL, "{traceId}", e.Failure.TraceID), Attempts: mapped(mapped(attempts, o.mask), summarize),
+		LogURL: link(o.LogURL, "{traceId}", e.Failure.TraceID), Attempts: mapped(shown, summarize),
 	}
 	d.Message, d.Holds = e.Failure.Message, noHolds()
 	if e.State == es.TemporaryRetryPending {
@@ -142,11 +146,14 @@ func (o Operator) Error(ctx context.Context, id uuid.UUID) (Detail, error) {
 		return Detail{}, err
 	}
 	queue, more, err := resending.Queue(ctx, o.Store, e, 100)
+	if err == nil {
+		queue, err = o.maskBrief(ctx, queue)
+	}
 	if err != nil {
 		return Detail{}, err
 	}
 	if slices.ContainsFunc(queue, func(other es.Error) bool { return other.ID != id }) {
-		d.Queue, d.QueueIsCut = mapped(mapped(queue, o.mask), summarize), more
+		d.Queue, d.QueueIsCut = mapped(queue, summarize), more
 	}
 	ofAttempts := p.Filter{p.Is(p.ErrorID, append(idsOf(attempts), e.ID)...)}
 	d.Audit, err = o.findAudit(ctx, p.Query{Filter: ofAttempts, Descending: true, Limit: 100})

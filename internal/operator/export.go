@@ -24,6 +24,8 @@ type Exported struct {
 // Export passes each matching error to write, with no time limit. Beside the filters, the values may hold
 // a sort as Errors takes it. Without one, the oldest error comes first.
 func (o Operator) Export(ctx context.Context, values url.Values, write func(Exported) error) error {
+	ctx, end := o.Memory.Scans.Begin(ctx)
+	defer end()
 	filters, errSpelling := o.respell(ctx, values, access.View)
 	filters.Del("sort")
 	f, s, err := o.parseSearch(filters, o.Now(), access.View)

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,6 +29,27 @@ func (o Operator) mask(e es.Error) es.Error {
 		return o.Masker.Error(e)
 	}
 	return e
+}
+
+// maskBrief masks errors whose texts may be cut. It reads such a text whole, since a pattern may not match its start.
+func (o Operator) maskBrief(ctx context.Context, errs []es.Error) ([]es.Error, error) {
+	shown := make([]es.Error, len(errs))
+	for i, e := range errs {
+		if !o.masked(e.Failure.Service) || max(len(e.Failure.Message), len(e.Failure.Description)) < p.BriefText {
+			shown[i] = o.mask(e)
+			continue
+		}
+		whole, err := o.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, e.ID)}, MaxBytes: maxReadBytes})
+		if err != nil {
+			return nil, err
+		}
+		e.Failure.Message, e.Failure.Description = "", ""
+		for _, stored := range whole {
+			e.Failure.Message, e.Failure.Description = stored.Failure.Message, stored.Failure.Description
+		}
+		shown[i] = brief(o.mask(e))
+	}
+	return shown, nil
 }
 
 // maskText returns a text about the services as the operator sees it. Without services, the text can be about any.

@@ -17,6 +17,7 @@ import (
 	"github.com/ehs/ehs/internal/grouping"
 	"github.com/ehs/ehs/internal/identity"
 	"github.com/ehs/ehs/internal/intake"
+	"github.com/ehs/ehs/internal/jobs"
 	"github.com/ehs/ehs/internal/payload"
 	"github.com/ehs/ehs/internal/resending"
 	"github.com/ehs/ehs/internal/text"
@@ -43,6 +44,7 @@ type Backend struct {
 	Approval Approval
 	Teams    Teams
 	Grouper  grouping.Grouper
+	Memory   jobs.Budget
 
 	// Intakes are the clusters' error topics, the main cluster's first.
 	Intakes         []ClusterIntake
@@ -107,10 +109,17 @@ func (o Operator) load(ctx context.Context, id uuid.UUID, content bool, permissi
 // find is how errors are read for an operator. It corrects the copies that v0.1.0 stored, as a resend does.
 func (b *Backend) find(ctx context.Context, query p.Query) ([]es.Error, error) {
 	errs, err := b.Store.Find(ctx, query)
-	if query.Content {
-		errs = mapped(errs, identity.CorrectStoredCopy)
+	if err != nil || !query.Content {
+		return errs, err
 	}
-	return errs, err
+	needed := 0
+	for i, e := range errs {
+		errs[i], needed = identity.CorrectStoredCopy(e), max(needed, payload.Memory(e.Event.Record))
+	}
+	if err := jobs.Hold(ctx, needed); err != nil { // they are decoded one at a time
+		return nil, err
+	}
+	return errs, nil
 }
 
 func one[T any](found []T, err error, what string) (first T, _ error) {
@@ -134,6 +143,7 @@ const (
 const (
 	batchSize    = 500
 	maxReadBytes = 8 << 20
+	scanBytes    = 2 << 20
 )
 
 // Trim returns what an operator typed without the spaces around it, and without bytes that are not text.

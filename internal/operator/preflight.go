@@ -17,6 +17,7 @@ import (
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/internal/identity"
+	"github.com/ehs/ehs/internal/jobs"
 	"github.com/ehs/ehs/internal/resending"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
@@ -268,6 +269,9 @@ func (s preflightSummary) messages(ctx, brokerCtx context.Context, only ...p.Con
 		for _, e := range errs {
 			m := s.message(brokerCtx, e)
 			found, size = append(found, m), size+m.Record.Size()
+		}
+		if err := jobs.Hold(ctx, size); err != nil {
+			return nil, false, err
 		}
 		query.After.ID = errs[len(errs)-1].ID
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"net/url"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/jobs"
 	"github.com/ehs/ehs/internal/payload"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
@@ -50,15 +52,17 @@ func (o Operator) Prepare(ctx context.Context, r OperationRequest) (Operation, e
 
 // collectForAWhile finds most sets at once. The runner goes on with the others.
 func (o Operator) collectForAWhile(ctx context.Context, op es.Operation) (_ Operation, err error) {
+	scan, end := o.Memory.Scans.Begin(ctx)
+	defer end()
 	for start := time.Now(); op.State == es.OperationCollecting && time.Since(start) < o.SearchTime && err == nil; {
 		op, err = o.loadOperation(ctx, op.ID)
 		if err == nil && op.State == es.OperationCollecting {
-			err = o.runner().Collect(ctx, op)
+			err = o.runner().Collect(scan, op)
 		}
 	}
 	if Is(err, Unavailable) && op.Repair != nil { // the runner goes on with the trial, once the registry answers
 		op.Obstacle = err.Error()
-	} else if err != nil {
+	} else if err != nil && !errors.Is(err, jobs.ErrBusy) {
 		return Operation{}, err
 	}
 	return o.describeOperation(ctx, op)

@@ -2,11 +2,13 @@ package operator
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
 
 	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/jobs"
 	"github.com/ehs/ehs/internal/payload"
 	p "github.com/ehs/ehs/persistence"
 )
@@ -31,15 +33,19 @@ type visitor func(stored, shown es.Error) bool
 // It returns the cursor of the last error that it looked at, or a zero one if none is left.
 func (sc *scanner) scan(ctx context.Context, s search, query p.Query, budget time.Duration, visit visitor) (p.Cursor, error) {
 	start := time.Now()
-	query.Filter, query.Content, query.MaxBytes = s.conditions, query.Content || s.needsContent, maxReadBytes
+	query.Filter, query.Content, query.MaxBytes = s.conditions, query.Content || s.needsContent, scanBytes
 	if s.readsEach() {
-		query.Limit = MaxPage
+		query.Limit, query.Brief = MaxPage, false
 	}
-	for {
+	for most, begun := query.Limit, false; ; begun = true {
 		errs, err := sc.find(ctx, query)
+		if errors.Is(err, jobs.ErrBusy) && begun && budget == 0 {
+			continue // an export can no longer be refused
+		}
 		if err != nil || len(errs) == 0 {
 			return p.Cursor{}, err
 		}
+		query.Limit = min(most, 2*len(errs)) // the Store reads a row for each, even if few fit the bytes
 		for _, stored := range errs {
 			cursor, shown := cursorOf(stored, query.OrderBy), sc.mask(stored)
 			if sc.byOffset {

@@ -68,12 +68,18 @@ func (o Operator) Errors(ctx context.Context, values url.Values, sort string, pa
 	if err != nil {
 		return page, err
 	}
+	if s.readsEach() {
+		var end func()
+		ctx, end = o.Memory.Scans.Begin(ctx)
+		defer end()
+	}
 	var errs []es.Error
 	sc := o.scanner()
 	sc.lenient = true
+	query.Brief = !o.seesMasks() // a pattern may need the whole text
 	last, err := sc.scan(ctx, s, query, o.SearchTime, func(_, e es.Error) bool {
 		e.Event.Key, e.Event.Value, e.Event.Headers, e.Edited, e.Failure.StackTrace = nil, nil, nil, nil, ""
-		errs = append(errs, e)
+		errs = append(errs, brief(e))
 		return len(errs) < query.Limit
 	})
 	if err != nil {
@@ -95,10 +101,16 @@ func (o Operator) Errors(ctx context.Context, values url.Values, sort string, pa
 	return page, err
 }
 
+// brief lets go of the ends of the texts, which no list shows.
+func brief(e es.Error) es.Error {
+	e.Failure.Message, e.Failure.Description = text.Cut(e.Failure.Message, p.BriefText), text.Cut(e.Failure.Description, p.BriefText)
+	return e
+}
+
 // addKeys leaves some out if masking takes long, since a Redactor may need the whole message to mask its key.
 func (o Operator) addKeys(ctx context.Context, rows []Summary) error {
 	ids := mapped(rows, func(s Summary) uuid.UUID { return s.ID })
-	query := p.Query{Filter: p.Filter{p.Is(p.ID, ids...)}, Headers: true, Content: o.seesMasks(), MaxBytes: maxReadBytes}
+	query := p.Query{Filter: p.Filter{p.Is(p.ID, ids...)}, Headers: true, Content: o.seesMasks(), Brief: true, MaxBytes: maxReadBytes}
 	errs, err := o.find(ctx, query)
 	start := time.Now()
 	for _, e := range errs {

@@ -112,7 +112,7 @@ func (o Operator) errorsOfMessage(ctx context.Context, identifier string) ([]uui
 		return nil, err
 	}
 	var errs []es.Error
-	_, err = o.scanner().scan(ctx, s, p.Query{Descending: true, Limit: MaxPage}, 0, func(e, _ es.Error) bool {
+	_, err = o.scanner().scan(ctx, s, p.Query{Descending: true, Limit: MaxPage, Brief: true}, 0, func(e, _ es.Error) bool {
 		errs = append(errs, es.Error{ID: e.ID, FirstID: e.FirstID})
 		return len(errs) <= limit
 	})

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/text"
 )
 
@@ -43,4 +44,17 @@ func (d *Decoded) Content() []byte {
 		return d.Plain
 	}
 	return []byte(d.JSON)
+}
+
+// Memory returns about how many bytes it takes to decode, mask and show a record.
+func Memory(r errorstate.Record) (total int) {
+	const copies, ratio = 8, 256
+	for _, part := range [][]byte{r.Key, r.Value} {
+		size := len(part)
+		if text.LooksCompressed(part) {
+			size = max(size*ratio, 1<<20)
+		}
+		total += copies * min(size, text.MaxContent)
+	}
+	return total
 }

@@ -48,6 +48,9 @@ func codecOf(b []byte) *codec {
 	return nil
 }
 
+// LooksCompressed reports whether the first bytes name a compression.
+func LooksCompressed(b []byte) bool { return codecOf(b) != nil }
+
 // Decompress undoes a compression that the first bytes name. It sets no Charset.
 func Decompress(b []byte) Reading {
 	r := decompressOnce(b)

@@ -71,6 +71,18 @@ func Count(s string) (int, error) {
 	return n, nil
 }
 
+// Bytes reads a size, such as 192MiB, 500 MB or 1.5Gi. A number without a unit counts bytes.
+func Bytes(s string) (int, error) {
+	size := strings.TrimSuffix(strings.ToLower(strings.TrimSpace(s)), "b")
+	digits := strings.TrimRight(size, "kmgi")
+	unit := map[string]float64{"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30}[size[len(digits):]]
+	n, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
+	if n *= unit; err == nil && n >= 1 && n < math.MaxInt {
+		return int(n), nil
+	}
+	return 0, fmt.Errorf("%q is not a size: write it as 192MiB or 1GiB", s)
+}
+
 // Number reads a decimal number that is not negative, or a percentage as its share.
 func Number(s string) (float64, error) {
 	digits, percent := strings.CutSuffix(strings.TrimSpace(s), "%")

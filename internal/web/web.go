@@ -55,6 +55,10 @@ func (s *Site) Echo(fail func(c echo.Context, status int, detail string) error) 
 				return operator.Refuse(operator.Forbidden, "This request came from another site, and was refused.")
 			}
 			r.Body = http.MaxBytesReader(c.Response(), r.Body, MaxBody)
+			ctx, end := s.Backend.Memory.Requests.Begin(r.Context())
+			defer end()
+			c.SetRequest(r.WithContext(ctx))
+			c.Response().Writer = steadyWriter{c.Response().Writer}
 			if panicked := jobs.Guard(s.Log, "request", func() { err = next(c) }); panicked != nil {
 				return panicked
 			}
@@ -107,6 +111,10 @@ func (s *Site) explain(c echo.Context, err error) (status int, detail string) {
 		c.Response().Header().Set("Retry-After", strconv.Itoa(limited.Seconds))
 		return http.StatusTooManyRequests, limited.Error()
 	}
+	if errors.Is(err, jobs.ErrBusy) {
+		c.Response().Header().Set("Retry-After", "5")
+		return http.StatusServiceUnavailable, "Other requests are using the memory for this one (EHS_MEMORY_BUDGET). Try again shortly."
+	}
 	if errors.Is(err, access.ErrUnauthenticated) {
 		return http.StatusUnauthorized, "You are " + text.Cut(err.Error(), 500) + "."
 	}
@@ -127,7 +135,15 @@ func (s *Site) Operator(c echo.Context, permissions ...access.Permission) (opera
 	}
 	c.Set(principalKey, principal)
 	o := s.Backend.As(principal)
-	return o, o.Require(permissions...)
+	if err := o.Require(permissions...); err != nil {
+		return o, err
+	}
+	// Only now, so that nobody can take up the budget without signing in.
+	length := c.Request().ContentLength
+	if length < 0 || length > MaxBody {
+		length = MaxBody
+	}
+	return o, jobs.Hold(c.Request().Context(), jobs.Copies*int(length))
 }
 
 // ID returns the id in the path, or, if that is malformed, one that nothing has.

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/google/uuid"
 
@@ -176,4 +178,22 @@ func (s suite) pages() {
 	s.ok(err)
 	got := page[0].Event
 	s.equal("key and headers alone", []any{string(got.Key), got.Headers, len(got.Value)}, []any{"k", errs[1].Event.Headers, 0})
+}
+
+func (s suite) longTexts() {
+	errs := pending(3)
+	errs[0].Failure.Message, errs[1].Failure.Description = strings.Repeat("é", 100_000), strings.Repeat("d", p.BriefText+1)
+	errs[1].Event.Headers = []errorstate.Header{{Key: "large", Value: make([]byte, 100_000)}}
+	s.add(errs...)
+	for _, query := range []p.Query{{}, {Content: true}, {Headers: true}, {Brief: true}} {
+		found, err := s.store.Find(s.Context(), query)
+		s.ok(err)
+		s.equal("errors with long texts", ids(found), ids(errs))
+		for i, e := range found {
+			got, want := e.Failure.Message+e.Failure.Description, errs[i].Failure.Message+errs[i].Failure.Description
+			if got != want && (!query.Brief || utf8.RuneCountInString(got) < p.BriefText) {
+				s.Errorf("%+v: %d of %d bytes of text", query, len(got), len(want))
+			}
+		}
+	}
 }

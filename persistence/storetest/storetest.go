@@ -41,6 +41,7 @@ func Run(t *testing.T, open func(t *testing.T) persistence.Store) {
 		{"purge", suite.purge},
 		{"searching", suite.searching},
 		{"pages", suite.pages},
+		{"long texts", suite.longTexts},
 		{"an error is replaced whole", suite.replace},
 		{"erasures", suite.erasures},
 		{"groups", suite.groups},

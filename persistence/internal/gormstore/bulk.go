@@ -55,7 +55,7 @@ func readRows[Row any](selected *gorm.DB) (all []Row, _ error) {
 	var names []string
 	var targets []any
 	for field, value := range reflect.ValueOf(&row).Elem().Fields() {
-		names, targets = append(names, columnName(field)), append(targets, value.Addr().Interface())
+		names, targets = append(names, selectedAs(columnName(field))), append(targets, value.Addr().Interface())
 	}
 	if selected.Error != nil {
 		return nil, selected.Error

@@ -12,28 +12,34 @@ import (
 )
 
 func (s *store) Find(ctx context.Context, query persistence.Query) (errs []errorstate.Error, err error) {
-	err = s.call(ctx, "find errors", func(db *gorm.DB) (err error) {
-		errs, err = s.findErrors(db, s.query(db, s.errors, query), query)
-		return err
+	err = withRoom(ctx, func() error {
+		return s.call(ctx, "find errors", func(db *gorm.DB) (err error) {
+			errs, err = s.findErrors(db, s.query(db, s.errors, query), query)
+			return err
+		})
 	})
 	return errs, err
 }
 
+// findErrors is called within withRoom.
 func (s *store) findErrors(db, selected *gorm.DB, query persistence.Query) ([]errorstate.Error, error) {
 	rows, err := readRows[errorRow](selected)
-	if err != nil || !query.Content {
-		errs := convert(rows, errorRow.toError)
-		if err == nil && query.Headers {
-			err = s.loadKeysAndHeaders(db, errs)
-		}
-		return errs, err
+	if err == nil {
+		rows, err = s.fit(db, rows, query)
 	}
-	n := 0
-	for size := 0; n < len(rows) && (query.MaxBytes == 0 || size < query.MaxBytes); n++ {
-		size += rows[n].ContentSize
+	errs := convert(rows, errorRow.toError)
+	if err == nil && !query.Brief {
+		err = s.loadTexts(db, errs)
 	}
-	errs := convert(rows[:n], errorRow.toError)
-	return errs, s.loadContent(db, errs)
+	switch {
+	case err != nil:
+		return nil, err
+	case query.Content:
+		err = s.loadContent(db, errs)
+	case query.Headers:
+		err = s.loadKeysAndHeaders(db, errs)
+	}
+	return errs, err
 }
 
 func (s *store) loadKeysAndHeaders(db *gorm.DB, errs []errorstate.Error) error {

@@ -24,7 +24,7 @@ type leaseRow struct {
 func (s *store) Lease(ctx context.Context, query persistence.Query, duration time.Duration) ([]errorstate.Error, error) {
 	var leased []errorstate.Error
 	token := uuid.New()
-	err := s.transaction(ctx, "lease errors", func(tx *gorm.DB) error {
+	lease := func(tx *gorm.DB) error {
 		free := s.query(tx, s.errors, query).Where(s.freeFor("NULL")).Clauses(clause.Locking{Strength: "UPDATE", Options: "SKIP LOCKED"})
 		errs, err := s.findErrors(tx, free, query)
 		if err != nil {
@@ -38,8 +38,8 @@ func (s *store) Lease(ctx context.Context, query persistence.Query, duration tim
 			leased = append(leased, withIDs(chunk, granted)...)
 		}
 		return nil
-	})
-	if err != nil {
+	}
+	if err := withRoom(ctx, func() error { return s.transaction(ctx, "lease errors", lease) }); err != nil {
 		return nil, err
 	}
 	for i := range leased {
@@ -78,7 +78,8 @@ func (s *store) FindResent(ctx context.Context, keys persistence.ResentKeys) (er
 	if len(keys.IDs)+len(keys.Messages)+len(keys.Contents)+len(keys.Landings) == 0 {
 		return nil, nil
 	}
-	err = s.callWithSettings(ctx, "find resent errors", func(db *gorm.DB) error {
+	find := func(db *gorm.DB) error {
+		errs = nil
 		ids := map[uuid.UUID]bool{}
 		for _, by := range []struct {
 			keys  []uuid.UUID
@@ -99,13 +100,14 @@ func (s *store) FindResent(ctx context.Context, keys persistence.ResentKeys) (er
 			}
 		}
 		for chunk := range slices.Chunk(slices.Collect(maps.Keys(ids)), rowsPerStatement) {
-			found, err := s.findErrors(db, db.Table(s.errors.Name).Where("id IN (?)", s.idRows(chunk)), persistence.Query{})
+			found, err := s.findErrors(db, db.Table(s.errors.Name).Where("id IN (?)", s.idRows(chunk)), persistence.Query{Brief: true})
 			if err != nil {
 				return err
 			}
 			errs = append(errs, found...)
 		}
 		return nil
-	})
+	}
+	err = withRoom(ctx, func() error { return s.callWithSettings(ctx, "find resent errors", find) })
 	return errs, err
 }
