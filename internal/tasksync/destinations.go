@@ -10,7 +10,7 @@ import (
 	"github.com/ehs/ehs/tasks"
 )
 
-// lookAgain is how often the other destinations get their new work while one is busy.
+// lookAgain is how often new work is looked for during a long run: that of other destinations, and of other problems.
 const lookAgain = time.Second
 
 // Destination is where the tasks of some services go.
@@ -32,7 +32,7 @@ func (s *Sync) destinationOf(service string) Destination {
 // Run handles the errors that await a task step. Each destination has a worker of its own, so one that fails or hangs delays no other.
 func (s *Sync) Run(ctx context.Context) (err error) {
 	if s.Route == nil {
-		return s.handleDue(ctx)
+		return s.handleDue(ctx, nil)
 	}
 	type result struct {
 		destination *Destination
@@ -44,7 +44,7 @@ func (s *Sync) Run(ctx context.Context) (err error) {
 		for destination, services := range waiting {
 			if !busy[destination] {
 				busy[destination] = true
-				go func() { results <- result{destination, s.handleDue(ctx, p.Is(p.Service, services...))} }()
+				go func() { results <- result{destination, s.handleDue(ctx, destination, p.Is(p.Service, services...))} }()
 			}
 		}
 		return err

@@ -51,9 +51,10 @@ type Sync struct {
 	Log       *zap.Logger
 }
 
-// handleDue handles the errors that await a task step and meet the conditions, oldest first,
+// handleDue handles a destination's errors that await a task step and meet the conditions, oldest first,
 // until none is due or their TaskManager seems down.
-func (s *Sync) handleDue(ctx context.Context, conditions ...persistence.Condition) error {
+func (s *Sync) handleDue(ctx context.Context, destination *Destination, conditions ...persistence.Condition) error {
+	others := newProblems{Sync: s, destination: destination, lookedAt: s.Now()}
 	for _, state := range errorstate.StatesWhere(errorstate.State.AwaitsTask) {
 		for more := true; more; {
 			due := persistence.Filter{persistence.Is(persistence.State, state), persistence.Until(persistence.DueAt, s.Now())}
@@ -63,7 +64,10 @@ func (s *Sync) handleDue(ctx context.Context, conditions ...persistence.Conditio
 			if err != nil {
 				return err
 			}
-			more, err = s.sync(ctx, errs)
+			_, more, err = s.sync(ctx, errs)
+			if err == nil && more {
+				err = others.openTasks(ctx)
+			}
 			if err != nil {
 				return err
 			}
@@ -72,18 +76,20 @@ func (s *Sync) handleDue(ctx context.Context, conditions ...persistence.Conditio
 	return nil
 }
 
-func (s *Sync) sync(ctx context.Context, errs []errorstate.Error) (progress bool, err error) {
+// sync returns the errors that it has advanced or postponed. It leaves the others due once lookAgain has passed.
+func (s *Sync) sync(ctx context.Context, errs []errorstate.Error) (stored []errorstate.Error, progress bool, err error) {
 	steps, err := s.plan(ctx, errs)
 	if err != nil {
-		return false, err
+		return nil, false, err
 	}
 	var tried []errorstate.Error
+	start := s.Now()
 	for wave := range slices.Chunk(steps, parallelCalls) {
 		progress = s.runSteps(ctx, wave)
 		for _, step := range wave {
 			tried = append(tried, step.errs...)
 		}
-		if !progress || ctx.Err() != nil {
+		if !progress || ctx.Err() != nil || s.Now().Sub(start) >= lookAgain {
 			break
 		}
 	}
@@ -91,10 +97,10 @@ func (s *Sync) sync(ctx context.Context, errs []errorstate.Error) (progress bool
 	defer cancel()
 	stored, conflicts, err := s.update(ctx, tried)
 	if err != nil {
-		return false, err
+		return nil, false, err
 	}
 	// Errors under a lease stay due, and would be found again at once.
-	return progress && len(stored) > 0, s.closeLateTasks(ctx, conflicts)
+	return stored, progress && len(stored) > 0, s.closeLateTasks(ctx, conflicts)
 }
 
 // withSaveGrace returns a context in which the result of a call can be saved even at shutdown.
