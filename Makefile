@@ -53,7 +53,7 @@ bench: e2e/jvm/libs $(PREVIOUS) ## Run the benchmark; ARGS takes -only, -runs an
 
 release-check: e2e/jvm/classes $(NODE) ## Run what is too long for CI: the scenarios at their large sizes, fuzzing, Keycloak and the whole fault suite
 	go test -count=1 -parallel 4 -timeout 30m -run TestInProcess ./internal/testkit/scenario -large
-	cd e2e && go test -count=1 -parallel 4 -timeout 30m -run 'TestScenarios|OrderTopic|AResendUndoes' . -large
+	cd e2e && go test -count=1 -parallel 4 -timeout 30m -run 'TestScenarios|OrderTopic|AResendUndoes|SomeonesOpenTransaction' . -large
 	$(MAKE) fuzz keycloak chaos
 
 $(LINT):

@@ -119,6 +119,7 @@ type Purger interface {
 	// Purge deletes the errors that Find would return, with their content, audit
 	// entries and erasures, and whatever only they used, except a group that
 	// has a ticket or notes, is pinned, or has another merged into it. It returns their number.
+	// Like the other two, it may leave out what another transaction holds.
 	Purge(ctx context.Context, query Query) (int, error)
 	// PurgeAudit deletes the entries that FindAudit would return.
 	PurgeAudit(ctx context.Context, query Query) (int, error)

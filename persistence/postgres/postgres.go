@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,11 +33,20 @@ var files embed.FS
 const (
 	// idleLimit unlocks the rows of an instance that hangs or has disappeared in a transaction, before others take over its work.
 	idleLimit = "SET LOCAL idle_in_transaction_session_timeout = '10s'"
+	// lockLimit outlasts idleLimit, so a wait for such an instance succeeds.
+	lockLimit = "SET LOCAL lock_timeout = '15s'"
+	// briefLockLimit is for a transaction that intake has to wait for.
+	briefLockLimit = "SET LOCAL lock_timeout = '1s'"
 	// noCompiling matters while the statistics lag behind many new rows: a short query then seems costly, and is compiled each time.
 	noCompiling = "SET LOCAL jit = off"
 )
 
-const readOnlyTransaction = "25006"
+const (
+	featureNotSupported = "0A000" // as COPY is under row-level security
+	uniqueViolation     = "23505"
+	readOnlyTransaction = "25006"
+	lockNotAvailable    = "55P03"
+)
 
 var schemaName = regexp.MustCompile(`^[a-z0-9_-]{0,63}$`)
 
@@ -66,7 +76,7 @@ func Open(config persistence.Config) (persistence.Store, error) {
 		Dialector:       postgres.New(postgres.Config{Conn: pool}),
 		Schema:          schema,
 		Migrations:      migrations,
-		Begin:           idleLimit + "; " + noCompiling,
+		Begin:           idleLimit + "; " + lockLimit + "; " + noCompiling,
 		BeginMigration:  func(tx *gorm.DB) error { return beginMigration(tx, schema) },
 		CheckRights:     func(db *gorm.DB, toMigrate bool) error { return checkRights(db, schema, toMigrate) },
 		HasTable:        hasTable,
@@ -74,7 +84,10 @@ func Open(config persistence.Config) (persistence.Store, error) {
 		Rows:            arrays,
 		Summaries:       true,
 		LockForAdding:   "SELECT pg_advisory_xact_lock_shared(hashtext('ehs shared rows " + schema + "'))",
-		LockForDeleting: "SELECT pg_advisory_xact_lock(hashtext('ehs shared rows " + schema + "'))",
+		LockForDeleting: briefLockLimit + "; SELECT pg_advisory_xact_lock(hashtext('ehs shared rows " + schema + "'))",
+		WaitedTooLong:   hasCode(lockNotAvailable),
+		Copy:            copyFrom,
+		NeedsInsert:     hasCode(uniqueViolation, featureNotSupported),
 		Rejects:         rejects,
 	}, cmp.Or(config.PoolSize, 10))
 }
@@ -103,7 +116,9 @@ func parse(config persistence.Config) (connection database.Address, err error) {
 }
 
 func beginMigration(tx *gorm.DB, schema string) error {
-	if err := tx.Exec("SELECT pg_advisory_xact_lock(hashtext(?))", "ehs migration "+schema).Error; err != nil || schema == "" {
+	// Another instance's migration may take minutes, and this wait holds nobody up.
+	lock := "SET LOCAL lock_timeout = '1h'; SELECT pg_advisory_xact_lock(hashtext('ehs migration " + schema + "')); " + lockLimit
+	if err := tx.Exec(lock).Error; err != nil || schema == "" {
 		return err
 	}
 	// CREATE SCHEMA IF NOT EXISTS needs the right to create one even if it does exist.
@@ -124,6 +139,13 @@ func hasTable(db *gorm.DB, table string) (exists bool, err error) {
 	err = db.Raw("SELECT EXISTS (SELECT 1 FROM pg_tables WHERE schemaname || '.' || tablename = ? "+
 		"OR tablename = ? AND schemaname = ANY (current_schemas(false)))", table, table).Scan(&exists).Error
 	return exists, err
+}
+
+func hasCode(codes ...string) func(error) bool {
+	return func(err error) bool {
+		pgErr, ok := errors.AsType[*pgconn.PgError](err)
+		return ok && slices.Contains(codes, pgErr.Code)
+	}
 }
 
 // rejects is true for a data exception, such as a character that the database's encoding lacks.

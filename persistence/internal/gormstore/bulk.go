@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/google/uuid"
 	"gorm.io/gorm"
@@ -25,7 +26,7 @@ var columnTypes = map[reflect.Type]string{
 	reflect.TypeFor[string](): "text", reflect.TypeFor[nullableText](): "text",
 	reflect.TypeFor[blob](): "bytea", reflect.TypeFor[list](): "bytea",
 	reflect.TypeFor[instant](): "bigint", reflect.TypeFor[int](): "bigint",
-	reflect.TypeFor[int32](): "bigint", reflect.TypeFor[int64](): "bigint",
+	reflect.TypeFor[int32](): "bigint", reflect.TypeFor[int64](): "bigint", reflect.TypeFor[small](): "bigint",
 }
 
 // columnsOf returns the rows' fields under their column names: those that are named, or else all.
@@ -45,8 +46,16 @@ func columnsOf[Row any](rows []Row, names ...string) (columns []Column) {
 	return columns
 }
 
+// namesOfColumns has them by their fields' names, since gorm takes long to work one out.
+var namesOfColumns sync.Map
+
 func columnName(field reflect.StructField) string {
-	return schema.NamingStrategy{}.ColumnName("", field.Name)
+	name, known := namesOfColumns.Load(field.Name)
+	if !known {
+		name = schema.NamingStrategy{}.ColumnName("", field.Name)
+		namesOfColumns.Store(field.Name, name)
+	}
+	return name.(string)
 }
 
 // readRows is gorm's Find without its reflection on every value, which costs more than the rest of reading a wide row.

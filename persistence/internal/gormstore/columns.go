@@ -53,6 +53,11 @@ func (t *instant) Scan(value any) error {
 	return nil
 }
 
+// small is a number in a column of 32 bits.
+type small int
+
+func (n small) Value() (driver.Value, error) { return int64(n), nil }
+
 // nullableText is a text whose zero is NULL, so that an index can leave it out.
 type nullableText string
 
@@ -103,7 +108,10 @@ func (l list) Value() (driver.Value, error) {
 	for _, item := range l {
 		size += len(item) + binary.MaxVarintLen32
 	}
-	packed := make([]byte, 0, size)
+	return l.appendTo(make([]byte, 0, size)), nil
+}
+
+func (l list) appendTo(packed []byte) []byte {
 	for _, item := range l {
 		if item == nil {
 			packed = append(packed, 0)
@@ -111,7 +119,7 @@ func (l list) Value() (driver.Value, error) {
 			packed = append(binary.AppendUvarint(packed, uint64(len(item))+1), item...)
 		}
 	}
-	return packed, nil
+	return packed
 }
 
 func (l *list) Scan(value any) error {

@@ -1,7 +1,6 @@
 package gormstore
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"maps"
 	"slices"
@@ -41,10 +40,10 @@ type framesRow struct {
 	Frames string
 }
 
-func (s *store) insertContent(tx *gorm.DB, errs []errorstate.Error) error {
-	shared := map[string]framesRow{}
+func (s *store) insertContent(tx *gorm.DB, send copier, errs []errorstate.Error) (err error) {
+	shared, frames := map[string]framesRow{}, map[id]framesRow{}
 	var buffer []byte
-	rows := convert(errs, func(e errorstate.Error) contentRow {
+	newRow := func(e errorstate.Error) contentRow {
 		row := contentRow{ErrorID: id(e.ID), RecordKey: e.Event.Key, RecordValue: e.Event.Value, Headers: listOfHeaders(e.Event.Headers)}
 		if e.Edited != nil {
 			row.Edited = append(list{e.Edited.Key, e.Edited.Value}, listOfHeaders(e.Edited.Headers)...)
@@ -56,35 +55,21 @@ func (s *store) insertContent(tx *gorm.DB, errs []errorstate.Error) error {
 			if !found {
 				sum := sha256.Sum256(buffer)
 				known = framesRow{id(sum[:16]), string(buffer)}
-				shared[known.Frames] = known
+				shared[known.Frames], frames[known.ID] = known, known
 			}
 			row.FramesID, row.TraceText = known.ID, listOf(own)
 		}
 		return row
-	})
-	if err := s.insertFrames(tx, slices.Collect(maps.Values(shared))); err != nil {
+	}
+	if send != nil {
+		err = copyRows(tx, send, s.contents, errs, newRow)
+	} else {
+		_, err = insert(s, tx, s.contents, convert(errs, newRow), "")
+	}
+	if err != nil {
 		return err
 	}
-	_, err := insert(s, tx, s.contents, rows, "")
-	return err
-}
-
-// insertFrames first looks up which frames are stored, since nearly all are when many messages fail alike.
-func (s *store) insertFrames(tx *gorm.DB, frames []framesRow) error {
-	// A common order keeps instances that insert the same rows from deadlocking.
-	slices.SortFunc(frames, func(a, b framesRow) int { return bytes.Compare(a.ID[:], b.ID[:]) })
-	for chunk := range slices.Chunk(frames, rowsPerStatement) {
-		var stored []id
-		ids := s.dialect.Rows(columnsOf(chunk, "id"))
-		if err := tx.Table(s.frames.Name).Where("id IN (?)", ids).Pluck("id", &stored).Error; err != nil {
-			return err
-		}
-		missing := slices.DeleteFunc(chunk, func(f framesRow) bool { return slices.Contains(stored, f.ID) })
-		if _, err := insert(s, tx, s.frames, missing, skipDuplicates); err != nil {
-			return err
-		}
-	}
-	return nil
+	return insertMissing(s, tx, s.frames, frames)
 }
 
 func (s *store) loadContent(db *gorm.DB, errs []errorstate.Error) error {

@@ -143,7 +143,7 @@ func (s *store) laterAttempts(operation any) clause.Expr {
 }
 
 func (s *store) PurgeOperations(ctx context.Context, query persistence.Query) (int, error) {
-	return s.purge(ctx, s.operations, query, "", func(tx *gorm.DB, ids []id) error {
+	return s.purge(ctx, s.operations, query, s.transaction, func(tx *gorm.DB, ids []id) error {
 		if err := tx.Exec("DELETE FROM ? WHERE operation_id IN ?", s.items, ids).Error; err != nil {
 			return err
 		}

@@ -12,7 +12,7 @@ import (
 
 func (s *store) Purge(ctx context.Context, query persistence.Query) (int, error) {
 	// The lock keeps intake from using a group or frames between the check that they are unused and their deletion.
-	return s.purge(ctx, s.errors, query, s.dialect.LockForDeleting, func(tx *gorm.DB, ids []id) error {
+	return s.purge(ctx, s.errors, query, s.exclusively, func(tx *gorm.DB, ids []id) error {
 		groups, err := s.groupsOf(tx, ids)
 		if err != nil {
 			return err
@@ -33,20 +33,20 @@ func (s *store) Purge(ctx context.Context, query persistence.Query) (int, error)
 }
 
 func (s *store) PurgeAudit(ctx context.Context, query persistence.Query) (int, error) {
-	return s.purge(ctx, s.audit, query, "", func(tx *gorm.DB, ids []id) error {
+	return s.purge(ctx, s.audit, query, s.transaction, func(tx *gorm.DB, ids []id) error {
 		return tx.Exec("DELETE FROM ? WHERE id IN ?", s.audit, ids).Error
 	})
 }
 
+// purge leaves the rows that another transaction holds for the next time.
 func (s *store) purge(
-	ctx context.Context, table clause.Table, query persistence.Query, lock string, remove func(*gorm.DB, []id) error,
+	ctx context.Context, table clause.Table, query persistence.Query,
+	transaction func(context.Context, string, func(*gorm.DB) error) error, remove func(*gorm.DB, []id) error,
 ) (int, error) {
 	var ids []id
-	err := s.transaction(ctx, "purge "+table.Name, func(tx *gorm.DB) error {
-		if err := execIfAny(tx, lock); err != nil {
-			return err
-		}
-		if err := s.query(tx, table, query).Pluck("id", &ids).Error; err != nil {
+	err := transaction(ctx, "purge "+table.Name, func(tx *gorm.DB) error {
+		free := clause.Locking{Strength: "UPDATE", Options: "SKIP LOCKED"}
+		if err := s.query(tx, table, query).Clauses(free).Pluck("id", &ids).Error; err != nil {
 			return err
 		}
 		for chunk := range slices.Chunk(ids, rowsPerStatement) {

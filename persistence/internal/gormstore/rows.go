@@ -19,7 +19,8 @@ type errorRow struct {
 
 	RecordOffset, ResendOffset, FirstOffset, OvertakenBy int64
 	RecordPartition, ResendPartition                     int32
-	Attempt, Retries, Setbacks, ContentSize              int
+	Attempt, Retries, Setbacks                           small
+	ContentSize                                          int
 	Incomplete, Erased, Targeted                         bool
 
 	State, Format, Cluster, Topic, MessageType, MessageID, Publisher string
@@ -37,7 +38,7 @@ func newErrorRow(e errorstate.Error) errorRow {
 		LandingKey: id(e.Keys.Landing), ContentKey: id(e.Keys.Content), KeyDigest: id(e.Keys.RecordKey),
 		FirstOffset: e.FirstOffset, Erased: e.Erased, ContentSize: e.Event.Size() + len(e.Failure.StackTrace),
 		Version: e.Version, State: string(e.State), Format: e.Format, Targeted: e.Targeted, Warnings: listOf(e.Warnings),
-		Escalation: e.Escalation, ClosingReason: e.ClosingReason, Attempt: e.Attempt, Retries: e.Retries,
+		Escalation: e.Escalation, ClosingReason: e.ClosingReason, Attempt: small(e.Attempt), Retries: small(e.Retries),
 		CreatedAt: instant(e.CreatedAt), DueAt: instant(e.DueAt), ResolvedAt: instant(e.ResolvedAt), DeadLetter: nullableText(e.DeadLetter),
 		OrderPlace: nullableText(e.Failure.Order), OvertakenBy: e.OvertakenBy, MergedFrom: id(e.MergedFrom), RuleID: id(e.RuleID),
 		FirstRecordTime: instant(e.FirstTimestamp), FirstFailedAt: instant(e.FirstFailedAt), DropHeaders: listOf(e.DropHeaders),
@@ -54,7 +55,7 @@ func newErrorRow(e errorstate.Error) errorRow {
 		ResendGroup: e.Resend.ConsumerGroup, OperationID: id(e.Resend.OperationID),
 		Outcome: nullableText(e.Resend.Outcome), OutcomeNote: e.Resend.Note,
 		ResendTopicID: nullableText(e.Resend.TopicID), ResendRecordTime: instant(e.Resend.Timestamp),
-		Setbacks: e.Setback.Count, SetbackReason: e.Setback.Reason, RefusedSince: instant(e.Setback.RefusedSince),
+		Setbacks: small(e.Setback.Count), SetbackReason: e.Setback.Reason, RefusedSince: instant(e.Setback.RefusedSince),
 	}
 }
 
@@ -63,7 +64,7 @@ func (r errorRow) toError() errorstate.Error {
 		ID: uuid.UUID(r.ID), GroupID: uuid.UUID(r.GroupID), FirstID: uuid.UUID(r.FirstID), PreviousID: uuid.UUID(r.PreviousID),
 		TaskID: uuid.UUID(r.TaskID), Version: r.Version, State: errorstate.State(r.State), MergedFrom: uuid.UUID(r.MergedFrom),
 		Format: r.Format, Targeted: r.Targeted, Warnings: r.Warnings.texts(), RuleID: uuid.UUID(r.RuleID),
-		Escalation: r.Escalation, ClosingReason: r.ClosingReason, Attempt: r.Attempt, Retries: r.Retries,
+		Escalation: r.Escalation, ClosingReason: r.ClosingReason, Attempt: int(r.Attempt), Retries: int(r.Retries),
 		FirstOffset: r.FirstOffset, Erased: r.Erased, DeadLetter: string(r.DeadLetter), OvertakenBy: r.OvertakenBy,
 		FirstTimestamp: time.Time(r.FirstRecordTime), FirstFailedAt: time.Time(r.FirstFailedAt), DropHeaders: r.DropHeaders.texts(),
 		CreatedAt: time.Time(r.CreatedAt), DueAt: time.Time(r.DueAt), ResolvedAt: time.Time(r.ResolvedAt),
@@ -89,7 +90,7 @@ func (r errorRow) toError() errorstate.Error {
 			Outcome: errorstate.Outcome(r.Outcome), Note: r.OutcomeNote,
 			TopicID: string(r.ResendTopicID), Timestamp: time.Time(r.ResendRecordTime),
 		},
-		Setback: errorstate.Setback{Count: r.Setbacks, Reason: r.SetbackReason, RefusedSince: time.Time(r.RefusedSince)},
+		Setback: errorstate.Setback{Count: int(r.Setbacks), Reason: r.SetbackReason, RefusedSince: time.Time(r.RefusedSince)},
 	}
 }
 

@@ -3,14 +3,17 @@ package gormstore
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"io/fs"
+	"sync/atomic"
 	"time"
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
 	"gorm.io/gorm/logger"
 
+	"github.com/ehs/ehs/internal/jobs"
 	"github.com/ehs/ehs/persistence"
 )
 
@@ -39,7 +42,14 @@ type Dialect struct {
 	Summaries bool
 	// LockForAdding and LockForDeleting are statements that take a lock on the groups and frames, which errors share:
 	// a shared lock and an exclusive one. Both are empty where transactions run one at a time anyway.
+	// After LockForDeleting, the transaction waits only briefly for any lock, since intake waits behind it.
 	LockForAdding, LockForDeleting string
+	// WaitedTooLong reports whether an error means that a wait for a lock has reached its limit. It may be nil.
+	WaitedTooLong func(error) bool
+	// Copy runs PostgreSQL's COPY in the connection's transaction. It may be nil.
+	Copy func(ctx context.Context, conn *sql.Conn, statement string, rows []byte) error
+	// NeedsInsert reports whether an error of Copy is one that an INSERT which skips duplicates would not have.
+	NeedsInsert func(error) bool
 	// Rejects reports whether an error means that the data can never be stored.
 	Rejects func(error) bool
 }
@@ -55,6 +65,8 @@ type store struct {
 	persistence.Unimplemented
 	db      *gorm.DB
 	dialect Dialect
+	// insertUntil is the time, in Unix seconds, before which Add does not try to copy.
+	insertUntil atomic.Int64
 
 	errors, leases, contents, frames, groups, audit, operations, items, erasures clause.Table
 	documents, locks, migrations, totals, rates                                  clause.Table
@@ -118,6 +130,22 @@ func (s *store) call(ctx context.Context, purpose string, statements func(db *go
 
 func (s *store) transaction(ctx context.Context, purpose string, statements func(tx *gorm.DB) error) error {
 	return s.call(ctx, purpose, func(db *gorm.DB) error { return s.atomically(db, statements) })
+}
+
+// exclusively is transaction under the dialect's LockForDeleting. If that has to wait, it gives way to intake and tries again.
+func (s *store) exclusively(ctx context.Context, purpose string, statements func(tx *gorm.DB) error) error {
+	const pause, patience = 2 * time.Second, 20 * time.Second
+	for start := time.Now(); ; {
+		err := s.transaction(ctx, purpose, func(tx *gorm.DB) error {
+			if err := execIfAny(tx, s.dialect.LockForDeleting); err != nil {
+				return err
+			}
+			return statements(tx)
+		})
+		if s.dialect.WaitedTooLong == nil || !s.dialect.WaitedTooLong(err) || time.Since(start) > patience || !jobs.Sleep(ctx, pause) {
+			return err
+		}
+	}
 }
 
 // callWithSettings is call, for queries that need the dialect's Begin.

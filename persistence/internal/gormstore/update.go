@@ -17,16 +17,12 @@ func (s *store) Update(ctx context.Context, batch persistence.Batch) ([]uuid.UUI
 	var updated []uuid.UUID
 	// Rows are locked in the order of their ids, so that overlapping batches cannot deadlock.
 	errs := slices.SortedFunc(slices.Values(batch.Errors), func(a, b errorstate.Error) int { return slices.Compare(a.ID[:], b.ID[:]) })
-	err := s.transaction(ctx, "update errors", func(tx *gorm.DB) error {
-		if batch.Replace {
-			if err := execIfAny(tx, s.dialect.LockForDeleting); err != nil {
-				return err
-			}
-		}
-		update := s.updateErrors
-		if batch.Replace {
-			update = s.replaceErrors
-		}
+	transaction, update := s.transaction, s.updateErrors
+	if batch.Replace {
+		transaction, update = s.exclusively, s.replaceErrors
+	}
+	err := transaction(ctx, "update errors", func(tx *gorm.DB) error {
+		updated = nil
 		for chunk := range slices.Chunk(errs, rowsPerStatement) {
 			ids, err := update(tx, chunk)
 			if err != nil {
@@ -86,7 +82,7 @@ func (s *store) overwriteErrors(tx *gorm.DB, errs []errorstate.Error) error {
 	if err := s.deleteContent(tx, ids); err != nil {
 		return err
 	}
-	return s.insertContent(tx, errs)
+	return s.insertContent(tx, nil, errs)
 }
 
 // overwrite sets the columns in the table's rows whose key is the column id.
