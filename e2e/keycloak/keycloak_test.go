@@ -52,16 +52,20 @@ func start(t *testing.T) string {
 		cmd.Env = append(os.Environ(), "JAVA_OPTS_KC_HEAP=-Xms64m -Xmx512m", "JAVA_OPTS_APPEND=-XX:TieredStopAtLevel=1")
 		return cmd
 	}
-	// The build is a step of its own, so that the start is one process.
+	// The build is a step of its own, so that the start is one JVM.
 	if output, err := kc("build", "--db=dev-file").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	issuer := "http://" + addrs[0] + "/realms/shop"
 	cmd := kc("start", "--optimized", "--import-realm", "--cache=local", "--hostname-strict=false",
 		"--http-enabled=true", "--http-host="+host, "--http-port="+port)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // the script's JVM would outlive it
 	keycloak, err := servers.Start(cmd, filepath.Join(home, "log"), func() error { return nil })
 	ok(t, err)
-	t.Cleanup(func() { keycloak.Stop(syscall.SIGKILL) })
+	t.Cleanup(func() {
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		keycloak.Stop(syscall.SIGKILL)
+	})
 	for { // on a busy machine, it takes longer than Start would wait
 		if status, _ := fetch(t, http.DefaultClient, issuer, nil); status == http.StatusOK {
 			return issuer
