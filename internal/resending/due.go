@@ -3,13 +3,11 @@ package resending
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"sync"
 
 	"github.com/google/uuid"
 	"go.uber.org/zap"
-	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/jobs"
@@ -18,43 +16,37 @@ import (
 
 const (
 	batchSize = 500
-	// parallelGroups keeps the database and Kafka busy at the same time.
-	parallelGroups = 3
+	// parallelBatches keeps the database and the broker busy at the same time, and leaves connections to the rest of the service.
+	parallelBatches = 4
+	// batchesPerLane leaves a place among those to other lanes.
+	batchesPerLane = parallelBatches - 1
 )
 
-// SendDue resends what is due and not held back, with a worker for each topic.
+// SendDue resends what is due and not held back, with a worker for each lane.
 func (s *Sender) SendDue(ctx context.Context) error {
-	var groups sync.Map // of destination to the []DueGroup that were found due there, until its worker takes them
-	return jobs.Drain(ctx, func() (topics []destination, err error) {
-		found, err := s.dueGroups(ctx)
-		errFollowUp := s.Gate.FollowUp(ctx)
-		if err := errors.Join(err, errFollowUp); err != nil {
+	lanes := lanes{working: map[lane]bool{}}
+	places := newPlaces()
+	return jobs.Drain(ctx, func() ([]lane, error) {
+		due, err := s.dueShares(ctx)
+		if err := errors.Join(err, s.Gate.FollowUp(ctx)); err != nil {
 			return nil, err
 		}
-		for to, due := range found {
-			groups.Store(to, due)
-			topics = append(topics, to)
-		}
-		return topics, nil
-	}, func(to destination) {
-		take := func() []DueGroup {
-			found, _ := groups.LoadAndDelete(to)
-			due, _ := found.([]DueGroup)
-			return due
-		}
-		if err := s.drain(ctx, to, take); err != nil && ctx.Err() == nil {
-			s.Log.Warn("cannot send due resends", zap.String("topic", to.topic), zap.Error(err))
+		return lanes.assign(due, s.missingTopics(ctx, due)), nil
+	}, func(l lane) {
+		defer lanes.leave(l)
+		if err := s.drain(ctx, places, func() []dueShare { return lanes.take(l) }); err != nil && ctx.Err() == nil {
+			s.Log.Warn("cannot send due resends", zap.String("topic", l.topic), zap.Error(err))
 		}
 	})
 }
 
-// dueGroups asks for the times by group alone, which a Store can answer without reading the errors.
-func (s *Sender) dueGroups(ctx context.Context) (map[destination][]DueGroup, error) {
+// dueShares asks for the times by group alone, which a Store can answer without reading the errors.
+func (s *Sender) dueShares(ctx context.Context) (found []dueShare, _ error) {
 	pending := p.Filter{p.Is(p.State, errorstate.TemporaryRetryPending)}
 	times, err := s.Store.Count(ctx, p.CountQuery{Filter: pending, By: []p.Field{p.GroupID}, Span: p.DueAt})
-	due := map[string]bool{}
+	due, now := map[string]bool{}, s.Now()
 	for _, tally := range times {
-		if !tally.Earliest.After(s.Now()) {
+		if !tally.Earliest.After(now) {
 			due[tally.Values[0]] = true
 		}
 	}
@@ -62,13 +54,13 @@ func (s *Sender) dueGroups(ctx context.Context) (map[destination][]DueGroup, err
 		return nil, err
 	}
 	holds, errHolds := LoadHolds(ctx, s.Store)
-	places, err := s.Store.Count(ctx, p.CountQuery{Filter: pending, By: []p.Field{p.GroupID, p.Service, p.Cluster, p.Topic}})
-	found := map[destination][]DueGroup{}
-	for _, tally := range places {
+	origins, err := s.Store.Count(ctx, p.CountQuery{Filter: pending, By: []p.Field{p.GroupID, p.Service, p.Cluster, p.Topic}})
+	for _, tally := range origins {
 		id, _ := uuid.Parse(tally.Values[0])
-		service, to := tally.Values[1], destination{tally.Values[2], tally.Values[3]}
-		if due[tally.Values[0]] && !holds.Stops(id, service, s.Now()) {
-			found[to] = append(found[to], DueGroup{ID: id, Service: service, Settle: s.Router.SettleTimeOf(service)})
+		service, from := tally.Values[1], destination{tally.Values[2], tally.Values[3]}
+		if due[tally.Values[0]] && !holds.Stops(id, service, now) {
+			group := DueGroup{ID: id, Service: service, Settle: s.Router.SettleTimeOf(service)}
+			found = append(found, dueShare{share{group, from}, int(tally.Count)})
 		}
 	}
 	return found, errors.Join(errHolds, err)
@@ -78,63 +70,66 @@ func (s *Sender) due() p.Filter {
 	return p.Filter{p.Is(p.State, errorstate.TemporaryRetryPending), p.Until(p.DueAt, s.Now())}
 }
 
-// drain gives the groups a batch each in turn, until they have used their room or a pause begins.
-// Groups that fall due meanwhile join in, so that they do not wait for a large one to end.
-func (s *Sender) drain(ctx context.Context, to destination, take func() []DueGroup) (err error) {
-	room := map[DueGroup]int{}
-	for err == nil && ctx.Err() == nil {
-		if joining := slices.DeleteFunc(take(), func(group DueGroup) bool { return room[group] > 0 }); len(joining) > 0 {
-			more, err := s.Gate.Room(ctx, joining)
-			if err != nil {
+// drain sends a lane's batches, until its problems have used their room or a pause begins.
+// Problems that fall due meanwhile join in, so that they do not wait for a large one to end.
+func (s *Sender) drain(ctx context.Context, places *semaphore.Weighted, latest func() []dueShare) (err error) {
+	type sent struct {
+		pack    pack
+		results []Result
+		err     error
+	}
+	backlog, done, running := newBacklog(), make(chan sent), 0
+	startMore := func() error {
+		if found := latest(); found != nil {
+			if err := backlog.renew(ctx, found, s.Gate); err != nil {
 				return err
 			}
-			maps.Copy(room, more)
 		}
-		if len(room) == 0 {
-			break
+		holds, err := LoadHolds(ctx, s.Store)
+		for ; err == nil && running < batchesPerLane; running++ {
+			next := backlog.next(func(group DueGroup) bool { return holds.Stops(group.ID, group.Service, s.Now()) })
+			if len(next.shares) == 0 {
+				break
+			}
+			go func() {
+				results, err := s.sendInPlace(ctx, places, next.query())
+				done <- sent{next, results, err}
+			}()
 		}
-		room, err = s.round(ctx, to, room)
+		return err
 	}
-	return err
+	for {
+		if err == nil && ctx.Err() == nil {
+			err = startMore()
+		}
+		if running == 0 {
+			return err
+		}
+		batch := <-done
+		running, err = running-1, errors.Join(err, batch.err)
+		backlog.settle(batch.pack, batch.results)
+	}
 }
 
-// round sends a batch of each group, and returns the room left to those that had any.
-func (s *Sender) round(ctx context.Context, to destination, room map[DueGroup]int) (map[DueGroup]int, error) {
-	holds, err := LoadHolds(ctx, s.Store)
-	if err != nil {
+func newPlaces() *semaphore.Weighted { return semaphore.NewWeighted(parallelBatches) }
+
+// sendInPlace sends what is due of a query, once one of the places is free. Those go to whoever has waited longest.
+// A batch that waits for its broker gives its place up, so that it delays no other.
+func (s *Sender) sendInPlace(ctx context.Context, places *semaphore.Weighted, query p.Query) ([]Result, error) {
+	if err := places.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	var mu sync.Mutex
-	batches, running := errgroup.WithContext(ctx)
-	batches.SetLimit(parallelGroups)
-	next := map[DueGroup]int{}
-	for group, left := range room {
-		if left == 0 || holds.Stops(group.ID, group.Service, s.Now()) {
-			continue
-		}
-		batches.Go(func() error {
-			if running.Err() != nil {
-				return nil
-			}
-			filter := append(s.due(), p.Is(p.Cluster, to.cluster), p.Is(p.Topic, to.topic), p.Is(p.GroupID, group.ID),
-				p.Is(p.Service, group.Service))
-			query := p.Query{Filter: filter, OrderBy: p.DueAt, Limit: min(left, batchSize)}
-			sent, err := s.Send(ctx, Request{Query: query, automatic: true})
-			mu.Lock()
-			defer mu.Unlock()
-			if len(sent) > 0 {
-				next[group] = left - len(slices.DeleteFunc(sent, func(r Result) bool { return Early(r.Err) }))
-			}
-			return err
-		})
-	}
-	return next, batches.Wait()
+	leave := sync.OnceFunc(func() { places.Release(1) })
+	defer leave()
+	query.Filter = append(s.due(), query.Filter...)
+	return s.Send(ctx, Request{Query: query, automatic: true, onSlow: leave})
 }
 
 // Probe reviews the holds, and sends their probes.
 func (s *Sender) Probe(ctx context.Context) error {
+	places := newPlaces()
 	return s.Gate.Review(ctx, func(ctx context.Context, id uuid.UUID) error {
-		_, err := s.Send(ctx, Request{Query: p.Query{Filter: append(s.due(), p.Is(p.ID, id))}, automatic: true})
+		_, err := s.sendInPlace(ctx, places, p.Query{Filter: p.Filter{p.Is(p.ID, id)}})
 		return err
 	})
 }

@@ -80,11 +80,25 @@ func (g *Gate) FollowUp(ctx context.Context) error {
 		}
 		return true
 	})
-	if len(groups) == 0 {
-		return nil
+	var err error
+	if len(groups) > batchSize {
+		groups, err = g.withManyFailures(ctx, groups)
 	}
-	_, err := g.room(ctx, groups, false)
+	if len(groups) > 0 && err == nil {
+		_, err = g.room(ctx, groups, false)
+	}
 	return err
+}
+
+// withManyFailures keeps the groups that have ever had enough failures for a hold, which a Store can tell without reading the errors.
+func (g *Gate) withManyFailures(ctx context.Context, groups []DueGroup) ([]DueGroup, error) {
+	failed := p.Filter{p.Is(p.State, es.TemporaryRetried), p.Is(p.Outcome, es.OutcomeFailedAgain)}
+	tallies, err := g.Store.Count(ctx, p.CountQuery{Filter: failed, By: []p.Field{p.GroupID}})
+	many := map[string]bool{}
+	for _, tally := range tallies {
+		many[tally.Values[0]] = tally.Count >= failuresToHold
+	}
+	return slices.DeleteFunc(groups, func(group DueGroup) bool { return !many[group.ID.String()] }), err
 }
 
 func (g *Gate) room(ctx context.Context, groups []DueGroup, sending bool) (map[DueGroup]int, error) {

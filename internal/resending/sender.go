@@ -18,6 +18,7 @@ import (
 
 	"github.com/google/uuid"
 	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/broker"
@@ -35,6 +36,10 @@ const (
 	// refusalLimit is how long Kafka may refuse an automatic resend before an operator is asked.
 	refusalLimit = time.Hour
 	batchBytes   = 3 << 20
+	// A broker counts as slow with a batch after slowBatch, and slowMessage for each message.
+	slowBatch, slowMessage = 20 * time.Millisecond, time.Millisecond
+	// parallelTopics is how many of a batch's topics are sent to at a time.
+	parallelTopics = 32
 )
 
 // Store is what resending needs of a persistence.Store.
@@ -97,6 +102,8 @@ type Request struct {
 	Operation errorstate.Operation
 
 	automatic bool
+	// onSlow, if set, is called once the broker is slow.
+	onSlow func()
 }
 
 // Send resends the unresolved errors that the query finds and nobody else is
@@ -141,6 +148,9 @@ type destination struct{ cluster, topic string }
 func (s *Sender) deliver(ctx context.Context, errs []errorstate.Error, request Request) []Result {
 	// Intake can store a report while its message is being erased, and erases it only a moment later.
 	erased, errLookup := deletion.Eraser{Store: s.Store}.AlreadyErased(ctx, errs)
+	if request.onSlow != nil {
+		defer time.AfterFunc(slowBatch+time.Duration(len(errs))*slowMessage, request.onSlow).Stop()
+	}
 	results := make([]Result, len(errs))
 	byTopic := map[destination][]*Result{}
 	for i, e := range errs {
@@ -161,9 +171,10 @@ func (s *Sender) deliver(ctx context.Context, errs []errorstate.Error, request R
 			byTopic[to] = append(byTopic[to], r)
 		}
 	}
-	var sends sync.WaitGroup
+	var sends errgroup.Group
+	sends.SetLimit(parallelTopics)
 	for to, batch := range byTopic {
-		sends.Go(func() {
+		sends.Go(func() error {
 			s.checkTurns(ctx, batch, request)
 			if request.automatic || request.Operation.ID != uuid.Nil && !request.Operation.IncludeOvertaken {
 				s.checkHarm(ctx, Plan{Cluster: to.cluster, Topic: to.topic, Automatic: true, OrderOnly: !request.automatic}, batch)
@@ -172,9 +183,10 @@ func (s *Sender) deliver(ctx context.Context, errs []errorstate.Error, request R
 			if len(batch) > 0 {
 				s.deliverTo(ctx, to, batch)
 			}
+			return nil
 		})
 	}
-	sends.Wait()
+	_ = sends.Wait()
 	for i := range results {
 		if r := &results[i]; r.Err == nil {
 			r.Error.Edited, r.Error.Resend.OperationID = r.edited, request.Operation.ID

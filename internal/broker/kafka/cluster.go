@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,6 +18,12 @@ const (
 	idleTime = 5 * time.Minute
 	// readTimeout leaves a send the time to try another broker.
 	readTimeout = 15 * time.Second
+	// maxClients is how many are kept. There are more only while calls use them all.
+	maxClients = 200
+	// lookups names the session that asks whether a topic exists. No topic can have that name.
+	lookups = "?"
+	// lookupTimeout is how long a topic waits for that session, whose broker may hang, before it asks with a client of its own.
+	lookupTimeout = time.Second
 )
 
 // Cluster implements broker.Cluster. Each topic has a client of its
@@ -27,6 +32,7 @@ const (
 type Cluster struct {
 	config      kafkaconfig.Config
 	idle        time.Duration
+	maxClients  int
 	life        context.Context // connections outlive the calls that open them
 	end         context.CancelFunc
 	calls       sync.WaitGroup
@@ -43,8 +49,10 @@ type session struct {
 	producer       topicProducer
 	topicInfoCache topicInfoCache
 	emptyFetches   *emptyFetches
-	users          sync.WaitGroup
 	expiry         *time.Timer
+	// users and lastUse are guarded by the Cluster's mutex.
+	users   int
+	lastUse time.Time
 	// located means that the client knows the topic's leaders, and turn picks the next of them.
 	located atomic.Bool
 	turn    atomic.Uint64
@@ -53,18 +61,17 @@ type session struct {
 // NewCluster connects to nothing yet. Close it when done.
 func NewCluster(config kafkaconfig.Config) *Cluster {
 	life, end := context.WithCancel(context.Background())
-	return &Cluster{config: config, idle: idleTime, life: life, end: end, sessions: map[string]*session{}}
+	return &Cluster{config: config, idle: idleTime, maxClients: maxClients, life: life, end: end, sessions: map[string]*session{}}
 }
 
 // Close breaks off what is in flight and waits for it to end.
 func (c *Cluster) Close() {
 	c.end()
 	c.mu.Lock()
-	sessions := maps.Clone(c.sessions)
-	c.mu.Unlock()
-	for _, s := range sessions {
-		c.closeSession(s)
+	for _, s := range c.sessions {
+		c.retire(s)
 	}
+	c.mu.Unlock()
 	c.calls.Wait()
 }
 
@@ -74,17 +81,16 @@ func (c *Cluster) Unreachable() bool { return c.unreachable.Load() }
 // call runs f on the topic's session, and stops waiting for it when ctx ends.
 func call[T any](ctx context.Context, c *Cluster, topic string, f func(*session) (T, error)) (T, error) {
 	var result T
+	if err := c.lookUp(ctx, topic); err != nil {
+		return result, err
+	}
 	done := make(chan error, 1)
 	c.calls.Go(func() {
 		s, err := c.use(topic)
 		if err == nil {
 			result, err = f(s)
-			s.users.Done()
-			// A report can name any topic, so one that Kafka refuses must leave no client behind.
 			c.unreachable.Store(connectionLost(err))
-			if connectionLost(err) || refused(err) {
-				c.closeSession(s)
-			}
+			c.release(s, connectionLost(err) || refused(err) && topic != lookups)
 		}
 		done <- classify(c.explainHangUp(err))
 	})
@@ -94,6 +100,32 @@ func call[T any](ctx context.Context, c *Cluster, topic string, f func(*session)
 	case <-ctx.Done():
 		return *new(T), fmt.Errorf("no answer from Kafka: %w", ctx.Err())
 	}
+}
+
+// lookUp returns Kafka's refusal of a topic that has no client. A report can name any, and a client is costly to make.
+func (c *Cluster) lookUp(ctx context.Context, topic string) error {
+	c.mu.Lock()
+	known := c.sessions[topic] != nil
+	c.mu.Unlock()
+	if known || topic == anyTopic || topic == lookups {
+		return nil
+	}
+	if err := ctx.Err(); err != nil {
+		return fmt.Errorf("no answer from Kafka: %w", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	verdict, _ := call(ctx, c, lookups, func(s *session) (sarama.KError, error) {
+		found, err := s.metadata(s.LeastLoadedBroker(), topic)
+		if err != nil {
+			return sarama.ErrNoError, errors.Join(sarama.ErrOutOfBrokers, err) // a new client tries another
+		}
+		return found.Err, nil
+	})
+	if refused(verdict) {
+		return classify(fmt.Errorf("topic %s: %w", topic, verdict))
+	}
+	return nil
 }
 
 func connectionLost(err error) bool {
@@ -121,27 +153,61 @@ func (c *Cluster) use(topic string) (*session, error) {
 			return nil, err
 		}
 		s = &session{client: client, topic: topic, emptyFetches: empty}
-		s.expiry = time.AfterFunc(c.idle, func() { c.closeSession(s) })
+		s.expiry = time.AfterFunc(c.idle, func() {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.retire(s)
+		})
+		c.makeRoom()
 		c.sessions[topic] = s
 	}
 	s.expiry.Reset(c.idle)
-	s.users.Add(1)
+	s.users, s.lastUse = s.users+1, time.Now()
 	return s, nil
 }
 
-// closeSession closes s once its calls have returned.
-func (c *Cluster) closeSession(s *session) {
+// makeRoom retires the clients that have been idle longest, until there is room for one more.
+func (c *Cluster) makeRoom() {
+	for len(c.sessions) >= c.maxClients {
+		var oldest *session
+		for _, s := range c.sessions {
+			if s.users == 0 && (oldest == nil || s.lastUse.Before(oldest.lastUse)) {
+				oldest = s
+			}
+		}
+		if oldest == nil {
+			return
+		}
+		c.retire(oldest)
+	}
+}
+
+// release ends a call's use of the session, and with retire all further use.
+func (c *Cluster) release(s *session, retire bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.sessions[s.topic] != s {
-		return
+	if retire {
+		c.retire(s)
 	}
-	delete(c.sessions, s.topic)
-	s.expiry.Stop()
-	c.calls.Go(func() {
-		s.users.Wait()
-		s.abort()
-		s.producer.close()
-		s.close()
-	})
+	s.users--
+	c.closeIfDone(s)
+}
+
+// retire gives s no further calls, and closes it once those that it has have returned. It needs the mutex.
+func (c *Cluster) retire(s *session) {
+	if c.sessions[s.topic] == s {
+		delete(c.sessions, s.topic)
+		s.expiry.Stop()
+		c.closeIfDone(s)
+	}
+}
+
+func (c *Cluster) closeIfDone(s *session) {
+	if s.users == 0 && c.sessions[s.topic] != s {
+		c.calls.Go(func() {
+			s.abort()
+			s.producer.close()
+			s.close()
+		})
+	}
 }

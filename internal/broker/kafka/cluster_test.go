@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -11,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/IBM/sarama"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -87,7 +90,7 @@ func TestClientsDoNotPileUp(t *testing.T) {
 	clients := func() int {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		return len(c.sessions)
+		return len(slices.DeleteFunc(slices.Collect(maps.Keys(c.sessions)), func(topic string) bool { return topic == lookups }))
 	}
 	if err := c.Send(t.Context(), "missing", one)[0].Err; !broker.Refused(err) || clients() != 0 {
 		t.Errorf("%d clients after %v", clients(), err)
@@ -102,6 +105,30 @@ func TestClientsDoNotPileUp(t *testing.T) {
 				t.Fatal("the idle client stays")
 			}
 		}
+	}
+}
+
+func TestNamesMakeNoClientsWithoutEnd(t *testing.T) {
+	c, server := start(t, 1)
+	var made atomic.Int32
+	c.config.Configure, c.maxClients = func(*sarama.Config) { made.Add(1) }, 3
+	for i := range 20 {
+		if err := c.Send(t.Context(), fmt.Sprint("missing", i), one)[0].Err; !errors.Is(err, broker.ErrNoTopic) {
+			t.Fatal(err)
+		}
+	}
+	if made.Load() != 1 {
+		t.Errorf("missing topics made %d clients, want the one that they share", made.Load())
+	}
+	for i := range 6 {
+		ok(t, server.CreateTopic(fmt.Sprint("new", i), 1, nil))
+		ok(t, c.Send(t.Context(), fmt.Sprint("new", i), one)[0].Err)
+		ok(t, c.Send(t.Context(), "good", one)[0].Err)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.sessions) > c.maxClients || c.sessions["good"] == nil {
+		t.Errorf("it keeps the clients of %v", slices.Collect(maps.Keys(c.sessions)))
 	}
 }
 

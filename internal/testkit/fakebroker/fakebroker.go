@@ -258,3 +258,15 @@ func (b *Broker) SendOnly() broker.Cluster {
 		broker.Fallbacks
 	}{Target: b}
 }
+
+// Topics implements broker.Inspector.
+func (b *Broker) Topics(_ context.Context, selection broker.Selection) ([]string, error) {
+	defer b.lock()()
+	names, _ := selection.Names()
+	for _, name := range slices.Sorted(maps.Keys(b.topics)) {
+		if selection.Has(name) && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}
