@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -37,13 +38,17 @@ func (db *database) fill(ctx context.Context, w workload, setState setState) err
 	adding.SetLimit(writers)
 	for first := 0; first < w.failures; first += batchSize {
 		adding.Go(func() error {
-			var batch []errorstate.Error
+			batch := persistence.Batch{Groups: slices.Clone(groups)}
 			for i := first; i < min(first+batchSize, w.failures) && ctx.Err() == nil; i++ {
 				e := newError(w.report(i), groups[causeOf(i)].ID)
 				setState(w, i, &e)
-				batch = append(batch, e)
+				batch.Errors = append(batch.Errors, e)
+				if own := groups[causeOf(i)]; e.GroupID != own.ID {
+					own.ID, own.Service = e.GroupID, e.Failure.Service
+					batch.Groups = append(batch.Groups, own)
+				}
 			}
-			return db.add(ctx, persistence.Batch{Errors: batch, Groups: groups})
+			return db.add(ctx, batch)
 		})
 	}
 	return adding.Wait()

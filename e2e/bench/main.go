@@ -26,6 +26,8 @@ type part struct {
 var parts = []part{
 	{"intake", measureIntake},
 	{"resends", measureResends},
+	{"problems", measureProblems},
+	{"fairness", measureFairness},
 	{"scale", measureScale},
 	{"memory", measureMemory},
 	{"large", measureLarge},

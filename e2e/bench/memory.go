@@ -119,7 +119,7 @@ func (r *rig) resendAllOpen(ctx context.Context, in *instance, want int, repair 
 	if repair {
 		request += `, "repair": {"patch": [{"op": "replace", "path": "/currency", "value": "CHF"}]}`
 	}
-	start := time.Now()
+	start, cpu := time.Now(), r.meter(in)
 	if err := in.api(ctx, http.MethodPost, "/operations?state=open", request+"}", &operation); err != nil {
 		return err
 	}
@@ -133,7 +133,7 @@ func (r *rig) resendAllOpen(ctx context.Context, in *instance, want int, repair 
 	if err == nil && operation.Done != want {
 		err = fmt.Errorf("the operation has resent %d of %d errors", operation.Done, want)
 	}
-	r.logf("%s: %s a second", in.name, number(rate(operation.Done, time.Since(start))))
+	r.logf("%s: %s a second; %s", in.name, number(rate(operation.Done, time.Since(start))), cpu(want))
 	if err != nil || !repair {
 		return err
 	}

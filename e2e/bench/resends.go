@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -25,83 +26,179 @@ func measureResends(ctx context.Context, r *rig) error {
 	}
 	defer func() { _ = producer.Close() }()
 
-	var own, baselines, peers, ordered series
-	type resender func(context.Context, *database, workload, sarama.SyncProducer) (float64, error)
-	measure := func(rates *series, failures int, resend resender) func(*database) error {
-		return func(db *database) error {
-			topic, err := r.newTopic(ctx, "orders")
-			if err != nil {
-				return err
-			}
-			w := newWorkload(topic, r.size(failures))
-			if err := rates.add(resend(ctx, db, w, producer)); err != nil {
-				return err
-			}
-			if rates == &ordered {
-				return r.checkArrived(ctx, topic, w.failures+len(w.temporary()))
-			}
-			return r.checkArrived(ctx, topic, len(w.temporary()))
-		}
+	var own, previous resendRates
+	var baselines, peers, ordered, bulk series
+	all, few := r.size(stormFailures), r.size(baselineFailures)
+	due := func(rates *resendRates) func(*database) error {
+		return r.onWorkload(ctx, all, func(db *database, w workload) (int, error) {
+			return len(w.temporary()), r.timeOutcomes(ctx, db, w, rates)
+		})
 	}
-	if err := r.repeat(ctx, measure(&own, stormFailures, r.dueResends), measure(&baselines, baselineFailures, r.baselineResends),
-		measure(&peers, stormFailures, r.riverResends), measure(&ordered, stormFailures, r.orderedResends)); err != nil {
+	if err := r.repeat(ctx, due(&own), r.onPrevious(ctx, due(&previous)),
+		r.onWorkload(ctx, all, func(db *database, w workload) (int, error) {
+			return len(w.temporary()), peers.add(r.riverResends(ctx, db, w, producer))
+		}), r.onWorkload(ctx, all, func(db *database, w workload) (int, error) {
+			return w.failures - len(w.temporary()), bulk.add(r.timeBulk(ctx, db, w))
+		}), r.onWorkload(ctx, few, func(db *database, w workload) (int, error) {
+			return len(w.temporary()), baselines.add(r.baselineResends(ctx, db, w, producer))
+		}), r.onWorkload(ctx, all, func(db *database, w workload) (int, error) {
+			return w.failures + len(w.temporary()), ordered.add(r.orderedResends(ctx, db, w))
+		})); err != nil {
 		return err
 	}
 	r.note("Resend baseline: one at a time, resends/s", median(baselines))
 	r.note("Resend peer: River, resends/s", median(peers))
-	r.note("Due resends with holds off, resends/s", median(own))
-	r.note("Due resends ÷ baseline", median(own)/median(baselines))
-	r.note("Due resends ÷ peer", median(own)/median(peers))
+	for _, until := range []struct {
+		name          string
+		own, previous series
+	}{{"Due resends", own.recorded, previous.recorded}, {"Due resends with their outcomes", own.concluded, previous.concluded}} {
+		r.note(until.name+", resends/s", median(until.own))
+		r.note(until.name+" ÷ baseline", median(until.own)/median(baselines))
+		r.note(until.name+" ÷ peer", median(until.own)/median(peers))
+		r.compare(until.name, "resends/s", until.own, until.previous)
+	}
+	r.note("Bulk resend, resends/s", median(bulk))
+	r.note("Bulk resend ÷ due resends", median(bulk)/median(own.recorded))
 	r.note("Due resends of ordered services, resends/s", median(ordered))
 	return nil
 }
 
-func (r *rig) dueResends(ctx context.Context, db *database, w workload, _ sarama.SyncProducer) (float64, error) {
-	return r.timeResends(ctx, db, w)
+// onWorkload returns a step for repeat that takes a measure on a new topic. The measure says how many records that must have then.
+func (r *rig) onWorkload(ctx context.Context, failures int, measure func(*database, workload) (int, error)) func(*database) error {
+	return func(db *database) error {
+		topic, err := r.newTopic(ctx, "orders")
+		if err != nil {
+			return err
+		}
+		records, err := measure(db, newWorkload(topic, failures))
+		if err != nil {
+			return err
+		}
+		return r.checkArrived(ctx, topic, records)
+	}
+}
+
+// resendRates count until the last resend is recorded, and until its outcome is.
+type resendRates struct{ recorded, concluded series }
+
+// holdsOff is for the measures of speed, since holds let resends start slowly on purpose.
+const holdsOff = "EHS_HOLD=false"
+
+// timeOutcomes adds the time to store the outcomes to that of the resends. It leaves out the wait for the commits and their settle time.
+func (r *rig) timeOutcomes(ctx context.Context, db *database, w workload, rates *resendRates) error {
+	due := len(w.temporary())
+	return r.onInstance(ctx, "resends", db, r.quietTopic, []string{holdsOff, "EHS_SETTLE_TIME=500ms"}, func(in *instance) error {
+		sending, err := r.timeResends(ctx, in, db, w, due, dueNow)
+		if err != nil {
+			return err
+		}
+		return r.traced(ctx, in.name+"'s outcomes", func() error {
+			cpu, consumed := r.meter(in), in.counter(ctx, `eh_resend_outcomes_total{outcome="consumed"}`)
+			if err := r.commitAll(ctx, w.topic); err != nil {
+				return err
+			}
+			if err := awaitEvery(ctx, 50*time.Millisecond, "the first outcome", func() (bool, error) {
+				n, err := consumed()
+				return n > 0, err
+			}); err != nil {
+				return err
+			}
+			tick := time.Now().Truncate(time.Second)
+			err := awaitCount(ctx, "outcomes", due, consumed)
+			concluding := time.Since(tick)
+			r.logf("%s: %s outcomes a second; %s", in.name, number(rate(due, concluding)), cpu(due))
+			return errors.Join(rates.recorded.add(rate(due, sending), nil), rates.concluded.add(rate(due, sending+concluding), err))
+		})
+	})
+}
+
+// commitAll puts every service's group at the end of the topic.
+func (r *rig) commitAll(ctx context.Context, topic string) error {
+	ends, err := r.admin.ListEndOffsets(ctx, topic)
+	for _, c := range slices.CompactFunc(slices.Clone(causes), func(a, b cause) bool { return a.service == b.service }) {
+		err = errors.Join(err, r.admin.CommitAllOffsets(ctx, c.service, ends.Offsets()))
+	}
+	return err
 }
 
 // orderedResends has the originals on their topic, since each batch searches that for newer records.
-func (r *rig) orderedResends(ctx context.Context, db *database, w workload, _ sarama.SyncProducer) (float64, error) {
+func (r *rig) orderedResends(ctx context.Context, db *database, w workload) (float64, error) {
 	if err := r.writeOriginals(ctx, &storm{workload: w}); err != nil {
 		return 0, err
 	}
-	return r.timeResends(ctx, db, w, "EHS_SERVICES=service=* ordered=true")
+	return r.resendRate(ctx, "ordered", db, w, len(w.temporary()), dueNow, holdsOff, "EHS_SERVICES=service=* ordered=true")
 }
 
-// timeResends returns the rate from the first tick after a pause until the last resend is recorded.
-// Holds are off, since they let resends start slowly on purpose.
-func (r *rig) timeResends(ctx context.Context, db *database, w workload, settings ...string) (perSecond float64, err error) {
-	due := len(w.temporary())
-	err = r.onInstance(ctx, "resends", db, r.quietTopic, append(settings, "EHS_HOLD=false"), func(in *instance) error {
-		var pause struct{ ID string }
-		if err := in.awaitReady(ctx); err != nil {
+func (r *rig) resendRate(
+	ctx context.Context, label string, db *database, w workload, due int, setState setState, settings ...string,
+) (perSecond float64, err error) {
+	err = r.onInstance(ctx, label, db, r.quietTopic, settings, func(in *instance) error {
+		took, err := r.timeResends(ctx, in, db, w, due, setState)
+		perSecond = rate(due, took)
+		return err
+	})
+	return perSecond, err
+}
+
+// timeResends returns the time from the first tick after a pause until the last resend is recorded.
+func (r *rig) timeResends(
+	ctx context.Context, in *instance, db *database, w workload, due int, setState setState,
+) (took time.Duration, _ error) {
+	resume, err := r.fillPaused(ctx, in, db, w, setState)
+	if err != nil {
+		return 0, err
+	}
+	err = r.traced(ctx, in.name, func() error {
+		// The job ticks on the whole second, so the pause ends well between two ticks.
+		const lead = 300 * time.Millisecond
+		tick := time.Now().Add(lead).Truncate(time.Second).Add(time.Second)
+		jobs.Sleep(ctx, time.Until(tick)-lead)
+		cpu := r.meter(in)
+		if err := resume(); err != nil {
 			return err
 		}
-		if err := in.api(ctx, http.MethodPost, "/pauses", `{"reason": "filling", "for": "1d"}`, &pause); err != nil {
+		jobs.Sleep(ctx, time.Until(tick)-lead/10)
+		start, sent := tick, in.counter(ctx, "eh_resends_total")
+		if early, _ := sent(); early > 0 { // the last tick was still at work
+			start = tick.Add(-lead)
+		}
+		if err := awaitCount(ctx, "resends", due, sent); err != nil {
 			return err
 		}
-		if err := errors.Join(db.fill(ctx, w, dueNow), r.vacuum(db)); err != nil {
+		err := db.awaitNone(ctx, 5*time.Millisecond, errorstate.TemporaryRetryPending)
+		took = time.Since(start)
+		r.logf("%s: %s a second; %s", in.name, number(rate(due, took)), cpu(due))
+		return err
+	})
+	return took, err
+}
+
+// fillPaused stores a workload, whose resends wait until resume is called.
+func (r *rig) fillPaused(ctx context.Context, in *instance, db *database, w workload, setState setState) (resume func() error, _ error) {
+	var pause struct{ ID string }
+	if err := in.awaitReady(ctx); err != nil {
+		return nil, err
+	}
+	if err := in.api(ctx, http.MethodPost, "/pauses", `{"reason": "filling", "for": "1d"}`, &pause); err != nil {
+		return nil, err
+	}
+	resume = func() error { return in.api(ctx, http.MethodDelete, "/pauses/"+pause.ID, "", nil) }
+	return resume, errors.Join(db.fill(ctx, w, setState), r.vacuum(db))
+}
+
+// timeBulk resends the permanent failures. It counts from the request, which comes just before a tick, so it includes finding them.
+func (r *rig) timeBulk(ctx context.Context, db *database, w workload) (perSecond float64, err error) {
+	open := w.failures - len(w.temporary())
+	err = r.onInstance(ctx, "bulk", db, r.quietTopic, nil, func(in *instance) error {
+		if _, err := r.fillPaused(ctx, in, db, w, dueNow); err != nil {
 			return err
 		}
 		return r.traced(ctx, in.name, func() error {
-			// The job ticks on the whole second, so the pause ends well between two ticks.
-			const lead = 300 * time.Millisecond
-			tick := time.Now().Add(lead).Truncate(time.Second).Add(time.Second)
-			jobs.Sleep(ctx, time.Until(tick)-lead)
-			if err := in.api(ctx, http.MethodDelete, "/pauses/"+pause.ID, "", nil); err != nil {
-				return err
-			}
-			jobs.Sleep(ctx, time.Until(tick)-lead/10)
-			start, sent := tick, in.counter(ctx, "eh_resends_total")
-			if early, _ := sent(); early > 0 { // the last tick was still at work
-				start = tick.Add(-lead)
-			}
-			if err := awaitCount(ctx, "resends", due, sent); err != nil {
-				return err
-			}
-			err := db.awaitNone(ctx, 5*time.Millisecond, errorstate.TemporaryRetryPending)
-			perSecond = rate(due, time.Since(start))
-			r.logf("%s: %s a second", in.name, number(perSecond))
+			const lead = 200 * time.Millisecond
+			jobs.Sleep(ctx, time.Until(time.Now().Add(lead).Truncate(time.Second).Add(time.Second))-lead)
+			start := time.Now()
+			err := r.resendAllOpen(ctx, in, open, false)
+			perSecond = rate(open, time.Since(start))
 			return err
 		})
 	})

@@ -87,7 +87,7 @@ func TestNamesFromReportsShareTheirLeases(t *testing.T) {
 				b.ok(b.drain(t.Context(), newPlaces(), func() []dueShare { return all.take(l) }))
 			}
 			// Errors that stay pending are asked for once more.
-			if leases := int(counter.leases.Load()); len(b.resends()) != c.sent || b.count(b.Sender.due()...) > 0 || leases > 2*c.leases {
+			if leases := int(counter.leases.Load()); len(b.resends()) != c.sent || b.count(b.Sender.due()...) > 0 || leases > c.leases+10 {
 				t.Errorf("%d leases sent %d and left %d due", leases, len(b.resends()), b.count(b.Sender.due()...))
 			}
 		})
