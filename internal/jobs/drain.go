@@ -6,13 +6,14 @@ import (
 )
 
 // Drain starts a worker for each key that find returns, and returns when all have finished.
-// It calls find again every second meanwhile, so a worker that hangs delays no other key.
+// It calls find again after every second meanwhile, so a worker that hangs delays no other key.
 func Drain[Key comparable](ctx context.Context, find func() ([]Key, error), work func(Key)) error {
 	working, finished := map[Key]bool{}, make(chan Key)
 	look := time.NewTicker(time.Second)
 	defer look.Stop()
 	for {
 		keys, err := find()
+		look.Reset(time.Second) // a costly find must leave time to the workers
 		for _, key := range keys {
 			if !working[key] {
 				working[key] = true
