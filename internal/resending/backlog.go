@@ -66,13 +66,13 @@ func (b *backlog) renew(ctx context.Context, found []dueShare, gate *Gate) error
 
 // pack is the shares of one batch. Its limit is within the room of each, since any of them could fill it.
 type pack struct {
-	shares []share
-	limit  int
+	shares      []share
+	size, limit int
 }
 
 // next takes as many shares as fit a batch, or one that does not. It drops those that are stopped or have no room.
 func (b *backlog) next(stopped func(DueGroup) bool) pack {
-	next, size := pack{limit: batchSize}, 0
+	next := pack{limit: batchSize}
 	for ; len(b.queue) > 0 && !b.sending[b.queue[0].DueGroup]; b.queue = b.queue[1:] {
 		s := b.queue[0]
 		limit := min(next.limit, b.room[s.DueGroup])
@@ -81,10 +81,10 @@ func (b *backlog) next(stopped func(DueGroup) bool) pack {
 			continue
 		}
 		// A filter can ask for errors without a problem only by themselves.
-		if size += b.pending[s]; len(next.shares) > 0 && (size > limit || s.ID == uuid.Nil || next.shares[0].ID == uuid.Nil) {
+		if len(next.shares) > 0 && (next.size+b.pending[s] > limit || s.ID == uuid.Nil || next.shares[0].ID == uuid.Nil) {
 			break
 		}
-		next.shares, next.limit = append(next.shares, s), limit
+		next.shares, next.size, next.limit = append(next.shares, s), next.size+b.pending[s], limit
 	}
 	for _, s := range next.shares {
 		b.sending[s.DueGroup] = true

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/google/uuid"
 	"go.uber.org/zap"
@@ -20,6 +21,8 @@ const (
 	parallelBatches = 4
 	// batchesPerLane leaves a place among those to other lanes.
 	batchesPerLane = parallelBatches - 1
+	// A batch counts as slow after slowBatch, and slowMessage for each of its messages.
+	slowBatch, slowMessage = 50 * time.Millisecond, 2 * time.Millisecond
 )
 
 // SendDue resends what is due and not held back, with a worker for each lane.
@@ -92,7 +95,7 @@ func (s *Sender) drain(ctx context.Context, places *semaphore.Weighted, latest f
 				break
 			}
 			go func() {
-				results, err := s.sendInPlace(ctx, places, next.query())
+				results, err := s.sendInPlace(ctx, places, next.query(), min(next.size, next.limit))
 				done <- sent{next, results, err}
 			}()
 		}
@@ -114,22 +117,23 @@ func (s *Sender) drain(ctx context.Context, places *semaphore.Weighted, latest f
 func newPlaces() *semaphore.Weighted { return semaphore.NewWeighted(parallelBatches) }
 
 // sendInPlace sends what is due of a query, once one of the places is free. Those go to whoever has waited longest.
-// A batch that waits for its broker gives its place up, so that it delays no other.
-func (s *Sender) sendInPlace(ctx context.Context, places *semaphore.Weighted, query p.Query) ([]Result, error) {
+// A batch that is slow, as when its broker hangs, gives its place up, so that it delays no other.
+func (s *Sender) sendInPlace(ctx context.Context, places *semaphore.Weighted, query p.Query, size int) ([]Result, error) {
 	if err := places.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
 	leave := sync.OnceFunc(func() { places.Release(1) })
 	defer leave()
+	defer time.AfterFunc(slowBatch+time.Duration(size)*slowMessage, leave).Stop()
 	query.Filter = append(s.due(), query.Filter...)
-	return s.Send(ctx, Request{Query: query, automatic: true, onSlow: leave})
+	return s.Send(ctx, Request{Query: query, automatic: true})
 }
 
 // Probe reviews the holds, and sends their probes.
 func (s *Sender) Probe(ctx context.Context) error {
 	places := newPlaces()
 	return s.Gate.Review(ctx, func(ctx context.Context, id uuid.UUID) error {
-		_, err := s.sendInPlace(ctx, places, p.Query{Filter: p.Filter{p.Is(p.ID, id)}})
+		_, err := s.sendInPlace(ctx, places, p.Query{Filter: p.Filter{p.Is(p.ID, id)}}, 1)
 		return err
 	})
 }

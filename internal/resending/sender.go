@@ -36,8 +36,6 @@ const (
 	// refusalLimit is how long Kafka may refuse an automatic resend before an operator is asked.
 	refusalLimit = time.Hour
 	batchBytes   = 3 << 20
-	// A broker counts as slow with a batch after slowBatch, and slowMessage for each message.
-	slowBatch, slowMessage = 20 * time.Millisecond, time.Millisecond
 	// parallelTopics is how many of a batch's topics are sent to at a time.
 	parallelTopics = 32
 )
@@ -102,8 +100,6 @@ type Request struct {
 	Operation errorstate.Operation
 
 	automatic bool
-	// onSlow, if set, is called once the broker is slow.
-	onSlow func()
 }
 
 // Send resends the unresolved errors that the query finds and nobody else is
@@ -148,9 +144,6 @@ type destination struct{ cluster, topic string }
 func (s *Sender) deliver(ctx context.Context, errs []errorstate.Error, request Request) []Result {
 	// Intake can store a report while its message is being erased, and erases it only a moment later.
 	erased, errLookup := deletion.Eraser{Store: s.Store}.AlreadyErased(ctx, errs)
-	if request.onSlow != nil {
-		defer time.AfterFunc(slowBatch+time.Duration(len(errs))*slowMessage, request.onSlow).Stop()
-	}
 	results := make([]Result, len(errs))
 	byTopic := map[destination][]*Result{}
 	for i, e := range errs {
