@@ -10,7 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/IBM/sarama"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -22,9 +21,6 @@ import (
 
 // A main for production takes its settings from the environment, and adds what is its own.
 func Example() {
-	// sarama has one limit for the whole process, so the library leaves it to main.
-	sarama.MaxDecompressedBatchSize = 128 << 20
-
 	service, err := ehs.New(
 		ehs.FromEnv(),
 		ehs.WithResendingStrategy(resend.Backoff{Policy: resend.Policy{Delay: time.Minute, MaxRetries: 5}}),

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -13,14 +12,13 @@ import (
 
 const decompressionSetting = "EHS_MAX_DECOMPRESSED_MIB"
 
-// limitDecompression bounds what one Kafka batch may inflate to. The limit applies to
-// the whole process, so main sets it and the library does not.
+// limitDecompression keeps a setting of v0.1.0 working, which then replaces the memory budget's limit on a record.
 func limitDecompression() error {
-	const (
-		defaultMiB = "128" // also the window of zstd's highest level, which a lower limit would refuse
-		maxMiB     = 2047
-	)
-	given := cmp.Or(strings.Trim(os.Getenv(decompressionSetting), " \t\r\n\"'"), defaultMiB)
+	const maxMiB = 2047
+	given := strings.Trim(os.Getenv(decompressionSetting), " \t\r\n\"'")
+	if given == "" {
+		return os.Unsetenv(decompressionSetting)
+	}
 	mebibytes, err := text.Count(strings.TrimSuffix(strings.ToLower(given), "mib"))
 	if err != nil || mebibytes < 1 || mebibytes > maxMiB {
 		return fmt.Errorf("%s: %q is not a number of MiB from 1 to %d", decompressionSetting, given, maxMiB)

@@ -32,6 +32,8 @@ var parts = []part{
 	{"memory", measureMemory},
 	{"large", measureLarge},
 	{"repair", measureRepair},
+	{"many", measureMany},
+	{"huge", measureHuge},
 	{"consumer", measureConsumer},
 }
 

@@ -69,6 +69,7 @@ func (e *Engine) Run(ctx context.Context) error {
 	clusters := broker.Clusters{}
 	for _, c := range e.Clusters() {
 		cluster := kafka.NewCluster(c.Kafka)
+		cluster.MaxRecord = e.memory.MaxRecord
 		defer cluster.Close()
 		clusters[c.ClusterName] = cluster
 	}

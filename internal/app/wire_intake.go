@@ -33,7 +33,7 @@ func (e *Engine) newIntake(p *parts, cluster *Cluster, decoder intake.Decoder) f
 		Cluster: cluster.ClusterName,
 		Group: kafka.Group{
 			Config: cluster.Kafka, ID: e.ServiceName, Topics: cluster.ErrorTopics, Except: e.DeadLetterTopic,
-			Batch: intake.BatchRecords, LowMemory: true, Strategy: e.PollErrors, Grace: e.ShutdownTimeout, Log: log,
+			Batch: intake.BatchRecords, Memory: e.memory, Strategy: e.PollErrors, Grace: e.ShutdownTimeout, Log: log,
 		},
 		Progress: intake.Progress{
 			Intake:        handler,

@@ -82,13 +82,12 @@ func (in *Intake) Take(ctx context.Context, batch []broker.Delivery) error {
 			}
 			return true
 		})
-		refused, errStore := in.store(ctx, reports)
+		refused, errStore := in.store(jobs.Exempt(ctx), reports) // a writer must not wait for those that wait for it
 		if errStore != nil {
 			return errStore
 		}
 		rejected = append(rejected, refused...)
-		in.readOriginals(ctx, arrivals)
-		err = ctx.Err()
+		err = in.readOriginals(ctx, arrivals)
 	}
 	if err != nil {
 		return err
@@ -106,7 +105,7 @@ func (in *Intake) read(ctx context.Context, batch []broker.Delivery) (
 	size := 0
 	for i, delivery := range batch {
 		if size >= originalsBytes {
-			return arrivals, rejected, batch[i:], nil
+			return arrivals, rejected, batch[i:], jobs.Hold(ctx, jobs.Copies*size)
 		}
 		record := delivery.Record
 		if excess := checkHeaders("the record", record); excess != nil {
@@ -134,7 +133,7 @@ func (in *Intake) read(ctx context.Context, batch []broker.Delivery) (
 		}
 		arrivals, size = append(arrivals, a), size+a.size()
 	}
-	return arrivals, rejected, nil, nil
+	return arrivals, rejected, nil, jobs.Hold(ctx, jobs.Copies*size)
 }
 
 // store adds the reports in one transaction. If the Store rejects that, it halves them until the cause is alone.

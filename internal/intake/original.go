@@ -13,6 +13,7 @@ import (
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/internal/identity"
+	"github.com/ehs/ehs/internal/jobs"
 )
 
 const (
@@ -21,7 +22,9 @@ const (
 	// skipTime is how long that partition is then left alone, so that it does not hold up every batch.
 	skipTime = time.Minute
 	// originalsBytes bounds what is restored at once, since a small report can stand for a large record.
-	originalsBytes = 8 << 20
+	originalsBytes = 2 << 20
+	// parallelReads bounds the pages in memory. A read that is slow holds none yet, and makes way for the next.
+	parallelReads, slowRead = 8, 100 * time.Millisecond
 	// nearby is the distance within which one large read beats two small ones.
 	nearby = 200
 )
@@ -47,7 +50,12 @@ var (
 func (a *arrival) needsOriginal() bool { return a.ReferenceOnly || a.Copy.Caveat != "" }
 
 // readOriginals reads the originals of reports that hold only a copy, up to the memory limit, and at least one.
-func (in *Intake) readOriginals(ctx context.Context, arrivals []*arrival) {
+func (in *Intake) readOriginals(ctx context.Context, arrivals []*arrival) error {
+	if slices.ContainsFunc(arrivals, func(a *arrival) bool { return a.ReferenceOnly }) { // a copy has its memory already
+		if err := jobs.Hold(ctx, jobs.Copies*originalsBytes); err != nil {
+			return err
+		}
+	}
 	var size atomic.Int64
 	lookups := make([]lookup, len(arrivals))
 	for i, a := range arrivals {
@@ -61,6 +69,7 @@ func (in *Intake) readOriginals(ctx context.Context, arrivals []*arrival) {
 		}}
 	}
 	in.lookUp(ctx, lookups, func() bool { return size.Load() >= originalsBytes })
+	return cmp.Or(ctx.Err(), jobs.Hold(ctx, jobs.Copies*int(size.Load())))
 }
 
 // readMarks notes which of the reports' records are no resends. One that cannot be read stays uncertain.
@@ -97,8 +106,15 @@ func (in *Intake) lookUp(ctx context.Context, lookups []lookup, enough func() bo
 		}
 	}
 	var reads sync.WaitGroup
+	slots := make(chan struct{}, parallelReads)
 	for from, wanted := range bySource {
-		reads.Go(func() { in.lookUpOn(ctx, from, wanted, enough) })
+		slots <- struct{}{}
+		free := sync.OnceFunc(func() { <-slots })
+		reads.Go(func() {
+			defer free()
+			defer time.AfterFunc(slowRead, free).Stop()
+			in.lookUpOn(ctx, from, wanted, enough)
+		})
 	}
 	reads.Wait()
 }
@@ -144,6 +160,12 @@ func (in *Intake) fetch(ctx context.Context, from source, offset int64, many boo
 		return err
 	})
 	if gaveUp != nil && ctx.Err() == nil {
+		in.skipped.Range(func(other, skipped any) bool { // reports can name any number of sources
+			if time.Now().After(skipped.(skippedSource).until) {
+				in.skipped.Delete(other)
+			}
+			return true
+		})
 		in.skipped.Store(from, skippedSource{time.Now().Add(skipTime), err})
 	}
 	return records, next, err

@@ -96,6 +96,11 @@ func (p *Pool) Each(run func(context.Context) error) func(context.Context) error
 	}
 }
 
+// Exempt returns a context without a unit, for work that must not wait because it holds a lock.
+func Exempt(ctx context.Context) context.Context {
+	return context.WithValue(ctx, unitKey{}, nil)
+}
+
 // Hold waits until the context's unit holds at least so many bytes, which it keeps to its end. Without a unit it does nothing.
 // The caller must hold no lock and no connection that another unit may need.
 func Hold(ctx context.Context, bytes int) error {

@@ -8,27 +8,8 @@ import (
 	"github.com/IBM/sarama"
 )
 
-// batchByteLimit returns the size that ends a batch, whatever its count.
-func (g Group) batchByteLimit() int {
-	if g.LowMemory {
-		return 1536 << 10
-	}
-	return 4 << 20
-}
-
-// smallFetches keeps small what sarama holds ahead of a batcher. Its buffer counts
-// messages, not bytes, and it inflates all that it fetches at once.
-func smallFetches(then func(*sarama.Config)) func(*sarama.Config) {
-	return func(c *sarama.Config) {
-		c.ChannelBufferSize = 4
-		c.Consumer.Fetch.Default = 64 << 10 // a larger batch still comes whole
-		// A partition that waits longer for its handler drops out of the fetches, and is slow to get back in.
-		c.Consumer.MaxProcessingTime = 250 * time.Millisecond
-		if then != nil {
-			then(c)
-		}
-	}
-}
+// gatherBytes is the size that ends a batch, whatever its count.
+const gatherBytes = 4 << 20
 
 // batcher collects a partition's next batch while the handler works on the last.
 type batcher struct {
@@ -82,7 +63,6 @@ func (b *batcher) run(ctx context.Context, batches chan<- []*sarama.ConsumerMess
 }
 
 func (b *batcher) add(m *sarama.ConsumerMessage) {
-	const perHeader = 50 // what sarama needs for one, however small
 	b.batch = append(b.batch, m)
 	b.bytes += len(m.Key) + len(m.Value)
 	for _, h := range m.Headers {

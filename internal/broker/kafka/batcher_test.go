@@ -9,18 +9,18 @@ import (
 	"github.com/IBM/sarama"
 )
 
-// fetched is a partition that ends at an offset, and whose first messages have been fetched.
-type fetched struct {
+// readAhead is a partition that ends at an offset, and whose first messages have been fetched.
+type readAhead struct {
 	sarama.PartitionConsumer
 	messages chan *sarama.ConsumerMessage
 	end      int64
 }
 
-func (f fetched) Messages() <-chan *sarama.ConsumerMessage { return f.messages }
-func (f fetched) HighWaterMarkOffset() int64               { return f.end }
+func (f readAhead) Messages() <-chan *sarama.ConsumerMessage { return f.messages }
+func (f readAhead) HighWaterMarkOffset() int64               { return f.end }
 
-func fetch(count, size int, end int64) fetched {
-	f, value := fetched{messages: make(chan *sarama.ConsumerMessage, count), end: end}, make([]byte, size)
+func fetch(count, size int, end int64) readAhead {
+	f, value := readAhead{messages: make(chan *sarama.ConsumerMessage, count), end: end}, make([]byte, size)
 	for offset := range int64(count) {
 		f.messages <- &sarama.ConsumerMessage{Offset: offset, Value: value}
 	}

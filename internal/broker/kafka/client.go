@@ -18,7 +18,8 @@ type client struct {
 	abort context.CancelFunc
 }
 
-func connect(ctx context.Context, brokers []string, c *sarama.Config) (*client, error) {
+// connect calls then once the configuration has its dialer.
+func connect(ctx context.Context, brokers []string, c *sarama.Config, then ...func(*sarama.Config)) (*client, error) {
 	ctx, abort := context.WithCancel(ctx)
 	dial := (&net.Dialer{Timeout: c.Net.DialTimeout, KeepAlive: c.Net.KeepAlive, LocalAddr: c.Net.LocalAddr}).DialContext
 	if proxy := c.Net.Proxy; proxy.Enable {
@@ -29,6 +30,9 @@ func connect(ctx context.Context, brokers []string, c *sarama.Config) (*client, 
 	c.Net.Proxy.Enable, c.Net.Proxy.Dialer = true, cancelDialer{ctx, dial}
 	c.Producer.Retry.BackoffFunc = unlessDone(ctx, c.Producer.Retry.Backoff, c.Producer.Retry.BackoffFunc)
 	c.Metadata.Retry.BackoffFunc = unlessDone(ctx, c.Metadata.Retry.Backoff, c.Metadata.Retry.BackoffFunc)
+	for _, change := range then {
+		change(c)
+	}
 	inner, err := sarama.NewClient(brokers, c)
 	if err != nil {
 		abort()

@@ -30,6 +30,9 @@ const (
 // own, since a connection carries one request at a time. It connects on first
 // use, and again after it has lost the connection, which also picks up rotated credentials.
 type Cluster struct {
+	// MaxRecord is the most bytes that a record which is read may inflate to. Zero means any number.
+	MaxRecord int
+
 	config      kafkaconfig.Config
 	idle        time.Duration
 	maxClients  int
@@ -48,7 +51,7 @@ type session struct {
 	topic          string
 	producer       topicProducer
 	topicInfoCache topicInfoCache
-	emptyFetches   *emptyFetches
+	maxRecord      int
 	expiry         *time.Timer
 	// users and lastUse are guarded by the Cluster's mutex.
 	users   int
@@ -146,13 +149,11 @@ func (c *Cluster) use(topic string) (*session, error) {
 		}
 		// This client joins no group, so no answer takes longer than a write's replication.
 		config.Net.ReadTimeout = max(readTimeout, config.Producer.Timeout+5*time.Second)
-		empty := &emptyFetches{Registry: config.MetricRegistry}
-		config.MetricRegistry = empty
-		client, err := connect(c.life, c.config.Brokers, config)
+		client, err := connect(c.life, c.config.Brokers, config, sealFetches)
 		if err != nil {
 			return nil, err
 		}
-		s = &session{client: client, topic: topic, emptyFetches: empty}
+		s = &session{client: client, topic: topic, maxRecord: c.MaxRecord}
 		s.expiry = time.AfterFunc(c.idle, func() {
 			c.mu.Lock()
 			defer c.mu.Unlock()

@@ -3,12 +3,10 @@ package kafka
 import (
 	"errors"
 	"fmt"
-	"sync/atomic"
+	"time"
 
 	"github.com/IBM/sarama"
-	"github.com/rcrowley/go-metrics"
 
-	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/broker"
 )
 
@@ -17,14 +15,18 @@ var (
 	errSlowRead   = errors.New("the broker did not deliver the record in time: with tiered storage, raise its remote.fetch.max.wait.ms")
 )
 
-type page struct {
-	records []errorstate.Record
-	next    int64
+type fetchOptions struct {
+	// maxBytes is as Kafka stores them. The first batch comes whole in any case.
+	maxBytes  int32
+	isolation sarama.IsolationLevel
+	// wait is how long the broker may wait for a record.
+	wait time.Duration
 }
 
-// read returns the batch that holds the offset, or the next, and those after it
+// read returns the records from the offset on: those of one batch, or the next, and of those after it
 // that fit. A consumer would not do: where the record is gone it can wait for ever.
 func (s *session) read(partition int32, offset int64, maxBytes int32, isolation sarama.IsolationLevel) (page, error) {
+	const leastPage, ratio = 64 << 10, 4
 	info, err := s.info()
 	if err != nil {
 		return page{}, err
@@ -33,75 +35,62 @@ func (s *session) read(partition int32, offset int64, maxBytes int32, isolation 
 		return page{}, fmt.Errorf("%w: the topic has no such partition", broker.ErrGone)
 	}
 	// The first try does not wait, since it may be at the partition's end.
-	for _, waitMillis := range []int32{0, 1000, 2000, 4000} {
-		request := s.fetchRequest(maxBytes, isolation)
-		request.MaxWaitTime, request.MinBytes = waitMillis, 1
-		request.AddBlock(s.topic, partition, offset, maxBytes, -1)
-		emptyBefore := s.emptyFetches.count.Load()
-		block, err := s.fetch(partition, request)
+	for _, wait := range []time.Duration{0, time.Second, 2 * time.Second, 4 * time.Second} {
+		f, err := s.fetch(topicPartition{s.topic, partition}, offset, fetchOptions{maxBytes, isolation, wait})
 		if err != nil {
 			return page{}, err
 		}
-		p := pageOf(block, topicPartition{s.topic, partition}, offset)
-		beforeEnd := offset < block.LastStableOffset || isolation == sarama.ReadUncommitted && offset < block.HighWaterMarkOffset
-		if p.next > offset || !beforeEnd {
+		p, err := f.unpack(offset, s.maxRecord).page(max(ratio*int(maxBytes), leastPage))
+		beforeEnd := offset < f.stable || isolation == sarama.ReadUncommitted && offset < f.end
+		switch {
+		case p.next > offset || !beforeEnd && err == nil:
 			return p, nil
-		}
-		if s.emptyFetches.count.Load() == emptyBefore {
-			return page{next: offset + 1}, nil // bytes came, and sarama hides a batch that compaction has emptied
+		case err != nil && !errors.Is(err, errOldFormat):
+			return page{}, err
+		case len(f.batches) > 0:
+			return page{next: offset + 1}, nil
 		}
 		// Tiered storage answers a slow remote read with no bytes and no error.
 	}
 	return page{}, errSlowRead
 }
 
-func (s *session) fetch(partition int32, request *sarama.FetchRequest) (*sarama.FetchResponseBlock, error) {
-	leader, err := s.Leader(s.topic, partition)
+// fetch needs a client with sealFetches. If the broker only throttles, it returns no batches, and an end past the offset.
+func (c *client) fetch(at topicPartition, offset int64, options fetchOptions) (fetched, error) {
+	leader, err := c.Leader(at.topic, at.partition)
 	if err != nil {
-		return nil, err
+		return fetched{}, err
 	}
-	response, err := leader.Fetch(request)
+	request := c.fetchRequest(options)
+	request.AddBlock(at.topic, at.partition, offset, options.maxBytes, -1)
+	answers, err := fetchPartitions(leader, request)
 	if err != nil {
 		_ = leader.Close()
-		return nil, errors.Join(err, s.RefreshMetadata(s.topic))
+		return fetched{}, errors.Join(err, c.RefreshMetadata(at.topic))
 	}
-	block := response.GetBlock(s.topic, partition)
-	switch {
-	case block == nil:
-		return nil, sarama.ErrIncompleteResponse
-	case errors.Is(block.Err, sarama.ErrOffsetOutOfRange):
-		return nil, errOutOfRange
-	case !errors.Is(block.Err, sarama.ErrNoError):
-		return nil, errors.Join(fmt.Errorf("topic %s: %w", s.topic, block.Err), s.RefreshMetadata(s.topic))
+	if len(answers) == 0 {
+		return fetched{topicPartition: at, end: offset + 1, stable: offset + 1}, nil
 	}
-	return block, nil
+	switch f := answers[0]; {
+	case f.topicPartition != at:
+		return fetched{}, sarama.ErrIncompleteResponse
+	case errors.Is(f.err, sarama.ErrOffsetOutOfRange):
+		return f, errOutOfRange
+	case !errors.Is(f.err, sarama.ErrNoError):
+		return f, errors.Join(fmt.Errorf("topic %s: %w", at.topic, f.err), c.RefreshMetadata(at.topic))
+	default:
+		return f, nil
+	}
 }
 
-func (c *client) fetchRequest(maxBytes int32, isolation sarama.IsolationLevel) *sarama.FetchRequest {
-	request := &sarama.FetchRequest{Version: 4, MaxBytes: maxBytes, Isolation: isolation, SessionEpoch: -1}
+// fetchRequest limits only each partition: the in-process broker names no aborted transactions in a response that is full.
+func (c *client) fetchRequest(options fetchOptions) *sarama.FetchRequest {
+	request := &sarama.FetchRequest{
+		Version: 4, MinBytes: 1, MaxBytes: sarama.MaxResponseSize, Isolation: options.isolation, SessionEpoch: -1,
+		MaxWaitTime: int32(options.wait.Milliseconds()), //nolint:gosec // seconds at most
+	}
 	if c.Config().Version.IsAtLeast(sarama.V2_1_0_0) {
 		request.Version = 10 // the first that can carry zstd
 	}
 	return request
-}
-
-// emptyFetches counts a client's responses without record bytes, which sarama shows only to its metrics.
-// A reader that sees another's empty response merely tries again.
-type emptyFetches struct {
-	metrics.Registry
-	metrics.NilHistogram
-	count atomic.Int64
-}
-
-func (e *emptyFetches) GetOrRegister(name string, metric any) any {
-	if name == responseSizeMetric {
-		return e
-	}
-	return e.Registry.GetOrRegister(name, metric)
-}
-
-func (e *emptyFetches) Update(bytes int64) {
-	if bytes == 0 {
-		e.count.Add(1)
-	}
 }

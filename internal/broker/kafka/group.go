@@ -34,9 +34,9 @@ type Group struct {
 	Handler Handler
 	// Batch is the most messages that a HandleBatch gets at once. A batch also ends at 4 MiB.
 	Batch int
-	// LowMemory fetches in small pieces and makes small batches, so that little is held ahead.
-	LowMemory bool
-	Strategy  pollerror.Strategy
+	// Memory, if set, bounds what all partitions hold together. Without it, sarama reads ahead on each.
+	Memory   jobs.Budget
+	Strategy pollerror.Strategy
 	// Bookmarks may be nil, which leaves the commits as the only record.
 	Bookmarks broker.Bookmarks
 	// Grace is the time to finish, commit and leave once the context has ended.
@@ -75,10 +75,8 @@ type member struct {
 // Run consumes until ctx ends, or until the strategy stops it with a *pollerror.Error.
 func (g Group) Run(ctx context.Context) error {
 	g.Log = g.Log.With(zap.String("group", g.ID))
-	if g.LowMemory {
-		g.Config.Configure = smallFetches(g.Config.Configure)
-	}
 	m := &member{Group: g, queries: NewCluster(g.Config)}
+	m.queries.MaxRecord = g.Memory.MaxRecord
 	defer m.queries.Close()
 	for {
 		err := m.runClient(ctx)
@@ -110,6 +108,9 @@ func (m *member) runClient(ctx context.Context) error {
 	config, err := m.Config.Sarama()
 	if err != nil {
 		return err
+	}
+	if m.Memory.Intake != nil {
+		config.Consumer.Fetch.MaxBytes = 1 // sarama may fetch for a claim before it is paused, and then gets one batch
 	}
 	client, err := connect(life, m.Config.Brokers, config)
 	if err != nil {

@@ -11,35 +11,37 @@ import (
 	"github.com/ehs/ehs/internal/jobs"
 )
 
-// inspect reads a fetch's worth of the partition alone. If that holds damage, it
-// asks for less and less, and so delivers every batch before the damaged one.
+// inspect reads a fetch's worth of the partition alone. If that holds damage, it delivers every batch before the damaged one.
 func (r *reader) inspect(ctx context.Context) error {
-	p, err := newProbe(ctx, r.Config, r.Topic, r.Partition)
+	p, err := r.newProbe(ctx)
 	if err != nil {
 		return err
 	}
 	defer p.close()
-	whole := int64(max(r.config.Consumer.Fetch.Default, 1))
-	for size := int64(1); ; {
-		page, err := p.read(r.Offset, int32(size))
-		switch {
-		case damaged(err) && size > 1:
-			size = max(size/16, 1)
-			continue
+	ctx, release := r.Memory.Intake.Begin(ctx)
+	defer release()
+	size := r.config.Consumer.Fetch.Default
+	if r.leaders != nil {
+		size = 1 // all partitions may be here at once, and pull itself gets as far as the damage
+	}
+	for {
+		f, err := p.fetch(r.Offset, size)
+		switch needed := memoryFor(len(f.batches), pageBytes); {
 		case errors.Is(err, errOutOfRange):
-			if err := r.returnToRange(ctx); err != nil {
+			err = r.returnToRange(ctx)
+		case err != nil || len(f.batches) == 0:
+			return err
+		case !jobs.TryHold(ctx, needed):
+			err = jobs.Hold(ctx, needed) // without the batch, which is fetched again
+		default:
+			if err := r.deliverFetched(ctx, f); !errors.Is(err, errOldFormat) { // that is left to the stream
 				return err
 			}
-			continue
-		case err != nil:
-			return err
-		case page.next == r.Offset:
 			return nil
 		}
-		if err := r.deliverPage(ctx, page); err != nil || size == whole {
+		if err != nil {
 			return err
 		}
-		size = min(size*4, whole)
 	}
 }
 
@@ -87,20 +89,20 @@ func (r *reader) returnToRange(ctx context.Context) error {
 // findDamageEnd returns the first offset after the unreadable data. It tries every one, since a
 // damaged batch's length cannot be trusted, and a jump could clear a healthy batch between two damaged ones.
 func (r *reader) findDamageEnd(ctx context.Context) (end int64, _ error) {
-	p, err := newProbe(ctx, r.Config, r.Topic, r.Partition)
+	p, err := r.newProbe(ctx)
 	if err != nil {
 		return 0, err
 	}
 	defer p.close()
 	var previous string
 	for end = r.Offset; ; end++ {
-		_, err := p.read(end, 1)
-		if skippable(err) && err.Error() != previous {
-			_, err = p.read(end, 1) // it may have been damaged only on its way
+		_, err := p.read(end)
+		if damaged(err) && err.Error() != previous {
+			_, err = p.read(end) // it may have been damaged only on its way
 		}
-		if err == nil || !skippable(err) && end > r.Offset {
+		if err == nil || !damaged(err) && end > r.Offset {
 			return end, r.checkTopic(ctx)
-		} else if !skippable(err) {
+		} else if !damaged(err) {
 			return 0, err
 		}
 		previous = err.Error()

@@ -143,12 +143,12 @@ func (r *reader) pageAt(ctx context.Context, offset int64) (page, error) {
 	if err == nil || ctx.Err() != nil || errors.Is(err, errSlowRead) {
 		return page{records: records, next: next}, err
 	}
-	p, errProbe := newProbe(ctx, r.Config, r.Topic, r.Partition)
+	p, errProbe := r.newProbe(ctx)
 	if errProbe != nil {
 		return page{}, errors.Join(err, errProbe)
 	}
 	defer p.close()
-	found, errProbe := p.read(offset, 1)
+	found, errProbe := p.read(offset)
 	if damaged(errProbe) {
 		return page{next: offset}, nil
 	}

@@ -21,6 +21,8 @@ type claims struct {
 	group    sarama.ConsumerGroup
 	consumer sarama.Consumer
 	config   *sarama.Config
+	// leaders is the running session's, if the group has a memory budget.
+	leaders *leaders
 	// leave gives the client up.
 	leave context.CancelCauseFunc
 	// An answer on a topic lists all its partitions, so their readers share the questions, and when each topic's id was last seen to hold.
@@ -29,12 +31,24 @@ type claims struct {
 }
 
 func (c *claims) Setup(session sarama.ConsumerGroupSession) error {
+	if c.leaders = nil; c.Memory.Intake != nil {
+		client, err := c.connectToFetch(session.Context())
+		if err != nil {
+			return err
+		}
+		c.leaders = &leaders{client: client, ctx: session.Context()}
+	}
 	c.recovered(clientPosition)
 	c.Handler.Assigned(session.Claims())
 	return nil
 }
 
-func (*claims) Cleanup(sarama.ConsumerGroupSession) error { return nil }
+func (c *claims) Cleanup(sarama.ConsumerGroupSession) error {
+	if c.leaders != nil {
+		c.leaders.close()
+	}
+	return nil
+}
 
 // ConsumeClaim does not read from the claim, which cannot seek and whose errors are mixed with all others.
 func (c *claims) ConsumeClaim(session sarama.ConsumerGroupSession, claim sarama.ConsumerGroupClaim) error {
@@ -75,8 +89,12 @@ func (r *reader) run(ctx context.Context, claim sarama.ConsumerGroupClaim) {
 	defer func() {
 		r.lastPositions.Store(topicPartition{r.Topic, r.Partition}, lastPosition{r.bookmark(r.Offset), r.firstCommit})
 	}()
+	read := r.stream
+	if r.leaders != nil {
+		read = r.pull
+	}
 	for {
-		err := r.stream(ctx)
+		err := read(ctx)
 		if ctx.Err() != nil || mustRejoin(err) {
 			return
 		}
@@ -115,7 +133,7 @@ func (r *reader) retryAsDecided(ctx context.Context, try func() error) bool {
 
 // applyDecision does what the strategy says about an error, and reports whether to try again.
 func (r *reader) applyDecision(ctx context.Context, err error) bool {
-	decision := r.decide(ctx, &pollerror.Error{Position: r.Position, Unreadable: skippable(err), Err: err})
+	decision := r.decide(ctx, &pollerror.Error{Position: r.Position, Unreadable: damaged(err), Err: err})
 	skip := decision.err.Unreadable && decision.Action == pollerror.ActionSkip
 	if skip || decision.err.Unreadable && decision.Report {
 		decision.err.End, err = r.findDamageEnd(ctx)
@@ -170,7 +188,7 @@ func (r *reader) stream(ctx context.Context) error {
 			}
 		}
 	})
-	g := &batcher{partition: partition, faults: faults, limit: r.Batch, maxBytes: r.batchByteLimit(), linger: r.config.Consumer.MaxWaitTime}
+	g := &batcher{partition: partition, faults: faults, limit: r.Batch, maxBytes: gatherBytes, linger: r.config.Consumer.MaxWaitTime}
 	background.Go(func() { stop(g.run(gathering, batches)) })
 	period := 20 * r.config.Consumer.MaxWaitTime
 	for atLastTick, tick := r.Offset, time.After(period); err == nil; {

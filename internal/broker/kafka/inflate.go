@@ -1,0 +1,87 @@
+package kafka
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/IBM/sarama"
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/snappy/xerial"
+	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
+
+	"github.com/ehs/ehs/internal/jobs"
+)
+
+const (
+	// smallWindow is the most that zstd needs below its three highest levels, and widestWindow what the highest does.
+	smallWindow, widestWindow = 8 << 20, 128 << 20
+	// snappyRatio is more than that format can reach.
+	snappyRatio = 32
+)
+
+// inflater decompresses one batch after another, each as a stream.
+type inflater struct {
+	maxRecord, maxWindow int
+	// packed is the size of the open batch's records, as Kafka stores them.
+	packed int
+
+	gzip gzip.Reader
+	lz4  *lz4.Reader
+	zstd *zstd.Decoder
+}
+
+// newInflater keeps to sarama's limit in place of maxRecord, if the program has set that.
+func newInflater(maxRecord int) inflater {
+	process := int(sarama.MaxDecompressedBatchSize)
+	maxRecord = cmp.Or(maxRecord, math.MaxInt32)
+	return inflater{maxRecord: cmp.Or(process, maxRecord), maxWindow: cmp.Or(process, max(maxRecord, widestWindow))}
+}
+
+func (in *inflater) inflate(codec sarama.CompressionCodec, packed []byte, hold func(int) error) (io.Reader, error) {
+	in.packed = len(packed)
+	source := bytes.NewReader(packed)
+	switch codec {
+	case sarama.CompressionNone:
+		return source, nil
+	case sarama.CompressionGZIP:
+		return &in.gzip, damage(in.gzip.Reset(source))
+	case sarama.CompressionLZ4:
+		if in.lz4 == nil {
+			in.lz4 = lz4.NewReader(nil)
+		}
+		in.lz4.Reset(source)
+		return in.lz4, nil
+	case sarama.CompressionZSTD:
+		var frame zstd.Header
+		if frame.Decode(packed) == nil {
+			if window := max(frame.WindowSize, frame.FrameContentSize); window > smallWindow {
+				if err := hold(int(min(window, widestWindow)) / jobs.Copies); err != nil { //nolint:gosec // it is bounded
+					return nil, err
+				}
+			}
+		}
+		if in.zstd == nil {
+			window := zstd.WithDecoderMaxWindow(uint64(max(in.maxWindow, zstd.MinWindowSize))) //nolint:gosec // it is positive
+			in.zstd, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), window)           // the options are valid
+		}
+		return in.zstd, damage(in.zstd.Reset(source))
+	case sarama.CompressionSnappy: // most clients write one block, which cannot be read in parts
+		for ratio := 4; ; ratio *= 2 {
+			if size := ratio * len(packed); size > smallWindow {
+				if err := hold(size / jobs.Copies); err != nil {
+					return nil, err
+				}
+			}
+			whole, err := xerial.DecodeCapped(make([]byte, 0, ratio*len(packed)), packed)
+			if !errors.Is(err, xerial.ErrDstTooSmall) || ratio == snappyRatio {
+				return bytes.NewReader(whole), damage(err)
+			}
+		}
+	}
+	return nil, damage(fmt.Errorf("its compression is number %d, which is unknown", codec))
+}

@@ -1,0 +1,170 @@
+package kafka
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"reflect"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/IBM/sarama"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ehs/ehs/consumer/pollerror"
+	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/jobs"
+)
+
+// produce writes the records of each partition as one batch. Their default topic is good.
+func produce(t *testing.T, server *kfake.Cluster, codec kgo.CompressionCodec, records ...*kgo.Record) {
+	client, err := kgo.NewClient(kgo.SeedBrokers(server.ListenAddrs()...), kgo.DefaultProduceTopic("good"), kgo.ManualFlushing(),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(codec), kgo.ProducerBatchMaxBytes(50<<20))
+	ok(t, err)
+	defer client.Close()
+	written := kgo.AbortingFirstErrPromise(client)
+	for _, record := range records {
+		client.Produce(t.Context(), record, written.Promise())
+	}
+	ok(t, errors.Join(client.Flush(t.Context()), written.Err()))
+}
+
+func TestABatchOfAnyCodecIsInflatedPageByPage(t *testing.T) {
+	c, server := start(t, 1)
+	at := time.UnixMilli(1_700_000_000_123)
+	for _, codec := range []kgo.CompressionCodec{
+		kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression(),
+	} {
+		bounds, err := c.Bounds(t.Context(), "good")
+		ok(t, err)
+		var sent []*kgo.Record
+		var want, got []errorstate.Record
+		for i := range 30 {
+			r := errorstate.Record{Topic: "good", Offset: bounds[0].End + int64(i), Timestamp: at.Add(time.Duration(i%3) * time.Hour)}
+			r.Key, r.Value = [][]byte{nil, {}, []byte("k")}[i%3], [][]byte{nil, {}, bytes.Repeat([]byte{byte(i)}, 30_000)}[i/3%3]
+			record := &kgo.Record{Timestamp: r.Timestamp, Key: r.Key, Value: r.Value}
+			for range i % 4 {
+				r.Headers = append(r.Headers, errorstate.Header{Key: "h", Value: r.Key})
+				record.Headers = append(record.Headers, kgo.RecordHeader{Key: "h", Value: r.Key})
+			}
+			sent, want = append(sent, record), append(want, r)
+		}
+		produce(t, server, codec, sent...)
+		for next := want[0].Offset; len(got) < len(want); {
+			var records []errorstate.Record
+			records, next, err = c.ReadAt(t.Context(), "good", 0, next, false)
+			if ok(t, err); len(records) == 0 || len(records) > 10 {
+				t.Fatalf("%v: a page of %d records", codec, len(records))
+			}
+			got = append(got, records...)
+		}
+		if !reflect.DeepEqual(got, want) {
+			t.Errorf("%v: the records differ", codec)
+		}
+	}
+}
+
+// weighing is a Handler that tells the bytes which all partitions are handling, for each message.
+type weighing struct {
+	events
+	bytes *atomic.Int64
+}
+
+func (w weighing) Claim(context.Context, broker.Claim) (HandleBatch, string, error) {
+	return func(ctx context.Context, messages []*sarama.ConsumerMessage, _ func(int64)) error {
+		size := int64(len(messages[0].Value))
+		defer w.bytes.Add(-size)
+		return w.tell(ctx, w.bytes.Add(size))
+	}, "", nil
+}
+
+func TestAllPartitionsTogetherKeepToTheBudget(t *testing.T) {
+	const partitions, size = 12, 2 << 20
+	c, server := start(t, 3)
+	ok(t, server.CreateTopic("many", partitions, nil))
+	var records []*kgo.Record
+	for i := range int32(2 * partitions) {
+		records = append(records, &kgo.Record{Topic: "many", Partition: i % partitions, Value: make([]byte, size)})
+	}
+	produce(t, server, kgo.ZstdCompression(), records...)
+	group := Group{Config: c.config, Topics: []string{"many"}, Memory: jobs.NewBudget(4 * memoryFor(1<<20, size))}
+	next, _ := joinWith(t, group, func(seen events) Handler { return weighing{seen, new(atomic.Int64)} })
+	for range records {
+		if held, isSize := next().(int64); !isSize || held > 2*size { // one within the pool, and one outside
+			t.Fatalf("%d bytes are held", held)
+		}
+	}
+	produce(t, server, kgo.NoCompression(), &kgo.Record{Topic: "many", Partition: 7, Value: []byte("v")})
+	if _, isSize := next().(int64); !isSize {
+		t.Error("an idle partition's record does not come")
+	}
+}
+
+func TestARecordThatInflatesPastTheLimitIsNotSkipped(t *testing.T) {
+	c, server := start(t, 1)
+	produce(t, server, kgo.GzipCompression(), &kgo.Record{Value: []byte("before")}, &kgo.Record{Value: make([]byte, 2<<20)})
+	memory := jobs.NewBudget(64 << 20)
+	memory.MaxRecord = 1 << 20
+	next, leave := join(t, Group{Config: c.config, Topics: []string{"good"}, Memory: memory})
+	if event := next(); event != "before" {
+		t.Fatalf("got %#v", event)
+	}
+	for range 2 {
+		event := next()
+		if err, failed := event.(*pollerror.Error); !failed || err.Unreadable || !strings.Contains(err.Error(), "more than 1048576 bytes") {
+			t.Fatalf("want a poll error that skips nothing, got %#v", event)
+		}
+	}
+	leave()
+	next, _ = join(t, Group{Config: c.config, Topics: []string{"good"}, Memory: jobs.NewBudget(16 << 20)})
+	event := next()
+	if event == "before" { // its commit may have been too late
+		event = next()
+	}
+	if event != string(make([]byte, 2<<20)) {
+		t.Error("the record does not come once the limit is raised")
+	}
+}
+
+func TestAMessageFromBeforeKafka011IsStillRead(t *testing.T) {
+	c, server := start(t, 1)
+	ok(t, c.Send(t.Context(), "good", one)[0].Err)
+	message := (&kmsg.MessageV1{MessageSize: 22 + 3, Magic: 1, Value: []byte("old")}).AppendTo(nil)
+	binary.BigEndian.PutUint32(message[12:], crc32.ChecksumIEEE(message[16:]))
+	answerFetches(server, message, func(r *kmsg.FetchRequest) bool { return r.Topics[0].Partitions[0].FetchOffset == 0 })
+	next, _ := join(t, Group{Config: c.config, Topics: []string{"good"}, Memory: jobs.NewBudget(64 << 20)})
+	if event := next(); event != "old" {
+		t.Errorf("got %#v", event)
+	}
+}
+
+// FuzzUnpack gives any records a sound CRC, since Kafka stores what a producer has sealed in that way.
+func FuzzUnpack(f *testing.F) {
+	record := (&kmsg.Record{Length: 11, Value: []byte("v"), Headers: []kmsg.Header{{Key: "h", Value: []byte("v")}}}).AppendTo(nil)
+	for codec := range int16(6) {
+		f.Add(record, codec, int32(1))
+		f.Add(record, codec, int32(2))
+	}
+	f.Fuzz(func(t *testing.T, records []byte, attributes int16, count int32) {
+		batch := (&kmsg.RecordBatch{
+			Length: int32(49 + len(records)), Magic: 2, Attributes: attributes, NumRecords: count, Records: records,
+		}).AppendTo(nil)
+		binary.BigEndian.PutUint32(batch[17:], crc32.Checksum(batch[21:], crc32.MakeTable(crc32.Castagnoli)))
+		for u := (fetched{batches: batch}).unpack(0, 1<<20); !u.done(); {
+			p, err := u.page(100)
+			if err != nil {
+				if len(p.records) > 0 || !isAny(err, errDamaged, errTooLarge) {
+					t.Errorf("got %d records and %v", len(p.records), err)
+				}
+				return
+			}
+		}
+	})
+}
