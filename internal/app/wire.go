@@ -88,7 +88,7 @@ func (e *Engine) newSender(store persistence.Store, clusters broker.Clusters) *r
 	return &resending.Sender{
 		Store: store, Clusters: clusters, ObserveOnly: e.ObserveOnly, Name: e.ServiceName, Topics: e.TopicPolicy(),
 		Router: router, Gate: gate, Preflight: resending.NewPreflight(clusters, store, router),
-		Grace: e.ShutdownTimeout, Now: e.Now, Metrics: e.metrics, Log: e.Logger,
+		Memory: e.memory.Sending, Grace: e.ShutdownTimeout, Now: e.Now, Metrics: e.metrics, Log: e.Logger,
 	}
 }
 

@@ -29,14 +29,15 @@ const (
 	trifle = 128 << 10
 )
 
-// ErrBusy is returned to a request for which there is no memory now.
+// ErrBusy is returned to a request or a send for which there is no memory now.
 var ErrBusy = errors.New("the memory budget is in use")
 
 // NewBudget divides the bytes.
 func NewBudget(bytes int) Budget {
 	return Budget{
 		Requests: &Pool{size: bytes / 6, patience: time.Second}, Scans: &Pool{size: bytes / 4, patience: time.Second},
-		Jobs: &Pool{size: bytes / 6}, Sending: &Pool{size: bytes / 6}, Intake: &Pool{size: bytes / 4},
+		Jobs: &Pool{size: bytes / 6}, Intake: &Pool{size: bytes / 4},
+		Sending:   &Pool{size: bytes / 6, patience: 5 * time.Second}, // a send has a deadline, and is tried again
 		MaxRecord: max(bytes/3, 64<<20),
 	}
 }

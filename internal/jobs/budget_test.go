@@ -79,7 +79,7 @@ func TestRequestsAreRefusedAndBackgroundWorkWaits(t *testing.T) {
 				t.Errorf("a small request got %v after %v", err, waited)
 			}
 		}
-		for _, p := range []*Pool{b.Intake, b.Sending, b.Jobs} {
+		for _, p := range []*Pool{b.Intake, b.Jobs} {
 			time.AfterFunc(time.Hour, fill(t, p))
 			if waited, err := hold(p, 500*mib); err != nil || waited != time.Hour {
 				t.Errorf("background work got %v after %v", err, waited)

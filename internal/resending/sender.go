@@ -60,6 +60,8 @@ type Sender struct {
 	// Gate and Preflight decide whether an automatic resend may go.
 	Gate      *Gate
 	Preflight *Preflight
+	// Memory bounds all batches together. It may be nil.
+	Memory *jobs.Pool
 	// Grace is the time to finish a batch once the context has ended.
 	Grace   time.Duration
 	Now     func() time.Time
@@ -108,7 +110,7 @@ func (s *Sender) Send(ctx context.Context, request Request) ([]Result, error) {
 	if s.ObserveOnly {
 		return nil, ErrObserving
 	}
-	ctx, cancel := jobs.WithGrace(ctx, s.Grace)
+	ctx, cancel := jobs.WithGrace(jobs.Exempt(ctx), s.Grace) // what is leased must not wait for its caller's memory
 	defer cancel()
 	query := request.Query
 	query.Content, query.MaxBytes = true, batchBytes
@@ -117,7 +119,9 @@ func (s *Sender) Send(ctx context.Context, request Request) ([]Result, error) {
 	// A process that stalls must not start to send under a lease that has ended meanwhile.
 	sending, stop := context.WithTimeout(ctx, broker.SendTimeout)
 	defer stop()
-	leased, err := s.Store.Lease(sending, query, leaseTime)
+	leasing, release := s.Memory.Begin(sending)
+	defer release()
+	leased, err := s.Store.Lease(leasing, query, leaseTime)
 	if err != nil || len(leased) == 0 {
 		return nil, err
 	}

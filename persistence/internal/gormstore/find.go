@@ -14,18 +14,18 @@ import (
 func (s *store) Find(ctx context.Context, query persistence.Query) (errs []errorstate.Error, err error) {
 	err = withRoom(ctx, func() error {
 		return s.call(ctx, "find errors", func(db *gorm.DB) (err error) {
-			errs, err = s.findErrors(db, s.query(db, s.errors, query), query)
+			errs, err = s.findErrors(db, s.query(db, s.errors, query), query, false)
 			return err
 		})
 	})
 	return errs, err
 }
 
-// findErrors is called within withRoom.
-func (s *store) findErrors(db, selected *gorm.DB, query persistence.Query) ([]errorstate.Error, error) {
+// findErrors is called within withRoom. With orFewer, it returns as many as the budget has room for.
+func (s *store) findErrors(db, selected *gorm.DB, query persistence.Query, orFewer bool) ([]errorstate.Error, error) {
 	rows, err := readRows[errorRow](selected)
 	if err == nil {
-		rows, err = s.fit(db, rows, query)
+		rows, err = s.fit(db, rows, query, orFewer)
 	}
 	errs := convert(rows, errorRow.toError)
 	if err == nil && !query.Brief {

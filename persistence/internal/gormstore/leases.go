@@ -26,7 +26,7 @@ func (s *store) Lease(ctx context.Context, query persistence.Query, duration tim
 	token := uuid.New()
 	lease := func(tx *gorm.DB) error {
 		free := s.query(tx, s.errors, query).Where(s.freeFor("NULL")).Clauses(clause.Locking{Strength: "UPDATE", Options: "SKIP LOCKED"})
-		errs, err := s.findErrors(tx, free, query)
+		errs, err := s.findErrors(tx, free, query, query.MaxBytes > 0) // a small batch need not wait for sends that hang
 		if err != nil {
 			return err
 		}
@@ -100,7 +100,7 @@ func (s *store) FindResent(ctx context.Context, keys persistence.ResentKeys) (er
 			}
 		}
 		for chunk := range slices.Chunk(slices.Collect(maps.Keys(ids)), rowsPerStatement) {
-			found, err := s.findErrors(db, db.Table(s.errors.Name).Where("id IN (?)", s.idRows(chunk)), persistence.Query{Brief: true})
+			found, err := s.findErrors(db, db.Table(s.errors.Name).Where("id IN (?)", s.idRows(chunk)), persistence.Query{Brief: true}, false)
 			if err != nil {
 				return err
 			}

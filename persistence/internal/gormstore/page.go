@@ -55,8 +55,8 @@ func withRoom(ctx context.Context, read func() error) error {
 	}
 }
 
-// fit returns the rows that are within the query's MaxBytes, once the budget has room for them.
-func (s *store) fit(db *gorm.DB, rows []errorRow, query persistence.Query) ([]errorRow, error) {
+// fit returns the rows that are within the query's MaxBytes, if the budget has room for them, or else for fewer if that will do.
+func (s *store) fit(db *gorm.DB, rows []errorRow, query persistence.Query, orFewer bool) ([]errorRow, error) {
 	var longTexts, largeContents []uuid.UUID
 	for i := range rows {
 		row := &rows[i]
@@ -72,16 +72,20 @@ func (s *store) fit(db *gorm.DB, rows []errorRow, query persistence.Query) ([]er
 	if err := errors.Join(errTexts, err); err != nil {
 		return nil, err
 	}
-	n, size := 0, 0
-	for ; n < len(rows) && (query.MaxBytes == 0 || size < query.MaxBytes); n++ {
-		row := &rows[n]
+	var needs []int // of the first row, of the first two, and so on
+	for size := 0; len(needs) < len(rows) && (query.MaxBytes == 0 || size < query.MaxBytes); {
+		row := &rows[len(needs)]
 		size += max(texts[row.ID], len(row.Message)+len(row.Description)) + headers[row.ID]
 		if query.Content || query.Headers && row.ContentSize <= largeContent {
 			size += row.ContentSize
 		}
+		needs = append(needs, jobs.Copies*(size+(len(needs)+1)*rowBytes))
 	}
-	if needed := jobs.Copies * (size + n*rowBytes); !jobs.TryHold(db.Statement.Context, needed) {
-		return nil, noRoom(needed)
+	n := len(needs)
+	for ; n > 0 && !jobs.TryHold(db.Statement.Context, needs[n-1]); n /= 2 {
+		if n == 1 || !orFewer {
+			return nil, noRoom(needs[n-1])
+		}
 	}
 	return rows[:n], nil
 }
