@@ -96,7 +96,7 @@ func TestCountsComeFromTheSummariesAndFollowPlainSQL(t *testing.T) {
 		statement string
 		want      int64
 	}{
-		{"CREATE PUBLICATION everything FOR TABLE ehs_changes, ehs_totals, ehs_rates", 4},
+		{"CREATE PUBLICATION everything FOR TABLE ehs_changes, ehs_totals, ehs_rates, ehs_service_totals, ehs_service_rates", 4},
 		{"SELECT ehs_fold()", 4},
 		{"DELETE FROM ehs_errors WHERE group_id IS NULL", 3},
 		{"SELECT ehs_fold()", 3},
@@ -111,6 +111,8 @@ func TestCountsComeFromTheSummariesAndFollowPlainSQL(t *testing.T) {
 		exec("BEGIN; LOCK ehs_errors") // a count that read the errors would wait for this, and fail
 		billing := p.Is(p.Service, "billing")
 		for _, query := range []p.CountQuery{
+			{Filter: p.Filter{billing}},
+			{Filter: p.Filter{billing, since}, By: []p.Field{p.GroupID}, Span: p.FailedAt, Bucket: time.Hour},
 			{Filter: p.Filter{billing}, By: []p.Field{p.GroupID, p.State}},
 			{Filter: p.Filter{billing, since}, Span: p.FailedAt, Bucket: 75 * time.Second},
 			{Filter: p.Filter{billing, since}, Span: p.FailedAt, Bucket: time.Hour},

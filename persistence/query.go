@@ -52,6 +52,9 @@ type CountQuery struct {
 	Bucket time.Duration
 	// Limit stops counting at this many errors in all. Zero means no limit.
 	Limit int
+	// Largest lets a Store return only this many tallies: the largest first, and equal ones by their first value.
+	// It then sets their Among. It needs By.
+	Largest int
 }
 
 // Tally is the number of errors with the same values.
@@ -60,6 +63,8 @@ type Tally struct {
 	Values           []string
 	Count            int64
 	Earliest, Latest time.Time
+	// Among is how many tallies there would be without CountQuery.Largest.
+	Among int
 }
 
 // Filter matches the rows that meet all its conditions. It is a list, not a
@@ -80,7 +85,7 @@ type Condition struct {
 // Field names something to filter, order or count by.
 type Field string
 
-// The fields of errors. Groups have ID, Alias, MergedInto, Service, Code, MessageType, Ticket and CreatedAt.
+// The fields of errors. Groups have ID, Alias, MergedInto, Service, Code, MessageType, Ticket, CreatedAt and ClosedAt.
 const (
 	ID            Field = "id"
 	State         Field = "state"
@@ -135,6 +140,7 @@ const (
 const (
 	Action      Field = "action"
 	Alias       Field = "alias"
+	ClosedAt    Field = "closed_at"
 	Detail      Field = "detail"
 	ErrorID     Field = "error_id"
 	MergedInto  Field = "merged_into"

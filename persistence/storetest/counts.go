@@ -99,6 +99,7 @@ func (s suite) compareCounts(group uuid.UUID) {
 			Span:   p.FailedAt, Bucket: 150 * time.Second,
 		},
 		{Filter: p.Filter{p.From(p.FailedAt, start.Add(30*time.Minute))}, By: []p.Field{p.GroupID}, Span: p.FailedAt, Bucket: time.Hour},
+		{Filter: p.Filter{p.From(p.FailedAt, start.Add(30*time.Minute))}, By: []p.Field{p.Service}, Span: p.FailedAt, Bucket: time.Hour},
 		{Filter: p.Filter{p.From(p.FailedAt, at(100))}, By: []p.Field{p.Service}, Span: p.FailedAt, Bucket: time.Hour},
 	} {
 		got, err := s.store.Count(s.Context(), query)

@@ -19,13 +19,16 @@ func (s *store) Count(ctx context.Context, query persistence.CountQuery) (tallie
 		if statement.Error != nil {
 			return statement.Error
 		}
+		if query.Largest > 0 {
+			statement = db.Raw("SELECT *, count(*) OVER () FROM (?) AS tallies ORDER BY n DESC, by0 LIMIT ?", statement, query.Largest)
+		}
 		rows, err := statement.Rows()
 		if err != nil {
 			return err
 		}
 		defer func() { _ = rows.Close() }()
 		for rows.Next() {
-			tally, err := scanTally(rows, len(query.By))
+			tally, err := scanTally(rows, query)
 			if err != nil {
 				return err
 			}
@@ -41,16 +44,20 @@ func (s *store) Count(ctx context.Context, query persistence.CountQuery) (tallie
 
 // tally selects each Tally's count, extremes and values, from a summary if one has the answer.
 func (s *store) tally(db *gorm.DB, query persistence.CountQuery) *gorm.DB {
+	totals, rates := s.serviceTotals, s.serviceRates
+	if usesGroup(query) {
+		totals, rates = s.totals, s.rates
+	}
 	switch {
 	case !s.dialect.Summaries:
 	case ratesCanAnswer(query):
-		rates := s.from(db, s.errors).as(s.rates)
-		rates.Where("grain = ?", grainOf(query).Microseconds())
-		return sum(db, rates, "n", query)
+		from := s.from(db, s.errors).as(rates)
+		from.Where("grain = ?", grainOf(query).Microseconds())
+		return sum(db, from, "n", query)
 	case totalsCanAnswer(query) && query.Span == "":
 		limitless := query
 		limitless.Limit = 0
-		return sum(db, s.from(db, s.errors).as(s.totals), "n", limitless)
+		return sum(db, s.from(db, s.errors).as(totals), "n", limitless)
 	case totalsCanAnswer(query) && spanIsIndexed(query):
 		return s.withExtremes(db, query)
 	}
@@ -85,13 +92,16 @@ func sum(db *gorm.DB, from selection, weight string, query persistence.CountQuer
 	return db.Raw(statement, matching)
 }
 
-func scanTally(rows *sql.Rows, width int) (persistence.Tally, error) {
+func scanTally(rows *sql.Rows, query persistence.CountQuery) (persistence.Tally, error) {
 	var tally persistence.Tally
 	var earliest, latest instant
-	values := make([]sql.NullString, width)
+	values := make([]sql.NullString, len(query.By))
 	targets := []any{&tally.Count, &earliest, &latest}
 	for i := range values {
 		targets = append(targets, &values[i])
+	}
+	if query.Largest > 0 {
+		targets = append(targets, &tally.Among)
 	}
 	err := rows.Scan(targets...)
 	tally.Earliest, tally.Latest = time.Time(earliest), time.Time(latest)

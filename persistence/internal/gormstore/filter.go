@@ -39,7 +39,7 @@ func (s *store) from(db *gorm.DB, table clause.Table) selection {
 		ticket := "COALESCE((SELECT ticket FROM " + db.Statement.Quote(s.groups) + " WHERE id = group_id), '')"
 		from.derived = map[p.Field]string{p.Ticket: ticket}
 	case s.groups:
-		from.fields = []p.Field{p.ID, p.Alias, p.MergedInto, p.Service, p.Code, p.MessageType, p.Ticket, p.CreatedAt}
+		from.fields = []p.Field{p.ID, p.Alias, p.MergedInto, p.Service, p.Code, p.MessageType, p.Ticket, p.CreatedAt, p.ClosedAt}
 	case s.audit:
 		from.fields = []p.Field{p.ID, p.ErrorID, p.GroupID, p.OperationID, p.Service, p.Action, p.User, p.Detail, p.CreatedAt}
 	case s.operations:

@@ -62,7 +62,12 @@ func (s *store) loadKeysAndHeaders(db *gorm.DB, errs []errorstate.Error) error {
 }
 
 func (s *store) FindGroups(ctx context.Context, query persistence.Query) ([]errorstate.Group, error) {
-	return find(ctx, s, s.groups, query, groupRow.toGroup)
+	var rows []groupRow
+	err := s.call(ctx, "read "+s.groups.Name, func(db *gorm.DB) (err error) {
+		rows, err = readRows[groupRow](s.query(db, s.groups, query))
+		return err
+	})
+	return convert(rows, groupRow.toGroup), err
 }
 
 func (s *store) FindAudit(ctx context.Context, query persistence.Query) ([]errorstate.AuditEntry, error) {

@@ -38,7 +38,7 @@ type Dialect struct {
 	Rows func([]Column) clause.Expr
 	// MaxParameters is the most values that Rows can pass to one statement, or 0 for any number.
 	MaxParameters int
-	// Summaries means that the database keeps the views ehs_current_totals and ehs_current_rates.
+	// Summaries means that the database keeps the views ehs_current_*, of totals and rates.
 	Summaries bool
 	// LockForAdding and LockForDeleting are statements that take a lock on the groups and frames, which errors share:
 	// a shared lock and an exclusive one. Both are empty where transactions run one at a time anyway.
@@ -69,7 +69,7 @@ type store struct {
 	insertUntil atomic.Int64
 
 	errors, leases, contents, frames, groups, audit, operations, items, erasures clause.Table
-	documents, locks, migrations, totals, rates                                  clause.Table
+	documents, locks, migrations, totals, rates, serviceTotals, serviceRates     clause.Table
 }
 
 // Open returns a Store that connects when it is first used.
@@ -103,6 +103,7 @@ func Open(dialect Dialect, poolSize int) (persistence.Store, error) {
 		documents: table("ehs_documents"), locks: table("ehs_locks"), migrations: table("ehs_migrations"),
 		erasures: table("ehs_erasures"), leases: table("ehs_leases"),
 		totals: table("ehs_current_totals"), rates: table("ehs_current_rates"),
+		serviceTotals: table("ehs_current_service_totals"), serviceRates: table("ehs_current_service_rates"),
 	}, nil
 }
 

@@ -84,6 +84,10 @@ func (s *store) withExtremes(db *gorm.DB, query p.CountQuery) *gorm.DB {
 	return db.Raw("SELECT n, ?, ?"+names+" FROM (?) AS counts", extremes[0], extremes[1], counts)
 }
 
+func usesGroup(query p.CountQuery) bool {
+	return slices.Contains(query.By, p.GroupID) || slices.ContainsFunc(query.Filter, func(c p.Condition) bool { return c.Field == p.GroupID })
+}
+
 func usesOnly(fields []p.Field, filter p.Filter, by []p.Field) bool {
 	return !slices.ContainsFunc(slices.Concat(by, convert(filter, func(c p.Condition) p.Field { return c.Field })), func(f p.Field) bool {
 		return !slices.Contains(fields, f)

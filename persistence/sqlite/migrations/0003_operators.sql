@@ -36,3 +36,5 @@ CREATE INDEX ehs_errors_merged ON ehs_errors (merged_from, id) WHERE merged_from
 
 ALTER TABLE ehs_errors ADD COLUMN rule_id text;
 CREATE INDEX ehs_errors_rule ON ehs_errors (rule_id, created_at) WHERE rule_id IS NOT NULL;
+
+CREATE INDEX ehs_groups_created ON ehs_groups (created_at);
