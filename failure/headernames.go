@@ -20,6 +20,9 @@ type HeaderNames struct {
 
 // All returns the names that are set.
 func (n HeaderNames) All() []string {
+	if n == (HeaderNames{}) { // as for most records
+		return nil
+	}
 	all := []string{n.Topic, n.Partition, n.Offset, n.Service, n.ConsumerGroup, n.Code, n.Message, n.StackTrace}
 	return slices.DeleteFunc(all, func(name string) bool { return strings.TrimSpace(name) == "" })
 }

@@ -123,16 +123,18 @@ func formatTime(t time.Time) string {
 }
 
 func decodeNative(record errorstate.Record) (MessageProcessingFailedEvent, error) {
-	h := headerReader{values: map[string]string{}}
+	h := headerReader{values: make(map[string]string, 16)}
+	original := errorstate.Record{Key: record.Key, Value: record.Value, Headers: record.Headers[:0:0]}
 	for _, header := range record.Headers {
 		if name := reportHeader(header.Key); name != "" {
 			h.values[name] = string(header.Value)
+		} else {
+			original.Headers = append(original.Headers, header)
 		}
 	}
 	if h.trimmed(headerTopic) == "" {
 		return MessageProcessingFailedEvent{}, errNoTopic
 	}
-	original := errorstate.Record{Key: record.Key, Value: record.Value, Headers: withoutReportHeaders(record.Headers)}
 	h.readOrigin(&original, "ehs-")
 	original.Timestamp = h.time(headerTimestamp)
 	event := MessageProcessingFailedEvent{

@@ -96,7 +96,7 @@ func anyClue(clue) bool { return true }
 
 // cluesOf returns those of an error with its content.
 func cluesOf(e es.Error) []clue {
-	clues := []clue{{digest: e.ID, Kind: byID}}
+	clues := append(make([]clue, 0, 3), clue{digest: e.ID, Kind: byID})
 	for _, earlier := range []uuid.UUID{e.FirstID, e.PreviousID} {
 		if earlier != uuid.Nil && earlier != e.ID {
 			clues = append(clues, clue{digest: earlier, Kind: byID})

@@ -103,7 +103,7 @@ func (er Eraser) auditOfLateReport(e es.Error) es.AuditEntry {
 
 // erasures returns the stored clues that share a digest with one of these.
 func (er Eraser) erasures(ctx context.Context, clues [][]clue) (index, error) {
-	var digests []uuid.UUID
+	digests := make([]uuid.UUID, 0, 3*len(clues))
 	for _, ofOne := range clues {
 		for _, c := range ofOne {
 			digests = append(digests, c.digest)

@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"hash"
 	"strconv"
+	"sync"
 
 	"github.com/google/uuid"
 
@@ -102,35 +103,53 @@ func Task(errorID uuid.UUID) uuid.UUID { return uuid.NewSHA1(errorID, []byte("ta
 // Consumer names who failed: the service or, if the report names none, its consumer group.
 func Consumer(e errorstate.Error) string { return cmp.Or(e.Failure.Service, e.Failure.ConsumerGroup) }
 
-type digest struct{ hash.Hash }
+// digest collects small parts before it hashes them. It is used again after its sum, since intake needs eight for each report.
+type digest struct {
+	hash    hash.Hash
+	pending []byte
+}
 
-func newDigest(parts ...string) digest {
-	d := digest{sha256.New()}
+var digests = sync.Pool{New: func() any { return &digest{hash: sha256.New()} }}
+
+func newDigest(parts ...string) *digest {
+	d := digests.Get().(*digest)
 	for _, part := range parts {
-		d.bytes([]byte(part))
+		d.number(int64(len(part)))
+		d.pending = append(d.pending, part...)
 	}
 	return d
 }
 
-func consumerDigest(kind string, e errorstate.Error) digest {
+func consumerDigest(kind string, e errorstate.Error) *digest {
 	return newDigest(kind, Consumer(e), e.Event.Cluster, e.Event.Topic)
 }
 
-func (d digest) position(r errorstate.Record) digest {
+func (d *digest) position(r errorstate.Record) *digest {
 	return d.number(int64(r.Partition)).number(r.Offset).number(r.Timestamp.UnixMilli())
 }
 
-func (d digest) bytes(b []byte) digest {
+func (d *digest) bytes(b []byte) *digest {
 	if b == nil {
 		return d.number(-1)
 	}
-	_, _ = d.number(int64(len(b))).Write(b)
+	d.number(int64(len(b))).flush()
+	_, _ = d.hash.Write(b)
 	return d
 }
 
-func (d digest) number(n int64) digest {
-	_, _ = d.Write(binary.AppendVarint(nil, n))
+func (d *digest) number(n int64) *digest {
+	d.pending = binary.AppendVarint(d.pending, n)
 	return d
 }
 
-func (d digest) sum() uuid.UUID { return uuid.UUID(d.Sum(nil)[:16]) }
+func (d *digest) flush() {
+	_, _ = d.hash.Write(d.pending)
+	d.pending = d.pending[:0]
+}
+
+func (d *digest) sum() uuid.UUID {
+	defer digests.Put(d)
+	defer d.hash.Reset()
+	d.flush()
+	return uuid.UUID(d.hash.Sum(d.pending)[:16])
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -94,21 +93,25 @@ func (t Triage) prepare(a arrival) report {
 	}
 }
 
-var traceHeaders = map[string]*regexp.Regexp{
-	"traceparent":  regexp.MustCompile(`^[0-9a-f]{2}-([0-9a-f]{32})-`),
-	"b3":           regexp.MustCompile(`^([0-9a-f]{32}|[0-9a-f]{16})-`),
-	"x-b3-traceid": regexp.MustCompile(`^([0-9a-f]{32}|[0-9a-f]{16})$`),
-}
-
 func traceID(record errorstate.Record) (id string) {
 	for _, h := range record.Headers {
-		if pattern := traceHeaders[strings.ToLower(h.Key)]; pattern != nil {
-			if match := pattern.FindStringSubmatch(strings.ToLower(strings.TrimSpace(string(h.Value)))); match != nil {
-				id = match[1]
-			}
+		w3c, b3 := strings.EqualFold(h.Key, "traceparent"), strings.EqualFold(h.Key, "b3")
+		if !w3c && !b3 && !strings.EqualFold(h.Key, "x-b3-traceid") {
+			continue
+		}
+		first, rest, more := strings.Cut(strings.ToLower(strings.TrimSpace(string(h.Value))), "-")
+		if second, _, more := strings.Cut(rest, "-"); w3c && more && isHex(first, 2) && isHex(second, 32) {
+			id = second
+		}
+		if !w3c && more == b3 && (isHex(first, 16) || isHex(first, 32)) {
+			id = first
 		}
 	}
 	return id
+}
+
+func isHex(s string, digits int) bool {
+	return len(s) == digits && strings.TrimLeft(s, "0123456789abcdef") == ""
 }
 
 // withOwnBytes gives a hook bytes of its own, so that nothing it does can change what is stored.

@@ -52,9 +52,12 @@ func TraceLines(trace string) iter.Seq2[string, bool] {
 		previous := ""
 		for line := range strings.Lines(trace) {
 			trace = trace[len(line):]
-			next, _, _ := strings.Cut(trace, "\n")
-			// Go names the function above its location, and Python quotes the source below.
-			isFrame := isLocation(line) || isGoLocation(next) || isPythonLocation(previous) && strings.HasPrefix(line, "    ")
+			isFrame := strings.HasPrefix(line, "\tat ") // by far the most common
+			if !isFrame {
+				next, _, _ := strings.Cut(trace, "\n")
+				// Go names the function above its location, and Python quotes the source below.
+				isFrame = isLocation(line) || isGoLocation(next) || isPythonLocation(previous) && strings.HasPrefix(line, "    ")
+			}
 			if !yield(line, isFrame) {
 				return
 			}
