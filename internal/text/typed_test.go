@@ -29,3 +29,14 @@ func TestList(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestSizesAsPeopleTypeThem(t *testing.T) {
+	for typed, want := range map[string]int{
+		"192MiB": 192 << 20, " 500 mb ": 500e6, "1.5Gi": 3 << 29, "64M": 64e6, "1000": 1000,
+		"": 0, "MiB": 0, "0": 0, "-1GB": 0, "1TB": 0, "5 km": 0, "NaN": 0, "1e30": 0,
+	} {
+		if got, err := Bytes(typed); got != want || (err != nil) != (want == 0) {
+			t.Errorf("%q: got %d and %v", typed, got, err)
+		}
+	}
+}

@@ -55,7 +55,7 @@ func (r *reader) pull(ctx context.Context) error {
 func (r *reader) pullOnce(ctx context.Context, leader *leader, expectsRecords bool) (end int64, err error) {
 	ctx, release := r.Memory.Intake.Begin(ctx)
 	defer release()
-	options := fetchOptions{maxBytes: r.config.Consumer.Fetch.Default, isolation: sarama.ReadCommitted}
+	options := fetchOptions{maxBytes: r.fetchSize(), isolation: sarama.ReadCommitted}
 	if expectsRecords {
 		options.wait = r.config.Consumer.MaxWaitTime
 	}
@@ -66,6 +66,13 @@ func (r *reader) pullOnce(ctx context.Context, leader *leader, expectsRecords bo
 	return end, r.deliverFetched(ctx, f)
 }
 
+// fetchSize asks for less of a partition that inflates much, so that all turns take about as long.
+func (r *reader) fetchSize() int32 {
+	const least, usualRatio = 64 << 10, 3
+	most := r.config.Consumer.Fetch.Default
+	return min(max(int32(float64(most)*min(usualRatio*r.density, 1)), least), most)
+}
+
 // memoryFor returns what it takes to deliver a page of a fetch.
 func memoryFor(fetchBytes, pageBytes int) int { return fetchBytes + jobs.Copies*pageBytes }
 
@@ -73,8 +80,10 @@ func memoryFor(fetchBytes, pageBytes int) int { return fetchBytes + jobs.Copies*
 func (r *reader) deliverFetched(ctx context.Context, f fetched) error {
 	size, u := len(f.batches), f.unpack(r.Offset, r.Memory.MaxRecord)
 	u.hold = func(bytes int) error { return jobs.Hold(ctx, memoryFor(size, bytes)) }
-	for !u.done() {
+	for inflated := 1; !u.done(); {
 		page, errPage := u.page(pageBytes)
+		inflated += page.bytes
+		r.density = float64(size) / float64(inflated)
 		if u.done() || errPage != nil {
 			jobs.Keep(ctx, memoryFor(size, page.bytes))
 		}

@@ -77,6 +77,8 @@ type reader struct {
 	handled, firstCommit int64
 	// delivered is when the last batch was handled, or zero after a fault.
 	delivered time.Time
+	// density is the last fetch's size, as a share of what it inflated to.
+	density float64
 }
 
 // run streams for as long as that works, and inspects the partition whenever it does not.
