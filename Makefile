@@ -28,7 +28,7 @@ fuzz: ## Fuzz each parser with FUZZTIME inputs (20000x)
 		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(or $(FUZZTIME),20000x) -fuzzminimizetime 50x -parallel 1 "$$package" || exit 1; \
 	done
 
-lint: $(LINT) $(NODE) $(PYTHON)/installed e2e/jvm/classes ## Run the linters and type checkers
+lint: $(LINT) $(NODE) $(PYTHON)/installed e2e/jvm/classes e2e/artemis/classes ## Run the linters and type checkers
 	for module in . e2e; do (cd $$module && go mod tidy -diff && go vet ./... && $(LINT) run) || exit 1; done
 	$(NODE)/.bin/eslint -c .ci/js/eslint.config.mjs ui/assets .ci/js/eslint.config.mjs
 	$(NODE)/.bin/tsc -p .ci/js
@@ -36,7 +36,7 @@ lint: $(LINT) $(NODE) $(PYTHON)/installed e2e/jvm/classes ## Run the linters and
 	$(PYTHON)/bin/mypy --strict --cache-dir $(PYTHON)/mypy-cache examples/consumer/python
 	shellcheck .ci/run
 
-e2e: e2e/jvm/classes $(NODE) $(PYTHON)/installed ## Run the tests on real Apache Kafka, PostgreSQL, JVM frameworks and Chromium
+e2e: e2e/jvm/classes e2e/artemis/classes $(NODE) $(PYTHON)/installed ## Run the tests on real Apache Kafka, Artemis, PostgreSQL, JVM frameworks and Chromium
 	cd e2e && go test -count=1 -parallel 6 -timeout 30m $(ARGS) $$(go list ./... | grep -v -e /chaos -e /keycloak)
 
 chaos: e2e/jvm/libs ## Run the fault suite; ARGS takes -seed, -failures, -faults and -gap
@@ -51,9 +51,9 @@ keycloak: $(KEYCLOAK) ## Sign in against real Keycloak
 bench: e2e/jvm/libs $(PREVIOUS) ## Run the benchmark; ARGS takes -only, -runs and -size, and -h lists the rest
 	cd e2e/bench && go run . -previous $(abspath $(PREVIOUS)) $(ARGS)
 
-release-check: e2e/jvm/classes $(NODE) ## Run what is too long for CI: the scenarios at their large sizes, fuzzing, Keycloak and the whole fault suite
+release-check: e2e/jvm/classes e2e/artemis/classes $(NODE) ## Run what is too long for CI: the scenarios at their large sizes, fuzzing, Keycloak and the whole fault suite
 	go test -count=1 -parallel 4 -timeout 30m -run TestInProcess ./internal/testkit/scenario -large
-	cd e2e && go test -count=1 -parallel 4 -timeout 30m -run 'TestScenarios|OrderTopic|AResendUndoes|SomeonesOpenTransaction' . -large
+	cd e2e && go test -count=1 -parallel 4 -timeout 30m -run 'TestScenarios|OrderTopic|AResendUndoes|SomeonesOpenTransaction|JMSThroughKills' . -large
 	$(MAKE) fuzz keycloak chaos
 
 $(LINT):
@@ -77,9 +77,9 @@ $(PYTHON)/installed: .ci/python/requirements.txt
 $(KEYCLOAK):
 	mvn -B -q dependency:copy -Dartifact=org.keycloak:keycloak-quarkus-dist:26.7.3:tar.gz -Dmdep.stripVersion -DoutputDirectory=$(@D)
 
-e2e/jvm/libs: e2e/jvm/pom.xml
+e2e/jvm/libs e2e/artemis/libs: %/libs: %/pom.xml
 	rm -rf $@ $@.new
-	cd e2e/jvm && mvn -B -q dependency:copy-dependencies -DoutputDirectory=libs.new
+	cd $* && mvn -B -q dependency:copy-dependencies -DoutputDirectory=libs.new
 	mv $@.new $@
 
 # The compiler's warnings are the Java sources' lint.
@@ -87,4 +87,9 @@ e2e/jvm/classes: e2e/jvm/libs $(wildcard e2e/jvm/src/ehs/* e2e/jvm/src/META-INF/
 	rm -rf $@ $@.new
 	javac -Xlint:all -Werror -proc:none --release 17 -cp 'e2e/jvm/libs/*' -d $@.new e2e/jvm/src/ehs/*.java
 	cp -r e2e/jvm/src/META-INF $@.new
+	mv $@.new $@
+
+e2e/artemis/classes: e2e/artemis/libs $(wildcard e2e/artemis/src/*.java examples/consumer/jms/*.java)
+	rm -rf $@ $@.new
+	javac -Xlint:all -Werror -proc:none --release 17 -encoding UTF-8 -cp '$</*' -d $@.new $(filter %.java,$^)
 	mv $@.new $@

@@ -15,6 +15,7 @@ import (
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/httpapi/redact"
 	"github.com/ehs/ehs/internal/app"
+	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/internal/grouping"
 	"github.com/ehs/ehs/resend"
 	"github.com/ehs/ehs/tasks"
@@ -57,8 +58,23 @@ func WithServiceName(name string) Option {
 	return set(func(c *app.Config) { c.ServiceName = name })
 }
 
-// WithKafka says how to reach the main Kafka cluster, which has the dead letter topic. Required.
+// WithKafka says how to reach the main Kafka cluster, which has the dead letter topic. Required without WithJMS.
 func WithKafka(kafka Kafka) Option { return merge(func(c *app.Config) { c.Kafka = kafka }) }
+
+// JMS says how to reach a JMS broker, and which of its queues to read.
+type JMS struct {
+	// URL is amqp://host:5672, or amqps://host:5671 for TLS.
+	URL string
+	// PasswordFile is read again for each connection.
+	User, Password, PasswordFile string
+	// CAFile has the PEM certificates to trust. CertFile and KeyFile are for mutual TLS.
+	CAFile, CertFile, KeyFile string
+	// ErrorQueues are names, with * for any characters. Default: DLQ.
+	ErrorQueues []string
+}
+
+// WithJMS adds a JMS broker, beside Kafka or in place of it. It needs the option WithArtemis of package failure/jms.
+func WithJMS(jms JMS) Option { return merge(func(c *app.Config) { c.JMS = broker.JMSConfig(jms) }) }
 
 // WithClusterName names the main cluster on errors and in metrics. Default: "default".
 func WithClusterName(name string) Option {

@@ -142,3 +142,11 @@ func (b browser) faults() string {
 		r.violations.map(v => v.id + " at " + v.nodes[0].html)
 			.concat(document.documentElement.scrollWidth > innerWidth ? ["it scrolls sideways"] : []).join("\n"))`)
 }
+
+// fill replaces a field's text by typing.
+func (b browser) fill(selector, text string) {
+	b.Helper()
+	b.click(selector)
+	b.eval(`document.activeElement.select()`)
+	b.press(text)
+}

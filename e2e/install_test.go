@@ -105,7 +105,7 @@ func TestTheLibraryIsInstalledInAnEmptyFolder(t *testing.T) {
 	t.Run("the handler is mounted", func(t *testing.T) { testMounted(newSystem(t), filepath.Join(shop.dir, "bin/mounted")) })
 
 	t.Run("nothing needless is linked", func(t *testing.T) {
-		heavy := regexp.MustCompile(`sqlite|/aws/|kfake|gorm\.io|labstack`)
+		heavy := regexp.MustCompile(`sqlite|/aws/|go-amqp|kfake|gorm\.io|labstack`)
 		for packages, want := range map[string]string{".": "gorm.io labstack", library + "/consumer": ""} {
 			linked := heavy.FindAllString(shop.sh(t, "go list -deps "+packages), -1)
 			if got := strings.Join(slices.Compact(slices.Sorted(slices.Values(linked))), " "); got != want {

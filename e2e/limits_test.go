@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -22,18 +21,12 @@ import (
 
 // serveWithin starts an instance, and fails the test if that ever held more than so many MiB of memory.
 func (s *system) serveWithin(mebibytes int, settings ...string) (in instance, checkAndStop func()) {
-	cmd := s.command("serve", settings...)
-	in = s.start(cmd, "")
+	in = s.serve(settings...)
 	return in, func() {
 		s.Helper()
-		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
-		ok(s, err)
-		_, line, _ := strings.Cut(string(status), "VmHWM:")
-		var peak int
-		_, err = fmt.Sscan(line, &peak)
-		ok(s, err)
-		s.Logf("at most %d MiB were resident", peak>>10)
-		if peak>>10 > mebibytes {
+		peak := in.peakMiB(s.T)
+		s.Logf("at most %d MiB were resident", peak)
+		if peak > mebibytes {
 			s.Errorf("that is more than %d MiB", mebibytes)
 		}
 		in.Stop(syscall.SIGTERM)

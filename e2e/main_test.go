@@ -21,6 +21,8 @@ var (
 	kafka  *servers.Kafka
 	pg     *servers.Postgres
 	binary string
+	// artemis starts the JMS broker for the first test that asks.
+	artemis func() (*servers.Artemis, error)
 )
 
 var large = flag.Bool("large", false, "run the scenarios at their large sizes")
@@ -35,7 +37,7 @@ func TestMain(m *testing.M) {
 }
 
 func runWithServers(m *testing.M) error {
-	var dirs [2]string
+	var dirs [3]string
 	for i := range dirs {
 		dir, err := os.MkdirTemp("", "ehs-e2e")
 		if err != nil {
@@ -60,6 +62,12 @@ func runWithServers(m *testing.M) error {
 	}
 	defer kafka.Stop()
 	defer func() { pg.Crash() }()
+	var started *servers.Artemis
+	artemis = sync.OnceValues(func() (_ *servers.Artemis, err error) {
+		started, err = servers.StartArtemis("artemis", dirs[2], jmsPrefixes...)
+		return started, err
+	})
+	defer func() { started.Kill() }()
 	m.Run()
 	return nil
 }

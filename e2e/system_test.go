@@ -3,8 +3,10 @@ package e2e
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -55,6 +57,7 @@ func (s *system) command(command string, settings ...string) *exec.Cmd {
 type instance struct {
 	*servers.Process
 	url string
+	pid int
 }
 
 func (s *system) serve(settings ...string) instance {
@@ -76,6 +79,7 @@ func (s *system) start(cmd *exec.Cmd, prefix string) instance {
 		return nil
 	})
 	ok(s, err)
+	in.pid = cmd.Process.Pid
 	s.Cleanup(func() {
 		in.Stop(syscall.SIGKILL)
 		if strings.Contains(in.Output(), "s3cr3t") {
@@ -159,4 +163,16 @@ func (s *system) awaitState(n int, state errorstate.State) (errs []errorstate.Er
 		return len(errs) == n
 	})
 	return errs
+}
+
+// peakMiB is the most memory that the instance has had resident.
+func (in instance) peakMiB(t *testing.T) int {
+	t.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", in.pid))
+	ok(t, err)
+	_, line, _ := strings.Cut(string(status), "VmHWM:")
+	var kib int
+	_, err = fmt.Sscan(line, &kib)
+	ok(t, err)
+	return kib >> 10
 }

@@ -76,14 +76,6 @@ func (s shift) asBob(line, body string) (answer string) {
 	return string(content)
 }
 
-// fill replaces a field's text by typing.
-func (s shift) fill(selector, text string) {
-	s.Helper()
-	s.click(selector)
-	s.eval(`document.activeElement.select()`)
-	s.press(text)
-}
-
 func (s shift) expectValue(selector, want string) {
 	s.Helper()
 	s.expect(fmt.Sprintf("document.querySelector(%q).value", selector), want)

@@ -60,14 +60,14 @@ func FuzzEditForm(f *testing.F) {
 		original := asText(operator.Record{Value: value, Headers: []operator.Header{{Key: key, Value: header}, {Key: key}}})
 		shown := draftOf(original)
 		if edit, err := postedDraft(submit(shown), shown).edit(original); err == nil {
-			t.Errorf("an untouched form changes %q to %+v", original, edit)
+			t.Errorf("an untouched form changes %+v to %+v", original, edit)
 		}
 		typed := shown
 		typed.Headers = append(slices.Clone(shown.Headers), headerRow{"added", "1", "text"}, headerRow{Encoding: "text"})
 		edit, err := postedDraft(submit(typed), shown).edit(original)
 		want := append(original.Headers, operator.Header{Key: "added", Value: []byte("1")})
 		if err != nil || edit.Value != nil || edit.ValueBase64 != nil || !reflect.DeepEqual(*edit.Headers, want) {
-			t.Errorf("a new header changes %q to %+v, %v", original, edit, err)
+			t.Errorf("a new header changes %+v to %+v, %v", original, edit, err)
 		}
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/ehs/ehs"
 	"github.com/ehs/ehs/cmd/ehs/internal/cli"
 	"github.com/ehs/ehs/consumer/amazon"
+	"github.com/ehs/ehs/failure/jms"
 	"github.com/ehs/ehs/internal/database"
 	"github.com/ehs/ehs/persistence/sqlite"
 )
@@ -28,7 +29,7 @@ const usage = `Usage: ehs COMMAND
 Settings are environment variables. serve needs at least these:
 
   EHS_SYSTEM=shop
-  EHS_KAFKA_BROKERS=localhost:9092
+  EHS_KAFKA_BROKERS=localhost:9092   (or EHS_JMS_URL=amqp://localhost:5672, or both)
   EHS_DATABASE_URL=postgres://user@localhost/ehs   (or sqlite:PATH)
   EHS_AUTH=none   (or oidc, or basic)
 
@@ -61,6 +62,7 @@ func run(ctx context.Context, args []string, out io.Writer) (err error) {
 		ehs.FromEnv(),
 		ehs.WithDatabaseDriver("sqlite", sqlite.Open),
 		ehs.WithAmazon(ehs.Amazon{NewGlue: amazon.NewGlue, MSK: amazon.MSK}),
+		jms.WithArtemis(),
 	}
 	switch command := strings.ToLower(strings.Join(args, " ")); {
 	case command == "serve":

@@ -27,8 +27,15 @@ type Cluster struct {
 	glue      registry.GlueConfig
 }
 
-// Clusters returns all, the main one first.
-func (c *Config) Clusters() []*Cluster { return append([]*Cluster{&c.Cluster}, c.otherClusters...) }
+// Clusters returns Kafka's, the main one first.
+func (c *Config) Clusters() []*Cluster {
+	if c.onlyJMS() {
+		return nil
+	}
+	return append([]*Cluster{&c.Cluster}, c.otherClusters...)
+}
+
+func (c *Config) onlyJMS() bool { return c.hasJMS() && len(c.Kafka.Brokers)+len(c.otherClusters) == 0 }
 
 // ClusterNames returns the names of all clusters, the main one first.
 func (c *Config) ClusterNames() (names []string) {
@@ -72,7 +79,7 @@ func (c *Cluster) prefix() string {
 
 // TopicPolicy says which topics the service may resend to and read from.
 func (c *Config) TopicPolicy() broker.TopicPolicy {
-	policy := broker.TopicPolicy{Own: []string{c.DeadLetterTopic}, Allowed: c.AllowedTopics}
+	policy := broker.TopicPolicy{Own: []string{c.DeadLetterTopic}, Allowed: c.AllowedTopics, ErrorQueues: c.errorQueues()}
 	for _, cluster := range c.Clusters() {
 		policy.Own = append(policy.Own, cluster.ErrorTopics...)
 	}

@@ -16,6 +16,7 @@ import (
 type Config struct {
 	systemConfig
 	kafkaConfig
+	jmsConfig
 	databaseConfig
 	intakeConfig
 	resendConfig
@@ -34,7 +35,7 @@ func (c *Config) settings() []setting {
 	boundTo := func(cluster *Cluster) []setting {
 		return slices.Concat(
 			c.systemSettings(cluster), c.kafkaSettings(cluster), cluster.registrySettings(), c.databaseSettings(), c.intakeSettings(),
-			c.resendSettings(), c.taskSettings(), c.accessSettings(), c.jeapSettings(), c.processSettings(),
+			c.jmsSettings(), c.resendSettings(), c.taskSettings(), c.accessSettings(), c.jeapSettings(), c.processSettings(),
 		)
 	}
 	all := boundTo(&c.Cluster)

@@ -32,7 +32,7 @@ func Doctor(ctx context.Context, out io.Writer, c *Config) error {
 	}
 	var results []<-chan findings
 	for _, examine := range []func(context.Context) findings{
-		c.examineDatabase, c.examineKafka, c.examineRegistries, c.examineIssuers, c.examineTasks,
+		c.examineDatabase, c.examineKafka, c.examineJMS, c.examineRegistries, c.examineIssuers, c.examineTasks,
 	} {
 		results = append(results, startExam(ctx, examine))
 	}

@@ -2,6 +2,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,7 +74,13 @@ func (e *Engine) Run(ctx context.Context) error {
 		defer cluster.Close()
 		clusters[c.ClusterName] = cluster
 	}
-	clusters[""] = clusters[e.ClusterName] // an empty name stands for the main cluster
+	// An empty name stands for the main cluster.
+	clusters[""] = cmp.Or[broker.Cluster](clusters[e.ClusterName], broker.None{})
+	if e.hasJMS() {
+		queues := e.NewQueues(e.JMS)
+		defer queues.Close()
+		clusters[broker.JMS] = queues
+	}
 
 	var background sync.WaitGroup
 	defer background.Wait()
@@ -93,7 +100,14 @@ func (e *Engine) Run(ctx context.Context) error {
 	e.parts.Store(parts)
 	defer e.parts.Store(nil)
 	e.Logger.Info("started", zap.String("release", database.Release), zap.String("url", e.HTTP.PublicURL),
-		zap.Strings("errorTopics", e.ErrorTopics))
+		zap.Strings("errorTopics", parts.monitor.Topics[e.ClusterName].Patterns), zap.Strings("errorQueues", e.errorQueues()))
+	background.Go(func() {
+		for _, f := range e.examineJMS(ctx) {
+			if f.verdict != passed && ctx.Err() == nil {
+				e.Logger.Warn(f.subject + ": " + f.text)
+			}
+		}
+	})
 	background.Go(func() { e.checkTopics(ctx, clusters[""]) })
 	var intakes sync.WaitGroup
 	stopped := make([]error, len(parts.intakes))

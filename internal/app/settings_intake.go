@@ -157,9 +157,10 @@ func pollErrorStrategy(s string) (pollerror.Strategy, error) {
 func (c *Config) checkSources(k checker) {
 	for i, s := range c.Sources {
 		reads := func(cluster *Cluster) bool { return broker.MatchAnyTopic(cluster.ErrorTopics, s.ErrorTopic) }
-		if err := broker.CheckTopicPattern(s.ErrorTopic); err != nil {
+		isQueue := broker.MatchAnyQueue(c.errorQueues(), s.ErrorTopic)
+		if err := broker.CheckTopicPattern(s.ErrorTopic); err != nil && !isQueue {
 			k.add(fmt.Errorf("rule %d: error-topic: %w", i+1, err))
-		} else if !strings.Contains(s.ErrorTopic, "*") {
+		} else if !strings.Contains(s.ErrorTopic, "*") && !isQueue {
 			k.require(slices.ContainsFunc(c.Clusters(), reads), "rule %d: add %s to the error topics, or it is not read", i+1, s.ErrorTopic)
 			k.require(!strings.Contains(s.Topic+s.Service+s.ConsumerGroup, "*"), "rule %d: a * needs one in error-topic, to stand for", i+1)
 		}

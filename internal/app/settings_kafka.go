@@ -31,8 +31,9 @@ type Amazon struct {
 func (c *Config) kafkaSettings(cluster *Cluster) []setting {
 	kafka := &cluster.Kafka
 	return slices.Concat(section{name: "kafka", option: "WithKafka", perCluster: true}.of([]setting{
-		{name: "KAFKA_BROKERS", value: list(&kafka.Brokers), defText: "required", check: cluster.checkConnection,
-			help: "A list of `host:port`"},
+		{name: "KAFKA_BROKERS", value: list(&kafka.Brokers), defText: "required, unless there is a JMS broker",
+			check: func(k checker) { c.checkConnection(k, cluster) },
+			help:  "A list of `host:port`"},
 		{name: "KAFKA_TLS", value: boolean(&kafka.TLS), def: "false",
 			help: "Encrypts the connection. Naming a CA or a certificate turns it on too."},
 		{name: "KAFKA_CA_FILE", value: verbatim(&kafka.CAFile), defText: "the machine's", help: "PEM certificates to trust"},
@@ -70,11 +71,13 @@ func (c *Config) kafkaSettings(cluster *Cluster) []setting {
 }
 
 // checkConnection checks all of a cluster's KAFKA_ settings together.
-func (c *Cluster) checkConnection(k checker) {
-	if len(c.Kafka.Brokers) > 0 {
+func (c *Config) checkConnection(k checker, cluster *Cluster) {
+	if len(cluster.Kafka.Brokers) > 0 {
 		k.name = strings.TrimSuffix(k.name, "BROKERS") + "*"
+	} else if c.onlyJMS() {
+		return
 	}
-	_, err := c.Kafka.Sarama()
+	_, err := cluster.Kafka.Sarama()
 	k.add(err)
 }
 

@@ -33,8 +33,9 @@ func (c *Config) systemSettings(cluster *Cluster) []setting {
 		{name: "DEAD_LETTER_TOPIC", value: verbatim(&c.DeadLetterTopic), def: "<system>-messageprocessing-deadletter",
 			check: c.checkDeadLetterTopic, option: "WithDeadLetterTopic",
 			help: "Where a record goes that cannot be read as a report"},
-		{name: "ALLOWED_TOPICS", value: topicPatterns(&c.AllowedTopics), defText: "all", option: "WithAllowedTopics",
-			help: "The topics to resend to and to read originals from. `*` stands for any characters. " +
+		{name: "ALLOWED_TOPICS", value: list(&c.AllowedTopics), defText: "all", check: c.checkAllowedTopics,
+			option: "WithAllowedTopics",
+			help: "The topics and queues to resend to, and to read originals from. `*` stands for any characters. " +
 				"The service's own topics are never allowed, and one that starts with `_` only if it is listed by name."},
 	})
 }
@@ -64,4 +65,11 @@ func (c *Config) checkDeadLetterTopic(k checker) {
 	isErrorTopic := func(cluster *Cluster) bool { return slices.Contains(cluster.ErrorTopics, c.DeadLetterTopic) }
 	k.require(!slices.ContainsFunc(c.Clusters(), isErrorTopic), "%s is an error topic too: name another", c.DeadLetterTopic)
 	k.add(broker.CheckTopicName(c.DeadLetterTopic))
+}
+
+// checkAllowedTopics takes any name where it may be a queue's.
+func (c *Config) checkAllowedTopics(k checker) {
+	if !c.hasJMS() {
+		topicPatterns(&c.AllowedTopics).checkKind(k)
+	}
 }

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"maps"
 	"net/http"
 
 	"github.com/robfig/cron/v3"
@@ -46,7 +47,7 @@ func (e *Engine) wire(store persistence.Store, clusters broker.Clusters) *parts 
 	}
 	intakeState := intake.SharedState{Store: store, Group: e.ServiceName, Now: e.Now}
 	p.monitor = &intake.Monitor{
-		SharedState: intakeState, Clusters: clusters, Topics: errorTopics, StallTime: e.StallTime,
+		SharedState: intakeState, Clusters: clusters, Topics: maps.Clone(errorTopics), StallTime: e.StallTime,
 		Obstacles: e.obstacles, Log: e.Logger,
 	}
 	p.sender = e.newSender(store, clusters)
@@ -61,11 +62,15 @@ func (e *Engine) wire(store persistence.Store, clusters broker.Clusters) *parts 
 	p.backend = e.newBackend(p)
 	for _, cluster := range e.Clusters() {
 		decoder := e.newDecoder(cluster)
-		p.intakes = append(p.intakes, e.newIntake(p, cluster, decoder))
+		p.intakes = append(p.intakes, e.kafkaIntake(p, cluster, decoder))
 		// The backend decodes dead letters in the same way as intake.
 		p.backend.Intakes = append(p.backend.Intakes, operator.ClusterIntake{
 			Cluster: cluster.ClusterName, ErrorTopics: errorTopics[cluster.ClusterName], Decoder: decoder,
 		})
+	}
+	if queues, has := clusters[broker.JMS].(broker.Queues); has {
+		p.monitor.Topics[broker.JMS] = broker.Selection{Patterns: e.errorQueues()}
+		p.intakes = append(p.intakes, e.jmsIntake(p, queues))
 	}
 	p.handler = e.newHandler(p.backend)
 	return p

@@ -86,7 +86,7 @@ func (c Clusters) Named(name string) (Cluster, error) {
 	if cluster := c[name]; cluster != nil {
 		return cluster, nil
 	}
-	return nil, fmt.Errorf("its Kafka cluster %q is none of %q", name, slices.Sorted(maps.Keys(c))[1:])
+	return nil, fmt.Errorf("its cluster %q is none of %q", name, slices.Sorted(maps.Keys(c))[1:])
 }
 
 // Unreachable reports whether the last call to some cluster reached no broker.

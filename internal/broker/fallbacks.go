@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/ehs/ehs/errorstate"
 )
@@ -84,3 +85,11 @@ func (Fallbacks) Diagnose(error) Diagnosis {
 
 // Unreachable implements Inspector.
 func (Fallbacks) Unreachable() bool { return false }
+
+// None is the main cluster of a service without Kafka.
+type None struct{ Fallbacks }
+
+// Send implements Target.
+func (None) Send(_ context.Context, _ string, records []errorstate.Record) []Receipt {
+	return slices.Repeat([]Receipt{{Err: fmt.Errorf("%w: no Kafka is set up", ErrRefused)}}, len(records))
+}

@@ -75,6 +75,36 @@ type TopicPolicy struct {
 	Own []string
 	// Allowed are patterns. Without any, all but the internal topics are allowed.
 	Allowed []string
+	// ErrorQueues are patterns for those of the JMS broker, if there is one.
+	ErrorQueues []string
+}
+
+// CheckOn is Check for a topic or a queue of that cluster. A queue's name has no rules, and can follow its address and ::.
+func (p TopicPolicy) CheckOn(cluster, topic string) error {
+	if cluster != JMS || len(p.ErrorQueues) == 0 {
+		return p.Check(topic)
+	}
+	names := append(strings.Split(topic, "::"), topic)
+	switch {
+	case topic == "":
+		return errors.New("nothing names the queue that the message came from")
+	case slices.ContainsFunc(names, func(name string) bool { return MatchAnyQueue(p.ErrorQueues, name) }):
+		return fmt.Errorf("queue %s is an error queue", topic)
+	case len(p.Allowed) > 0 && !slices.ContainsFunc(names, func(name string) bool { return MatchAnyQueue(p.Allowed, name) }):
+		return fmt.Errorf("queue %s is not among the allowed topics", topic)
+	}
+	return nil
+}
+
+// plainInQueues takes from all but * the meaning that it has in package path.
+var plainInQueues = strings.NewReplacer(`\`, `\\`, `[`, `\[`, `?`, `\?`, "/", "\x00")
+
+// MatchAnyQueue is MatchAnyTopic for names that can have any character.
+func MatchAnyQueue(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := path.Match(plainInQueues.Replace(pattern), strings.ReplaceAll(name, "/", "\x00"))
+		return matched
+	})
 }
 
 // Check says why the service may not resend to the topic, or read from it.

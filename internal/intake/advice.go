@@ -11,7 +11,7 @@ import (
 // Starting is the cause until intake has been seen to read.
 const Starting = "starting"
 
-var starting = Obstacle{Cause: Starting, Advice: "Intake is connecting to Kafka and joining its consumer group."}
+var starting = Obstacle{Cause: Starting, Advice: "Intake is connecting to its brokers, and joining its consumer group."}
 
 var notInVariables = regexp.MustCompile(`[^A-Z0-9]`)
 

@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -71,10 +72,13 @@ type topicBacklog struct {
 	At time.Time `json:"at,omitzero"`
 }
 
+func (p Progress) firstContactName(topic string) string {
+	return "first-contact " + p.Triage.Cluster + " " + topic
+}
+
 // loadBacklogBoundary returns the partition's boundary, which is now unless the claim's note or the database knows of an earlier one.
 func (p Progress) loadBacklogBoundary(ctx context.Context, claim broker.Claim) (backlogBoundary, error) {
-	name := "first-contact " + p.Triage.Cluster + " " + claim.Topic
-	topic, err := database.ChangeDocument(ctx, p.Store, name, func(t *topicBacklog) (bool, error) {
+	topic, err := database.ChangeDocument(ctx, p.Store, p.firstContactName(claim.Topic), func(t *topicBacklog) (bool, error) {
 		return t.add(claim, p.BacklogPolicy.Started), nil
 	})
 	c, known := parseNote(claim.Note)
@@ -91,6 +95,23 @@ func (p Progress) loadBacklogBoundary(ctx context.Context, claim broker.Claim) (
 	}
 	c.end, c.observed, c.observing = min(c.end, claim.NewFrom), min(c.observed, claim.NewFrom), p.Triage.ObserveOnly
 	return c, err
+}
+
+// BacklogTime implements broker.QueueProgress. A message does not say when it reached an error queue,
+// so if that held any when the service first read it, all that were sent before then are backlog.
+func (p Progress) BacklogTime(ctx context.Context, queue string, empty bool) (until time.Time, err error) {
+	err = p.retry(ctx, theDatabase, func() error {
+		first, err := database.ChangeDocument(ctx, p.Store, p.firstContactName(queue), func(t *topicBacklog) (bool, error) {
+			claim := broker.Claim{Reached: -1}
+			if empty {
+				claim.Reached = 0
+			}
+			return t.add(claim, p.BacklogPolicy.Started), nil
+		})
+		until = cmp.Or(p.BacklogPolicy.BacklogUntil, first.At)
+		return err
+	})
+	return until, err
 }
 
 // add reports whether the partition is new to t.

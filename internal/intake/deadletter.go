@@ -2,6 +2,7 @@ package intake
 
 import (
 	"context"
+	"fmt"
 
 	"go.uber.org/zap"
 
@@ -22,7 +23,13 @@ func (in *Intake) sendToDeadLetterTopic(ctx context.Context, letters []rejection
 	if len(letters) == 0 {
 		return nil
 	}
-	if in.Triage.ObserveOnly {
+	if in.Leave != nil {
+		for i, letter := range letters {
+			in.Leave(letter.record)
+			letters[i].reason = fmt.Errorf("%w. It stays on the queue %s", letter.reason, letter.record.Topic)
+		}
+	}
+	if in.Triage.ObserveOnly || in.Leave != nil {
 		return in.retry(ctx, theDatabase, func() error { return in.add(ctx, in.asErrors(letters)) })
 	}
 	return in.retry(ctx, theDeadLetterTopic, func() (err error) {
@@ -31,7 +38,7 @@ func (in *Intake) sendToDeadLetterTopic(ctx context.Context, letters []rejection
 	})
 }
 
-// asErrors shows the records among the errors, for a service that may send nothing.
+// asErrors shows the records among the errors, where they go to no dead letter topic.
 func (in *Intake) asErrors(letters []rejection) (reports []report) {
 	for _, letter := range letters {
 		a := arrival{record: letter.record}

@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/internal/identity"
 	"github.com/ehs/ehs/persistence"
 )
@@ -133,6 +134,9 @@ func (h history) findByContent(r report) (errorstate.Error, bool) {
 
 // sameConsumer reports whether the resend was made for the one that has failed. Two groups can share a service's name.
 func sameConsumer(r report, resent errorstate.Error) bool {
+	if r.Format == broker.JMS && r.resendID == resent.ID { // a queue is one consumer, whether that or the broker reports
+		return true
+	}
 	group, earlier := r.Failure.ConsumerGroup, resent.Failure.ConsumerGroup
 	sameGroup := group == "" || earlier == "" || group == earlier || group == resent.Resend.ConsumerGroup
 	return sameGroup && identity.Consumer(r.Error) == identity.Consumer(resent)
@@ -142,6 +146,8 @@ func sameConsumer(r report, resent errorstate.Error) bool {
 // If that is uncertain, it counts as the resend: escalating early does less harm than a loop without end.
 func otherRecord(r report, resent errorstate.Error) bool {
 	switch {
+	case r.Format == broker.JMS: // a resend keeps its message id, even where an application has dropped its properties
+		return r.resendID == uuid.Nil && r.Keys.Message != resent.Keys.Message
 	case r.position == uuid.Nil || atOrigin(r, resent):
 		return false
 	case resent.Keys.Landing == uuid.Nil: // the send is under way, or never took place

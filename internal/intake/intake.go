@@ -42,11 +42,13 @@ type Intake struct {
 	ClusterOf func(topic string) string
 	// DeadLetterTopic is on the main cluster.
 	DeadLetterTopic string
-	Obstacles       *Obstacles
-	Triage          Triage
-	Shared          SharedState
-	Metrics         *metrics.Metrics
-	Log             *zap.Logger
+	// Leave, if set, keeps a record with its broker in place of that.
+	Leave     func(errorstate.Record)
+	Obstacles *Obstacles
+	Triage    Triage
+	Shared    SharedState
+	Metrics   *metrics.Metrics
+	Log       *zap.Logger
 
 	// Writers bounds the batches that are stored at once, and so leaves the UI some connections. It may be nil.
 	Writers *semaphore.Weighted

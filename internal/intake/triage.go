@@ -144,7 +144,7 @@ func (t Triage) escalate(e *errorstate.Error, why string) {
 
 // resendDelay returns when to resend or else, as a sentence, why an operator is needed.
 func (t Triage) resendDelay(ctx context.Context, e errorstate.Error, temporary bool) (delay time.Duration, escalation string) {
-	if e.Failure.Waiting() && !e.Event.Incomplete && t.Topics.Check(e.Event.Topic) == nil {
+	if e.Failure.Waiting() && !e.Event.Incomplete && t.Topics.CheckOn(e.Event.Cluster, e.Event.Topic) == nil {
 		return 0, "" // the Sender keeps it until its turn
 	}
 	var classified errorstate.Temporality
@@ -152,7 +152,7 @@ func (t Triage) resendDelay(ctx context.Context, e errorstate.Error, temporary b
 		return 0, "The classify hook panicked."
 	}
 	temporality := cmp.Or(classified, t.Rules.Classify(e), e.Failure.Temporality)
-	switch forbidden := t.Topics.Check(e.Event.Topic); {
+	switch forbidden := t.Topics.CheckOn(e.Event.Cluster, e.Event.Topic); {
 	case e.Event.Incomplete:
 		return 0, "The original message is missing, so there is nothing to resend."
 	case forbidden != nil:

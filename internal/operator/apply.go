@@ -95,7 +95,7 @@ func (o Operator) send(ctx context.Context, errs []es.Error, reason string, edit
 		case resending.Refused(attempt.Err):
 			done.byError[id] = result{refusal: conflict("The resend was refused: %v", attempt.Err)}
 		default:
-			err = cmp.Or(err, Refuse(Unavailable, "Kafka did not confirm the resend: %v", attempt.Err))
+			err = cmp.Or(err, Refuse(Unavailable, "The broker did not confirm the resend: %v", attempt.Err))
 		}
 	}
 	return done, err

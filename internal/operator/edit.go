@@ -11,6 +11,7 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/internal/identity"
 	"github.com/ehs/ehs/internal/payload"
 	"github.com/ehs/ehs/internal/text"
@@ -35,6 +36,8 @@ type Editable struct {
 	Record
 	KeyText   EditableText `json:"keyText"`
 	ValueText EditableText `json:"valueText"`
+	// JMS is as in Message.
+	JMS bool `json:"jms,omitempty"`
 }
 
 // EditableText has a Text and its Format, or else says why only the bytes can be replaced.
@@ -61,7 +64,7 @@ func editableOf(ctx context.Context, session *payload.Session, event es.CausingE
 		}
 		return EditableText{Text: document.Text, Format: document.Format}
 	}
-	return Editable{recordOf(event.Record), textOf("key"), textOf("value")}
+	return Editable{Record: recordOf(event.Record), KeyText: textOf("key"), ValueText: textOf("value")}
 }
 
 // asResent returns the error without the headers that its resend leaves out, so that an edit starts from what would be sent.
@@ -86,7 +89,9 @@ func (o Operator) Editable(ctx context.Context, id uuid.UUID) (Editable, error) 
 	if err != nil {
 		return Editable{}, err
 	}
-	return editableOf(ctx, o.Payloads.Session(), e.Event), o.audit(ctx, es.ActionViewMessage, e, "")
+	editable := editableOf(ctx, o.Payloads.Session(), e.Event)
+	editable.JMS = e.Format == broker.JMS
+	return editable, o.audit(ctx, es.ActionViewMessage, e, "")
 }
 
 var errMasked = Refuse(Forbidden, "Editing needs the permission %q as well, or the masks would be sent.", access.Unmask)

@@ -9,6 +9,7 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/internal/identity"
 	"github.com/ehs/ehs/internal/payload"
 )
@@ -24,6 +25,8 @@ type Message struct {
 	DroppedHeaders []string `json:"droppedHeaders,omitempty"`
 	// Masked means that parts of it are masked or hidden.
 	Masked bool `json:"masked"`
+	// JMS means that it has no key, and that its headers are properties.
+	JMS bool `json:"jms,omitempty"`
 }
 
 // Message returns a record that belongs to no error, such as a dead letter's, with all that can be read without a schema.
@@ -48,7 +51,7 @@ func (o Operator) showMessage(ctx context.Context, e es.Error) Message {
 	shown := o.mask(e)
 	decoding, masked := o.decode(ctx, o.Payloads.Session(), e, payload.Style{AvroJSON: true})
 	content := recordOf(shown.Event.Record)
-	m := Message{Record: content, Decoding: decoding.orRead(content)}
+	m := Message{Record: content, Decoding: decoding.orRead(content), JMS: e.Format == broker.JMS}
 	m.Masked = masked || !reflect.DeepEqual(shown.Event.Record, e.Event.Record)
 	for _, h := range shown.Event.Headers {
 		if identity.IsDropped(h.Key, e.DropHeaders) {

@@ -42,6 +42,8 @@ type Destination struct {
 	Topic    string `json:"topic"`
 	Service  string `json:"service"`
 	Messages int    `json:"messages"`
+	// Queue means that the topic is a JMS queue, which is also the group.
+	Queue bool `json:"queue,omitempty"`
 	// Refusal says why they cannot be sent, as to a topic that is missing.
 	Refusal string `json:"refusal,omitempty"`
 
@@ -162,6 +164,7 @@ func (s preflightSummary) fill(ctx, brokerCtx context.Context) error {
 		return err
 	}
 	e := sample[0]
+	s.Queue = e.Format == broker.JMS
 	s.Group, s.Targeted = s.sender.Router.Group(e), e.Targeted && s.Service != ""
 	s.Topic, err = s.sender.Destination(e)
 	if err != nil {
@@ -189,6 +192,8 @@ func (s preflightSummary) checkTopic(brokerCtx context.Context) bool {
 		err = cluster.CheckWrite(brokerCtx, s.Topic)
 	}
 	switch {
+	case s.Queue && broker.Refused(err):
+		s.Refusal = fmt.Sprintf("They cannot be sent: %v.", err)
 	case errors.Is(err, broker.ErrNoTopic):
 		s.Refusal = fmt.Sprintf("Topic %s is missing.", s.Topic)
 	case broker.Forbidden(err):
@@ -244,6 +249,12 @@ func (s preflightSummary) countCopies(ctx, brokerCtx context.Context, format str
 
 func (s preflightSummary) addGroupState(brokerCtx context.Context) {
 	if s.Group == "" {
+		return
+	}
+	if queues, is := s.sender.Clusters[s.Cluster].(broker.Queues); is {
+		if status, err := queues.Watch(brokerCtx, s.Topic); !s.unknown("what the outcomes will be", err) {
+			s.GroupState = map[bool]string{true: "running", false: "down"}[status.Consumers > 0]
+		}
 		return
 	}
 	group, err := s.check.Group(brokerCtx, s.Cluster, s.Topic, s.Group)

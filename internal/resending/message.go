@@ -22,13 +22,17 @@ var (
 func (s *Sender) Destination(e errorstate.Error) (string, error) {
 	_, errCluster := s.Clusters.Named(e.Event.Cluster)
 	topic, errHook := s.Router.Topic(e)
-	return topic, cmp.Or(errCluster, s.Topics.Check(e.Event.Topic), errHook, s.Topics.Check(topic))
+	return topic, cmp.Or(errCluster, s.Topics.CheckOn(e.Event.Cluster, e.Event.Topic), errHook, s.Topics.CheckOn(e.Event.Cluster, topic))
 }
 
 // Marked returns the record with the headers that tell it from its original.
 func (s *Sender) Marked(m Message) errorstate.Record {
 	mark := identity.NewResendMark(m.Error)
 	mark.Sender, mark.First = s.Name, m.first
+	// An edit that replaces all properties must not change the body's type. If it has the header too, that comes later and counts.
+	if types, had := m.Error.Event.Header(broker.HeaderTypes); had && m.Error.Format == broker.JMS {
+		m.Record.Headers = append([]errorstate.Header{{Key: broker.HeaderTypes, Value: []byte(types)}}, m.Record.Headers...)
+	}
 	return mark.Add(m.Record)
 }
 

@@ -56,7 +56,7 @@ func (f *Preflight) checkGroups(ctx context.Context, plan Plan, findings []Findi
 	for i, m := range plan.Messages {
 		e := m.Error
 		harmless := plan.Topic != e.Event.Topic || targetedBySource(e) || f.router.Service(e.Failure.Service).SharedTopics
-		if plan.Automatic && harmless {
+		if plan.Automatic && harmless || e.Format == broker.JMS { // a repost reaches one queue
 			continue
 		}
 		k := kind{e.Failure.Service, f.router.Group(e), e.Format, e.Targeted, e.Event.Partition}

@@ -91,6 +91,12 @@ func (w *Watcher) updateCluster(ctx context.Context, name string, byGroup map[st
 		listed, _ = cluster.Groups(asking) // only the reasons need it
 	}
 	updateGroup := func(group string) (problems error) {
+		if queues, is := cluster.(broker.Queues); is {
+			for _, c := range byGroup[group] {
+				problems = errors.Join(problems, w.updateQueue(ctx, asking, queues, c))
+			}
+			return problems
+		}
 		var positions map[string]broker.GroupPosition
 		err := cmp.Or(unconfigured, asking.Err())
 		if err == nil {

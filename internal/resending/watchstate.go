@@ -61,6 +61,8 @@ type ConsumerStatus struct {
 	Skipped broker.Offsets `json:"skipped,omitempty"`
 	// Intake says why resends whose settle time has passed are not called consumed yet.
 	Intake string `json:"intake,omitempty"`
+	// Unstored is broker.QueueStatus's.
+	Unstored bool `json:"unstored,omitempty"`
 	// Checkpoints are earlier commits whose settle time is running, oldest first.
 	Checkpoints []checkpoint `json:"checkpoints,omitempty"`
 }
@@ -89,7 +91,7 @@ func (w WatchState) Consumer(key ConsumerKey) ConsumerStatus {
 // Reason says why an error's resend is still waiting.
 func (w WatchState) Reason(e errorstate.Error) string {
 	c := w.Consumer(ConsumerKey{e.Event.Cluster, e.Resend.ConsumerGroup, e.Resend.Topic, e.Failure.Service})
-	if c.Trouble+c.Intake == "" && c.Committed[e.Resend.Partition] > e.Resend.Offset {
+	if c.Trouble+c.Intake == "" && c.Committed != nil && c.Committed[e.Resend.Partition] > e.Resend.Offset {
 		return fmt.Sprintf("Group %s has passed it. It counts as consumed once its settle time has gone by without a failure.", c.Group)
 	}
 	return c.Reason()
@@ -98,6 +100,8 @@ func (w WatchState) Reason(e errorstate.Error) string {
 // Reason says why resends are waiting for the consumer.
 func (c ConsumerStatus) Reason() string {
 	switch {
+	case c.Cluster == broker.JMS:
+		return c.queueReason()
 	case c.Trouble != "":
 		return fmt.Sprintf("Kafka does not say where group %s stands: %s", c.Group, c.Trouble)
 	case c.Intake != "":

@@ -14,7 +14,7 @@ const module = "github.com/ehs/ehs"
 // A name with /... also stands for the packages below it that are not listed, which may import each other.
 var layers = []string{
 	"cmd/ehs/... examples/... internal/testkit/...",
-	"ehstest",
+	"ehstest failure/jms",
 	".",
 	"internal/app internal/jeapimport",
 	"httpapi/... ui",
@@ -23,7 +23,7 @@ var layers = []string{
 	"internal/bulk internal/tasksync",
 	"internal/resending internal/payload",
 	"internal/intake consumer",
-	"internal/deletion internal/metrics internal/broker/kafka consumer/amazon",
+	"internal/deletion internal/metrics internal/broker/kafka internal/broker/artemis consumer/amazon",
 	"internal/broker consumer/kafkaconfig consumer/pollerror internal/grouping",
 	"failure/... persistence/... tasks/... resend httpapi/access httpapi/redact",
 	"internal/database internal/identity internal/jobs internal/grouping/signature",
@@ -34,6 +34,7 @@ var layers = []string{
 // knowKafka are the Kafka adapter, what a business service imports, the wiring and test support.
 var knowKafka = []string{
 	"internal/broker/kafka", "consumer/...", ".", "internal/app", "cmd/ehs", "examples/...", "ehstest", "internal/testkit/...",
+	"failure/jms",
 }
 
 type pkg struct {

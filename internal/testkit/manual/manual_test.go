@@ -26,7 +26,8 @@ func TestCodeBlocksAreExcerptsOfCompiledFiles(t *testing.T) {
 	sources := map[string][]string{}
 	languages := map[string]string{".go": "go", ".java": "java", ".py": "python"}
 	// As the Makefile gives them to javac and mypy.
-	for _, name := range slices.Concat(goFiles(t), glob(t, "e2e/jvm/src/ehs/*.java"), glob(t, "examples/consumer/python/*.py")) {
+	for _, name := range slices.Concat(goFiles(t), glob(t, "e2e/jvm/src/ehs/*.java"), glob(t, "examples/consumer/*/*.java"),
+		glob(t, "examples/consumer/python/*.py")) {
 		language := languages[path.Ext(name)]
 		sources[language] = append(sources[language], unindented(read(t, name)))
 	}
