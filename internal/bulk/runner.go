@@ -52,6 +52,8 @@ type Applied struct {
 	CopiesLeft int
 	// Obstacle, if set, tells operators what the operation waits for.
 	Obstacle string
+	// Finish, if set, returns once all that is done is stored. Until then, the next batch can be applied.
+	Finish func() error
 }
 
 // Result is the new state of an error's item, and why it was skipped, failed or is pending.
@@ -141,8 +143,7 @@ func (r Runner) step(ctx context.Context, op es.Operation, round *pass) (time.Du
 	if op.Rate > 0 {
 		limit = min(limit, max(op.Rate/4, 1))
 	}
-	pending := p.Filter{p.Is(p.OperationID, op.ID), p.Is(p.State, es.ItemPending)}
-	items, err := r.Store.FindItems(ctx, p.Query{Filter: pending, OrderBy: p.Position, After: round.after, Limit: limit})
+	items, err := r.pendingItems(ctx, op, round.after, limit)
 	if err != nil {
 		return 0, err
 	}
@@ -168,21 +169,57 @@ func (r Runner) step(ctx context.Context, op es.Operation, round *pass) (time.Du
 		}
 		items = items[:min(allowed, len(items))]
 	}
-	ctx, cancel := jobs.WithGrace(ctx, 10*time.Second)
+	finishing, cancel := jobs.WithGrace(ctx, 10*time.Second)
 	defer cancel()
-	progress := r.applyBatch(ctx, op, items)
+	progress := r.applyBatch(finishing, op, items)
 	round.hopeful = round.hopeful || progress.stuck < len(items)
+	// The next batch goes out while this one is being stored.
+	for progress.finish != nil && len(progress.items) == batchSize && progress.obstacle == "" {
+		next := r.itemsThatCanFollow(ctx, op, items)
+		if len(next) == 0 {
+			break
+		}
+		following := r.applyBatch(finishing, op, next)
+		if saved, err := r.record(finishing, &op, progress); !saved {
+			return 0, cmp.Or(err, following.awaitStored()) // the audit trail shows whoever goes on that those are done
+		}
+		items, progress = next, following
+	}
 	var pause time.Duration
 	if op.Rate > 0 {
 		pause = time.Duration(len(progress.items)) * time.Second / time.Duration(op.Rate)
 	}
-	if last := len(items) - 1; progress.obstacle != "" {
+	if progress.obstacle != "" {
 		pause = time.Second
 	} else if progress.waitsFor != "" {
-		round.after = p.Cursor{Value: items[last].Position, ID: items[last].ErrorID}
+		round.after = cursorAfter(items)
 		progress.obstacle = "Some messages are not sent yet. " + progress.waitsFor
 	}
-	return pause, r.record(ctx, op, progress)
+	_, err = r.record(finishing, &op, progress)
+	return pause, err
+}
+
+func (r Runner) pendingItems(ctx context.Context, op es.Operation, after p.Cursor, limit int) ([]es.Item, error) {
+	pending := p.Filter{p.Is(p.OperationID, op.ID), p.Is(p.State, es.ItemPending)}
+	return r.Store.FindItems(ctx, p.Query{Filter: pending, OrderBy: p.Position, After: after, Limit: limit})
+}
+
+func cursorAfter(items []es.Item) p.Cursor {
+	last := items[len(items)-1]
+	return p.Cursor{Value: last.Position, ID: last.ErrorID}
+}
+
+// itemsThatCanFollow returns the next batch of an operation that nothing paces, and that nobody has changed since it was read.
+// It leaves a fault of the Store to the next step.
+func (r Runner) itemsThatCanFollow(ctx context.Context, op es.Operation, items []es.Item) []es.Item {
+	if op.State != es.OperationRunning || guarded(op) || op.Rate > 0 || op.Retry || op.Retries > 0 {
+		return nil
+	}
+	if stored, err := r.load(ctx, op.ID); err != nil || stored.Version != op.Version {
+		return nil
+	}
+	next, _ := r.pendingItems(ctx, op, cursorAfter(items), batchSize)
+	return next
 }
 
 // progress is what a batch adds to its operation.
@@ -194,11 +231,19 @@ type progress struct {
 	// waitsFor says why an item was passed over, if any was.
 	waitsFor string
 	stuck    int
+	finish   func() error
+}
+
+func (made progress) awaitStored() error {
+	if made.finish == nil {
+		return nil
+	}
+	return made.finish()
 }
 
 func (r Runner) applyBatch(ctx context.Context, op es.Operation, items []es.Item) progress {
 	applied, err := r.Worker.Apply(ctx, op, errorIDs(items))
-	made := progress{copiesLeft: applied.CopiesLeft, obstacle: applied.Obstacle}
+	made := progress{copiesLeft: applied.CopiesLeft, obstacle: applied.Obstacle, finish: applied.Finish}
 	var unclear []es.Item
 	for _, item := range items {
 		result := applied.Results[item.ErrorID]
@@ -218,12 +263,17 @@ func (r Runner) applyBatch(ctx context.Context, op es.Operation, items []es.Item
 	checked, errAudit := r.checkAgainstAudit(ctx, op, unclear)
 	made.items = append(made.items, checked...)
 	if err = cmp.Or(err, errAudit); err != nil {
-		made.obstacle = "The database failed; the log says why."
-		r.Log.Warn("an operation waits for the database", zap.Stringer("operation", op.ID), zap.Error(err))
+		made.obstacle = r.databaseFailed(op, err)
 	} else if len(made.items) == 0 && len(items) > 0 && made.waitsFor == "" {
 		made.obstacle = cmp.Or(made.obstacle, "Another sender holds the next errors.")
 	}
 	return made
+}
+
+// databaseFailed logs the error, and returns the obstacle to show.
+func (r Runner) databaseFailed(op es.Operation, err error) string {
+	r.Log.Warn("an operation waits for the database", zap.Stringer("operation", op.ID), zap.Error(err))
+	return "The database failed; the log says why."
 }
 
 // checkAgainstAudit takes skipped and pending items, and returns those that are not pending.
@@ -251,27 +301,30 @@ func (r Runner) checkAgainstAudit(ctx context.Context, op es.Operation, items []
 
 // record saves a batch's progress, also if an operator has paused or cancelled meanwhile.
 // If the counts have changed, another instance has taken over or retries were withdrawn, and it saves nothing.
-func (r Runner) record(ctx context.Context, op es.Operation, made progress) error {
-	before, total := processed(op), op.Total
-	for processed(op) == before && op.Total == total {
+func (r Runner) record(ctx context.Context, op *es.Operation, made progress) (saved bool, _ error) {
+	if err := made.awaitStored(); err != nil {
+		made.obstacle = r.databaseFailed(*op, err)
+	}
+	before, total := processed(*op), op.Total
+	for processed(*op) == before && op.Total == total {
 		counts := map[es.ItemState]*int{es.ItemDone: &op.Done, es.ItemSkipped: &op.Skipped, es.ItemFailed: &op.Failed}
 		for _, item := range made.items {
 			*counts[item.State]++
 		}
 		op.Obstacle, op.CopiesLeft = made.obstacle, op.CopiesLeft+made.copiesLeft
-		if processed(op) >= op.Total && !guarded(op) && !op.Retry {
+		if processed(*op) >= op.Total && !guarded(*op) && !op.Retry {
 			op.State = es.OperationFinished
 		}
-		saved, err := r.Save(ctx, p.OperationChange{Operation: op, Items: made.items})
+		saved, err := r.Save(ctx, p.OperationChange{Operation: *op, Items: made.items})
 		if saved || err != nil {
-			return err
+			op.Version++
+			return saved, err
 		}
-		op, err = r.load(ctx, op.ID)
-		if err != nil {
-			return err
+		if *op, err = r.load(ctx, op.ID); err != nil {
+			return false, err
 		}
 	}
-	return nil
+	return false, nil
 }
 
 func processed(op es.Operation) int { return op.Done + op.Skipped + op.Failed }

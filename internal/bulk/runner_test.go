@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -175,6 +177,52 @@ func TestABatchIsRecordedAfterAPauseButNotAfterATakeover(t *testing.T) {
 			}
 			op := f.runFor(time.Hour)
 			f.equal("the end", []any{op.State, op.Done, len(f.batches)}, []any{es.OperationPaused, wantDone, 1})
+		})
+	}
+}
+
+func TestTheNextBatchGoesOutWhileOneIsStored(t *testing.T) {
+	pause := func(op *es.Operation) { op.State = es.OperationPaused }
+	takeOver := func(op *es.Operation) { op.State, op.Skipped = es.OperationPaused, 1 }
+	for name, c := range map[string]struct {
+		during    int
+		meanwhile func(*es.Operation)
+		want      string
+		done      int
+	}{
+		"undisturbed":              {0, nil, "apply 1, apply 2, store 1, apply 3, store 2, store 3", 2*batchSize + 1},
+		"paused in the first":      {1, pause, "apply 1, store 1", batchSize},
+		"paused in the second":     {2, pause, "apply 1, apply 2, store 1, store 2", 2 * batchSize},
+		"taken over in the second": {2, takeOver, "apply 1, apply 2, store 1, store 2", 0},
+	} {
+		test(t, es.Operation{}, nil, func(f *fixture) {
+			op, err := f.load(f.Context(), f.id)
+			f.ok(err)
+			errs := make([]es.Error, 2*batchSize+1)
+			for i := range errs {
+				errs[i].ID = uuid.New()
+			}
+			op.State, op.Total = es.OperationRunning, len(errs)
+			_, err = f.Save(f.Context(), p.OperationChange{Operation: op, Items: itemsOf(op, errs)})
+			f.ok(err)
+			var steps []string
+			f.apply = func(ids []uuid.UUID) (Applied, error) {
+				n, applied := len(f.batches), all(ids, es.ItemDone)
+				steps = append(steps, fmt.Sprint("apply ", n))
+				applied.Finish = func() error {
+					steps = append(steps, fmt.Sprint("store ", n))
+					return nil
+				}
+				if n != c.during {
+					return applied, nil
+				}
+				op, errLoad := f.load(f.Context(), f.id)
+				c.meanwhile(&op)
+				_, err := f.Save(f.Context(), p.OperationChange{Operation: op})
+				return applied, cmp.Or(errLoad, err)
+			}
+			op = f.runFor(time.Hour)
+			f.equal(name, []any{strings.Join(steps, ", "), op.Done}, []any{c.want, c.done})
 		})
 	}
 }

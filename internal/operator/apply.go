@@ -67,7 +67,7 @@ func (o Operator) notInTurn(ctx context.Context, errs []es.Error) (map[uuid.UUID
 }
 
 func (o Operator) send(ctx context.Context, errs []es.Error, reason string, edit resending.Editor) (results, error) {
-	attempts, err := o.Sender.Send(ctx, resending.Request{
+	attempts, err := o.deliver(ctx, resending.Request{
 		Query: p.Query{Filter: p.Filter{p.Is(p.ID, idsOf(errs)...)}, OrderBy: p.FirstOffset}, Edit: edit, Operation: o.operation,
 		Audit: func(e es.Error) es.AuditEntry {
 			if e.Edited != nil {
@@ -99,6 +99,30 @@ func (o Operator) send(ctx context.Context, errs []es.Error, reason string, edit
 		}
 	}
 	return done, err
+}
+
+// deliver is the Sender's Send, but leaves the recording to o.recording where it can.
+func (o Operator) deliver(ctx context.Context, request resending.Request) (attempts []resending.Result, err error) {
+	if o.recording == nil {
+		return o.Sender.Send(ctx, request)
+	}
+	known := make(chan struct{})
+	o.recording.Go(func() error {
+		delivered := false
+		request.Delivered = func(results []resending.Result) {
+			attempts, delivered = results, true
+			close(known)
+		}
+		results, errSend := o.Sender.Send(ctx, request)
+		if delivered {
+			return errSend
+		}
+		attempts, err = results, errSend
+		close(known)
+		return nil
+	})
+	<-known
+	return attempts, err
 }
 
 func (o Operator) close(ctx context.Context, errs []es.Error, reason string) (results, error) {

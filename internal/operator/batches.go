@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
@@ -138,13 +139,18 @@ func (w worker) applyBatch(ctx context.Context, op es.Operation, ids []uuid.UUID
 	}
 	grant := access.Grant{Permissions: []access.Permission{a.Permission}, Services: op.Services}
 	o := w.As(access.Principal{Name: cmp.Or(op.ResumedBy, op.User), Grants: []access.Grant{grant}})
-	o.operation = op
+	o.operation, o.recording = op, &errgroup.Group{}
 	done, err := o.applyWithRetry(ctx, a, suitable, op.Reason)
 	for id, r := range done.byError {
 		applied.Results[id] = r.ofItem()
 	}
 	applied.CopiesLeft = done.copiesLeft
-	return cmp.Or(err, o.closeGroups(ctx, suitable))
+	finish := func() error { return cmp.Or(o.recording.Wait(), o.closeGroups(ctx, suitable)) }
+	if !a.Sends {
+		return cmp.Or(err, finish())
+	}
+	applied.Finish = finish
+	return err
 }
 
 func (r result) ofItem() bulk.Result {

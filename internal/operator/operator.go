@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/uuid"
 	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
@@ -69,6 +70,8 @@ type Operator struct {
 	access.Principal
 	// operation is the bulk action that is being carried out, if any.
 	operation es.Operation
+	// recording, if set, lets a resend return before it is recorded. Whoever sets it waits for it.
+	recording *errgroup.Group
 }
 
 // As returns the Operator for a principal.

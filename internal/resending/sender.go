@@ -100,6 +100,9 @@ type Request struct {
 	Edit Editor
 	// Operation is the bulk action that this is part of, if any.
 	Operation errorstate.Operation
+	// Delivered, if set, gets the results before they are recorded, provided that other resends can follow them already:
+	// all were sent, and none is in a key's queue, whose next would find it unresolved.
+	Delivered func([]Result)
 
 	automatic bool
 }
@@ -126,6 +129,9 @@ func (s *Sender) Send(ctx context.Context, request Request) ([]Result, error) {
 		return nil, err
 	}
 	results := s.deliver(sending, leased, request)
+	if request.Delivered != nil && !slices.ContainsFunc(results, func(r Result) bool { return r.Err != nil || s.Router.keepsOrder(r.Error) }) {
+		request.Delivered(results)
+	}
 	var batch persistence.Batch
 	var queued []errorstate.Error
 	for _, r := range results {

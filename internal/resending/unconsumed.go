@@ -3,10 +3,12 @@ package resending
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 
 	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/broker"
@@ -80,29 +82,30 @@ func (w *Watcher) concludeExpired(ctx context.Context, c *ConsumerStatus, positi
 // concludePassed concludes the resends that are before a checkpoint. Those that the group
 // passed under another service's name go to an operator, since it skips them then.
 func (w *Watcher) concludePassed(ctx context.Context, c *ConsumerStatus, point checkpoint) error {
+	var partitions errgroup.Group
+	partitions.SetLimit(parallelPartitions)
 	for partition, offset := range point.Committed {
 		passed, skipped := c.between(partition, 0, offset), ""
 		if name := point.OtherNames[partition]; name != "" {
 			skipped = fmt.Sprintf("The resend was addressed to %s, but group %s now has the service name %s, under which it skips that.",
 				c.Service, c.Group, name)
 			if err := w.reopenUnder(ctx, passed, name, skipped); err != nil {
-				return err
+				return errors.Join(err, partitions.Wait())
 			}
 		}
-		err := w.concludeEach(ctx, passed, func(e es.Error) (es.Outcome, string) {
-			switch {
-			case skipped != "" && e.Targeted:
-				return es.OutcomeUnknown, skipped
-			case otherTopic(e.Resend.TopicID, c.TopicID): // it was recorded after the topic was seen to be new
-				return es.OutcomeUnknown, topicReplaced
-			}
-			return es.OutcomeConsumed, ""
+		partitions.Go(func() error {
+			return w.concludeEach(ctx, passed, func(e es.Error) (es.Outcome, string) {
+				switch {
+				case skipped != "" && e.Targeted:
+					return es.OutcomeUnknown, skipped
+				case otherTopic(e.Resend.TopicID, c.TopicID): // it was recorded after the topic was seen to be new
+					return es.OutcomeUnknown, topicReplaced
+				}
+				return es.OutcomeConsumed, ""
+			})
 		})
-		if err != nil {
-			return err
-		}
 	}
-	return nil
+	return partitions.Wait()
 }
 
 // otherNames returns, by partition, the service names in the group's commits that are not the consumer's.

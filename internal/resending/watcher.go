@@ -29,6 +29,8 @@ const (
 	maxCommitGap = 5 * time.Minute
 	// parallelGroupLookups is how many groups of a cluster are asked about at a time.
 	parallelGroupLookups = 8
+	// parallelPartitions is how many of a consumer's partitions get their outcomes stored at a time.
+	parallelPartitions = 3
 	// checkpoints is about how many are kept for one settle time, and maxCheckpoints how many while intake is behind.
 	checkpoints, maxCheckpoints = 10, 30
 )
@@ -41,7 +43,7 @@ type Watcher struct {
 	// Intake knows how far the ErrorTopics, which are by cluster, are stored.
 	Intake      intake.SharedState
 	ErrorTopics map[string]broker.Selection
-	// Concluded, if set, is told of the errors whose resend has got its outcome.
+	// Concluded, if set, is told of the errors whose resend has got its outcome. It must be safe for concurrent use.
 	Concluded func(context.Context, []errorstate.Error)
 	Now       func() time.Time
 	Metrics   *metrics.Metrics

@@ -2,6 +2,7 @@ package gormstore
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -17,13 +18,17 @@ func (s *store) Update(ctx context.Context, batch persistence.Batch) ([]uuid.UUI
 	var updated []uuid.UUID
 	// Rows are locked in the order of their ids, so that overlapping batches cannot deadlock.
 	errs := slices.SortedFunc(slices.Values(batch.Errors), func(a, b errorstate.Error) int { return slices.Compare(a.ID[:], b.ID[:]) })
-	transaction, update := s.transaction, s.updateErrors
+	transaction, rows := s.transaction, rowsPerStatement
+	update := func(tx *gorm.DB, errs []errorstate.Error) ([]uuid.UUID, error) { return s.updateErrors(tx, errs, changeable...) }
 	if batch.Replace {
 		transaction, update = s.exclusively, s.replaceErrors
+		if limit := s.dialect.MaxParameters; limit > 0 {
+			rows = min(rows, limit/(reflect.TypeFor[errorRow]().NumField()+2))
+		}
 	}
 	err := transaction(ctx, "update errors", func(tx *gorm.DB) error {
 		updated = nil
-		for chunk := range slices.Chunk(errs, rowsPerStatement) {
+		for chunk := range slices.Chunk(errs, rows) {
 			ids, err := update(tx, chunk)
 			if err != nil {
 				return err
@@ -56,46 +61,39 @@ func (s *store) replaceErrors(tx *gorm.DB, errs []errorstate.Error) ([]uuid.UUID
 		return nil, err
 	}
 	updated, err := s.updateErrors(tx, errs)
-	if err != nil {
+	if err != nil || len(updated) == 0 {
 		return nil, err
 	}
-	if err := s.overwriteErrors(tx, withIDs(errs, updated)); err != nil {
+	errs = withIDs(errs, updated)
+	keys := columnsOf(convert(errs, newErrorRow), "id", "message_key", "content_key")
+	if err := tx.Exec("?", s.overwriting(s.leases, "error_id", keys, nil)).Error; err != nil {
+		return nil, err
+	}
+	if err := s.deleteContent(tx, convert(errs, func(e errorstate.Error) id { return id(e.ID) })); err != nil {
+		return nil, err
+	}
+	if err := s.insertContent(tx, nil, errs); err != nil {
 		return nil, err
 	}
 	return updated, s.deleteUnusedGroups(tx, groups)
 }
 
-// overwriteErrors needs the errors locked. It leaves their outcome, which intake may have set since they were read.
-func (s *store) overwriteErrors(tx *gorm.DB, errs []errorstate.Error) error {
-	ids := convert(errs, func(e errorstate.Error) id { return id(e.ID) })
-	if len(ids) == 0 {
-		return nil
-	}
-	rows := convert(errs, newErrorRow)
-	whole := slices.DeleteFunc(columnsOf(rows), func(c Column) bool { return c.Name == "version" || c.Name == "outcome" })
-	if err := s.overwrite(tx, s.errors, "id", whole); err != nil {
-		return err
-	}
-	if err := s.overwrite(tx, s.leases, "error_id", columnsOf(rows, "id", "message_key", "content_key")); err != nil {
-		return err
-	}
-	if err := s.deleteContent(tx, ids); err != nil {
-		return err
-	}
-	return s.insertContent(tx, nil, errs)
-}
-
-// overwrite sets the columns in the table's rows whose key is the column id.
-func (s *store) overwrite(tx *gorm.DB, table clause.Table, key string, columns []Column) error {
+// overwriting returns the statement that sets the columns in the table's rows whose key is the column id. It can go on with AND.
+// A column's value is named new_ and its name. A column in special gets that expression instead or, if that is empty, is not set.
+func (s *store) overwriting(table clause.Table, key string, columns []Column, special map[string]string) clause.Expr {
 	var assignments []string
 	for i, c := range columns {
 		columns[i].Name = "new_" + c.Name
-		if c.Name != "id" {
-			assignments = append(assignments, c.Name+" = new_"+c.Name)
+		value, isSpecial := special[c.Name]
+		if !isSpecial {
+			value = columns[i].Name
+		}
+		if c.Name != "id" && value != "" {
+			assignments = append(assignments, c.Name+" = "+value)
 		}
 	}
-	return tx.Exec("UPDATE ? SET "+strings.Join(assignments, ", ")+" FROM (?) AS changed WHERE "+key+" = new_id",
-		table, s.dialect.Rows(columns)).Error
+	return gorm.Expr("UPDATE ? SET "+strings.Join(assignments, ", ")+" FROM (?) AS changed WHERE "+key+" = new_id",
+		table, s.dialect.Rows(columns))
 }
 
 func (s *store) lockErrors(tx *gorm.DB, ids []uuid.UUID) error {
@@ -117,26 +115,26 @@ func (s *store) markFailedAgain(tx *gorm.DB, ids []uuid.UUID) error {
 	return nil
 }
 
-func (s *store) updateErrors(tx *gorm.DB, errs []errorstate.Error) ([]uuid.UUID, error) {
-	var updated []uuid.UUID
+// changeable are the columns that Update stores, with those that identify the row.
+var changeable = []string{
+	"id", "version", "outcome",
+	"state", "escalation", "closing_reason", "due_at", "resolved_at", "resent_at", "resend_partition", "resend_offset", "landing_key",
+	"setbacks", "setback_reason", "refused_since", "task_id", "resend_topic", "resend_group", "operation_id", "outcome_note",
+	"resend_topic_id", "resend_record_time", "overtaken_by", "group_id", "merged_from",
+}
+
+// updateErrors stores the named columns, or else all. An outcome of failed again stays, since intake may have set it meanwhile.
+func (s *store) updateErrors(tx *gorm.DB, errs []errorstate.Error, columns ...string) (updated []uuid.UUID, _ error) {
 	if err := s.lockErrors(tx, idsOf(errs)); err != nil {
 		return nil, err
 	}
-	changeable := []string{
-		"state", "escalation", "closing_reason", "due_at", "resolved_at", "resent_at", "resend_partition", "resend_offset", "landing_key",
-		"setbacks", "setback_reason", "refused_since", "task_id", "resend_topic", "resend_group", "operation_id", "outcome_note",
-		"resend_topic_id", "resend_record_time", "overtaken_by", "group_id", "merged_from",
-	}
-	changed := columnsOf(convert(errs, newErrorRow), append(changeable, "id", "version", "outcome")...)
 	type tokenRow struct{ Lease id }
 	tokens := convert(errs, func(e errorstate.Error) tokenRow { return tokenRow{id(e.Lease)} })
-	changed = append(changed, columnsOf(tokens)...)
-	for i := range changed {
-		changed[i].Name = "new_" + changed[i].Name
-	}
-	assignments := strings.Join(convert(changeable, func(column string) string { return column + " = new_" + column }), ", ")
-	err := tx.Raw("UPDATE ? SET "+assignments+", outcome = CASE WHEN outcome = ? THEN outcome ELSE new_outcome END, "+
-		"version = version + 1 FROM (?) AS changed WHERE id = new_id AND version = new_version AND ? RETURNING id",
-		s.errors, errorstate.OutcomeFailedAgain, s.dialect.Rows(changed), s.freeFor("new_lease")).Find(&updated).Error
+	changed := append(columnsOf(convert(errs, newErrorRow), columns...), columnsOf(tokens)...)
+	statement := s.overwriting(s.errors, "id", changed, map[string]string{
+		"outcome": "CASE WHEN outcome = '" + string(errorstate.OutcomeFailedAgain) + "' THEN outcome ELSE new_outcome END",
+		"version": "version + 1", "lease": "",
+	})
+	err := tx.Raw("? AND version = new_version AND ? RETURNING id", statement, s.freeFor("new_lease")).Find(&updated).Error
 	return updated, err
 }
