@@ -125,7 +125,7 @@ func (w worker) applyBatch(ctx context.Context, op es.Operation, ids []uuid.UUID
 	for _, id := range ids {
 		applied.Results[id] = missing
 	}
-	var suitable []es.Error
+	suitable := errs[:0]
 	for _, e := range errs {
 		if refusal := a.check(e); refusal != nil {
 			applied.Results[e.ID] = bulk.Result{State: es.ItemSkipped, Reason: refusal.Error()}

@@ -132,7 +132,7 @@ func (s *Sender) Send(ctx context.Context, request Request) ([]Result, error) {
 	if request.Delivered != nil && !slices.ContainsFunc(results, func(r Result) bool { return r.Err != nil || s.Router.keepsOrder(r.Error) }) {
 		request.Delivered(results)
 	}
-	var batch persistence.Batch
+	batch := persistence.Batch{Errors: make([]errorstate.Error, 0, len(results))}
 	var queued []errorstate.Error
 	for _, r := range results {
 		batch.Errors, batch.Replace = append(batch.Errors, r.Error), batch.Replace || r.Error.Edited != nil

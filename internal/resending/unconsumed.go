@@ -32,6 +32,16 @@ func (c *ConsumerStatus) between(partition int32, from, to int64) p.Filter {
 
 // concludeRemoved gives up on resends whose offsets now belong to other records: the topic is a new one, or a partition was cut back.
 func (w *Watcher) concludeRemoved(ctx context.Context, c *ConsumerStatus, position broker.GroupPosition) error {
+	if c.TopicID == "" && position.TopicID != "" {
+		// If the earliest went to this topic, so did the rest, which can be many.
+		earliest, err := w.Store.Find(ctx, p.Query{Filter: c.waiting(), OrderBy: p.ResentAt, Limit: 1})
+		if err != nil {
+			return err
+		}
+		if len(earliest) > 0 && earliest[0].Resend.TopicID == position.TopicID {
+			c.TopicID = position.TopicID
+		}
+	}
 	if position.TopicID != c.TopicID {
 		replaced := otherTopic(c.TopicID, position.TopicID)
 		err := w.concludeEach(ctx, c.waiting(), func(e es.Error) (es.Outcome, string) {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ehs/ehs/errorstate"
@@ -254,27 +255,38 @@ func (w *Watcher) concludeEach(ctx context.Context, which p.Filter, decide func(
 		if err != nil || len(errs) == 0 {
 			return err
 		}
-		byOutcome := map[errorstate.Outcome][]errorstate.Error{}
-		for _, e := range errs {
-			e.Resend.Outcome, e.Resend.Note = decide(e)
-			byOutcome[e.Resend.Outcome] = append(byOutcome[e.Resend.Outcome], e)
+		last := p.Cursor{Value: errs[len(errs)-1].Resend.Offset, ID: errs[len(errs)-1].ID}
+		for i, e := range errs {
+			errs[i].Resend.Outcome, errs[i].Resend.Note = decide(e)
 		}
-		delete(byOutcome, errorstate.OutcomeWaiting)
-		progress := false
-		for outcome, concluded := range byOutcome {
-			updated, err := w.Store.Update(ctx, p.Batch{Errors: concluded})
-			if err != nil {
-				return err
-			}
-			w.Metrics.Concluded(outcome, len(updated))
-			if w.Concluded != nil {
-				w.Concluded(ctx, concluded)
-			}
-			progress = progress || len(updated) > 0
+		n, err := w.store(ctx, slices.DeleteFunc(errs, func(e errorstate.Error) bool { return e.Resend.Outcome == errorstate.OutcomeWaiting }))
+		if err != nil {
+			return err
 		}
-		if !progress {
-			last := errs[len(errs)-1]
-			query.After = p.Cursor{Value: last.Resend.Offset, ID: last.ID}
+		if n == 0 {
+			query.After = last
 		}
 	}
+}
+
+// store returns how many of the outcomes it could store.
+func (w *Watcher) store(ctx context.Context, concluded []errorstate.Error) (int, error) {
+	if len(concluded) == 0 {
+		return 0, nil
+	}
+	updated, err := w.Store.Update(ctx, p.Batch{Errors: concluded})
+	if err != nil {
+		return 0, err
+	}
+	outcomes := make(map[uuid.UUID]errorstate.Outcome, len(concluded))
+	for i := range concluded {
+		outcomes[concluded[i].ID] = concluded[i].Resend.Outcome
+	}
+	for _, id := range updated {
+		w.Metrics.Concluded(outcomes[id], 1)
+	}
+	if w.Concluded != nil {
+		w.Concluded(ctx, concluded)
+	}
+	return len(updated), nil
 }

@@ -81,6 +81,7 @@ func Open(config persistence.Config) (persistence.Store, error) {
 		CheckRights:     func(db *gorm.DB, toMigrate bool) error { return checkRights(db, schema, toMigrate) },
 		HasTable:        hasTable,
 		Now:             "CAST(extract(epoch FROM statement_timestamp()) * 1000000 AS bigint)",
+		Records:         true,
 		Rows:            arrays,
 		Summaries:       true,
 		LockForAdding:   "SELECT pg_advisory_xact_lock_shared(hashtext('ehs shared rows " + schema + "'))",

@@ -23,7 +23,7 @@ func (s *store) Find(ctx context.Context, query persistence.Query) (errs []error
 
 // findErrors is called within withRoom. With orFewer, it returns as many as the budget has room for.
 func (s *store) findErrors(db, selected *gorm.DB, query persistence.Query, orFewer bool) ([]errorstate.Error, error) {
-	rows, err := readRows[errorRow](selected)
+	rows, err := s.readErrors(db, selected, query.Limit)
 	if err == nil {
 		rows, err = s.fit(db, rows, query, orFewer)
 	}

@@ -30,13 +30,15 @@ func (s *store) Lease(ctx context.Context, query persistence.Query, duration tim
 		if err != nil {
 			return err
 		}
+		var granted []uuid.UUID
 		for chunk := range slices.Chunk(errs, rowsPerStatement) {
-			granted, err := s.grant(tx, chunk, token, duration)
+			ids, err := s.grant(tx, chunk, token, duration)
 			if err != nil {
 				return err
 			}
-			leased = append(leased, withIDs(chunk, granted)...)
+			granted = append(granted, ids...)
 		}
+		leased = withIDs(errs, granted)
 		return nil
 	}
 	if err := withRoom(ctx, func() error { return s.transaction(ctx, "lease errors", lease) }); err != nil {

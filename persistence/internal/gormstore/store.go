@@ -36,6 +36,8 @@ type Dialect struct {
 	Now string
 	// Rows returns a SELECT of the values.
 	Rows func([]Column) clause.Expr
+	// Records means that the database has PostgreSQL's function record_send.
+	Records bool
 	// MaxParameters is the most values that Rows can pass to one statement, or 0 for any number.
 	MaxParameters int
 	// Summaries means that the database keeps the views ehs_current_*, of totals and rates.

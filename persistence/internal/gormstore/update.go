@@ -16,8 +16,12 @@ import (
 
 func (s *store) Update(ctx context.Context, batch persistence.Batch) ([]uuid.UUID, error) {
 	var updated []uuid.UUID
-	// Rows are locked in the order of their ids, so that overlapping batches cannot deadlock.
-	errs := slices.SortedFunc(slices.Values(batch.Errors), func(a, b errorstate.Error) int { return slices.Compare(a.ID[:], b.ID[:]) })
+	// Rows are locked in the order of their ids, so that overlapping batches cannot deadlock. A chunk sees to that within itself.
+	errs := batch.Errors
+	if len(errs) > rowsPerStatement || batch.Replace {
+		errs = slices.Clone(errs)
+		slices.SortFunc(errs, func(a, b errorstate.Error) int { return slices.Compare(a.ID[:], b.ID[:]) })
+	}
 	transaction, rows := s.transaction, rowsPerStatement
 	update := func(tx *gorm.DB, errs []errorstate.Error) ([]uuid.UUID, error) { return s.updateErrors(tx, errs, changeable...) }
 	if batch.Replace {
