@@ -18,11 +18,11 @@ func readWithJMS(settings ...string) *Config {
 
 func TestJMSAddressesAsPeopleTypeThem(t *testing.T) {
 	for url, want := range map[string]broker.Endpoint{
-		"amqp://broker":                {Address: "broker:5672"},
-		" AMQP://ehs:p%40ss@broker:1/": {Address: "broker:1", User: "ehs", Password: "p@ss"},
-		"amqps://[::1]":                {Address: "[::1]:5671"},
+		"amqp://broker":               {Address: "broker:5672"},
+		"AMQP://ehs:p%40ss@broker:1/": {Address: "broker:1", User: "ehs", Password: "p@ss"},
+		"amqps://[::1]":               {Address: "[::1]:5671"},
 	} {
-		c := readWithJMS("EHS_JMS_URL=" + url)
+		c := readWithJMS("EHS_JMS_URL= " + url)
 		got, _ := c.JMS.Endpoint()
 		encrypted := got.TLS != nil
 		got.TLS = nil

@@ -33,7 +33,7 @@ func cut(b []byte) (first encoded, rest []byte, _ error) {
 		case code == codeDescribed:
 			values += 2
 		case category >= 4 && category <= 9:
-			size += []int{0, 1, 2, 4, 8, 16}[category-4]
+			size += 1 << (category - 4) >> 1 // 0, 1, 2, 4, 8 or 16
 		case category >= 0xa && category%2 == 0 && len(after) >= 1:
 			size += 1 + int(after[0])
 		case category >= 0xa && len(after) >= 4:

@@ -5,10 +5,12 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/google/uuid"
 
+	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/internal/operator"
 	"github.com/ehs/ehs/internal/payload"
 )
@@ -109,12 +111,17 @@ func (s *session) printError(e operator.Detail) {
 	} else if e.Incomplete {
 		state += ", holds no message"
 	}
-	s.printFields([]field{
+	origin := []field{{"Topic", e.Topic}, {"Partition", e.Partition}, {"Offset", e.Offset}}
+	if e.Format == broker.JMS {
+		origin = []field{{"Queue", e.Topic}}
+	}
+	s.printFields(slices.Concat([]field{
 		{"Error", e.ID}, {"State", state}, {"Problem", e.GroupID}, {"Service", e.Service}, {"Code", e.Code}, {"Type", e.MessageType},
-		{"Topic", e.Topic}, {"Partition", e.Partition}, {"Offset", e.Offset}, {"Failed", e.FailedAt}, {"Attempt", e.Attempt},
+	}, origin, []field{
+		{"Failed", e.FailedAt}, {"Attempt", e.Attempt},
 		{"Trace", e.TraceID}, {"Resend at", e.ResendAt}, {"Outcome", e.Outcome}, {"Obstacle", e.Obstacle},
 		{"Escalation", e.Escalation}, {"Closing reason", e.ClosingReason}, {"Warnings", strings.Join(e.Warnings, " ")},
-	})
+	}))
 	s.printBlock("Failure", strings.TrimSpace(e.Message+"\n"+e.Description))
 }
 
@@ -123,7 +130,11 @@ func (s *session) printMessage(m operator.Message) {
 	for _, h := range m.Headers {
 		headers = append(headers, escape(h.Key+": "+readable(h.Value, nil)))
 	}
-	s.printBlock("Headers", strings.Join(headers, "\n"))
+	heading := "Headers"
+	if m.JMS {
+		heading = "Properties"
+	}
+	s.printBlock(heading, strings.Join(headers, "\n"))
 	s.printBlock("Key", readable(m.Key, m.DecodedKey))
 	s.printBlock("Value", readable(m.Value, m.DecodedValue))
 }
