@@ -20,6 +20,7 @@ func TestEveryMeasureIsTaken(t *testing.T) {
 		"Intake, jEAP ÷ baseline", "Intake, Spring ÷ limit", "Intake, Spring ÷ baseline",
 		"Disk per failure", "Due resends ÷ baseline", "Due resends ÷ peer", "Intake, 2,000 ÷ 200",
 		"Due resends with their outcomes ÷ peer", "Bulk resend ÷", "A problem each ÷", "Beside 2 missing topics", "Beside 20 resends",
+		"Overview, p95 with 100 ÷ 1 problems", "Group list, p95 with 100 ÷ 1 problems",
 		"Peak memory, storm of 1,000,", "Peak memory, storm ÷", "Peak memory, bulk resend of 500,", "Peak memory, bulk resend ÷",
 		"Peak memory, storm of 6 records of 1 MB", "Peak memory, bulk resend of 3 records of 1 MB",
 		"Peak memory, repair of 500,", "Peak memory, repair ÷",

@@ -29,6 +29,7 @@ var parts = []part{
 	{"problems", measureProblems},
 	{"fairness", measureFairness},
 	{"scale", measureScale},
+	{"overview", measureOverview},
 	{"memory", measureMemory},
 	{"large", measureLarge},
 	{"repair", measureRepair},

@@ -62,7 +62,7 @@ func (r *rig) measureStage(ctx context.Context, db *database, s *stage, stored i
 		return err
 	}
 	r.logf("grew the database to %s errors in %s", count(s.errors), time.Since(start).Round(time.Second))
-	s.p95, err = r.timeViews(ctx, db, sample)
+	s.p95, err = r.timeViews(ctx, db, sample, views)
 	if err != nil {
 		return err
 	}

@@ -46,6 +46,8 @@ var views = []view{
 	{"Error detail", func(ctx context.Context, v viewer) error { return v.get(ctx, "/errors/"+v.about.ID.String()) }},
 	{"Search by key", func(ctx context.Context, v viewer) error { return v.search(ctx, string(v.about.Event.Key)) }},
 	{"Search by trace id", func(ctx context.Context, v viewer) error { return v.search(ctx, v.about.Failure.TraceID) }},
+	{"Search for a text", func(ctx context.Context, v viewer) error { return v.get(ctx, "/errors?q="+string(v.about.Event.Key[:18])) }},
+	{"Search for a common text", func(ctx context.Context, v viewer) error { return v.get(ctx, "/errors?q="+string(v.about.Event.Key[:4])) }},
 	{"Gauge sampling", func(ctx context.Context, v viewer) error { return v.sampler.Sample(ctx) }},
 }
 
@@ -63,7 +65,7 @@ func (v viewer) search(ctx context.Context, identifier string) error {
 }
 
 // timeViews returns each view's p95 in milliseconds, of one request at a time about a random error of the sample.
-func (r *rig) timeViews(ctx context.Context, db *database, sample []errorstate.Error) (p95s []float64, err error) {
+func (r *rig) timeViews(ctx context.Context, db *database, sample []errorstate.Error, views []view) (p95s []float64, err error) {
 	gate := &resending.Gate{Store: db.store, Now: time.Now}
 	sampler := app.Sampler{
 		Metrics: metrics.New(), Store: db.store, Intake: &intake.Monitor{}, OverdueTime: 15 * time.Minute, Held: gate.Held, Now: time.Now,

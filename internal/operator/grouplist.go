@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/google/uuid"
-
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/internal/text"
@@ -67,7 +65,7 @@ func (o Operator) Groups(ctx context.Context, q GroupQuery, paging Paging) (page
 	if err := cmp.Or(o.Require(access.ViewGroups), errOrder, errLimit, errSkip); err != nil {
 		return page, err
 	}
-	groups, err := o.matchingGroups(ctx, q)
+	groups, others, err := o.matchingGroups(ctx, q, skip+limit+1)
 	if err == nil && strings.HasSuffix(strings.ToLower(Trim(q.Sort)), "seen") {
 		err = o.addTimes(ctx, groups)
 	}
@@ -75,7 +73,7 @@ func (o Operator) Groups(ctx context.Context, q GroupQuery, paging Paging) (page
 		return page, err
 	}
 	slices.SortFunc(groups, order)
-	page.Total, groups = len(groups), groups[min(skip, len(groups)):]
+	page.Total, groups = len(groups)+others, groups[min(skip, len(groups)):]
 	if len(groups) > limit {
 		groups, page.Next = groups[:limit], strconv.Itoa(skip+limit)
 	}
@@ -83,33 +81,41 @@ func (o Operator) Groups(ctx context.Context, q GroupQuery, paging Paging) (page
 	return page, err
 }
 
-func (o Operator) matchingGroups(ctx context.Context, q GroupQuery) ([]*Group, error) {
+// matchingGroups may leave out others than the first n, and then returns their number too.
+func (o Operator) matchingGroups(ctx context.Context, q GroupQuery, n int) (groups []*Group, others int, _ error) {
 	mark := strings.ToLower(Trim(q.Mark))
 	if !slices.Contains([]string{"", markRegressed, markNew, markGrowing}, mark) {
-		return nil, invalid("%q is no mark. Use new, regressed or growing.", text.Name(q.Mark))
+		return nil, 0, invalid("%q is no mark. Use new, regressed or growing.", text.Name(q.Mark))
 	}
 	values, errSpelling := o.respell(ctx, url.Values{"state": {cmp.Or(q.State, "unresolved")}, "service": {q.Service}}, access.ViewGroups)
 	_, s, err := o.parseSearch(values, o.Now(), access.ViewGroups)
 	team, errTeam := o.findTeam(ctx, q.Team, access.ViewGroups)
 	if err := cmp.Or(errSpelling, err, errTeam); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	tallies, err := o.Store.Count(ctx, p.CountQuery{Filter: team.narrow(s.conditions), By: []p.Field{p.GroupID}})
+	isDefault := func(value, standard string) bool { return strings.EqualFold(cmp.Or(Trim(value), standard), standard) }
+	if mark != "" || !isDefault(q.State, "unresolved") || !isDefault(q.Sort, "-priority") {
+		n = 0
+	}
+	filter := team.narrow(s.conditions)
+	scope := slices.Clip(slices.DeleteFunc(slices.Clone(filter), func(c p.Condition) bool { return c.Field != p.Service }))
+	list, err := o.shortlist(ctx, filter, scope, n)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	ids := mapped(tallies, func(t p.Tally) uuid.UUID { id, _ := uuid.Parse(t.Values[0]); return id })
-	var groups []*Group
-	for chunk := range slices.Chunk(ids, 1000) {
+	for chunk := range slices.Chunk(list.ids, 1000) {
 		stored, errFind := o.Store.FindGroups(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, chunk...)}})
 		counted, err := o.countGroups(ctx, stored)
 		if err := cmp.Or(errFind, err); err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		groups = append(groups, counted...)
+	}
+	for _, g := range groups {
+		g.leads = g.leads && (list.mayLead == nil || list.mayLead[g.ID])
 	}
 	return slices.DeleteFunc(groups, func(g *Group) bool {
 		onlyWaits := g.Code == es.CodeWaiting && g.Open == 0
 		return onlyWaits || mark != "" && g.Mark != mark
-	}), nil
+	}), list.others, nil
 }

@@ -31,12 +31,7 @@ const (
 
 // mark needs the groups' numbers. It looks closer only at those that may get a mark, since there can be thousands.
 func (o Operator) mark(ctx context.Context, groups []*Group, stored []es.Group) error {
-	// A Store can count whole half hours faster.
-	lastHalfHours := func(n time.Duration) p.CountQuery {
-		since := o.Now().Truncate(step).Add(-(n - 1) * step)
-		return p.CountQuery{Filter: p.Filter{p.From(p.FailedAt, since)}, Span: p.FailedAt, Bucket: day}
-	}
-	err := o.tallyGroups(ctx, groups, lastHalfHours(recentHalfHours), func(g *Group, tally p.Tally) { g.recent += tally.Count })
+	err := o.tallyGroups(ctx, groups, o.lastHalfHours(recentHalfHours), func(g *Group, tally p.Tally) { g.recent += tally.Count })
 	yesterday := o.Now().Add(-day)
 	var candidates []*Group
 	storedToday, inDay := map[*Group]bool{}, map[*Group]int64{}
@@ -52,7 +47,7 @@ func (o Operator) mark(ctx context.Context, groups []*Group, stored []es.Group) 
 			candidates = append(candidates, g)
 		}
 	}
-	errDay := o.tallyGroups(ctx, candidates, lastHalfHours(halfHoursInDay), func(g *Group, tally p.Tally) { inDay[g] += tally.Count })
+	errDay := o.tallyGroups(ctx, candidates, o.lastHalfHours(halfHoursInDay), func(g *Group, tally p.Tally) { inDay[g] += tally.Count })
 	if err := cmp.Or(err, errDay, o.addTimes(ctx, candidates)); err != nil {
 		return err
 	}
@@ -69,6 +64,12 @@ func (o Operator) mark(ctx context.Context, groups []*Group, stored []es.Group) 
 		g.leads = g.Unresolved() > 0
 	}
 	return nil
+}
+
+// lastHalfHours counts failures in whole half hours, which a Store can do faster.
+func (o Operator) lastHalfHours(n time.Duration) p.CountQuery {
+	since := o.Now().Truncate(step).Add(-(n - 1) * step)
+	return p.CountQuery{Filter: p.Filter{p.From(p.FailedAt, since)}, Span: p.FailedAt, Bucket: day}
 }
 
 // regression is when a group came back after it was closed. That never changes, so Backend.regressions keeps the latest of each.

@@ -62,6 +62,7 @@ type Backend struct {
 	Log             *zap.Logger
 
 	regressions sync.Map // of a group's id to its regression
+	stretch     int      // in place of errorsPerStretch, if set
 }
 
 // Operator offers the use cases to one principal, within their permissions.

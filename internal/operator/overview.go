@@ -23,6 +23,16 @@ type Series struct {
 	Counts      []int64   `json:"counts"`
 }
 
+// subtract allows for a step that has begun between the two counts.
+func (s Series) subtract(part Series) {
+	shift := int((part.Start.Unix() - s.Start.Unix()) / s.StepSeconds)
+	for i, n := range part.Counts {
+		if at := i + shift; at >= 0 && at < len(s.Counts) {
+			s.Counts[at] = max(s.Counts[at]-n, 0)
+		}
+	}
+}
+
 // series counts the failures within a window such as 24h, and returns them by the field's value.
 func (o Operator) series(ctx context.Context, filter p.Filter, window string, by ...p.Field) (func(value string) Series, error) {
 	length, err := text.Duration(cmp.Or(window, "24h"))
@@ -96,14 +106,17 @@ func (o Operator) Overview(ctx context.Context, window, team string) (v Overview
 	}
 	scope := v.Team.narrow(permitted)
 	waiting, errWaiting := o.Store.FindGroups(ctx, p.Query{Filter: append(scope, p.Is(p.Code, es.CodeWaiting))})
-	ofFailures := slices.Concat(scope, mapped(waiting, func(g es.Group) p.Condition {
-		return p.Condition{Field: p.GroupID, Comparison: p.OtherThan, Values: []any{g.ID}}
-	}))
-	series, err := o.series(ctx, ofFailures, window)
+	series, err := o.series(ctx, scope, window)
 	if err := cmp.Or(errWaiting, err); err != nil {
 		return v, err
 	}
 	v.Failures, v.ObserveOnly = series(""), o.Sender.ObserveOnly
+	if len(waiting) > 0 { // a Store counts faster without a condition on the problem
+		if series, err = o.series(ctx, p.Filter{p.Is(p.GroupID, groupIDs(waiting)...)}, window); err != nil {
+			return v, err
+		}
+		v.Failures.subtract(series(""))
+	}
 	overdue, errOverdue := o.outcomes(ctx, append(scope, p.Is(p.Outcome, es.OutcomeWaiting), p.Until(p.ResentAt, o.overdueBy(o.Now())))...)
 	v.OverdueResends = int64(overdue.Waiting)
 	var errOperations error

@@ -77,7 +77,7 @@ func (o Operator) Errors(ctx context.Context, values url.Values, sort string, pa
 	sc := o.scanner()
 	sc.lenient = true
 	query.Brief = !o.seesMasks() // a pattern may need the whole text
-	last, err := sc.scan(ctx, s, query, o.SearchTime, func(_, e es.Error) bool {
+	last, err := sc.scanPage(ctx, s, query, func(_, e es.Error) bool {
 		e.Event.Key, e.Event.Value, e.Event.Headers, e.Edited, e.Failure.StackTrace = nil, nil, nil, nil, ""
 		errs = append(errs, brief(e))
 		return len(errs) < query.Limit
@@ -121,10 +121,6 @@ func (o Operator) addKeys(ctx context.Context, rows []Summary) error {
 	return err
 }
 
-func searchesText(c p.Condition) bool {
-	return c.Comparison == p.Containing || slices.ContainsFunc(c.Conditions, searchesText)
-}
-
 // excerpt returns the start of a key or a value, for a list. Text ends in an ellipsis if there is more.
 func excerpt(b Bytes) Bytes {
 	const limit = 200
@@ -143,8 +139,13 @@ func (sc *scanner) countUpToLimit(ctx context.Context, s search) (n int, more bo
 		})
 		return min(n, MaxCount), last != p.Cursor{} || sc.unsearched > 0, err
 	}
-	total, err := sc.count(ctx, p.CountQuery{Filter: s.conditions, Limit: MaxCount + 1})
-	return min(int(total), MaxCount), total > MaxCount, err
+	newest := p.Query{OrderBy: p.FailedAt, Descending: true}
+	rest, err := sc.inStretches(ctx, s, newest, firstPageTime/4, func(stretch search) (bool, error) {
+		matches, err := sc.count(ctx, p.CountQuery{Filter: stretch.conditions, Limit: MaxCount + 1 - n})
+		n += int(matches)
+		return n <= MaxCount, err
+	})
+	return min(n, MaxCount), n > MaxCount || rest != p.Cursor{}, err
 }
 
 func (b *Backend) count(ctx context.Context, query p.CountQuery) (int64, error) {
