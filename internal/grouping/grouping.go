@@ -124,13 +124,12 @@ func (a Assignment) Lineage(i int) (ids []uuid.UUID) {
 	return ids
 }
 
-// Assign finds the candidates' groups, and learns from them.
+// Assign finds the candidates' groups, and learns from them. It keeps the slice, and changes it.
 func (g Grouper) Assign(ctx context.Context, candidates []Candidate) (Assignment, error) {
 	groups := groupSet{}
 	if err := groups.load(ctx, g.Store, idsOf(candidates)...); err != nil {
 		return Assignment{}, err
 	}
-	candidates = slices.Clone(candidates)
 	unknown := map[familyKey][]*Candidate{}
 	for i, c := range candidates {
 		if _, stored := groups[c.ID]; !stored && c.limited {

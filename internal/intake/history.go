@@ -20,8 +20,8 @@ type history map[uuid.UUID]errorstate.Error
 func findHistory(ctx context.Context, store persistence.Adder, reports []report) (history, error) {
 	h := history{}
 	var byID, byKey persistence.ResentKeys
-	for _, r := range reports {
-		byID.IDs = appendSet(byID.IDs, r.resendID)
+	for i := range reports {
+		byID.IDs = appendSet(byID.IDs, reports[i].resendID)
 	}
 	if err := h.load(ctx, store, byID); err != nil {
 		return nil, err

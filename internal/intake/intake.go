@@ -53,6 +53,7 @@ type Intake struct {
 	// Writers bounds the batches that are stored at once, and so leaves the UI some connections. It may be nil.
 	Writers *semaphore.Weighted
 
+	waiting     queue
 	firstGroups firstGroupCache
 	skipped     sync.Map      // of source to skippedSource
 	timeout     time.Duration // in place of originalsTimeout, if set
@@ -165,26 +166,20 @@ func (in *Intake) store(ctx context.Context, reports []report) ([]rejection, err
 // add stores the reports. Those whose record has to be read come last, and no writer's slot is held while it is.
 func (in *Intake) add(ctx context.Context, reports []report) (err error) {
 	for err == nil && len(reports) > 0 {
-		reports, err = in.addLinked(ctx, reports)
+		reports, err = in.addTogether(ctx, reports)
 		in.readMarks(ctx, reports)
 	}
 	return err
 }
 
 // addLinked stores the reports that can be linked to their history as they are, and returns the others.
-func (in *Intake) addLinked(ctx context.Context, reports []report) (uncertain []report, _ error) {
-	if in.Writers != nil {
-		if err := in.Writers.Acquire(ctx, 1); err != nil {
-			return nil, err
-		}
-		defer in.Writers.Release(1)
-	}
+func (in *Intake) addLinked(ctx context.Context, reports []report) (added []uuid.UUID, uncertain []report, _ error) {
 	history, err := findHistory(ctx, in.Store, reports)
 	if err == nil {
 		err = in.checkResendPositions(ctx, history, reports)
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	candidates := make([]grouping.Candidate, len(reports))
 	for i, r := range reports {
@@ -192,11 +187,11 @@ func (in *Intake) addLinked(ctx context.Context, reports []report) (uncertain []
 	}
 	groups, err := in.Triage.Groups.Assign(ctx, candidates)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	rules, err := in.loadBatchRules(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	batch := persistence.Batch{Errors: make([]errorstate.Error, 0, len(reports)), Groups: make([]errorstate.Group, 0, len(reports))}
 	resendIDs := map[uuid.UUID]uuid.UUID{}
@@ -211,7 +206,7 @@ func (in *Intake) addLinked(ctx context.Context, reports []report) (uncertain []
 		}
 		e.Keys.Original, err = in.originalKey(ctx, e)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if r.resendID != uuid.Nil {
 			resendIDs[e.ID] = r.resendID
@@ -221,18 +216,17 @@ func (in *Intake) addLinked(ctx context.Context, reports []report) (uncertain []
 		}
 		groups.Apply(i, &e, &batch)
 		if err := rules.decide(ctx, &e, groups.Lineage(i), r.backlog); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		batch.Errors = append(batch.Errors, e)
 	}
-	added, err := in.eraser().Add(ctx, batch, resendIDs)
-	track(ctx, added) // they are stored even if the look for erasures has failed since
+	added, err = in.eraser().Add(ctx, batch, resendIDs)
 	if err != nil {
-		return nil, err
+		return added, nil, err
 	}
 	in.Metrics.Stored(batch.Errors, added)
 	in.Metrics.Concluded(errorstate.OutcomeFailedAgain, len(batch.FailedAgain))
-	return uncertain, errors.Join(rules.stop(ctx, added), groups.WidenTitles(ctx, added))
+	return added, uncertain, errors.Join(rules.stop(ctx, added), groups.WidenTitles(ctx, added))
 }
 
 func (in *Intake) eraser() deletion.Eraser {

@@ -1,0 +1,62 @@
+package intake
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/google/uuid"
+	"golang.org/x/sync/semaphore"
+
+	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/broker"
+	p "github.com/ehs/ehs/persistence"
+)
+
+// picky counts its writes, and rejects the code BAD.
+type picky struct {
+	p.Store
+	writes *atomic.Int32
+}
+
+func (s picky) Add(ctx context.Context, batch p.Batch) ([]uuid.UUID, error) {
+	if slices.ContainsFunc(batch.Errors, func(e es.Error) bool { return e.Failure.Code == "BAD" }) {
+		return nil, p.ErrRejected
+	}
+	s.writes.Add(1)
+	return s.Store.Add(ctx, batch)
+}
+
+func TestBatchesThatWaitShareAWriteButNotItsFailure(t *testing.T) {
+	for code, want := range map[string]struct{ writes, stored, dead int }{"GOOD": {1, 3, 0}, "BAD": {2, 2, 1}} {
+		b, writes := newBench(t), &atomic.Int32{}
+		b.Store, b.Writers = picky{b.db, writes}, semaphore.NewWeighted(1)
+		must(0, b.Writers.Acquire(t.Context(), 1))
+		var partitions sync.WaitGroup
+		for i, code := range []string{code, "GOOD", "GOOD"} {
+			partitions.Go(func() {
+				var tracked []uuid.UUID
+				ctx := context.WithValue(t.Context(), addedIDsKey{}, &tracked)
+				err := b.Take(ctx, []broker.Delivery{reportWith(fmt.Sprintf("offset=%d code=%s", i, code))})
+				if err != nil || (len(tracked) == 0) != (code == "BAD") {
+					t.Errorf("a batch with the code %s tracks %v: %v", code, tracked, err)
+				}
+			})
+		}
+		for joined := false; !joined; runtime.Gosched() {
+			b.waiting.Lock()
+			joined = b.waiting.next != nil && b.waiting.next.records == 3
+			b.waiting.Unlock()
+		}
+		b.Writers.Release(1)
+		partitions.Wait()
+		if n, stored, dead := int(writes.Load()), len(b.take()), len(b.fake.Records("dead")); n != want.writes || stored != want.stored ||
+			dead != want.dead {
+			t.Errorf("%s: %d writes, %d errors and %d dead letters, not %+v", code, n, stored, dead, want)
+		}
+	}
+}
