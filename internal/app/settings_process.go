@@ -60,11 +60,11 @@ func (c *Config) processSettings() []setting {
 			help: "Links a problem to its ticket. `{ticket}` stands for the ticket's number."},
 		{name: "SEARCH_TIME", value: duration(&c.SearchTime), def: "5s", option: "WithSearchTime",
 			help: "How long a search in payloads or stack traces may take"},
-		{name: "MEMORY_BUDGET", value: parsed(&c.MemoryBudget, text.Bytes), def: "192MiB", option: "WithMemoryBudget",
+		{name: "MEMORY_BUDGET", value: parsed(&c.MemoryBudget, text.Bytes), def: "160MiB", option: "WithMemoryBudget",
 			check: func(k checker) {
 				k.require(c.MemoryBudget >= leastBudget, "%d bytes are too few: give at least %dMiB", c.MemoryBudget, leastBudget>>20)
 			},
-			help: "The [memory for work in progress](limits.md#memory). Give the process twice as much, plus 128 MiB."},
+			help: "The [memory for work in progress](limits.md#memory). Give the process twice as much, plus 160 MiB."},
 		{name: "SHUTDOWN_TIMEOUT", value: duration(&c.ShutdownTimeout), def: "20s", option: "WithShutdownTimeout",
 			help: "How long the service may take to finish its work when it is stopped"},
 		{name: "LOG_LEVEL", value: parsed(&c.logLevel, logLevel), def: "info", option: "WithLogger", help: "`info`, `warn` or `error`"},

@@ -23,8 +23,8 @@ type Budget struct {
 }
 
 const (
-	// Copies is about how often loaded bytes are in memory at once: as they arrive, decoded, and encoded to be passed on.
-	Copies = 3
+	// Copies is about how often loaded bytes are in memory at once: as they arrive, decoded, encoded to be passed on, and in a driver's buffer.
+	Copies = 4
 	// trifle is what a unit gets without waiting. Its goroutines and connections take about as much.
 	trifle = 128 << 10
 )
@@ -32,12 +32,12 @@ const (
 // ErrBusy is returned to a request or a send for which there is no memory now.
 var ErrBusy = errors.New("the memory budget is in use")
 
-// NewBudget divides the bytes.
+// NewBudget divides the bytes evenly.
 func NewBudget(bytes int) Budget {
+	part := func(patience time.Duration) *Pool { return &Pool{size: bytes / 5, patience: patience} }
 	return Budget{
-		Requests: &Pool{size: bytes / 6, patience: time.Second}, Scans: &Pool{size: bytes / 4, patience: time.Second},
-		Jobs: &Pool{size: bytes / 6}, Intake: &Pool{size: bytes / 4},
-		Sending:   &Pool{size: bytes / 6, patience: 5 * time.Second}, // a send has a deadline, and is tried again
+		Requests: part(time.Second), Scans: part(time.Second), Jobs: part(0), Intake: part(0),
+		Sending:   part(5 * time.Second), // a send has a deadline, and is tried again
 		MaxRecord: max(bytes/3, 64<<20),
 	}
 }

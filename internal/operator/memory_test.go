@@ -58,15 +58,15 @@ func TestATextIsMaskedWholeAlthoughItWasReadInPart(t *testing.T) {
 }
 
 func TestWorkGoesOnBesideScansAndSendsThatHaveUsedUpTheirMemory(t *testing.T) {
-	const budget = 24 << 20
+	const budget = 25 << 20
 	f := newFixture(t)
 	f.backend.Memory = jobs.NewBudget(budget)
 	f.backend.Sender.Memory = f.backend.Memory.Sending
 	for range 10 {
 		f.add(func(e *es.Error) { e.Event.Value = make([]byte, 15_000) })
 	}
-	f.useUp(f.backend.Memory.Scans, budget/4)
-	f.useUp(f.backend.Memory.Sending, budget/6)
+	f.useUp(f.backend.Memory.Scans, budget/5)
+	f.useUp(f.backend.Memory.Sending, budget/5)
 	ctx, end := f.backend.Memory.Requests.Begin(f.Context())
 	defer end()
 

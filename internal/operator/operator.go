@@ -147,7 +147,7 @@ const (
 const (
 	batchSize    = 500
 	maxReadBytes = 8 << 20
-	scanBytes    = 2 << 20
+	scanBytes    = 1 << 20
 )
 
 // Trim returns what an operator typed without the spaces around it, and without bytes that are not text.

@@ -71,7 +71,7 @@ func (in *inflater) inflate(codec sarama.CompressionCodec, packed []byte, hold f
 		}
 		return in.zstd, damage(in.zstd.Reset(source))
 	case sarama.CompressionSnappy: // most clients write one block, which cannot be read in parts
-		for ratio := 4; ; ratio *= 2 {
+		for ratio := 2; ; ratio *= 2 {
 			if size := ratio * len(packed); size > smallWindow {
 				if err := hold(size / jobs.Copies); err != nil {
 					return nil, err

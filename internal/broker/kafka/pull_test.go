@@ -94,7 +94,7 @@ func TestAllPartitionsTogetherKeepToTheBudget(t *testing.T) {
 		records = append(records, &kgo.Record{Topic: "many", Partition: i % partitions, Value: make([]byte, size)})
 	}
 	produce(t, server, kgo.ZstdCompression(), records...)
-	group := Group{Config: c.config, Topics: []string{"many"}, Memory: jobs.NewBudget(4 * memoryFor(1<<20, size))}
+	group := Group{Config: c.config, Topics: []string{"many"}, Memory: jobs.NewBudget(5 * memoryFor(1<<20, size))}
 	next, _ := joinWith(t, group, func(seen events) Handler { return weighing{seen, new(atomic.Int64)} })
 	for range records {
 		if held, isSize := next().(int64); !isSize || held > 2*size { // one within the pool, and one outside
