@@ -106,6 +106,13 @@ func (s suite) compareCounts(group uuid.UUID) {
 		s.ok(err)
 		s.equal(fmt.Sprintf("%+v", query), describe(got, query.Bucket), describe(tally(s.find(query.Filter...), query), query.Bucket))
 	}
+	query := p.CountQuery{By: []p.Field{p.GroupID}, Largest: 1}
+	got, err := s.store.Count(s.Context(), query)
+	s.ok(err)
+	if all := tally(s.find(), query); len(got) < len(all) { // a Store may return them all
+		largest := slices.MaxFunc(all, func(a, b p.Tally) int { return int(a.Count - b.Count) })
+		s.equal("the largest tally, and among how many", []int{int(got[0].Count), got[0].Among}, []int{int(largest.Count), len(all)})
+	}
 }
 
 func tally(errs []es.Error, query p.CountQuery) (tallies []p.Tally) {

@@ -65,12 +65,13 @@ func (s *store) tally(db *gorm.DB, query persistence.CountQuery) *gorm.DB {
 }
 
 func sum(db *gorm.DB, from selection, weight string, query persistence.CountQuery) *gorm.DB {
-	span := "NULL"
+	inner := "CAST(" + weight + " AS integer) AS n" // PostgreSQL would sum a bigint as a decimal number
+	span, extremes := "NULL", "CAST(NULL AS bigint) AS earliest, CAST(NULL AS bigint) AS latest"
 	if query.Span != "" {
-		span = from.column(query.Span)
+		span, extremes = from.column(query.Span), "min(span) AS earliest, max(span) AS latest"
 	}
-	inner := weight + " AS n, CAST(" + span + " AS bigint) AS span"
-	outer := "CAST(COALESCE(sum(n), 0) AS bigint) AS n, min(span) AS earliest, max(span) AS latest"
+	inner += ", CAST(" + span + " AS bigint) AS span"
+	outer := "COALESCE(sum(n), 0) AS n, " + extremes
 	var groups []string
 	for i, field := range query.By {
 		name := fmt.Sprint("by", i)

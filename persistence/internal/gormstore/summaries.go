@@ -55,8 +55,12 @@ func spanIsIndexed(query p.CountQuery) bool {
 
 // withExtremes takes the counts from the totals, and looks up the extremes of each.
 func (s *store) withExtremes(db *gorm.DB, query p.CountQuery) *gorm.DB {
+	// A tally's own group says more than a condition, which may list a thousand.
+	rest := slices.DeleteFunc(slices.Clone(query.Filter), func(c p.Condition) bool {
+		return c.Field == p.GroupID && slices.Contains(query.By, p.GroupID)
+	})
 	extreme := func(function string) *gorm.DB {
-		return s.from(db, s.errors).where(query.Filter).Select(function + "(" + string(query.Span) + ")")
+		return s.from(db, s.errors).where(rest).Select(function + "(" + string(query.Span) + ")")
 	}
 	var names string
 	var extremes []any
