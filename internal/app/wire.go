@@ -153,10 +153,11 @@ func (e *Engine) runJobs(ctx context.Context, p *parts) {
 			Route: e.owners.route(), Masker: p.backend.Masker, Now: e.Now, Metrics: e.metrics, Log: e.Logger,
 		}
 		merger.Tasks = taskSync
+		reactivate := inBudget(p.backend.RunReactivation)
 		all = append(all,
 			jobs.Job{Name: "resend", Schedule: on(e.Schedules.Resend), Run: p.sender.SendDue, Degraded: noKafka},
 			jobs.Job{Name: "holds", Schedule: on(e.Schedules.Outcomes), Run: p.sender.Probe, Degraded: noKafka},
-			jobs.Job{Name: "reactivation", Schedule: on(e.Schedules.Operations), Run: inBudget(p.backend.RunReactivation), Degraded: noKafka},
+			jobs.Job{Name: "reactivation", Schedule: on(e.Schedules.Operations), Run: reactivate, Degraded: noKafka},
 			jobs.Job{Name: "tasks", Schedule: on(e.Schedules.Tasks), Run: inBudget(taskSync.Run)},
 		)
 	}

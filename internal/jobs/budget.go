@@ -23,7 +23,7 @@ type Budget struct {
 }
 
 const (
-	// Copies is about how often loaded bytes are in memory at once: as they arrive, decoded, encoded to be passed on, and in a driver's buffer.
+	// Copies is about how often loaded bytes are in memory at once: as they arrive, decoded, encoded again, and in a driver's buffer.
 	Copies = 4
 	// trifle is what a unit gets without waiting. Its goroutines and connections take about as much.
 	trifle = 128 << 10

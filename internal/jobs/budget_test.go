@@ -99,7 +99,8 @@ func TestWhatAUnitDoesNotKeepGoesToThoseThatWait(t *testing.T) {
 		if !TryHold(nested, 10*mib) || !TryHold(units[1], 4*mib) {
 			t.Fatal("an empty pool refuses")
 		}
-		if end(); TryHold(units[2], mib) {
+		end()
+		if TryHold(units[2], mib) {
 			t.Error("the end of a nested unit has freed its parent's bytes")
 		}
 		time.AfterFunc(time.Second, func() { Keep(units[0], 6*mib) })

@@ -28,7 +28,8 @@ func TestLongTextsCountTowardsAPageAndAreExportedWhole(t *testing.T) {
 		f.add(func(e *es.Error) { e.Failure.Message = long })
 	}
 	page, err := f.backend.Store.Find(f.Context(), p.Query{MaxBytes: 500_000})
-	if f.ok(err); len(page) != 3 {
+	f.ok(err)
+	if len(page) != 3 {
 		t.Errorf("a page has %d errors", len(page))
 	}
 	whole := 0
@@ -53,7 +54,8 @@ func TestATextIsMaskedWholeAlthoughItWasReadInPart(t *testing.T) {
 	list, err := masked.Errors(f.Context(), url.Values{}, "", Paging{})
 	f.ok(errors.Join(errCut, errShown, err))
 	if len(cut[0].Failure.Message) != p.BriefText || shown[0].Failure.Message != redact.Mask || list.Errors[0].Message != redact.Mask {
-		t.Errorf("%d bytes were read, and show as %.20q and %.20q", len(cut[0].Failure.Message), shown[0].Failure.Message, list.Errors[0].Message)
+		t.Errorf("%d bytes were read, and show as %.20q and %.20q",
+			len(cut[0].Failure.Message), shown[0].Failure.Message, list.Errors[0].Message)
 	}
 }
 

@@ -47,7 +47,8 @@ func TestClientsThatStopReadingHoldTheBudgetOnlyForATime(t *testing.T) {
 		}
 		connect()
 		slow, refused, served := connect(), httptest.NewRecorder(), httptest.NewRecorder()
-		if get(refused); refused.Code != http.StatusServiceUnavailable || refused.Header().Get("Retry-After") == "" {
+		get(refused)
+		if refused.Code != http.StatusServiceUnavailable || refused.Header().Get("Retry-After") == "" {
 			t.Errorf("with the budget in use: %d, %v", refused.Code, refused.Header())
 		}
 		for piece := range 10 {

@@ -110,14 +110,18 @@ func (m *member) runClient(ctx context.Context) error {
 		return err
 	}
 	if m.Memory.Intake != nil {
-		config.Consumer.Fetch.MaxBytes = 1 // sarama may fetch for a claim before it is paused, and then gets one batch
+		config.Consumer.Fetch.MaxBytes = 1 // sarama then reads only what pull cannot, one batch at a time
 	}
 	client, err := connect(life, m.Config.Brokers, config)
 	if err != nil {
 		return err
 	}
 	defer client.close()
-	group, err := sarama.NewConsumerGroupFromClient(m.ID, client.Client)
+	forClaims := client.Client
+	if m.Memory.Intake != nil {
+		forClaims = futureEpochs{forClaims}
+	}
+	group, err := sarama.NewConsumerGroupFromClient(m.ID, forClaims)
 	if err != nil {
 		return err
 	}

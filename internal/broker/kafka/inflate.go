@@ -60,14 +60,14 @@ func (in *inflater) inflate(codec sarama.CompressionCodec, packed []byte, hold f
 		var frame zstd.Header
 		if frame.Decode(packed) == nil {
 			if window := max(frame.WindowSize, frame.FrameContentSize); window > smallWindow {
-				if err := hold(int(min(window, widestWindow)) / jobs.Copies); err != nil { //nolint:gosec // it is bounded
+				if err := hold(int(min(window, widestWindow)) / jobs.Copies); err != nil {
 					return nil, err
 				}
 			}
 		}
 		if in.zstd == nil {
-			window := zstd.WithDecoderMaxWindow(uint64(max(in.maxWindow, zstd.MinWindowSize))) //nolint:gosec // it is positive
-			in.zstd, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), window)           // the options are valid
+			window := zstd.WithDecoderMaxWindow(uint64(max(in.maxWindow, zstd.MinWindowSize)))
+			in.zstd, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), window) // the options are valid
 		}
 		return in.zstd, damage(in.zstd.Reset(source))
 	case sarama.CompressionSnappy: // most clients write one block, which cannot be read in parts

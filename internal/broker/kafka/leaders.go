@@ -32,7 +32,8 @@ func (all *leaders) of(at topicPartition) (*leader, error) {
 	l, known := all.byBroker.Load(broker.Addr())
 	if !known {
 		l, known = all.byBroker.LoadOrStore(broker.Addr(), &leader{
-			leaders: all, addr: broker.Addr(), turn: make(chan struct{}, 1), wake: make(chan struct{}, 1), watched: map[topicPartition]watch{},
+			leaders: all, addr: broker.Addr(), turn: make(chan struct{}, 1), wake: make(chan struct{}, 1),
+			watched: map[topicPartition]watch{},
 		})
 	}
 	if !known {

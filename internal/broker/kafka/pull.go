@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -100,3 +101,12 @@ func (r *reader) deliverFetched(ctx context.Context, f fetched) error {
 }
 
 func (r *reader) at() topicPartition { return topicPartition{r.Topic, r.Partition} }
+
+// futureEpochs is the client of a group's own claims, which nobody reads. sarama may fetch for one before it is paused,
+// and would inflate that without a limit. A broker refuses such a fetch if it names a leader's epoch that has yet to come.
+type futureEpochs struct{ sarama.Client }
+
+func (c futureEpochs) LeaderAndEpoch(topic string, partition int32) (*sarama.Broker, int32, error) {
+	leader, _, err := c.Client.LeaderAndEpoch(topic, partition)
+	return leader, math.MaxInt32, err
+}

@@ -60,7 +60,8 @@ func TestABatchOfAnyCodecIsInflatedPageByPage(t *testing.T) {
 		for next := want[0].Offset; len(got) < len(want); {
 			var records []errorstate.Record
 			records, next, err = c.ReadAt(t.Context(), "good", 0, next, false)
-			if ok(t, err); len(records) == 0 || len(records) > 10 {
+			ok(t, err)
+			if len(records) == 0 || len(records) > 10 {
 				t.Fatalf("%v: a page of %d records", codec, len(records))
 			}
 			got = append(got, records...)

@@ -132,7 +132,7 @@ func fetchPartitions(leader *sarama.Broker, request *sarama.FetchRequest) (all [
 	w := wire{rest: seal.RecordsSet[0].MsgSet.Messages[0].Msg.Value}
 	w.take(4 + 4)
 	if response.Version >= 7 {
-		if code := sarama.KError(w.int16()); code != sarama.ErrNoError { //nolint:errorlint // a code
+		if code := sarama.KError(w.int16()); code != sarama.ErrNoError {
 			return nil, code
 		}
 		w.take(4)

@@ -121,7 +121,7 @@ func (u *unpacker) openBatch() error {
 	if u.batch = h; h.left == 0 {
 		return nil
 	}
-	inflated, err := u.inflate(sarama.CompressionCodec(h.attributes&codecBits), body.rest, u.hold) //nolint:gosec // three bits
+	inflated, err := u.inflate(sarama.CompressionCodec(h.attributes&codecBits), body.rest, u.hold)
 	if u.records == nil {
 		u.records = bufio.NewReader(nil)
 	}
@@ -166,7 +166,7 @@ func (u *unpacker) readBatch(p *page, maxBytes int) (full bool, _ error) {
 			return false, err
 		}
 		if h.left == 1 {
-			if _, err := u.records.Peek(1); err != io.EOF { //nolint:errorlint // a wrapped one is no clean end
+			if _, err := u.records.Peek(1); err != io.EOF {
 				return false, damage(cmp.Or(err, errors.New("it holds more than it states")))
 			}
 		}
@@ -178,7 +178,7 @@ func (u *unpacker) readBatch(p *page, maxBytes int) (full bool, _ error) {
 // readRecord reads the key, the value and the headers, which start at skip. It returns the memory that they take.
 func (u *unpacker) readRecord(r *errorstate.Record, size, skip, maxBytes int) (int, error) {
 	admit := func(bytes int) error {
-		switch codec := sarama.CompressionCodec(u.batch.attributes & codecBits); { //nolint:gosec // three bits
+		switch codec := sarama.CompressionCodec(u.batch.attributes & codecBits); {
 		case codec != sarama.CompressionNone && bytes > u.maxRecord:
 			return fmt.Errorf("%w: a record in a %s batch decompressed to more than %d bytes", errTooLarge, codec, u.maxRecord)
 		case bytes > maxBytes:

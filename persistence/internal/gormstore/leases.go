@@ -102,7 +102,8 @@ func (s *store) FindResent(ctx context.Context, keys persistence.ResentKeys) (er
 			}
 		}
 		for chunk := range slices.Chunk(slices.Collect(maps.Keys(ids)), rowsPerStatement) {
-			found, err := s.findErrors(db, db.Table(s.errors.Name).Where("id IN (?)", s.idRows(chunk)), persistence.Query{Brief: true}, false)
+			selected := db.Table(s.errors.Name).Where("id IN (?)", s.idRows(chunk))
+			found, err := s.findErrors(db, selected, persistence.Query{Brief: true}, false)
 			if err != nil {
 				return err
 			}
