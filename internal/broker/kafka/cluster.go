@@ -35,6 +35,7 @@ type Cluster struct {
 
 	config      kafkaconfig.Config
 	idle        time.Duration
+	lookupTime  time.Duration
 	maxClients  int
 	life        context.Context // connections outlive the calls that open them
 	end         context.CancelFunc
@@ -64,7 +65,10 @@ type session struct {
 // NewCluster connects to nothing yet. Close it when done.
 func NewCluster(config kafkaconfig.Config) *Cluster {
 	life, end := context.WithCancel(context.Background())
-	return &Cluster{config: config, idle: idleTime, maxClients: maxClients, life: life, end: end, sessions: map[string]*session{}}
+	return &Cluster{
+		config: config, idle: idleTime, lookupTime: lookupTimeout, maxClients: maxClients,
+		life: life, end: end, sessions: map[string]*session{},
+	}
 }
 
 // Close breaks off what is in flight and waits for it to end.
@@ -93,7 +97,7 @@ func call[T any](ctx context.Context, c *Cluster, topic string, f func(*session)
 		if err == nil {
 			result, err = f(s)
 			c.unreachable.Store(connectionLost(err))
-			c.release(s, connectionLost(err) || refused(err) && topic != lookups)
+			c.release(s, connectionLost(err) || refused(err))
 		}
 		done <- classify(c.explainHangUp(err))
 	})
@@ -116,7 +120,7 @@ func (c *Cluster) lookUp(ctx context.Context, topic string) error {
 	if err := ctx.Err(); err != nil {
 		return fmt.Errorf("no answer from Kafka: %w", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	ctx, cancel := context.WithTimeout(ctx, c.lookupTime)
 	defer cancel()
 	verdict, _ := call(ctx, c, lookups, func(s *session) (sarama.KError, error) {
 		found, err := s.metadata(s.LeastLoadedBroker(), topic)

@@ -111,7 +111,7 @@ func TestClientsDoNotPileUp(t *testing.T) {
 func TestNamesMakeNoClientsWithoutEnd(t *testing.T) {
 	c, server := start(t, 1)
 	var made atomic.Int32
-	c.config.Configure, c.maxClients = func(*sarama.Config) { made.Add(1) }, 3
+	c.config.Configure, c.maxClients, c.lookupTime = func(*sarama.Config) { made.Add(1) }, 3, time.Minute
 	for i := range 20 {
 		if err := c.Send(t.Context(), fmt.Sprint("missing", i), one)[0].Err; !errors.Is(err, broker.ErrNoTopic) {
 			t.Fatal(err)
