@@ -77,7 +77,7 @@ func TestNamesFromReportsShareTheirLeases(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			b := newSenderBench(t)
 			counter := &leaseCounter{Store: b.store}
-			b.Sender.Store = counter
+			b.Store = counter
 			b.manyDue(n, c.change)
 			for len(b.Preflight.topics(t.Context(), "home")) == 0 {
 				t.Log("the machine is too busy to list the topics in time")

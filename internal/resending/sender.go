@@ -129,7 +129,8 @@ func (s *Sender) Send(ctx context.Context, request Request) ([]Result, error) {
 		return nil, err
 	}
 	results := s.deliver(sending, leased, request)
-	if request.Delivered != nil && !slices.ContainsFunc(results, func(r Result) bool { return r.Err != nil || s.Router.keepsOrder(r.Error) }) {
+	holdsUp := func(r Result) bool { return r.Err != nil || s.Router.keepsOrder(r.Error) }
+	if request.Delivered != nil && !slices.ContainsFunc(results, holdsUp) {
 		request.Delivered(results)
 	}
 	batch := persistence.Batch{Errors: make([]errorstate.Error, 0, len(results))}

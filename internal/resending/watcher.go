@@ -259,7 +259,8 @@ func (w *Watcher) concludeEach(ctx context.Context, which p.Filter, decide func(
 		for i, e := range errs {
 			errs[i].Resend.Outcome, errs[i].Resend.Note = decide(e)
 		}
-		n, err := w.store(ctx, slices.DeleteFunc(errs, func(e errorstate.Error) bool { return e.Resend.Outcome == errorstate.OutcomeWaiting }))
+		waits := func(e errorstate.Error) bool { return e.Resend.Outcome == errorstate.OutcomeWaiting }
+		n, err := w.store(ctx, slices.DeleteFunc(errs, waits))
 		if err != nil {
 			return err
 		}

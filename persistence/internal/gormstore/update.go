@@ -23,7 +23,9 @@ func (s *store) Update(ctx context.Context, batch persistence.Batch) ([]uuid.UUI
 		slices.SortFunc(errs, func(a, b errorstate.Error) int { return slices.Compare(a.ID[:], b.ID[:]) })
 	}
 	transaction, rows := s.transaction, rowsPerStatement
-	update := func(tx *gorm.DB, errs []errorstate.Error) ([]uuid.UUID, error) { return s.updateErrors(tx, errs, changeable...) }
+	update := func(tx *gorm.DB, errs []errorstate.Error) ([]uuid.UUID, error) {
+		return s.updateErrors(tx, errs, changeable...)
+	}
 	if batch.Replace {
 		transaction, update = s.exclusively, s.replaceErrors
 		if limit := s.dialect.MaxParameters; limit > 0 {
