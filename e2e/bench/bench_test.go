@@ -24,6 +24,7 @@ func TestEveryMeasureIsTaken(t *testing.T) {
 		"Peak memory, storm of 1,000,", "Peak memory, storm ÷", "Peak memory, bulk resend of 500,", "Peak memory, bulk resend ÷",
 		"Peak memory, storm of 6 records of 1 MB", "Peak memory, bulk resend of 3 records of 1 MB",
 		"Peak memory, repair of 500,", "Peak memory, repair ÷",
+		"Peak memory, 120 reports of 9 kB", "Peak memory, 1 exports", "Peak memory, a list and a bulk close", "Peak memory, a gzip record",
 		"`consumer`, happy path ÷", "`consumer`, all failing ÷",
 	}
 	for _, view := range views {

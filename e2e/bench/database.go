@@ -60,10 +60,9 @@ func (r *rig) vacuum(db *database) error {
 
 // awaitNone returns once no error is in one of the states.
 func (db *database) awaitNone(ctx context.Context, every time.Duration, states ...errorstate.State) error {
-	query := persistence.CountQuery{Filter: persistence.Filter{persistence.Is(persistence.State, states...)}, Limit: 1}
-	return awaitEvery(ctx, every, fmt.Sprint("the last error in ", states), func() (bool, error) {
-		tallies, err := db.store.Count(ctx, query)
-		return err == nil && tallies[0].Count == 0, err
+	return awaitEvery(ctx, every, fmt.Sprint("the last error in ", states), func() (none bool, err error) {
+		err = db.sql.QueryRow(ctx, "SELECT COALESCE(sum(n), 0) = 0 FROM ehs_current_totals WHERE state = ANY ($1)", states).Scan(&none)
+		return none, err
 	})
 }
 

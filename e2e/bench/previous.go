@@ -14,7 +14,7 @@ import (
 const previousRelease = "v0.1.0"
 
 // onPrevious returns a step for repeat that takes the measure with the previous release, on that release's tables.
-// There, only Count works of the Store. Without the flag -previous, the step does nothing.
+// The Store does not work there. Without the flag -previous, the step does nothing.
 func (r *rig) onPrevious(ctx context.Context, measure func(*database) error) func(*database) error {
 	return func(db *database) error {
 		if r.previous == "" {
