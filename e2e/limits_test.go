@@ -139,27 +139,23 @@ func TestInputPastTheLimitsIsKeptAndIntakeGoesOn(t *testing.T) {
 	checkMemory()
 }
 
-func TestABatchThatInflatesPastTheLimitWaitsOnItsTopic(t *testing.T) {
+func TestARecordThatInflatesPastTheLimitWaitsOnItsTopic(t *testing.T) {
 	t.Parallel()
 	for name, codec := range map[string]kgo.CompressionCodec{"gzip": kgo.GzipCompression(), "zstd": kgo.ZstdCompression()} {
 		t.Run(name, func(t *testing.T) {
 			s := newSystem(t)
-			in, checkMemory := s.serveWithin(200, "EHS_MAX_DECOMPRESSED_MIB=8")
+			in, checkMemory := s.serveWithin(200)
 			producer := s.batchProducer(kgo.ProducerBatchCompression(codec))
 			s.sendBatch(producer, s.reportWith("before", "v"))
 			s.awaitState(1, errorstate.Permanent)
-			bomb, message := make([]*kgo.Record, 20), kgo.RecordHeader{Key: "ehs-message", Value: bytes.Repeat([]byte("a"), 10<<20)}
-			for i := range bomb {
-				bomb[i] = s.reportWith("bomb", "v", message)
-			}
-			s.sendBatch(producer, bomb...)
+			s.sendBatch(producer, s.reportWith("bomb", "v", kgo.RecordHeader{Key: "ehs-message", Value: bytes.Repeat([]byte("a"), 70<<20)}))
 			s.sendBatch(producer, s.reportWith("after", "v"))
-			s.awaitLog(in, name+" batch decompressed to more than 8388608 bytes")
+			s.awaitLog(in, name+" batch decompressed to more than 67108864 bytes")
 			s.awaitState(1, errorstate.Permanent)
 			checkMemory()
 
-			s.serve("EHS_MAX_DECOMPRESSED_MIB=256")
-			s.awaitState(22, errorstate.Permanent)
+			s.serve("EHS_MEMORY_BUDGET=256MiB")
+			s.awaitState(3, errorstate.Permanent)
 		})
 	}
 }

@@ -66,18 +66,13 @@ func run(ctx context.Context, args []string, out io.Writer) (err error) {
 	}
 	switch command := strings.ToLower(strings.Join(args, " ")); {
 	case command == "serve":
-		if err := limitDecompression(); err != nil {
-			return err
-		}
 		service, err := ehs.New(options...)
 		if err != nil {
 			return err
 		}
 		return service.Run(ctx)
 	case command == "doctor":
-		if err = limitDecompression(); err == nil {
-			err = ehs.Doctor(ctx, out, options...)
-		}
+		err = ehs.Doctor(ctx, out, options...)
 	case command == "migrate":
 		if err = ehs.Migrate(ctx, options...); err == nil {
 			_, err = fmt.Fprintln(out, "The schema is up to date.")

@@ -1,4 +1,4 @@
 package database
 
 // Release is compared with the oldest release that the database's schema allows.
-const Release = "v0.1.0"
+const Release = "v0.2.0"

@@ -17,6 +17,7 @@ import (
 	"github.com/ehs/ehs/consumer/pollerror"
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/jobs"
 )
 
 // events is a Handler that passes on each message's value, poll error and gap.
@@ -74,7 +75,7 @@ func joinWith(t *testing.T, g Group, handler func(events) Handler) (next func() 
 	return func() any { return <-seen }, leave
 }
 
-// wideZstd states a window of 128 MiB, as zstd's highest level does. It compresses trailing zeros only.
+// wideZstd states a window of 256 MiB, twice that of zstd's highest level. It compresses trailing zeros only.
 type wideZstd struct{}
 
 func (wideZstd) Compress(_ *bytes.Buffer, src []byte, _ ...kgo.CompressFlag) ([]byte, kgo.CompressionCodecType) {
@@ -83,7 +84,7 @@ func (wideZstd) Compress(_ *bytes.Buffer, src []byte, _ ...kgo.CompressFlag) ([]
 		return string([]byte{byte(size<<3 | kind), byte(size >> 5), byte(size >> 13)})
 	}
 	head := bytes.TrimRight(src, "\x00")
-	return []byte("\x28\xb5\x2f\xfd\x00\x88" + block(len(head), 0) + string(head) + block(len(src)-len(head), lastRun) + "\x00"),
+	return []byte("\x28\xb5\x2f\xfd\x00\x90" + block(len(head), 0) + string(head) + block(len(src)-len(head), lastRun) + "\x00"),
 		kgo.CodecZstd
 }
 
@@ -95,10 +96,7 @@ func TestASoundBatchWithAWindowPastTheLimitIsNotSkipped(t *testing.T) {
 	value := make([]byte, 1000)
 	ok(t, producer.ProduceSync(t.Context(), &kgo.Record{Topic: "good", Value: value}).FirstErr())
 
-	unlimited := sarama.MaxDecompressedBatchSize
-	t.Cleanup(func() { sarama.MaxDecompressedBatchSize = unlimited })
-	sarama.MaxDecompressedBatchSize = 64 << 20
-	next, leave := join(t, Group{Config: c.config, Topics: []string{"good"}})
+	next, leave := join(t, Group{Config: c.config, Topics: []string{"good"}, Memory: jobs.NewBudget(160 << 20)})
 	for range 2 {
 		event := next()
 		if err, failed := event.(*pollerror.Error); !failed || err.Unreadable {
@@ -107,8 +105,7 @@ func TestASoundBatchWithAWindowPastTheLimitIsNotSkipped(t *testing.T) {
 	}
 	leave()
 
-	sarama.MaxDecompressedBatchSize = 128 << 20
-	next, _ = join(t, Group{Config: c.config, Topics: []string{"good"}})
+	next, _ = join(t, Group{Config: c.config, Topics: []string{"good"}, Memory: jobs.NewBudget(768 << 20)})
 	if next() != string(value) {
 		t.Error("the record does not come once the limit is raised")
 	}

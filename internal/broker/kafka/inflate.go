@@ -2,11 +2,9 @@ package kafka
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"math"
 
 	"github.com/IBM/sarama"
 	"github.com/klauspost/compress/gzip"
@@ -26,20 +24,13 @@ const (
 
 // inflater decompresses one batch after another, each as a stream.
 type inflater struct {
-	maxRecord, maxWindow int
+	maxRecord int
 	// packed is the size of the open batch's records, as Kafka stores them.
 	packed int
 
 	gzip gzip.Reader
 	lz4  *lz4.Reader
 	zstd *zstd.Decoder
-}
-
-// newInflater keeps to sarama's limit in place of maxRecord, if the program has set that.
-func newInflater(maxRecord int) inflater {
-	process := int(sarama.MaxDecompressedBatchSize)
-	maxRecord = cmp.Or(maxRecord, math.MaxInt32)
-	return inflater{maxRecord: cmp.Or(process, maxRecord), maxWindow: cmp.Or(process, max(maxRecord, widestWindow))}
 }
 
 func (in *inflater) inflate(codec sarama.CompressionCodec, packed []byte, hold func(int) error) (io.Reader, error) {
@@ -66,7 +57,7 @@ func (in *inflater) inflate(codec sarama.CompressionCodec, packed []byte, hold f
 			}
 		}
 		if in.zstd == nil {
-			window := zstd.WithDecoderMaxWindow(uint64(max(in.maxWindow, zstd.MinWindowSize)))
+			window := zstd.WithDecoderMaxWindow(uint64(max(in.maxRecord, widestWindow)))
 			in.zstd, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), window) // the options are valid
 		}
 		return in.zstd, damage(in.zstd.Reset(source))

@@ -62,7 +62,8 @@ const codecBits, appendTimeBit, transactionalBit, controlBit = 0x07, 0x08, 0x10,
 
 // unpack starts at an offset. A compressed record may take up to maxRecord bytes; zero means any number.
 func (f fetched) unpack(offset int64, maxRecord int) *unpacker {
-	return &unpacker{fetched: f, inflater: newInflater(maxRecord), offset: offset, hold: func(int) error { return nil }}
+	maxRecord = cmp.Or(maxRecord, math.MaxInt32)
+	return &unpacker{fetched: f, inflater: inflater{maxRecord: maxRecord}, offset: offset, hold: func(int) error { return nil }}
 }
 
 func (u *unpacker) done() bool { return u.batch.left == 0 && len(u.batches) == 0 }
