@@ -170,8 +170,24 @@ func (s *system) leaveWorkUndone() {
 	}
 	s.awaitOrder("retried", errorstate.TemporaryRetried)
 	s.awaitOrder("bulk", errorstate.Permanent)
+	s.draft(in, "BULK", "")
+
+	// Since v0.2.0:
+	problem := func(code string) string {
+		s.reportOrder(code, code)
+		return s.awaitOrder(code, errorstate.Permanent).GroupID.String()
+	}
+	in.send(s.T, "POST", "/groups/"+problem("STAYS")+"/merge", `{"groups": ["`+problem("MERGED")+`"]}`, nil)
+	in.send(s.T, "POST", "/groups/"+problem("RULED")+"/rules", `{"action": "close", "reason": "harmless", "for": "30d"}`, nil)
+	s.reportOrder("ruled", "RULED")
+	s.awaitOrder("ruled", errorstate.Deleted)
+	problem("REPAIRED")
+	s.draft(in, "REPAIRED", `, "repair": {"setHeaders": [{"key": "repaired", "value": {"text": "yes"}}]}`)
+}
+
+func (s *system) draft(in instance, code, more string) {
 	var draft struct{ ID, State string }
-	in.send(s.T, "POST", "/operations?code=BULK", `{"action": "resend", "draft": true, "guarded": false}`, &draft)
+	in.send(s.T, "POST", "/operations?code="+code, `{"action": "resend", "draft": true, "guarded": false`+more+"}", &draft)
 	await(s, "the draft", func() bool {
 		in.call(s.T, "GET", "/operations/"+draft.ID, &draft)
 		return draft.State == string(errorstate.OperationUnconfirmed)
@@ -197,7 +213,7 @@ func (s *system) addImported() {
 }
 
 // finishWork shows that an instance understands what it finds, also in the parts that no query returns.
-func (s *system) finishWork() {
+func (s *system) finishWork(release string) {
 	before := len(found(s, s.store.Find, persistence.Query{}))
 	stuck := []uuid.UUID{
 		s.awaitOrder("stuck_resent", errorstate.ResolveOnManualTask).TaskID,
@@ -217,7 +233,9 @@ func (s *system) finishWork() {
 			s.Errorf("task %s was not closed", task)
 		}
 	}
-	in.send(s.T, "POST", "/operations/"+found(s, s.store.FindOperations, persistence.Query{})[0].ID.String()+"/start", "", nil)
+	for _, draft := range found(s, s.store.FindOperations, persistence.Query{}) {
+		in.send(s.T, "POST", "/operations/"+draft.ID.String()+"/start", "", nil)
+	}
 	s.awaitOrder("bulk", errorstate.PermanentRetried)
 	landed := fmt.Sprint(s.awaitOrder("pending", errorstate.TemporaryRetried).Resend.Offset)
 	got := s.kcat("", "-C", "-t", shopTopic, "-o", landed, "-c", "1", "-f", "%k %s %h")
@@ -243,4 +261,19 @@ func (s *system) finishWork() {
 	s.wantPage(in.url+"/api/v1/intake", `"recreated"`) // which only the stored bookmark can tell
 	s.wantPage(in.url+"/api/v1/holds", "a release")
 	s.awaitOrder("paused", errorstate.TemporaryRetryPending)
+	if release == "v0.1.0" {
+		return
+	}
+
+	s.reportOrder("merged", "MERGED")
+	stays, merged := s.awaitOrder("STAYS", errorstate.Permanent), s.awaitOrder("merged", errorstate.Permanent)
+	if merged.GroupID != stays.GroupID {
+		s.Errorf("a new failure does not follow the merge into %s: %+v", stays.GroupID, merged)
+	}
+	s.reportOrder("ruled again", "RULED")
+	s.awaitOrder("ruled again", errorstate.Deleted)
+	landed = fmt.Sprint(s.awaitOrder("REPAIRED", errorstate.PermanentRetried).Resend.Offset)
+	if got := s.kcat("", "-C", "-t", shopTopic, "-o", landed, "-c", "1", "-f", "%h"); !strings.Contains(got, "repaired=yes") {
+		s.Errorf("the repair has sent the headers %q", got)
+	}
 }

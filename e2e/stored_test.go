@@ -95,7 +95,7 @@ func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 				ok(t, json.Unmarshal(then, &was))
 				ok(t, json.Unmarshal(s.contents(), &is))
 				s.wantKept("", was, is)
-				s.finishWork()
+				s.finishWork(filepath.Base(dir))
 			})
 		}
 	}
