@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -19,20 +20,22 @@ const pageBytes = 1536 << 10
 func (r *reader) pull(ctx context.Context) error {
 	news := make(chan struct{}, 1)
 	period := 20 * r.config.Consumer.MaxWaitTime
-	for end := int64(-1); ctx.Err() == nil; {
+	leader, err := r.leaders.of(r.at())
+	for end := int64(-1); err == nil && ctx.Err() == nil; {
 		from := r.Offset
-		leader, err := r.leaders.of(r.at())
-		if err == nil {
-			end, err = r.pullOnce(ctx, leader, end > from)
-		}
+		end, err = r.pullOnce(ctx, leader, end > from)
 		switch {
 		case errors.Is(err, errOldFormat):
 			return r.stream(ctx)
-		case errors.Is(err, errMoved) || err == nil && r.Offset == from && end > from: // tiered storage may need time
+		case errors.Is(err, errMoved):
+			r.delivered = time.Time{} // the new leader may have another log
 			jobs.Sleep(ctx, r.config.Consumer.MaxWaitTime)
+			leader, err = r.leaders.of(r.at())
 			continue
 		case err != nil:
 			return err
+		case r.Offset == from && end > from: // tiered storage may need time
+			jobs.Sleep(ctx, r.config.Consumer.MaxWaitTime)
 		}
 		for idle := r.Offset >= end; idle; {
 			leader.watch(r.at(), r.Offset, news)
@@ -49,7 +52,7 @@ func (r *reader) pull(ctx context.Context) error {
 			}
 		}
 	}
-	return ctx.Err()
+	return cmp.Or(err, ctx.Err())
 }
 
 // pullOnce delivers one fetch, and returns where the partition's committed records ended then.

@@ -146,6 +146,82 @@ func TestAMessageFromBeforeKafka011IsStillRead(t *testing.T) {
 	}
 }
 
+// Without topic ids, a topic that is made anew on another broker is what an unclean election leaves.
+func TestALogThatIsCutBackDuringAQuickChangeOfLeaderIsReadAgain(t *testing.T) {
+	c, server := start(t, 2)
+	fill := func(node int32, values ...string) {
+		ok(t, server.MoveTopicPartition("good", 0, node))
+		var records []*kgo.Record
+		for _, value := range values {
+			records = append(records, kgo.StringRecord(value))
+		}
+		produce(t, server, kgo.NoCompression(), records...)
+	}
+	fill(0, "a", "b")
+	config := c.config
+	config.Configure = func(c *sarama.Config) { c.Version = sarama.V2_7_0_0 }
+	next, _ := join(t, Group{Config: config, Topics: []string{"good"}, Bookmarks: &fakeBookmarks{}, Memory: jobs.NewBudget(64 << 20)})
+	next() // the reader has fetched b too, and waits to hand it over
+	ok(t, errors.Join(server.DeleteTopic("good"), server.CreateTopic("good", 1, nil)))
+	fill(1, "x", "y", "z")
+	got := ""
+	for !strings.HasSuffix(got, "z") {
+		switch event := next().(type) {
+		case string:
+			got += event
+		case nil:
+			t.Fatalf("got only %q", got)
+		}
+	}
+	if !strings.HasSuffix(got, "xyz") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestOnlyWhatIsCommittedIsUnpacked(t *testing.T) {
+	var batches []byte
+	add := func(first int64, span int32, producer int64, attributes int16, deltas ...int32) {
+		var records []byte
+		for _, delta := range deltas {
+			records = (&kmsg.Record{Length: 6, OffsetDelta: delta}).AppendTo(records)
+		}
+		batch := (&kmsg.RecordBatch{
+			FirstOffset: first, LastOffsetDelta: span - 1, ProducerID: producer, Attributes: attributes,
+			Length: int32(49 + len(records)), Magic: 2, NumRecords: int32(len(deltas)), Records: records,
+		}).AppendTo(nil)
+		binary.BigEndian.PutUint32(batch[17:], crc32.Checksum(batch[21:], crc32.MakeTable(crc32.Castagnoli)))
+		batches = append(batches, batch...)
+	}
+	const marker = transactionalBit | controlBit
+	add(0, 2, 1, transactionalBit, 0, 1) // the fetch begins within it
+	add(2, 1, 1, marker, 0)
+	add(3, 1, 1, transactionalBit, 0) // aborted
+	add(4, 1, 2, transactionalBit, 0)
+	add(5, 1, 2, marker, 0)
+	add(6, 1, 1, transactionalBit, 0) // aborted
+	add(7, 1, 1, marker, 0)
+	add(8, 1, 1, transactionalBit, 0)
+	add(9, 1, 1, marker, 0)
+	add(10, 5, -1, 0, 1, 3) // compacted
+	add(20, 5, -1, 0)       // compacted to nothing
+	add(25, 1, -1, 0, 0)    // it lacks its end
+	for _, maxBytes := range []int{1, pageBytes} {
+		f := fetched{batches: batches[:len(batches)-1], aborted: []abortedTransaction{{producer: 1, first: 3}}}
+		var offsets []int64
+		u := f.unpack(1, 0)
+		for !u.done() {
+			p, err := u.page(maxBytes)
+			ok(t, err)
+			for _, record := range p.records {
+				offsets = append(offsets, record.Offset)
+			}
+		}
+		if !reflect.DeepEqual(offsets, []int64{1, 4, 8, 11, 13}) || u.offset != 25 {
+			t.Errorf("pages of %d bytes hold %v, and end at %d", maxBytes, offsets, u.offset)
+		}
+	}
+}
+
 // FuzzUnpack gives any records a sound CRC, since Kafka stores what a producer has sealed in that way.
 func FuzzUnpack(f *testing.F) {
 	record := (&kmsg.Record{Length: 11, Value: []byte("v"), Headers: []kmsg.Header{{Key: "h", Value: []byte("v")}}}).AppendTo(nil)

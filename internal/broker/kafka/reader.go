@@ -75,7 +75,7 @@ type reader struct {
 	anchors     anchors
 	// handled and firstCommit are the bookmark's offset and the commit that the reader began with.
 	handled, firstCommit int64
-	// delivered is when the last batch was handled, or zero after a fault.
+	// delivered is when the last batch was handled, or zero after a fault or a change of leader.
 	delivered time.Time
 	// density is the last fetch's size, as a share of what it inflated to.
 	density float64
