@@ -30,7 +30,7 @@ func (in *Intake) sendToDeadLetterTopic(ctx context.Context, letters []rejection
 		}
 	}
 	if in.Triage.ObserveOnly || in.Leave != nil {
-		return in.retry(ctx, theDatabase, func() error { return in.add(ctx, in.asErrors(letters)) })
+		return in.retry(ctx, theDatabase, func() error { return in.add(ctx, in.asErrors(letters), true) })
 	}
 	return in.retry(ctx, theDeadLetterTopic, func() (err error) {
 		letters, err = in.sendDeadLetters(ctx, letters)

@@ -142,8 +142,10 @@ func (in *Intake) read(ctx context.Context, batch []broker.Delivery) (
 // store adds the reports in one transaction. If the Store rejects that, it halves them until the cause is alone.
 func (in *Intake) store(ctx context.Context, reports []report) ([]rejection, error) {
 	var refusal error
+	alone := false
 	err := in.retry(ctx, theDatabase, func() error {
-		err := in.add(ctx, reports)
+		err := in.add(ctx, reports, alone)
+		alone = true // what made it fail, such as a row that someone holds, would hold up the others again
 		if errors.Is(err, persistence.ErrRejected) {
 			refusal, err = err, nil
 		}
@@ -164,9 +166,9 @@ func (in *Intake) store(ctx context.Context, reports []report) ([]rejection, err
 }
 
 // add stores the reports. Those whose record has to be read come last, and no writer's slot is held while it is.
-func (in *Intake) add(ctx context.Context, reports []report) (err error) {
+func (in *Intake) add(ctx context.Context, reports []report, alone bool) (err error) {
 	for err == nil && len(reports) > 0 {
-		reports, err = in.addTogether(ctx, reports)
+		reports, err = in.addTogether(ctx, reports, alone)
 		in.readMarks(ctx, reports)
 	}
 	return err

@@ -67,7 +67,7 @@ func (p Progress) ReportUnreadable(ctx context.Context, event failure.MessagePro
 	a := arrival{MessageProcessingFailedEvent: event}
 	a.Format, a.Failure.Service = "unreadable", a.Original.Topic
 	a.Original.Cluster, a.Original.Incomplete = p.Triage.Cluster, true
-	return p.retry(ctx, theDatabase, func() error { return p.add(ctx, []report{p.Triage.prepare(a)}) })
+	return p.retry(ctx, theDatabase, func() error { return p.add(ctx, []report{p.Triage.prepare(a)}, true) })
 }
 
 // Skip implements broker.Progress.

@@ -62,8 +62,11 @@ func (q *queue) take(w *write) []report {
 }
 
 // addTogether is addLinked in a writer's slot. If a shared write fails, each batch tries alone, so that none has another's trouble.
-func (in *Intake) addTogether(ctx context.Context, reports []report) (uncertain []report, _ error) {
-	w, first := in.waiting.join(reports)
+func (in *Intake) addTogether(ctx context.Context, reports []report, alone bool) (uncertain []report, _ error) {
+	w, first := &write{batches: [][]report{reports}, done: make(chan struct{})}, true
+	if !alone {
+		w, first = in.waiting.join(reports)
+	}
 	if first {
 		in.carryOut(ctx, w)
 	} else {
@@ -73,12 +76,10 @@ func (in *Intake) addTogether(ctx context.Context, reports []report) (uncertain 
 			return nil, ctx.Err()
 		}
 	}
-	if w.err != nil && len(w.batches) > 1 {
-		track(ctx, w.added)
-		w = &write{batches: [][]report{reports}, done: make(chan struct{})}
-		in.carryOut(ctx, w)
-	}
 	track(ctx, w.added) // they are stored even if the look for erasures has failed since
+	if w.err != nil && len(w.batches) > 1 {
+		return in.addTogether(ctx, reports, true)
+	}
 	for _, r := range w.uncertain {
 		if slices.ContainsFunc(reports, func(own report) bool { return own.ID == r.ID }) {
 			uncertain = append(uncertain, r)

@@ -2,12 +2,14 @@ package intake
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 	"golang.org/x/sync/semaphore"
@@ -58,5 +60,30 @@ func TestBatchesThatWaitShareAWriteButNotItsFailure(t *testing.T) {
 			dead != want.dead {
 			t.Errorf("%s: %d writes, %d errors and %d dead letters, not %+v", code, n, stored, dead, want)
 		}
+	}
+}
+
+// failsOnce calls then in its first Add, which fails.
+type failsOnce struct {
+	p.Store
+	then func()
+}
+
+func (s *failsOnce) Add(ctx context.Context, batch p.Batch) ([]uuid.UUID, error) {
+	if then := s.then; then != nil {
+		s.then = nil
+		then()
+		return nil, errors.New("lock timeout")
+	}
+	return s.Store.Add(ctx, batch)
+}
+
+func TestABatchThatHasFailedJoinsNoOther(t *testing.T) {
+	b := newBench(t)
+	b.Store = &failsOnce{b.db, func() { b.waiting.join(nil) }} // nobody carries this write out
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	if err := b.Take(ctx, []broker.Delivery{reportWith("offset=1")}); err != nil || len(b.take()) != 1 {
+		t.Errorf("it is not stored: %v", err)
 	}
 }
