@@ -10,6 +10,7 @@ import (
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
+	"github.com/ehs/ehs/internal/jobs"
 	"github.com/ehs/ehs/internal/text"
 	p "github.com/ehs/ehs/persistence"
 )
@@ -101,6 +102,10 @@ func (o Operator) matchingGroups(ctx context.Context, q GroupQuery, n int) (grou
 	scope := slices.Clip(slices.DeleteFunc(slices.Clone(filter), func(c p.Condition) bool { return c.Field != p.Service }))
 	list, err := o.shortlist(ctx, filter, scope, n)
 	if err != nil {
+		return nil, 0, err
+	}
+	const groupBytes = 1 << 10
+	if err := jobs.Hold(ctx, groupBytes*len(list.ids)); err != nil {
 		return nil, 0, err
 	}
 	for chunk := range slices.Chunk(list.ids, 1000) {

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/uuid"
+
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/httpapi/access"
 	"github.com/ehs/ehs/httpapi/redact"
@@ -83,5 +85,24 @@ func TestWorkGoesOnBesideScansAndSendsThatHaveUsedUpTheirMemory(t *testing.T) {
 	_, err = f.admin.send(ctx, all, "", nil)
 	if sent := len(f.sent("orders")); err != nil || sent == 0 || sent == 10 {
 		t.Errorf("a batch has %d messages, and got %v", sent, err)
+	}
+}
+
+func TestAListThatRanksManyProblemsCountsInTheBudget(t *testing.T) {
+	const budget = 25 << 20
+	f := newFixture(t)
+	var batch p.Batch
+	for range 200 {
+		group := es.Group{ID: uuid.New(), Service: "billing", CreatedAt: f.now}
+		batch.Groups = append(batch.Groups, group)
+		batch.Errors = append(batch.Errors, es.Error{ID: uuid.New(), GroupID: group.ID, State: es.Permanent})
+	}
+	f.ok(errOf(f.backend.Store.Add(t.Context(), batch)))
+	requests := jobs.NewBudget(budget).Requests
+	f.useUp(requests, budget/5)
+	ctx, end := requests.Begin(f.Context())
+	defer end()
+	if _, err := f.admin.Groups(ctx, GroupQuery{}, Paging{}); !errors.Is(err, jobs.ErrBusy) {
+		t.Errorf("got %v", err)
 	}
 }
