@@ -61,18 +61,28 @@ func (in *inflater) inflate(codec sarama.CompressionCodec, packed []byte, hold f
 			in.zstd, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), window) // the options are valid
 		}
 		return in.zstd, damage(in.zstd.Reset(source))
-	case sarama.CompressionSnappy: // most clients write one block, which cannot be read in parts
-		for ratio := 2; ; ratio *= 2 {
-			if size := ratio * len(packed); size > smallWindow {
-				if err := hold(size / jobs.Copies); err != nil {
-					return nil, err
-				}
-			}
-			whole, err := xerial.DecodeCapped(make([]byte, 0, ratio*len(packed)), packed)
-			if !errors.Is(err, xerial.ErrDstTooSmall) || ratio == snappyRatio {
-				return bytes.NewReader(whole), damage(err)
-			}
-		}
+	case sarama.CompressionSnappy:
+		return in.inflateSnappy(packed, hold)
 	}
 	return nil, damage(fmt.Errorf("its compression is number %d, which is unknown", codec))
+}
+
+// inflateSnappy inflates a whole batch. Most clients write one block, which cannot be read in parts.
+func (in *inflater) inflateSnappy(packed []byte, hold func(int) error) (io.Reader, error) {
+	limit := max(in.maxRecord, widestWindow)
+	for ratio := 2; ; ratio *= 2 {
+		size := min(ratio*len(packed), limit)
+		if size > smallWindow {
+			if err := hold(size / jobs.Copies); err != nil {
+				return nil, err
+			}
+		}
+		whole, err := xerial.DecodeCapped(make([]byte, 0, size), packed)
+		switch cramped := errors.Is(err, xerial.ErrDstTooSmall); {
+		case cramped && size == limit:
+			return nil, fmt.Errorf("%w: a snappy batch decompressed to more than %d bytes", errTooLarge, limit)
+		case !cramped || ratio == snappyRatio:
+			return bytes.NewReader(whole), damage(err)
+		}
+	}
 }

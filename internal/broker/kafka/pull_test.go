@@ -7,6 +7,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"reflect"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -131,6 +132,16 @@ func TestARecordThatInflatesPastTheLimitIsNotSkipped(t *testing.T) {
 	}
 	if event != string(make([]byte, 2<<20)) {
 		t.Error("the record does not come once the limit is raised")
+	}
+}
+
+func TestASnappyBatchIsInflatedOnlyUpToTheLimit(t *testing.T) {
+	const copies = widestWindow / 64
+	zero, sixtyFourMore := []byte{0, 0}, []byte{63<<2 | 2, 1, 0}
+	packed := slices.Concat(binary.AppendUvarint(nil, 1+64*copies), zero, bytes.Repeat(sixtyFourMore, copies))
+	in := inflater{maxRecord: 1 << 20}
+	if _, err := in.inflate(sarama.CompressionSnappy, packed, func(int) error { return nil }); !errors.Is(err, errTooLarge) {
+		t.Errorf("got %v", err)
 	}
 }
 
