@@ -23,10 +23,15 @@ func TestJMSRepostsEveryBodyAsItWas(t *testing.T) {
 	ok(t, os.WriteFile(password, []byte(servers.ArtemisPassword+"\n"), 0o600))
 	in := s.serve("EHS_JMS_URL=amqps://"+s.broker.TLSAddr, "EHS_JMS_CA_FILE="+s.broker.CAFile,
 		"EHS_JMS_PASSWORD=", "EHS_JMS_PASSWORD_FILE="+password)
-	kinds := strings.Fields("text null-text empty-text bytes empty-bytes large object map empty-map stream empty-stream none")
+	kinds := strings.Fields("text null-text empty-text bytes empty-bytes large object map empty-map stream empty-stream none " +
+		"long-text long-object long-map long-stream long-noise")
 	originals := map[string]string{}
 	for _, kind := range kinds {
-		s.client("send", "bodies."+kind, kind, "1")
+		send := "send"
+		if strings.HasPrefix(kind, "long-") {
+			send = "compress"
+		}
+		s.client(send, "bodies."+kind, kind, "1")
 		originals[kind] = s.client("fail", "bodies."+kind)
 	}
 	// The second time, the broker has the message as AMQP, and notes its origin in another way.
@@ -153,23 +158,33 @@ func TestJMSLeavesWhatItCannotRead(t *testing.T) {
 		s.client("send", "unreadable."+kind, kind, "1")
 		s.client("fail", "unreadable."+kind)
 	}
+	s.client("compress", "unreadable.large", "large", "1")
+	compressed := s.client("fail", "unreadable.large")
 	for range 2 {
 		in := s.serve()
 		var stays []string
-		for _, e := range s.awaitOpen(3) {
+		for _, e := range s.awaitOpen(4) {
 			if e.Failure.Code == "UNREADABLE" && strings.HasSuffix(e.Failure.Message, "It stays on the queue unreadable.dead") {
 				stays = append(stays, e.Failure.Message)
 			}
 		}
-		if all := strings.Join(stays, "\n"); !strings.Contains(all, "StreamMessage") || !strings.Contains(all, "more than 32 MiB") {
-			t.Errorf("what stays: %s", all)
+		for _, why := range []string{"StreamMessage", "more than 32 MiB", "compressed BytesMessage"} {
+			if all := strings.Join(stays, "\n"); !strings.Contains(all, why) {
+				t.Errorf("what stays: %s", all)
+			}
 		}
 		s.awaitAnswer(in, "/intake", `"stalls":[]`)
 		s.stop(in)
 	}
-	left := s.client("receive", "unreadable.dead") + s.client("receive", "unreadable.dead") + s.client("receive", "unreadable.dead")
-	if !strings.Contains(left, "2 bytes with hash") || !strings.Contains(left, fmt.Sprint(33<<20, " bytes with hash")) {
-		t.Errorf("on the queue: %s", left)
+	var left string
+	for range 4 {
+		left += s.client("receive", "unreadable.dead")
+	}
+	compressedBody, _, _ := strings.Cut(compressed, "{")
+	for _, body := range []string{" 2 bytes with hash", fmt.Sprint(33<<20, " bytes with hash"), compressedBody} {
+		if !strings.Contains(left, body) {
+			t.Errorf("%s is not on the queue: %s", body, left)
+		}
 	}
 }
 

@@ -19,30 +19,38 @@ import java.util.Enumeration;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Objects;
+import java.util.Random;
 import java.util.Scanner;
 import java.util.TreeMap;
 import org.apache.activemq.artemis.jms.client.ActiveMQConnectionFactory;
 
 /** Artemis' own JMS client. It takes an address and a prefetch in bytes, reads a command from each line, and answers with one. */
-public final class Client {
+public final class Client implements AutoCloseable {
+  /** The client compresses only what has over 100 KiB. */
+  private static final String LONG_TEXT = "order ".repeat(30_000);
+
+  private final String url;
   private final Connection connection;
   private final Session session;
 
-  private Client(Connection connection) throws JMSException {
-    this.connection = connection;
+  private Client(String url) throws JMSException {
+    this.url = url;
+    connection = new ActiveMQConnectionFactory(url).createConnection("admin", "jms-s3cr3t");
     session = connection.createSession(Session.SESSION_TRANSACTED);
     connection.start();
   }
 
   public static void main(String[] args) throws Exception {
-    try (var factory = new ActiveMQConnectionFactory("tcp://" + args[0] + "?consumerWindowSize=" + args[1]);
-        var connection = factory.createConnection("admin", "jms-s3cr3t");
-        var lines = new Scanner(System.in)) {
-      var client = new Client(connection);
+    try (var client = new Client("tcp://" + args[0] + "?consumerWindowSize=" + args[1]); var lines = new Scanner(System.in)) {
       while (lines.hasNextLine()) {
         System.out.println(client.run(lines.nextLine().split("\t")));
       }
     }
+  }
+
+  @Override
+  public void close() throws JMSException {
+    connection.close();
   }
 
   /** The second word is a queue, address::queue, or topic:NAME. */
@@ -52,6 +60,11 @@ public final class Client {
     String answer = "ok";
     switch (words[0]) {
       case "send" -> send(destination, words[2], Integer.parseInt(words[3]));
+      case "compress" -> {
+        try (var compressing = new Client(url + "&compressLargeMessage=true")) {
+          compressing.run("send", name, words[2], words[3]);
+        }
+      }
       case "subscribe" -> session.createSharedDurableConsumer(session.createTopic(name), words[2], words[3]).close();
       case "unsubscribe" -> session.unsubscribe(name);
       case "receive", "fail" -> {
@@ -161,6 +174,24 @@ public final class Client {
         }
         bytes.writeBytes(content);
         return bytes;
+      case "long-text":
+        return session.createTextMessage(LONG_TEXT);
+      case "long-object":
+        return session.createObjectMessage(LONG_TEXT);
+      case "long-map":
+        var longMap = session.createMapMessage();
+        longMap.setString("text", LONG_TEXT);
+        return longMap;
+      case "long-stream":
+        var longStream = session.createStreamMessage();
+        longStream.writeString(LONG_TEXT);
+        return longStream;
+      case "long-noise":
+        var noise = new byte[300_000];
+        new Random(number).nextBytes(noise);
+        var noisy = session.createBytesMessage();
+        noisy.writeBytes(noise);
+        return noisy;
       case "empty-map":
         return session.createMapMessage();
       case "empty-stream":

@@ -1,11 +1,13 @@
 package artemis
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -40,6 +42,8 @@ func toReport(errorQueue string, m rawMessage) errorstate.Record {
 		fault = fmt.Errorf("it has more than %d MiB", maxMessage>>20)
 	case fault != nil:
 		record.Value = m.bytes
+	case t.Body == bodyBytes:
+		record.Value, fault = trimInflated(record)
 	}
 	// The broker annotates an AMQP message, whose properties may be those of an earlier failure.
 	noted := func(name string) string {
@@ -73,6 +77,22 @@ func toReport(errorQueue string, m rawMessage) errorstate.Record {
 		addHeader(&record, headerUnreadable, fault.Error())
 	}
 	return record
+}
+
+// trimInflated returns the body of a BytesMessage. If its producer compressed it, the broker inflates it,
+// but then cuts it or pads it with zeros to the compressed size. It does not do that to an ObjectMessage.
+func trimInflated(record errorstate.Record) ([]byte, error) {
+	compressed, _ := record.Header("_AMQ_LARGE_COMPRESSED")
+	contentType, _ := record.Header("JMS_AMQP_ContentType")
+	if compressed != "true" || contentType == "application/x-java-serialized-object" {
+		return record.Value, nil
+	}
+	stated, _ := record.Header("_AMQ_LARGE_SIZE")
+	size, err := strconv.Atoi(stated)
+	if err != nil || size < len(bytes.TrimRight(record.Value, "\x00")) || size > len(record.Value) {
+		return record.Value, fmt.Errorf("it is a compressed BytesMessage of %s bytes, but the broker sends %d", stated, len(record.Value))
+	}
+	return record.Value[:size], nil
 }
 
 // reported returns a field of an application's report, whose name can have any letter case and separator.
