@@ -18,7 +18,7 @@ import (
 )
 
 // jmsPrefixes has one for each test on the shared broker.
-var jmsPrefixes = []string{"bodies", "topics", "listener", "unreadable", "amqp"}
+var jmsPrefixes = []string{"bodies", "topics", "listener", "unreadable", "amqp", "losing"}
 
 // jmsSystem is a system whose queues start with its prefix and a dot.
 type jmsSystem struct {

@@ -227,6 +227,25 @@ func TestJMSKeepsWhatAnAMQPClientSent(t *testing.T) {
 	s.same("the repost", described(got), described(sent))
 }
 
+func TestJMSQueuesThatCouldLoseARepost(t *testing.T) {
+	t.Parallel()
+	broker, err := artemis()
+	ok(t, err)
+	s := &jmsSystem{system: newSystem(t), broker: broker, prefix: "losing"}
+	in := s.serve()
+	sender, err := s.session().NewSender(t.Context(), "losing.dead", &amqp.SenderOptions{TargetCapabilities: []string{"queue"}})
+	ok(t, err)
+	open := 0
+	report := func(queue string) errorstate.Error {
+		ok(t, sender.Send(t.Context(), &amqp.Message{Value: "order", ApplicationProperties: map[string]any{"ehs_topic": queue}}, nil))
+		open++
+		return s.errorOf(s.awaitOpen(open), queue)
+	}
+	for _, queue := range []string{"losing.full", "losing.pages", "losing.disk"} {
+		s.refused(in, report(queue), "resend", "", "change its policy from DROP")
+	}
+}
+
 func TestJMSDoctorAndMissingRights(t *testing.T) {
 	t.Parallel()
 	broker, err := artemis()

@@ -1,4 +1,5 @@
 import java.nio.file.Path;
+import java.util.Map;
 import java.util.Set;
 import org.apache.activemq.artemis.api.core.QueueConfiguration;
 import org.apache.activemq.artemis.api.core.RoutingType;
@@ -8,7 +9,10 @@ import org.apache.activemq.artemis.core.config.impl.SecurityConfiguration;
 import org.apache.activemq.artemis.core.security.Role;
 import org.apache.activemq.artemis.core.server.JournalType;
 import org.apache.activemq.artemis.core.server.embedded.EmbeddedActiveMQ;
+import org.apache.activemq.artemis.core.settings.impl.AddressFullMessagePolicy;
 import org.apache.activemq.artemis.core.settings.impl.AddressSettings;
+import org.apache.activemq.artemis.core.settings.impl.DiskFullMessagePolicy;
+import org.apache.activemq.artemis.core.settings.impl.PageFullMessagePolicy;
 import org.apache.activemq.artemis.spi.core.security.ActiveMQJAASSecurityManager;
 import org.apache.activemq.artemis.spi.core.security.jaas.InVMLoginModule;
 
@@ -37,6 +41,14 @@ public final class Broker {
 
     // The dead letters of these addresses get a queue for each, such as DLQ.split.orders.
     config.addAddressSetting("split.#", deadLettersTo("split-dead").setMaxDeliveryAttempts(2).setAutoCreateDeadLetterResources(true));
+
+    // These queues would lose a repost, or hide what became of it.
+    var losing = Map.of(
+        "full", new AddressSettings().setAddressFullMessagePolicy(AddressFullMessagePolicy.DROP),
+        "pages", new AddressSettings().setPageLimitMessages(9L).setPageFullMessagePolicy(PageFullMessagePolicy.DROP),
+        "disk", new AddressSettings().setDiskFullMessagePolicy(DiskFullMessagePolicy.DROP));
+    losing.forEach((name, settings) -> config.addAddressSetting("losing." + name, settings)
+        .addQueueConfiguration(QueueConfiguration.of("losing." + name).setRoutingType(RoutingType.ANYCAST)));
 
     var users = new SecurityConfiguration();
     for (String user : Set.of("admin", "reader")) {

@@ -45,10 +45,7 @@ func (b *Broker) Examine(ctx context.Context) (found []broker.Finding) {
 
 func (b *Broker) examineSettings(ctx context.Context, q queue) (found []broker.Finding) {
 	subject := "error queue " + q.Name
-	settings, err := callJSON[struct {
-		DeadLetterAddress   string
-		MaxDeliveryAttempts int
-	}](ctx, &b.management, "broker", "getAddressSettingsAsJSON", q.Address)
+	settings, err := b.settingsOf(ctx, q)
 	if err != nil {
 		return []broker.Finding{{Subject: subject, Text: "Its address settings are unknown.", Err: err, Warning: true}}
 	}

@@ -34,6 +34,17 @@ func (q queue) qualifiedName() string { return q.Address + "::" + q.Name }
 
 func (q queue) resource() string { return "queue." + q.Name }
 
+// settings are those that apply to a queue's address.
+type settings struct {
+	DeadLetterAddress                                                      string
+	MaxDeliveryAttempts                                                    int
+	AddressFullMessagePolicy, PageFullMessagePolicy, DiskFullMessagePolicy string
+}
+
+func (b *Broker) settingsOf(ctx context.Context, q queue) (settings, error) {
+	return callJSON[settings](ctx, &b.management, "broker", "getAddressSettingsAsJSON", q.Address)
+}
+
 // splitName reads a queue's name, or address::queue. The address of a message that was sent to address::queue is that whole name.
 func splitName(name string) (address, queue string) {
 	parts := strings.Split(name, "::")

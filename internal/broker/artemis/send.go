@@ -62,6 +62,10 @@ func toRepost(record errorstate.Record) (*amqp.Message, error) {
 // withSender opens a connection of its own, so that an address which is full and blocks holds up no other.
 func (b *Broker) withSender(ctx context.Context, to string, use func(*connection, queue, *amqp.Sender) error) error {
 	q, err := b.find(ctx, to)
+	if err != nil {
+		return err
+	}
+	s, err := b.settingsOf(ctx, q)
 	switch {
 	case err != nil:
 		return err
@@ -71,6 +75,8 @@ func (b *Broker) withSender(ctx context.Context, to string, use func(*connection
 		return refuse(broker.ErrRefused, "the queue %s is disabled, so the broker would drop the message", q.Name)
 	case q.PurgeOnNoConsumers && q.Consumers == 0:
 		return refuse(broker.ErrRefused, "the queue %s drops messages while it has no consumer", q.Name)
+	case s.AddressFullMessagePolicy == "DROP" || s.PageFullMessagePolicy == "DROP" || s.DiskFullMessagePolicy == "DROP":
+		return refuse(broker.ErrRefused, "the address %s drops messages when it is full: change its policy from DROP to FAIL", q.Address)
 	}
 	conn, err := b.dial(ctx, nil)
 	if err != nil {
