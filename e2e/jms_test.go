@@ -244,6 +244,11 @@ func TestJMSQueuesThatCouldLoseARepost(t *testing.T) {
 	for _, queue := range []string{"losing.full", "losing.pages", "losing.disk"} {
 		s.refused(in, report(queue), "resend", "", "change its policy from DROP")
 	}
+	s.refused(in, report("losing.diverted"), "resend", "", "the exclusive divert all")
+	e := report("losing.filtered")
+	s.refused(in, e, "edit-and-resend", `{"headers": [{"key": "urgent", "value": {"text": "yes"}}]}`, "the exclusive divert urgent")
+	s.resend(in, e)
+	s.same("past a divert that does not take it", s.depth("losing.filtered"), 1)
 }
 
 func TestJMSDoctorAndMissingRights(t *testing.T) {

@@ -4,6 +4,7 @@ import java.util.Set;
 import org.apache.activemq.artemis.api.core.QueueConfiguration;
 import org.apache.activemq.artemis.api.core.RoutingType;
 import org.apache.activemq.artemis.api.core.SimpleString;
+import org.apache.activemq.artemis.core.config.DivertConfiguration;
 import org.apache.activemq.artemis.core.config.impl.ConfigurationImpl;
 import org.apache.activemq.artemis.core.config.impl.SecurityConfiguration;
 import org.apache.activemq.artemis.core.security.Role;
@@ -44,11 +45,16 @@ public final class Broker {
 
     // These queues would lose a repost, or hide what became of it.
     var losing = Map.of(
+        "diverted", new AddressSettings(),
+        "filtered", new AddressSettings(),
         "full", new AddressSettings().setAddressFullMessagePolicy(AddressFullMessagePolicy.DROP),
         "pages", new AddressSettings().setPageLimitMessages(9L).setPageFullMessagePolicy(PageFullMessagePolicy.DROP),
         "disk", new AddressSettings().setDiskFullMessagePolicy(DiskFullMessagePolicy.DROP));
     losing.forEach((name, settings) -> config.addAddressSetting("losing." + name, settings)
         .addQueueConfiguration(QueueConfiguration.of("losing." + name).setRoutingType(RoutingType.ANYCAST)));
+    config.addDivertConfiguration(divert("all", "losing.diverted").setExclusive(true));
+    config.addDivertConfiguration(divert("urgent", "losing.filtered").setExclusive(true).setFilterString("urgent = 'yes'"));
+    config.addDivertConfiguration(divert("copies", "losing.filtered"));
 
     var users = new SecurityConfiguration();
     for (String user : Set.of("admin", "reader")) {
@@ -62,6 +68,10 @@ public final class Broker {
     new EmbeddedActiveMQ().setConfiguration(config).setSecurityManager(security).start();
     System.out.println("ready");
     Thread.currentThread().join();
+  }
+
+  private static DivertConfiguration divert(String name, String address) {
+    return new DivertConfiguration().setName(name).setAddress(address).setForwardingAddress("losing.full");
   }
 
   private static AddressSettings deadLettersTo(String name) {

@@ -1,6 +1,7 @@
 package artemis
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -23,7 +24,7 @@ type management struct {
 	replies  *amqp.Receiver
 }
 
-// call decodes an operation's result. The resource is "broker", or "queue." and a name.
+// call decodes an operation's result. The resource is "broker", or a kind and a name, as in "queue.orders".
 func call[T any](ctx context.Context, m *management, resource, operation string, args ...any) (result T, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
@@ -38,7 +39,7 @@ func call[T any](ctx context.Context, m *management, resource, operation string,
 	if reply.ApplicationProperties["_AMQ_OperationSucceeded"] != true {
 		return result, refuse(broker.ErrRefused, "the broker refuses %s on %s: %s", operation, resource, answer)
 	}
-	if err := json.Unmarshal([]byte(answer), &[]any{&result}); err != nil {
+	if err := json.Unmarshal([]byte(cmp.Or(answer, "[null]")), &[]any{&result}); err != nil { // null comes as no body
 		return result, fmt.Errorf("read the answer to %s: %w", operation, err)
 	}
 	return result, nil

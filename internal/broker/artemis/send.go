@@ -3,8 +3,6 @@ package artemis
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 
 	"github.com/Azure/go-amqp"
 
@@ -33,10 +31,10 @@ func (b *Broker) Send(ctx context.Context, to string, records []errorstate.Recor
 			receipts[i].Err = refuse(broker.ErrRefused, "it makes no JMS message: %v", err)
 		}
 	}
-	if err := b.withSender(ctx, to, func(conn *connection, q queue, sender *amqp.Sender) error {
-		matching, err := b.keepMatching(ctx, conn, q, batch)
+	if err := b.withSender(ctx, to, func(conn *connection, q queue, filters []filter, sender *amqp.Sender) error {
+		passing, err := b.keepPassing(ctx, conn, filters, batch)
 		if err == nil {
-			transfer(ctx, sender, q.Address, matching)
+			transfer(ctx, sender, q.Address, passing)
 		}
 		return err
 	}); err != nil {
@@ -60,7 +58,7 @@ func toRepost(record errorstate.Record) (*amqp.Message, error) {
 }
 
 // withSender opens a connection of its own, so that an address which is full and blocks holds up no other.
-func (b *Broker) withSender(ctx context.Context, to string, use func(*connection, queue, *amqp.Sender) error) error {
+func (b *Broker) withSender(ctx context.Context, to string, use func(*connection, queue, []filter, *amqp.Sender) error) error {
 	q, err := b.find(ctx, to)
 	if err != nil {
 		return err
@@ -78,6 +76,10 @@ func (b *Broker) withSender(ctx context.Context, to string, use func(*connection
 	case s.AddressFullMessagePolicy == "DROP" || s.PageFullMessagePolicy == "DROP" || s.DiskFullMessagePolicy == "DROP":
 		return refuse(broker.ErrRefused, "the address %s drops messages when it is full: change its policy from DROP to FAIL", q.Address)
 	}
+	filters, err := b.filtersOf(ctx, q)
+	if err != nil {
+		return err
+	}
 	conn, err := b.dial(ctx, nil)
 	if err != nil {
 		return err
@@ -89,12 +91,12 @@ func (b *Broker) withSender(ctx context.Context, to string, use func(*connection
 	if err != nil {
 		return classify(err, "send", q.Address)
 	}
-	return use(conn, q, sender)
+	return use(conn, q, filters, sender)
 }
 
 // CheckTopic implements broker.Inspector. It finds a missing right too, which the broker checks when a sender attaches.
 func (b *Broker) CheckTopic(ctx context.Context, to string) error {
-	return b.withSender(ctx, to, func(*connection, queue, *amqp.Sender) error { return nil })
+	return b.withSender(ctx, to, func(*connection, queue, []filter, *amqp.Sender) error { return nil })
 }
 
 // transfer sends all before it waits for the first answer, and gives each its error.
@@ -121,40 +123,4 @@ func awaitAcceptance(ctx context.Context, receipt *amqp.SendReceipt) error {
 		return refuse(broker.ErrRefused, "the broker did not accept it: %v", state)
 	}
 	return err
-}
-
-// keepMatching refuses the messages that the queue's selector would drop, which the broker does without a word.
-// To have the broker decide that, it sends copies to a temporary queue, and counts those that the selector finds there.
-func (b *Broker) keepMatching(ctx context.Context, conn *connection, q queue, batch []outgoing) (matching []outgoing, _ error) {
-	const propertyIndex = "ehs_index"
-	if q.Filter == "" {
-		return batch, nil
-	}
-	var sender *amqp.Sender
-	temporary, err := conn.NewReceiver(ctx, "", &amqp.ReceiverOptions{DynamicAddress: true, Credit: -1})
-	if err == nil {
-		sender, err = conn.NewSender(ctx, temporary.Address(), &amqp.SenderOptions{TargetCapabilities: []string{"queue"}})
-	}
-	if err != nil {
-		return nil, classify(err, "send", "temporary queues")
-	}
-	copies := make([]outgoing, len(batch))
-	for i, m := range batch {
-		copied := *m.Message
-		copied.ApplicationProperties = maps.Clone(m.ApplicationProperties)
-		copied.ApplicationProperties[propertyIndex] = fmt.Sprint(i)
-		copies[i] = outgoing{&copied, m.err}
-	}
-	transfer(ctx, sender, "temporary queues", copies)
-	found, err := callJSON[map[string]int64](ctx, &b.management, "queue."+sender.Address(), "countMessages", q.Filter, propertyIndex)
-	for i, m := range batch {
-		switch {
-		case *m.err != nil:
-		case found[fmt.Sprint(i)] > 0:
-			matching = append(matching, m)
-		default:
-			*m.err = refuse(broker.ErrRefused, "it does not match the selector of %s, so the broker would drop it: %s", q.Name, q.Filter)
-		}
-	}
-	return matching, err
 }
