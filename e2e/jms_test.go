@@ -249,6 +249,16 @@ func TestJMSQueuesThatCouldLoseARepost(t *testing.T) {
 	s.refused(in, e, "edit-and-resend", `{"headers": [{"key": "urgent", "value": {"text": "yes"}}]}`, "the exclusive divert urgent")
 	s.resend(in, e)
 	s.same("past a divert that does not take it", s.depth("losing.filtered"), 1)
+	open--
+
+	// These queues have counted no dead or expired message, as after a restart of the broker.
+	for queue, what := range map[string]string{"losing.unread": "dead letters", "losing.expiring": "expired messages"} {
+		e := report(queue)
+		s.resend(in, e)
+		open--
+		s.awaitAnswer(in, "/errors/"+e.ID.String(), "the "+what+" of "+queue+" go to elsewhere")
+	}
+	s.same("unknown", s.count(persistence.Is(persistence.Outcome, errorstate.OutcomeUnknown)), 2)
 }
 
 func TestJMSDoctorAndMissingRights(t *testing.T) {

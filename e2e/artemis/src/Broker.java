@@ -47,6 +47,8 @@ public final class Broker {
     var losing = Map.of(
         "diverted", new AddressSettings(),
         "filtered", new AddressSettings(),
+        "unread", deadLettersTo("elsewhere"),
+        "expiring", new AddressSettings().setExpiryDelay(3_600_000L).setExpiryAddress(SimpleString.of("elsewhere")),
         "full", new AddressSettings().setAddressFullMessagePolicy(AddressFullMessagePolicy.DROP),
         "pages", new AddressSettings().setPageLimitMessages(9L).setPageFullMessagePolicy(PageFullMessagePolicy.DROP),
         "disk", new AddressSettings().setDiskFullMessagePolicy(DiskFullMessagePolicy.DROP));

@@ -36,7 +36,8 @@ func (q queue) resource() string { return "queue." + q.Name }
 
 // settings are those that apply to a queue's address.
 type settings struct {
-	DeadLetterAddress                                                      string
+	DeadLetterAddress, ExpiryAddress                                       string
+	ExpiryDelay, MinExpiryDelay, MaxExpiryDelay                            int64
 	MaxDeliveryAttempts                                                    int
 	AddressFullMessagePolicy, PageFullMessagePolicy, DiskFullMessagePolicy string
 }

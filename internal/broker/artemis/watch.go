@@ -19,11 +19,8 @@ func (b *Broker) Watch(ctx context.Context, destination string) (status broker.Q
 	}
 	status.Depth, status.Consumers = q.Depth, q.Consumers
 	errorQueues, _, err := b.errorQueues(ctx)
-	if err == nil && q.DeadLettered > 0 {
-		err = b.checkRead(ctx, q, "getDeadLetterAddress", "dead letters", errorQueues)
-	}
-	if err == nil && q.Expired > 0 {
-		err = b.checkRead(ctx, q, "getExpiryAddress", "expired messages", errorQueues)
+	if err == nil {
+		err = b.checkRead(ctx, q, errorQueues)
 	}
 	for _, errorQueue := range errorQueues {
 		if err == nil && status.Depth == 0 && !status.Unstored {
@@ -33,12 +30,20 @@ func (b *Broker) Watch(ctx context.Context, destination string) (status broker.Q
 	return status, err
 }
 
-// checkRead refuses to watch a queue that messages leave in a way which intake does not see.
-func (b *Broker) checkRead(ctx context.Context, q queue, getter, what string, errorQueues []queue) error {
-	address, err := call[string](ctx, &b.management, q.resource(), getter)
-	if err == nil && !slices.ContainsFunc(errorQueues, func(e queue) bool { return e.Address == address }) {
-		err = refuse(broker.ErrRefused, "the %s of %s go to %s, which is not among the error queues",
+// checkRead refuses to watch a queue that a repost can leave in a way which intake does not see.
+// The queue's counters cannot rule that out, since they start anew when the broker does.
+func (b *Broker) checkRead(ctx context.Context, q queue, errorQueues []queue) error {
+	s, err := b.settingsOf(ctx, q)
+	check := func(what, address string) error {
+		if slices.ContainsFunc(errorQueues, func(e queue) bool { return e.Address == address }) {
+			return nil
+		}
+		return refuse(broker.ErrRefused, "the %s of %s go to %s, which is not among the error queues",
 			what, q.Name, cmp.Or(address, "no address"))
+	}
+	err = cmp.Or(err, check("dead letters", s.DeadLetterAddress))
+	if q.Expired > 0 || max(s.ExpiryDelay, s.MinExpiryDelay, s.MaxExpiryDelay) > 0 { // these give a repost an expiry
+		err = cmp.Or(err, check("expired messages", s.ExpiryAddress))
 	}
 	return err
 }
