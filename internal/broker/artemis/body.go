@@ -158,13 +158,19 @@ func writeJSON(m *amqp.Message, value []byte, t types) error {
 	return nil
 }
 
+// errNested refuses what the broker would accept, and then fail to deliver to its own JMS client.
+var errNested = errors.New("a JMS body cannot hold an object or an array")
+
 // fromJSON undoes toJSON. A field that an edit has added is a string, a boolean, a long or a double.
 func fromJSON(value, types any, path string) (_ any, err error) {
 	kind, _ := types.(string)
 	kind = strings.TrimPrefix(kind, typeNull)
 	switch v := value.(type) {
 	case map[string]any:
-		fieldTypes, _ := types.(map[string]any)
+		fieldTypes, was := types.(map[string]any)
+		if !was && path != "" {
+			return nil, fmt.Errorf("the field %s: %w", path, errNested)
+		}
 		for name, field := range v {
 			if v[name], err = fromJSON(field, fieldTypes[name], path+"/"+name); err != nil {
 				return nil, err
@@ -172,7 +178,10 @@ func fromJSON(value, types any, path string) (_ any, err error) {
 		}
 		return v, nil
 	case []any:
-		itemTypes, _ := types.([]any)
+		itemTypes, was := types.([]any)
+		if !was && path != "" {
+			return nil, fmt.Errorf("the field %s: %w", path, errNested)
+		}
 		itemTypes = append(itemTypes, make([]any, len(v))...)
 		for i, item := range v {
 			if v[i], err = fromJSON(item, itemTypes[i], fmt.Sprint(path, "/", i)); err != nil {

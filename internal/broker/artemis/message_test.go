@@ -87,14 +87,15 @@ func TestEditsKeepTheirTypesOrAreRefused(t *testing.T) {
 	record, _ := stored(marshal(t, &amqp.Message{
 		Value: map[string]any{"n": int8(1), "s": "a", "none": nil}, ApplicationProperties: map[string]any{"urgent": false},
 	}))
-	record.Value, record.Headers[0].Value = []byte(`{"n": " 2", "s": 3, "none": 4, "new": [1.5, true, "x"]}`), []byte("True ")
+	record.Value, record.Headers[0].Value = []byte(`{"n": " 2", "s": 3, "none": 4, "d": 1.5, "b": true, "t": "x"}`), []byte("True ")
 	m, err := writeMessage(record)
-	want := map[string]any{"n": int8(2), "s": "3", "none": int64(4), "new": []any{1.5, true, "x"}}
+	want := map[string]any{"n": int8(2), "s": "3", "none": int64(4), "d": 1.5, "b": true, "t": "x"}
 	if err != nil || !reflect.DeepEqual(m.Value, want) || m.ApplicationProperties["urgent"] != true {
 		t.Errorf("got %#v, %v", m, err)
 	}
 	for value, want := range map[string]string{
 		`{"n": 4711}`: "the field /n: its value is no byte", `{"n": "null"}`: "no byte", `[]`: "a JSON object", `{} {}`: "must be JSON",
+		`{"n": 1, "new": ["x"]}`: "the field /new: a JMS body cannot hold", `{"n": {}}`: "the field /n: a JMS body cannot hold",
 	} {
 		record.Value = []byte(value)
 		if _, err := writeMessage(record); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "4711") {
