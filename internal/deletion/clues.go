@@ -2,11 +2,13 @@ package deletion
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/google/uuid"
 
 	es "github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/failure"
+	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/internal/identity"
 )
 
@@ -128,7 +130,11 @@ func cluesOf(e es.Error) []clue {
 		})
 	}
 	if e.Event.ID != "" && hasBytes { // without the key, which Watermill loses
-		digest := identity.MessageID(e.Event.Cluster, own.Topic, e.Event.ID)
+		topic := own.Topic
+		if e.Event.Cluster == broker.JMS { // each subscription of an address has a copy
+			topic, _, _ = strings.Cut(topic, "::")
+		}
+		digest := identity.MessageID(e.Event.Cluster, topic, e.Event.ID)
 		clues = append(clues, clue{digest: digest, Kind: byMessageID, value: own.Value, hasBytes: true, HasPosition: own.HasPosition()})
 	}
 	return clues

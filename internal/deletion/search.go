@@ -7,6 +7,7 @@ import (
 	"github.com/google/uuid"
 
 	es "github.com/ehs/ehs/errorstate"
+	"github.com/ehs/ehs/internal/broker"
 	p "github.com/ehs/ehs/persistence"
 )
 
@@ -65,7 +66,11 @@ func (s *search) addWanted(e stored) bool {
 		}
 	}
 	if e.Event.ID != "" {
-		s.lookups[lookup{p.MessageID, e.Event.ID, e.Event.Topic}] = true
+		byID := lookup{p.MessageID, e.Event.ID, e.Event.Topic}
+		if e.Event.Cluster == broker.JMS { // its copies are on other queues
+			byID.topic = ""
+		}
+		s.lookups[byID] = true
 	}
 	return true
 }

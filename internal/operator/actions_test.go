@@ -85,6 +85,19 @@ func TestErasingReachesTheCopiesThatTheOperatorMayErase(t *testing.T) {
 	}
 }
 
+func TestErasingReachesTheOtherSubscriptionsOfAJMSAddress(t *testing.T) {
+	f := newFixture(t)
+	add := func(queue, id string) es.Error {
+		return f.add(func(e *es.Error) {
+			record := es.Record{Topic: queue, Partition: -1, Offset: -1, Value: []byte("order")}
+			e.Event, e.FirstOffset = es.CausingEvent{Cluster: "jms", ID: id, Record: record}, -1
+		})
+	}
+	errs := []es.Error{add("events::billing", "1"), add("events::mail", "1"), add("events::mail", "2"), add("other::mail", "1")}
+	f.ok(errOf(f.admin.Act(t.Context(), es.ActionErase, errs[0].ID, "on request")))
+	f.equal("erased", mapped(errs, func(e es.Error) bool { return f.stored(e.ID).Erased }), []bool{true, true, false, false})
+}
+
 func TestAnEditIsSentAndTheOriginalKept(t *testing.T) {
 	f := newFixture(t)
 	e := f.add(func(e *es.Error) { e.Event.Value = []byte(`{"n": 1}`) })
