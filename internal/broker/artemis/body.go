@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -158,19 +160,40 @@ func writeJSON(m *amqp.Message, value []byte, t types) error {
 	return nil
 }
 
-// errNested refuses what the broker would accept, and then fail to deliver to its own JMS client.
-var errNested = errors.New("a JMS body cannot hold an object or an array")
+// checkShape refuses an edit after which a value could get a wrong type, since types are known only by name or position.
+// It also refuses a new nested value, which the broker would accept and then fail to deliver to its own JMS client.
+func checkShape(value, types any, path string) error {
+	const remedy = "change the property " + headerTypes + " to match"
+	fields, isMap := value.(map[string]any)
+	items, isList := value.([]any)
+	fieldTypes, wasMap := types.(map[string]any)
+	itemTypes, wasList := types.([]any)
+	switch {
+	case path != "" && (isMap && !wasMap || isList && !wasList):
+		return fmt.Errorf("the field %s: a JMS body cannot hold an object or an array", path)
+	case isList && wasList && len(items) != len(itemTypes):
+		return fmt.Errorf("the array at %s has %d items, and types for %d: %s", cmp.Or(path, "/"), len(items), len(itemTypes), remedy)
+	}
+	hasNew := slices.ContainsFunc(slices.Collect(maps.Keys(fields)), func(name string) bool { return fieldTypes[name] == nil })
+	for name, kind := range fieldTypes {
+		toldByJSON := kind == typeString || kind == typeNull || kind == "boolean" || kind == "long"
+		if _, stays := fields[name]; hasNew && !stays && !toldByJSON {
+			return fmt.Errorf("the field %s/%s is gone and another is new, which would not get its type: %s", path, name, remedy)
+		}
+	}
+	return nil
+}
 
 // fromJSON undoes toJSON. A field that an edit has added is a string, a boolean, a long or a double.
 func fromJSON(value, types any, path string) (_ any, err error) {
+	if err := checkShape(value, types, path); err != nil {
+		return nil, err
+	}
 	kind, _ := types.(string)
 	kind = strings.TrimPrefix(kind, typeNull)
 	switch v := value.(type) {
 	case map[string]any:
-		fieldTypes, was := types.(map[string]any)
-		if !was && path != "" {
-			return nil, fmt.Errorf("the field %s: %w", path, errNested)
-		}
+		fieldTypes, _ := types.(map[string]any)
 		for name, field := range v {
 			if v[name], err = fromJSON(field, fieldTypes[name], path+"/"+name); err != nil {
 				return nil, err
@@ -178,10 +201,7 @@ func fromJSON(value, types any, path string) (_ any, err error) {
 		}
 		return v, nil
 	case []any:
-		itemTypes, was := types.([]any)
-		if !was && path != "" {
-			return nil, fmt.Errorf("the field %s: %w", path, errNested)
-		}
+		itemTypes, _ := types.([]any)
 		itemTypes = append(itemTypes, make([]any, len(v))...)
 		for i, item := range v {
 			if v[i], err = fromJSON(item, itemTypes[i], fmt.Sprint(path, "/", i)); err != nil {

@@ -104,6 +104,33 @@ func TestEditsKeepTheirTypesOrAreRefused(t *testing.T) {
 	}
 }
 
+func TestAValueThatMovesNeedsItsTypeMoved(t *testing.T) {
+	for _, c := range []struct {
+		sent, want   *amqp.Message
+		value, types string
+	}{
+		{
+			&amqp.Message{Sequence: [][]any{{"old", int32(5), int64(7)}}}, &amqp.Message{Sequence: [][]any{{int32(5), int64(7)}}},
+			`[5,7]`, `{"body":"stream","fields":["int","long"]}`,
+		},
+		{
+			&amqp.Message{Value: map[string]any{"old": []byte{0}}}, &amqp.Message{Value: map[string]any{"new": []byte{0}}},
+			`{"new":"AA=="}`, `{"body":"map","fields":{"new":"bytes"}}`,
+		},
+	} {
+		record, _ := stored(marshal(t, c.sent))
+		record.Value = []byte(c.value)
+		if _, err := writeMessage(record); err == nil || !strings.Contains(err.Error(), "change the property ehs-jms-types") {
+			t.Errorf("%s: got %v", c.value, err)
+		}
+		addHeader(&record, headerTypes, c.types)
+		m, err := writeMessage(record)
+		if err != nil || !reflect.DeepEqual([]any{m.Value, m.Sequence}, []any{c.want.Value, c.want.Sequence}) {
+			t.Errorf("%s with its types: got %#v, %v", c.value, m, err)
+		}
+	}
+}
+
 func TestPropertiesCannotPoseAsOurs(t *testing.T) {
 	properties := map[string]any{
 		headerUnreadable: "x", headerTypes: "y", "JMSPriority": "z", "annotation:a": "b", "ehs_reference_only": true,
