@@ -11,7 +11,7 @@ import (
 	p "github.com/ehs/ehs/persistence"
 )
 
-// busyQueueTime is how long a queue with consumers is given to be seen empty.
+// busyQueueTime is how long a queue with consumers is given to be seen empty, and intake to store a resend that failed.
 const busyQueueTime = time.Minute
 
 // updateQueue concludes the resends to a queue. Only an empty one shows that they have left it,
@@ -26,19 +26,23 @@ func (w *Watcher) updateQueue(ctx, asking context.Context, queues broker.Queues,
 		return nil
 	}
 	c.Trouble, c.Lag, c.Down, c.Unstored = "", status.Depth, status.Consumers == 0 && status.Depth > 0, status.Unstored
-	if c.Down || status.Depth == 0 {
+	empty := status.Depth == 0 && !status.Unstored
+	if c.Down || empty {
 		c.ActiveAt = time.Time{}
 	} else if c.ActiveAt.IsZero() {
 		c.ActiveAt = now.Round(0).UTC()
 	}
 	settled := now.Add(-w.Router.SettleTimeOf(c.Service))
 	switch {
-	case status.Depth == 0 && !status.Unstored:
+	case empty:
 		return w.concludeEach(ctx, append(c.waiting(), p.Until(p.ResentAt, settled)), func(errorstate.Error) (errorstate.Outcome, string) {
 			return errorstate.OutcomeConsumed, ""
 		})
 	case !c.ActiveAt.IsZero() && now.Sub(c.ActiveAt) > busyQueueTime:
-		const note = "Its queue has consumers, but was never seen empty, so the broker cannot tell whether it has left."
+		note := "Its queue has consumers, but was never seen empty, so the broker cannot tell whether it has left."
+		if status.Unstored {
+			note = "It has left its queue, but may be among the messages that remain on an error queue."
+		}
 		return w.concludeUnknown(ctx, append(c.waiting(), p.Until(p.ResentAt, settled.Add(-busyQueueTime))), note)
 	}
 	return nil

@@ -32,7 +32,7 @@ func TestOnlyAnEmptyQueueShowsThatAResendWasConsumed(t *testing.T) {
 		reason string
 	}{
 		{watchedQueue{}, es.OutcomeConsumed, ""},
-		{watchedQueue{status: broker.QueueStatus{Unstored: true}}, es.OutcomeWaiting, "may still be on an error queue"},
+		{watchedQueue{status: broker.QueueStatus{Unstored: true}}, es.OutcomeUnknown, "remain on an error queue"},
 		{watchedQueue{status: broker.QueueStatus{Depth: 1}}, es.OutcomeWaiting, "has no consumer"},
 		{watchedQueue{status: broker.QueueStatus{Depth: 1, Consumers: 1}}, es.OutcomeUnknown, "never seen empty"},
 		{watchedQueue{err: errors.New("no answer")}, es.OutcomeWaiting, "no answer"},
@@ -53,8 +53,9 @@ func TestOnlyAnEmptyQueueShowsThatAResendWasConsumed(t *testing.T) {
 			b.ok(errors.Join(errFind, err))
 			return found[0].Resend.Outcome, found[0].Resend.Note + watch.Reason(found[0])
 		}
-		if outcome, _ := look(time.Second); outcome != es.OutcomeWaiting {
-			t.Errorf("%+v: within the settle time it is %s", c.queue, outcome)
+		outcome, reason := look(time.Second)
+		if outcome != es.OutcomeWaiting || c.queue.status.Unstored != strings.Contains(reason, "may still be on an error queue") {
+			t.Errorf("%+v: within the settle time it is %s: %s", c.queue, outcome, reason)
 		}
 		if outcome, reason := look(time.Hour); outcome != c.later || !strings.Contains(reason, c.reason) {
 			t.Errorf("%+v: it is %s: %s", c.queue, outcome, reason)
