@@ -35,8 +35,9 @@ const (
 // drops the link at every message that it cannot decode, such as one with a char, and bounds its prefetch only by count.
 type tap struct {
 	net.Conn
-	// waiting ends with the connection.
+	// waiting ends with Close, at the latest.
 	waiting context.Context //nolint:containedctx // Read takes none
+	cancel  context.CancelFunc
 	in      *bufio.Reader
 	// frame is the rest of what Read is handing over.
 	frame []byte
@@ -56,8 +57,9 @@ type rawMessage struct {
 func (m rawMessage) weight() int64 { return int64(min(len(m.bytes), prefetchBytes)) }
 
 func newTap(ctx context.Context, socket net.Conn) *tap {
+	ctx, cancel := context.WithCancel(ctx)
 	return &tap{
-		Conn: socket, waiting: ctx, in: bufio.NewReaderSize(socket, 64<<10),
+		Conn: socket, waiting: ctx, cancel: cancel, in: bufio.NewReaderSize(socket, 64<<10),
 		partial: map[string]rawMessage{}, room: semaphore.NewWeighted(prefetchBytes),
 	}
 }
@@ -70,6 +72,12 @@ func (t *tap) take(number *amqp.Message) rawMessage {
 }
 
 func (t *tap) release(m rawMessage) { t.room.Release(m.weight()) }
+
+// Close also ends a Read that waits for room, since go-amqp waits for that Read when it closes.
+func (t *tap) Close() error {
+	t.cancel()
+	return t.Conn.Close()
+}
 
 func (t *tap) Read(p []byte) (n int, err error) {
 	if len(t.frame) == 0 {

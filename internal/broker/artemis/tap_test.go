@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"net"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -21,7 +22,8 @@ func transferFrame(handle byte, more bool, payload []byte) []byte {
 }
 
 func tapOf(ctx context.Context, frames ...[]byte) *tap {
-	t := newTap(ctx, nil)
+	socket, _ := net.Pipe()
+	t := newTap(ctx, socket)
 	t.in = bufio.NewReader(bytes.NewReader(slices.Concat(frames...)))
 	return t
 }
@@ -45,13 +47,13 @@ func TestTheTapKeepsInterleavedMessagesApart(t *testing.T) {
 func TestTheTapReadsNoFurtherUntilMessagesAreStored(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const size, fitting = 512 << 10, prefetchBytes / (512 << 10)
-		ctx, stop := context.WithCancel(t.Context())
-		tap := tapOf(ctx, bytes.Repeat(transferFrame(0, false, make([]byte, size)), fitting+3))
-		passed := 0
+		tap := tapOf(t.Context(), bytes.Repeat(transferFrame(0, false, make([]byte, size)), fitting+3))
+		passed, ended := 0, false
 		go func() {
 			for _, err := tap.nextFrame(); err == nil; _, err = tap.nextFrame() {
 				passed++
 			}
+			ended = true
 		}()
 		synctest.Wait()
 		before := passed
@@ -60,7 +62,11 @@ func TestTheTapReadsNoFurtherUntilMessagesAreStored(t *testing.T) {
 		if before != fitting || passed != fitting+1 {
 			t.Errorf("%d passed, and then %d", before, passed)
 		}
-		stop()
+		_ = tap.Close()
+		synctest.Wait()
+		if !ended {
+			t.Error("it still waits for room after Close")
+		}
 	})
 }
 
