@@ -114,6 +114,8 @@ func normalizeName(name string) string {
 	}, norm.NFC.String(name))
 }
 
+func (r redactor) isField(name string) bool { return slices.Contains(r.fields, normalizeName(name)) }
+
 func (r redactor) Redact(c Content) Content {
 	key := text.Read(c.Key)
 	c.Key = r.read(c.Key, key, len(r.fields) == 0 || !needsSchema(key.Content, c.Headers))
@@ -121,7 +123,8 @@ func (r redactor) Redact(c Content) Content {
 	for i, h := range c.Headers {
 		content, _ := text.Decode(h.Value)
 		c.Headers[i].Value = r.read(h.Value, text.Reading{Content: content}, true)
-		if slices.Contains(r.fields, normalizeName(h.Key)) {
+		// A JMS message's header can have a prefix, as in annotation:iban.
+		if _, name, prefixed := strings.Cut(h.Key, ":"); r.isField(h.Key) || prefixed && r.isField(name) {
 			c.Headers[i].Value = []byte(Mask)
 		}
 		c.Headers[i].Key = r.text(h.Key)
@@ -221,7 +224,7 @@ func (r redactor) json(document []byte) []byte {
 		}
 		from = decoder.InputOffset()
 		isName := bytes.HasPrefix(bytes.TrimLeft(document[from:], " \t\r\n"), []byte(":"))
-		if isName && slices.Contains(r.fields, normalizeName(scalar)) {
+		if isName && r.isField(scalar) {
 			if decoder.Decode(new(json.RawMessage)) != nil {
 				return []byte(Hidden)
 			}

@@ -52,3 +52,27 @@ func TestAvroJSONShowsNoMoreThanTheMaskedJSON(t *testing.T) {
 		t.Errorf("the key: %s", key.JSON)
 	}
 }
+
+func TestMasksReachAllPartsOfAJMSMessage(t *testing.T) {
+	redactor, err := redact.New(redact.Rules{Fields: []string{"iban", "bank:account"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	const value = `{"doc":"Q0g5Mw==","items":["Q0g5Mw==","note"]}`
+	record := errorstate.Record{Value: []byte(value), Headers: []errorstate.Header{
+		{Key: "annotation:iban", Value: []byte("CH93")}, {Key: "property:bank:account", Value: []byte("CH93")},
+		{Key: "ehs-jms-types", Value: []byte(`{"body":"map","fields":{"doc":"bytes","items":["amqp","string"]}}`)},
+	}}
+	e := Masker{Redactor: redactor}.Error(errorstate.Error{
+		Event: errorstate.CausingEvent{Record: record}, Edited: &errorstate.Record{Value: []byte(value)},
+	})
+	const want = `{"doc":"[hidden]","items":["[hidden]","note"]}`
+	if string(e.Event.Value) != want || string(e.Edited.Value) != want {
+		t.Errorf("got %s, edited to %s", e.Event.Value, e.Edited.Value)
+	}
+	for _, h := range e.Event.Headers[:2] {
+		if string(h.Value) != redact.Mask {
+			t.Errorf("%s is %s", h.Key, h.Value)
+		}
+	}
+}

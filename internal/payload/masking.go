@@ -36,6 +36,7 @@ func (m Masker) Error(e errorstate.Error) errorstate.Error {
 	e.Event.Record = m.Record(e.Failure.Service, e.Event.Record, texts...)
 	if e.Edited != nil {
 		edited := errorstate.Record{Topic: e.Event.Topic, Key: e.Edited.Key, Value: e.Edited.Value, Headers: e.Edited.Headers}
+		edited.Value = hideBinaryFields(edited.Value, e.Event.Record) // an edit need not repeat the types
 		e.Edited = new(m.Record(e.Failure.Service, edited))
 	}
 	return e
@@ -46,6 +47,7 @@ func (m Masker) Record(service string, record errorstate.Record, texts ...*strin
 	if m.Redactor == nil {
 		return record
 	}
+	record.Value = hideBinaryFields(record.Value, record)
 	record = m.redact(service, record, texts...)
 	// A user's Redactor may pass bytes that it cannot read, so it also gets what an operator could read in them.
 	readable := record
