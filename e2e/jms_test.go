@@ -126,6 +126,7 @@ func TestJMSListenerReportsBesideKafka(t *testing.T) {
 	}
 
 	s.client("send", "listener.orders", "duplicate", "1")
+	sent := s.client("peek", "listener.orders")
 	s.client("listen", "listener.orders", "listener.dead", "2")
 	for i, e := range s.awaitState(2, errorstate.TemporaryRetried) {
 		f := e.Failure
@@ -133,6 +134,10 @@ func TestJMSListenerReportsBesideKafka(t *testing.T) {
 			[]any{"listener.orders", "billing", "java.io.UncheckedIOException", "the bank is down", "TEMPORARY", i + 1})
 		if id, _ := e.Event.Header("JMSMessageID"); !strings.Contains(f.StackTrace, "Caused by: java.io.IOException") || id != e.Event.ID {
 			t.Errorf("the id %s or the trace is wrong: %+v", id, e)
+		}
+		written, _ := e.Event.Header("JMSTimestamp")
+		if at, _ := time.Parse(time.RFC3339, written); !strings.HasSuffix(sent, fmt.Sprintf("%s, %d]", e.Event.ID, at.UnixMilli())) {
+			t.Errorf("the id %s or the timestamp %s is not that of %s", e.Event.ID, written, sent)
 		}
 	}
 	await(t, "the outcome", func() bool { return s.count(persistence.Is(persistence.Outcome, errorstate.OutcomeConsumed)) == 1 })

@@ -78,6 +78,11 @@ public final class Client implements AutoCloseable {
           }
         }
       }
+      case "peek" -> {
+        try (var browser = session.createBrowser(session.createQueue(name))) {
+          answer = describe((Message) browser.getEnumeration().nextElement());
+        }
+      }
       case "drain" -> answer = drain(destination, Integer.parseInt(words[2]));
       case "listen" -> listen(destination, name, words[2], Integer.parseInt(words[3]));
       default -> throw new IllegalArgumentException(words[0]);

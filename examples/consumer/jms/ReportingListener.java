@@ -46,6 +46,7 @@ public record ReportingListener(Session session, MessageProducer errorQueue, Str
     properties.put("ehs_topic", origin);
     properties.put("ehs_service", service);
     properties.put("ehs_message_id", message.getJMSMessageID());
+    properties.put("ehs_timestamp", message.getJMSTimestamp());
     properties.put("ehs_temporality", failure instanceof UncheckedIOException ? "TEMPORARY" : "PERMANENT");
     properties.put("ehs_code", failure.getClass().getName());
     properties.put("ehs_message", failure.getMessage());

@@ -140,6 +140,10 @@ func (b *Broker) Decode(_ context.Context, record errorstate.Record) (failure.Me
 			if original.ID != text.Clean(value) {
 				original.Headers[i].Value = []byte(original.ID)
 			}
+		case fieldTimestamp: // and a timestamp
+			if !original.Timestamp.IsZero() {
+				original.Headers[i].Value, _ = original.Timestamp.UTC().MarshalText()
+			}
 		case fieldType:
 			original.Type = cmp.Or(original.Type, value)
 		case propertyDuplicateID:
