@@ -165,15 +165,21 @@ func TestJMSLeavesWhatItCannotRead(t *testing.T) {
 	}
 	s.client("compress", "unreadable.large", "large", "1")
 	compressed := s.client("fail", "unreadable.large")
-	for range 2 {
+	sender, err := s.session().NewSender(t.Context(), "unreadable.dead", &amqp.SenderOptions{TargetCapabilities: []string{"queue"}})
+	ok(t, err)
+	ok(t, sender.Send(t.Context(), &amqp.Message{Sequence: [][]any{{"without"}, {"an id"}}}, nil))
+	for round := range 2 {
 		in := s.serve()
+		// This one comes last, so the others have been read when it is stored.
+		ok(t, sender.Send(t.Context(), &amqp.Message{Value: "last", ApplicationProperties: map[string]any{"ehs_topic": "last"}}, nil))
+		await(t, "the last", func() bool { return s.count(persistence.Is(persistence.Topic, "last")) == round+1 })
 		var stays []string
-		for _, e := range s.awaitOpen(4) {
+		for _, e := range s.awaitOpen(6 + round) {
 			if e.Failure.Code == "UNREADABLE" && strings.HasSuffix(e.Failure.Message, "It stays on the queue unreadable.dead") {
 				stays = append(stays, e.Failure.Message)
 			}
 		}
-		for _, why := range []string{"StreamMessage", "more than 32 MiB", "compressed BytesMessage"} {
+		for _, why := range []string{"StreamMessage", "more than 32 MiB", "compressed BytesMessage", "several sequences"} {
 			if all := strings.Join(stays, "\n"); !strings.Contains(all, why) {
 				t.Errorf("what stays: %s", all)
 			}

@@ -21,7 +21,8 @@ type Queues interface {
 	// Source returns what delivers the error queues' messages. A batch gets the grace time to finish once Run's context has ended.
 	Source(progress QueueProgress, grace time.Duration) Source
 	// Leave keeps a record of the Sink's batch on its queue, since it cannot be stored whole.
-	Leave(record errorstate.Record)
+	// It returns the record without what differs from one reading to the next.
+	Leave(record errorstate.Record) errorstate.Record
 	// Watch tells what became of the resends to a queue. If that cannot be known, its error is Refused.
 	Watch(ctx context.Context, queue string) (QueueStatus, error)
 	// Examine checks the set-up, and changes nothing.

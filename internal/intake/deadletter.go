@@ -25,7 +25,7 @@ func (in *Intake) sendToDeadLetterTopic(ctx context.Context, letters []rejection
 	}
 	if in.Leave != nil {
 		for i, letter := range letters {
-			in.Leave(letter.record)
+			letters[i].record = in.Leave(letter.record)
 			letters[i].reason = fmt.Errorf("%w. It stays on the queue %s", letter.reason, letter.record.Topic)
 		}
 	}

@@ -43,7 +43,7 @@ type Intake struct {
 	// DeadLetterTopic is on the main cluster.
 	DeadLetterTopic string
 	// Leave, if set, keeps a record with its broker in place of that.
-	Leave     func(errorstate.Record)
+	Leave     func(errorstate.Record) errorstate.Record
 	Obstacles *Obstacles
 	Triage    Triage
 	Shared    SharedState

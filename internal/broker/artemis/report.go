@@ -31,6 +31,8 @@ const (
 
 	// noOrigin keeps a record without an origin a native report.
 	noOrigin = "::"
+	// randomID starts the id of a message that has none.
+	randomID = "random "
 )
 
 // toReport turns a message of an error queue into a record in the native format, with what the broker has noted as its report.
@@ -115,7 +117,7 @@ func identify(record errorstate.Record, origin, brokerID string) string {
 		messageID, sentAt = own, ""
 	}
 	if brokerID+messageID == "" {
-		return uuid.NewString()
+		return randomID + uuid.NewString()
 	}
 	ids := fmt.Appendf(nil, "%q", []string{origin, brokerID, messageID, sentAt, reported(record, headerResendID)})
 	return identity.Bytes(ids, record.Value).String()

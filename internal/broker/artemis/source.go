@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"strings"
 	"sync"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/internal/broker"
+	"github.com/ehs/ehs/internal/identity"
 	"github.com/ehs/ehs/internal/jobs"
 )
 
@@ -28,9 +30,13 @@ func (b *Broker) Source(progress broker.QueueProgress, grace time.Duration) brok
 }
 
 // Leave implements broker.Queues.
-func (b *Broker) Leave(record errorstate.Record) {
+func (b *Broker) Leave(record errorstate.Record) errorstate.Record {
 	id, _ := record.Header(headerID)
 	b.leaving.Store(id, true)
+	if strings.HasPrefix(id, randomID) {
+		return identity.DropHeaders(record, []string{headerID})
+	}
+	return record
 }
 
 type source struct {
