@@ -75,6 +75,8 @@ func TestJMSRepostsEveryBodyAsItWas(t *testing.T) {
 	s.same("the edited one", s.client("receive", "bodies.map"),
 		strings.Replace(original, "field anInt=Integer 5", "field anInt=Integer 6", 1))
 	b.see("It was consumed.")
+	b.open(in.url + "/dead-letters")
+	b.see("shows as an error with the code UNREADABLE")
 
 	s.client("send", "bodies.map", "map", "1")
 	s.client("fail", "bodies.map")

@@ -8,7 +8,7 @@ import (
 
 func (v *visit) deadLetters() error {
 	page, err := v.Operator.DeadLetters(v.ctx(), true, v.paging())
-	return v.show("deadletters", "Dead letters", data{"Page": page}, err)
+	return v.show("deadletters", "Dead letters", data{"Page": page, "NoKafka": !v.Operator.HasKafka()}, err)
 }
 
 func (v *visit) deadLetter() error {

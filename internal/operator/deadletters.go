@@ -91,6 +91,12 @@ func (o Operator) describeLetter(record es.Record, erased bool) DeadLetterDetail
 	}}
 }
 
+// HasKafka is false for a service that has only a JMS broker, and so no dead letter topic.
+func (o Operator) HasKafka() bool {
+	_, none := o.Cluster.(broker.None)
+	return !none
+}
+
 // DeadLetters returns a page of the dead letters, read from their topic. With previews it shows content, and audits that.
 func (o Operator) DeadLetters(ctx context.Context, previews bool, paging Paging) (DeadLetterPage, error) {
 	if err := o.requireForAllServices(access.View); err != nil {
