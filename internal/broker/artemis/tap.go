@@ -24,11 +24,11 @@ const (
 	// keptOfLarge is the part of a message above maxMessage that is kept, for its properties.
 	keptOfLarge = 64 << 10
 	// maxFrame is well above the size that go-amqp agrees to.
-	maxFrame                 = 1 << 20
-	frameHeaderSize          = 8
-	handleField, moreField   = 0, 5
-	transferPerformative     = 0x14
-	protocolHeader, dataOf8B = "AMQP", "\x00\x53\x75\xa0\x08"
+	maxFrame                                 = 1 << 20
+	frameHeaderSize                          = 8
+	handleField, moreField, abortedField     = 0, 5, 9
+	transferPerformative, detachPerformative = 0x14, 0x16
+	protocolHeader, dataOf8B                 = "AMQP", "\x00\x53\x75\xa0\x08"
 )
 
 // tap takes the messages out of the frames that go-amqp reads, and gives it a number in place of each. Left to itself, go-amqp
@@ -106,22 +106,26 @@ func (t *tap) nextFrame() ([]byte, error) {
 		return frame, err
 	}
 	performative, payload, err := cut(frame[bodyAt:])
-	if code, _ := performative.described(); err != nil || code != transferPerformative {
+	code, list := performative.described()
+	if err != nil || code != transferPerformative && code != detachPerformative {
 		return frame, err
 	}
-	number, err := t.collect(performative, payload)
+	fields, err := list.items()
+	if err != nil || len(fields) == 0 {
+		return nil, errors.New("a frame names no link")
+	}
+	if code == detachPerformative || len(fields) > abortedField && fields[abortedField].isTrue() {
+		delete(t.partial, string(fields[handleField])) // the next message with this handle starts anew
+		return frame, nil
+	}
+	number, err := t.collect(fields, payload)
 	frame = append(frame[:size-len(payload)], number...)
 	binary.BigEndian.PutUint32(frame, uint32(len(frame))) //nolint:gosec // at most maxFrame and a few bytes
 	return frame, err
 }
 
 // collect adds a transfer to its message. After the last one, it waits for room and returns the section that holds the number.
-func (t *tap) collect(transfer encoded, payload []byte) ([]byte, error) {
-	_, list := transfer.described()
-	fields, err := list.items()
-	if err != nil || len(fields) == 0 {
-		return nil, errors.New("a transfer names no link")
-	}
+func (t *tap) collect(fields []encoded, payload []byte) ([]byte, error) {
 	link := string(fields[handleField])
 	m := t.partial[link]
 	switch m.size += len(payload); {

@@ -44,6 +44,19 @@ func TestTheTapKeepsInterleavedMessagesApart(t *testing.T) {
 	}
 }
 
+func TestTheTapForgetsAMessageThatBreaksOff(t *testing.T) {
+	detach := bytes.Replace(transferFrame(0, false, nil), []byte{0x53, transferPerformative}, []byte{0x53, detachPerformative}, 1)
+	abort := transferFrame(0, false, []byte{codeNull, codeNull, codeNull, 0x41})
+	abort[frameHeaderSize+4], abort[frameHeaderSize+5] = 12, 10 // the list's size and count now include those four
+	for _, end := range [][]byte{detach, abort} {
+		tap := tapOf(t.Context(), transferFrame(0, true, []byte("half")), end, transferFrame(0, false, []byte("next")))
+		_, err := io.ReadAll(tap)
+		if got := tap.take(number(1)).bytes; err != nil || string(got) != "next" {
+			t.Errorf("after %x: took %q, %v", end, got, err)
+		}
+	}
+}
+
 func TestTheTapReadsNoFurtherUntilMessagesAreStored(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const size, fitting = 512 << 10, prefetchBytes / (512 << 10)
