@@ -66,4 +66,15 @@ func TestJMSThroughKills(t *testing.T) {
 	client := startJMSClient(t, broker, 1<<20) // the first has lost its connection
 	s.same("reposted", client("drain", "kills.orders", fmt.Sprint(total)), fmt.Sprint(total, " different, 0 repeated"))
 	t.Logf("at most %d MiB were resident", max(peak, in.peakMiB(t)))
+
+	const big, limitMiB = 600, 150_000_000 >> 20
+	s.stop(in)
+	client("send", "kills.dead", "long-noise", fmt.Sprint(big))
+	in = s.system.serve(s.settings()...)
+	await(t, "the large ones", func() bool { return stored() == total+big })
+	peak = in.peakMiB(t)
+	t.Logf("with %d dead letters of 300 KB: %d MiB", big, peak)
+	if peak >= limitMiB {
+		t.Errorf("want less than %d MiB", limitMiB)
+	}
 }

@@ -20,7 +20,7 @@ const (
 	// maxMessage is intake's limit for an original.
 	maxMessage = 32 << 20
 	// prefetchBytes is how much may have arrived and not be stored yet, unless it is one message.
-	prefetchBytes = 8 << 20
+	prefetchBytes = 2 << 20
 	// keptOfLarge is the part of a message above maxMessage that is kept, for its properties.
 	keptOfLarge = 64 << 10
 	// maxFrame is well above the size that go-amqp agrees to.
