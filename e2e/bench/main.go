@@ -26,6 +26,7 @@ type part struct {
 var parts = []part{
 	{"intake", measureIntake},
 	{"resends", measureResends},
+	{"order", measureOrder},
 	{"problems", measureProblems},
 	{"fairness", measureFairness},
 	{"scale", measureScale},

@@ -27,7 +27,7 @@ func measureResends(ctx context.Context, r *rig) error {
 	defer func() { _ = producer.Close() }()
 
 	var own, previous resendRates
-	var baselines, peers, ordered, bulk series
+	var baselines, peers, bulk series
 	all, few := r.size(stormFailures), r.size(baselineFailures)
 	due := func(rates *resendRates) func(*database) error {
 		return r.onWorkload(ctx, all, func(db *database, w workload) (int, error) {
@@ -41,8 +41,6 @@ func measureResends(ctx context.Context, r *rig) error {
 			return w.failures - len(w.temporary()), bulk.add(r.timeBulk(ctx, db, w))
 		}), r.onWorkload(ctx, few, func(db *database, w workload) (int, error) {
 			return len(w.temporary()), baselines.add(r.baselineResends(ctx, db, w, producer))
-		}), r.onWorkload(ctx, all, func(db *database, w workload) (int, error) {
-			return w.failures + len(w.temporary()), ordered.add(r.orderedResends(ctx, db, w))
 		})); err != nil {
 		return err
 	}
@@ -59,7 +57,6 @@ func measureResends(ctx context.Context, r *rig) error {
 	}
 	r.note("Bulk resend, resends/s", median(bulk))
 	r.note("Bulk resend ÷ due resends", median(bulk)/median(own.recorded))
-	r.note("Due resends of ordered services, resends/s", median(ordered))
 	return nil
 }
 
@@ -121,12 +118,20 @@ func (r *rig) commitAll(ctx context.Context, topic string) error {
 	return err
 }
 
-// orderedResends has the originals on their topic, since each batch searches that for newer records.
-func (r *rig) orderedResends(ctx context.Context, db *database, w workload) (float64, error) {
-	if err := r.writeOriginals(ctx, &storm{workload: w}); err != nil {
-		return 0, err
+// measureOrder has the originals on their topic, since each batch searches that for newer records.
+func measureOrder(ctx context.Context, r *rig) error {
+	var rates series
+	if err := r.repeat(ctx, r.onWorkload(ctx, r.size(stormFailures/2), func(db *database, w workload) (int, error) {
+		if err := r.writeOriginals(ctx, &storm{workload: w}); err != nil {
+			return 0, err
+		}
+		due := len(w.temporary())
+		return w.failures + due, rates.add(r.resendRate(ctx, "ordered", db, w, due, dueNow, holdsOff, "EHS_SERVICES=service=* ordered=true"))
+	})); err != nil {
+		return err
 	}
-	return r.resendRate(ctx, "ordered", db, w, len(w.temporary()), dueNow, holdsOff, "EHS_SERVICES=service=* ordered=true")
+	r.note("Due resends of ordered services, resends/s", median(rates))
+	return nil
 }
 
 func (r *rig) resendRate(
