@@ -272,6 +272,9 @@ func (r Runner) applyBatch(ctx context.Context, op es.Operation, items []es.Item
 
 // databaseFailed logs the error, and returns the obstacle to show.
 func (r Runner) databaseFailed(op es.Operation, err error) string {
+	if errors.Is(err, jobs.ErrBusy) {
+		return "Other resends are using the memory budget."
+	}
 	r.Log.Warn("an operation waits for the database", zap.Stringer("operation", op.ID), zap.Error(err))
 	return "The database failed; the log says why."
 }

@@ -21,8 +21,10 @@ func Message(r errorstate.Record) *sarama.ConsumerMessage {
 	m := &sarama.ConsumerMessage{
 		Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp, Key: r.Key, Value: r.Value,
 	}
-	for _, h := range r.Headers {
-		m.Headers = append(m.Headers, &sarama.RecordHeader{Key: []byte(h.Key), Value: h.Value})
+	all := recordHeaders(r.Headers)
+	m.Headers = slices.Grow(m.Headers, len(all))
+	for i := range all {
+		m.Headers = append(m.Headers, &all[i])
 	}
 	return m
 }
@@ -39,17 +41,22 @@ func headers(all []*sarama.RecordHeader) []errorstate.Header {
 }
 
 func producerMessage(r errorstate.Record) *sarama.ProducerMessage {
-	m := &sarama.ProducerMessage{Topic: r.Topic, Partition: r.Partition, Headers: make([]sarama.RecordHeader, 0, len(r.Headers))}
+	m := &sarama.ProducerMessage{Topic: r.Topic, Partition: r.Partition, Headers: recordHeaders(r.Headers)}
 	if r.Key != nil {
 		m.Key = sarama.ByteEncoder(r.Key)
 	}
 	if r.Value != nil {
 		m.Value = sarama.ByteEncoder(r.Value)
 	}
-	keys := make([]byte, 0, 16*len(r.Headers)) // one allocation for all, mostly
-	for _, h := range r.Headers {
-		keys = append(keys, h.Key...)
-		m.Headers = append(m.Headers, sarama.RecordHeader{Key: slices.Clip(keys[len(keys)-len(h.Key):]), Value: h.Value})
-	}
 	return m
+}
+
+func recordHeaders(all []errorstate.Header) []sarama.RecordHeader {
+	converted := make([]sarama.RecordHeader, len(all))
+	keys := make([]byte, 0, 16*len(all)) // one allocation for all, mostly
+	for i, h := range all {
+		keys = append(keys, h.Key...)
+		converted[i] = sarama.RecordHeader{Key: slices.Clip(keys[len(keys)-len(h.Key):]), Value: h.Value}
+	}
+	return converted
 }

@@ -86,7 +86,7 @@ func methodFrame(call string) (frame, bool) {
 	switch {
 	case hasAnyPrefix(name, "jdk.", "sun.", "com.sun.proxy.", "java.lang.reflect.", "java.util.concurrent.",
 		"DynamicClass.", "InvokeStub_", "System.Reflection.", "System.Threading.", "System.Runtime."),
-		strings.IndexByte(name, '$') >= 0 && containsAny(name, "$$Lambda", "$$FastClass", ".access$"), name != "" && isDigit(name[0]):
+		isSynthetic(name), name != "" && isDigit(name[0]):
 		return frame{origin: generated}, true
 	case isLibrary(name):
 		return frame{name: name, origin: library}, true
@@ -97,6 +97,20 @@ func methodFrame(call string) (frame, bool) {
 		parameters = ""
 	}
 	return frame{name: name, source: parameters}, true
+}
+
+// isSynthetic reports whether the JVM or a proxy has made the method. Looking only at each $ is far quicker than searching the name.
+func isSynthetic(name string) bool {
+	for {
+		i := strings.IndexByte(name, '$')
+		if i < 0 {
+			return false
+		}
+		if strings.HasSuffix(name[:i], ".access") || hasAnyPrefix(name[i:], "$$Lambda", "$$FastClass") {
+			return true
+		}
+		name = name[i+1:]
+	}
 }
 
 // isLibrary knows the common ones. Another counts as part of the application, which matters only when it is upgraded.

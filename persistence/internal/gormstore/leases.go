@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -77,28 +78,32 @@ func (s *store) FindResent(ctx context.Context, keys persistence.ResentKeys) (er
 	// Without the + 0, a planner that lacks statistics walks the index on created_at instead.
 	landed := gorm.Expr("SELECT id FROM ? WHERE landing_key = value AND (SELECT true FROM ? WHERE error_id = id) "+
 		"ORDER BY created_at + 0 DESC, id DESC LIMIT 1", s.errors, s.leases)
-	if len(keys.IDs)+len(keys.Messages)+len(keys.Contents)+len(keys.Landings) == 0 {
+	var lookUps []clause.Expr
+	for _, by := range []struct {
+		keys  []uuid.UUID
+		match clause.Expr
+	}{
+		{keys.IDs, latest("error_id")}, {keys.Messages, latest("message_key")},
+		{keys.Contents, latest("content_key")}, {keys.Landings, landed},
+	} {
+		for chunk := range slices.Chunk(by.keys, 2*rowsPerStatement) {
+			lookUps = append(lookUps, gorm.Expr("SELECT (?) AS found FROM (?) AS wanted", by.match, s.idRows(chunk)))
+		}
+	}
+	if len(lookUps) == 0 {
 		return nil, nil
 	}
 	find := func(db *gorm.DB) error {
 		errs = nil
 		ids := map[uuid.UUID]bool{}
-		for _, by := range []struct {
-			keys  []uuid.UUID
-			match clause.Expr
-		}{
-			{keys.IDs, latest("error_id")}, {keys.Messages, latest("message_key")},
-			{keys.Contents, latest("content_key")}, {keys.Landings, landed},
-		} {
-			for chunk := range slices.Chunk(by.keys, rowsPerStatement) {
-				var found []uuid.UUID
-				const statement = "SELECT found FROM (SELECT (?) AS found FROM (?) AS wanted) AS matches WHERE found IS NOT NULL"
-				if err := db.Raw(statement, by.match, s.idRows(chunk)).Find(&found).Error; err != nil {
-					return err
-				}
-				for _, one := range found {
-					ids[one] = true
-				}
+		for together := range slices.Chunk(lookUps, 4) {
+			var found []uuid.UUID
+			statement := "SELECT found FROM (?" + strings.Repeat(" UNION ?", len(together)-1) + ") AS matches WHERE found IS NOT NULL"
+			if err := db.Raw(statement, convert(together, func(e clause.Expr) any { return e })...).Find(&found).Error; err != nil {
+				return err
+			}
+			for _, one := range found {
+				ids[one] = true
 			}
 		}
 		for chunk := range slices.Chunk(slices.Collect(maps.Keys(ids)), rowsPerStatement) {

@@ -37,6 +37,10 @@ CREATE INDEX ehs_errors_merged ON ehs_errors (merged_from, id) WHERE merged_from
 ALTER TABLE ehs_errors ADD COLUMN rule_id uuid;
 CREATE INDEX ehs_errors_rule ON ehs_errors (rule_id, created_at) WHERE rule_id IS NOT NULL;
 
+-- Most resends end as consumed, and nothing looks those up by their position.
+DROP INDEX ehs_errors_outcome;
+CREATE INDEX ehs_errors_outcome ON ehs_errors (outcome, resend_group, resend_topic, resend_partition, resend_offset) WHERE outcome <> 'consumed';
+
 CREATE INDEX ehs_groups_created ON ehs_groups (created_at);
 CREATE INDEX ehs_groups_closed ON ehs_groups (closed_at) WHERE closed_at IS NOT NULL;
 CREATE INDEX ehs_groups_waiting ON ehs_groups (service) WHERE code = 'EHS_WAITING';
