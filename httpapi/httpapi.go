@@ -13,6 +13,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/labstack/echo/v4"
@@ -53,8 +54,8 @@ func v1(s *site) http.Handler {
 		return c.JSON(status, problem{http.StatusText(status), status, detail})
 	})
 	all := routes()
-	document := describe(all, s.Public.Path)
-	e.GET(prefix+"/openapi.json", func(c echo.Context) error { return c.JSON(http.StatusOK, document) })
+	document := sync.OnceValue(func() object { return describe(all, s.Public.Path) })
+	e.GET(prefix+"/openapi.json", func(c echo.Context) error { return c.JSON(http.StatusOK, document()) })
 	for _, r := range all {
 		e.Add(r.method, prefix+strings.ReplaceAll(r.path, "{id}", ":id"), func(c echo.Context) error {
 			o, err := s.Operator(c, r.permissions...)

@@ -16,6 +16,7 @@ import (
 	"net/url"
 	"path"
 	"strings"
+	"sync"
 
 	"github.com/labstack/echo/v4"
 
@@ -36,18 +37,21 @@ const scriptHeader = "X-Script"
 type pages struct {
 	*site
 	// oidc is nil unless browsers sign in at an issuer.
-	oidc      *web.OIDC
-	templates map[string]*template.Template
+	oidc *web.OIDC
+	// templates are parsed when first shown, since each page has a copy of all the shared ones.
+	templates map[string]func() *template.Template
 }
 
 // Handler is for package ehs, which alone can make its argument.
 func Handler(s *site) http.Handler {
-	p := &pages{site: s, templates: map[string]*template.Template{}}
+	p := &pages{site: s, templates: map[string]func() *template.Template{}}
 	p.oidc, _ = s.Authenticator.(*web.OIDC)
 	frame := template.Must(template.New("").Funcs(p.functions()).ParseFS(files, "templates/_*.html"))
 	names, _ := fs.Glob(files, "templates/[a-z]*.html")
 	for _, name := range names {
-		p.templates[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(template.Must(frame.Clone()).ParseFS(files, name))
+		p.templates[strings.TrimSuffix(path.Base(name), ".html")] = sync.OnceValue(func() *template.Template {
+			return template.Must(template.Must(frame.Clone()).ParseFS(files, name))
+		})
 	}
 	e := s.Echo(p.fail)
 	e.StaticFS("/assets", echo.MustSubFS(files, "assets"))
@@ -209,7 +213,7 @@ func (v *visit) show(page, title string, d data, errs ...error) error {
 func (v *visit) render(status int, page, title string, d data) error {
 	v.Title, v.Data = title, d
 	var html bytes.Buffer
-	if err := v.templates[page].ExecuteTemplate(&html, "frame", v); err != nil {
+	if err := v.templates[page]().ExecuteTemplate(&html, "frame", v); err != nil {
 		return err
 	}
 	return v.c.HTMLBlob(status, html.Bytes())

@@ -42,13 +42,24 @@ func NewGlue(settings registry.GlueConfig) (registry.Registry, error) {
 			o.HTTPClient = client.WithTimeout(5 * time.Second)
 		}
 	})
-	return registry.Cached(glueRegistry{client, cmp.Or(strings.TrimSpace(settings.Registry), "default-registry")}), nil
+	calls := glueCalls{client.GetSchemaVersion, client.GetSchemaByDefinition, client.RegisterSchemaVersion, client.CreateSchema}
+	return registry.Cached(glueRegistry{calls, cmp.Or(strings.TrimSpace(settings.Registry), "default-registry")}), nil
 }
 
 type glueRegistry struct {
-	client *glue.Client
+	client glueCalls
 	name   string
 }
+
+// glueCalls stands in for the client, since a field of that type makes the linker keep all of Glue's operations.
+type glueCalls struct {
+	GetSchemaVersion      glueCall[glue.GetSchemaVersionInput, glue.GetSchemaVersionOutput]
+	GetSchemaByDefinition glueCall[glue.GetSchemaByDefinitionInput, glue.GetSchemaByDefinitionOutput]
+	RegisterSchemaVersion glueCall[glue.RegisterSchemaVersionInput, glue.RegisterSchemaVersionOutput]
+	CreateSchema          glueCall[glue.CreateSchemaInput, glue.CreateSchemaOutput]
+}
+
+type glueCall[In, Out any] func(context.Context, *In, ...func(*glue.Options)) (*Out, error)
 
 func is[T error](err error) bool {
 	_, ok := errors.AsType[T](err)
