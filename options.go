@@ -399,7 +399,7 @@ func WithTicketURL(template string) Option {
 	return set(func(c *app.Config) { c.TicketURL = template })
 }
 
-// WithMemoryBudget bounds the bytes for work in progress: intake, sending, jobs and requests. Default: 160 MiB, which fits 512 MB.
+// WithMemoryBudget bounds the bytes for work in progress: intake, sending, jobs and requests. Default: 96 MiB, which fits 512 MB.
 func WithMemoryBudget(bytes int) Option {
 	return set(func(c *app.Config) { c.MemoryBudget = bytes })
 }

@@ -60,7 +60,7 @@ func (c *Config) processSettings() []setting {
 			help: "Links a problem to its ticket. `{ticket}` stands for the ticket's number."},
 		{name: "SEARCH_TIME", value: duration(&c.SearchTime), def: "5s", option: "WithSearchTime",
 			help: "How long a search in payloads or stack traces may take"},
-		{name: "MEMORY_BUDGET", value: parsed(&c.MemoryBudget, text.Bytes), def: "160MiB", option: "WithMemoryBudget",
+		{name: "MEMORY_BUDGET", value: parsed(&c.MemoryBudget, text.Bytes), def: "96MiB", option: "WithMemoryBudget",
 			check: func(k checker) {
 				k.require(c.MemoryBudget >= leastBudget, "%d bytes are too few: give at least %dMiB", c.MemoryBudget, leastBudget>>20)
 			},

@@ -71,7 +71,7 @@ func Count(s string) (int, error) {
 	return n, nil
 }
 
-// Bytes reads a size, such as 160MiB, 500 MB or 1.5Gi. A number without a unit counts bytes.
+// Bytes reads a size, such as 96MiB, 500 MB or 1.5Gi. A number without a unit counts bytes.
 func Bytes(s string) (int, error) {
 	size := strings.TrimSuffix(strings.ToLower(strings.TrimSpace(s)), "b")
 	digits := strings.TrimRight(size, "kmgi")
@@ -80,7 +80,7 @@ func Bytes(s string) (int, error) {
 	if n *= unit; err == nil && n >= 1 && n < math.MaxInt {
 		return int(n), nil
 	}
-	return 0, fmt.Errorf("%q is not a size: write it as 160MiB or 1GiB", s)
+	return 0, fmt.Errorf("%q is not a size: write it as 96MiB or 1GiB", s)
 }
 
 // Number reads a decimal number that is not negative, or a percentage as its share.
