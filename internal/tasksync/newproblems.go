@@ -59,7 +59,8 @@ func (n *newProblems) openTasks(ctx context.Context) error {
 
 // look returns the problems whose turn it is. Of those that came together, the smallest is first.
 func (n *newProblems) look(ctx context.Context) ([]uuid.UUID, error) {
-	tallies, err := n.Store.Count(ctx, p.CountQuery{Filter: p.Filter{p.Is(p.State, es.SendToManualTask)}, By: []p.Field{p.GroupID, p.Service}})
+	unlinked := p.Filter{p.Is(p.State, es.SendToManualTask)}
+	tallies, err := n.Store.Count(ctx, p.CountQuery{Filter: unlinked, By: []p.Field{p.GroupID, p.Service}})
 	n.looks++
 	turns, sizes := map[uuid.UUID]int{}, map[uuid.UUID]int64{}
 	for _, tally := range tallies {

@@ -24,7 +24,9 @@ func (m onCreate) Create(_ context.Context, task tasks.Task) error {
 }
 
 func TestANewProblemsTaskPassesABacklog(t *testing.T) {
-	for name, route := range map[string]func(string) *Destination{"one destination": nil, "routed": func(string) *Destination { return nil }} {
+	for name, route := range map[string]func(string) *Destination{
+		"one destination": nil, "routed": func(string) *Destination { return nil },
+	} {
 		t.Run(name, func(t *testing.T) {
 			f, start := newFixture(t), time.Now()
 			var elapsed atomic.Int64

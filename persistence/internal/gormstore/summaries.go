@@ -89,7 +89,8 @@ func (s *store) withExtremes(db *gorm.DB, query p.CountQuery) *gorm.DB {
 }
 
 func usesGroup(query p.CountQuery) bool {
-	return slices.Contains(query.By, p.GroupID) || slices.ContainsFunc(query.Filter, func(c p.Condition) bool { return c.Field == p.GroupID })
+	return slices.Contains(query.By, p.GroupID) ||
+		slices.ContainsFunc(query.Filter, func(c p.Condition) bool { return c.Field == p.GroupID })
 }
 
 func usesOnly(fields []p.Field, filter p.Filter, by []p.Field) bool {
