@@ -115,7 +115,8 @@ func storingOrStalling(ctx context.Context, reports int) func(*instance) error {
 		return in.await(ctx, "intake", func() bool {
 			stored, _ := in.counter(ctx, "eh_created_")()
 			output := in.process.Output()
-			return stored == reports || strings.Contains(output, "decompressed to more than") || strings.Contains(output, "dead letter topic")
+			return stored == reports || strings.Contains(output, "decompressed to more than") ||
+				strings.Contains(output, "dead letter topic")
 		})
 	}
 }

@@ -57,7 +57,8 @@ func (db *database) fillPrevious(ctx context.Context, w workload, setState setSt
 			WHERE table_schema = 'public' AND table_name = $1`, table).Scan(&columns); err != nil {
 			return err
 		}
-		if _, err := db.sql.Exec(ctx, fmt.Sprintf("INSERT INTO %[1]s (%[2]s) SELECT %[2]s FROM staging.%[1]s", table, columns)); err != nil {
+		insert := fmt.Sprintf("INSERT INTO %[1]s (%[2]s) SELECT %[2]s FROM staging.%[1]s", table, columns)
+		if _, err := db.sql.Exec(ctx, insert); err != nil {
 			return err
 		}
 	}

@@ -125,8 +125,8 @@ func measureOrder(ctx context.Context, r *rig) error {
 		if err := r.writeOriginals(ctx, &storm{workload: w}); err != nil {
 			return 0, err
 		}
-		due := len(w.temporary())
-		return w.failures + due, rates.add(r.resendRate(ctx, "ordered", db, w, due, dueNow, holdsOff, "EHS_SERVICES=service=* ordered=true"))
+		due, ordered := len(w.temporary()), "EHS_SERVICES=service=* ordered=true"
+		return w.failures + due, rates.add(r.resendRate(ctx, "ordered", db, w, due, dueNow, holdsOff, ordered))
 	})); err != nil {
 		return err
 	}

@@ -46,8 +46,12 @@ var views = []view{
 	{"Error detail", func(ctx context.Context, v viewer) error { return v.get(ctx, "/errors/"+v.about.ID.String()) }},
 	{"Search by key", func(ctx context.Context, v viewer) error { return v.search(ctx, string(v.about.Event.Key)) }},
 	{"Search by trace id", func(ctx context.Context, v viewer) error { return v.search(ctx, v.about.Failure.TraceID) }},
-	{"Search for a text", func(ctx context.Context, v viewer) error { return v.get(ctx, "/errors?q="+string(v.about.Event.Key[:18])) }},
-	{"Search for a common text", func(ctx context.Context, v viewer) error { return v.get(ctx, "/errors?q="+string(v.about.Event.Key[:4])) }},
+	{"Search for a text", func(ctx context.Context, v viewer) error {
+		return v.get(ctx, "/errors?q="+string(v.about.Event.Key[:18]))
+	}},
+	{"Search for a common text", func(ctx context.Context, v viewer) error {
+		return v.get(ctx, "/errors?q="+string(v.about.Event.Key[:4]))
+	}},
 	{"Gauge sampling", func(ctx context.Context, v viewer) error { return v.sampler.Sample(ctx) }},
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 // ArtemisPassword is that of the users admin, who may do anything, and reader, who may only consume.
-const ArtemisPassword = "jms-s3cr3t" //nolint:gosec // of a test's broker
+const ArtemisPassword = "jms-s3cr3t"
 
 // Artemis is one Apache Artemis broker.
 type Artemis struct {
