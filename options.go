@@ -404,7 +404,7 @@ func WithMemoryBudget(bytes int) Option {
 	return set(func(c *app.Config) { c.MemoryBudget = bytes })
 }
 
-// WithSearchTime bounds a search in payloads or stack traces. Default: 5 seconds.
+// WithSearchTime bounds one page of a search in texts, payloads or stack traces. Default: 5 seconds.
 func WithSearchTime(d time.Duration) Option {
 	return set(func(c *app.Config) { c.SearchTime = d })
 }

@@ -59,7 +59,7 @@ func (c *Config) processSettings() []setting {
 		{name: "TICKET_URL", value: linkTemplate(&c.TicketURL, "{ticket}"), option: "WithTicketURL",
 			help: "Links a problem to its ticket. `{ticket}` stands for the ticket's number."},
 		{name: "SEARCH_TIME", value: duration(&c.SearchTime), def: "5s", option: "WithSearchTime",
-			help: "How long a search in payloads or stack traces may take"},
+			help: "How long one page of a search in texts, payloads or stack traces may take"},
 		{name: "MEMORY_BUDGET", value: parsed(&c.MemoryBudget, text.Bytes), def: "96MiB", option: "WithMemoryBudget",
 			check: func(k checker) {
 				k.require(c.MemoryBudget >= leastBudget, "%d bytes are too few: give at least %dMiB", c.MemoryBudget, leastBudget>>20)
