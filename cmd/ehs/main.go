@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/IBM/sarama"
+
 	"github.com/ehs/ehs"
 	"github.com/ehs/ehs/cmd/ehs/internal/cli"
 	"github.com/ehs/ehs/consumer/amazon"
@@ -46,6 +48,7 @@ These commands work on the running service at EHS_URL; see their --help:
 `
 
 func main() {
+	sarama.MaxDecompressedBatchSize = 128 << 20 // for messages from before Kafka 0.11, which are left to sarama
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	if cli.Handles(os.Args[1:]) {
