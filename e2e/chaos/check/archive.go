@@ -57,10 +57,11 @@ func (e *evidence) findGenerations() {
 }
 
 // missedByArchive reports whether a resend can have landed between the archive and the deletion.
+// It lands between its record's timestamp and the end of its batch, which is long after if the rest finds the topic gone.
 func (e *evidence) missedByArchive(r row) bool {
 	for _, recreation := range e.recreations {
 		if recreation.Topic == r.resentTo.Topic && r.resentAt.After(recreation.Start.Add(-marginBefore)) &&
-			r.resentAt.Before(recreation.End.Add(marginBefore)) {
+			r.resendBegan.Before(recreation.End.Add(marginBefore)) {
 			return true
 		}
 	}

@@ -39,7 +39,7 @@ type row struct {
 	id, state, failure, task, outcome, closingReason string
 	first, previous                                  string
 	at, resentTo                                     journal.Position
-	resentAt                                         time.Time
+	resendBegan, resentAt                            time.Time
 	digest                                           uint64
 	leased, erased                                   bool
 }
@@ -132,7 +132,8 @@ var resendHeaders = []string{
 const errorsQuery = `SELECT id::text, state, message, coalesce(task_id::text, ''), coalesce(outcome, ''), closing_reason,
 	EXISTS (SELECT FROM ehs_leases l WHERE l.error_id = id AND l.error_version = version),
 	topic, record_partition, record_offset, resend_topic, resend_partition, resend_offset, record_key, record_value, headers,
-	erased, coalesce(first_id::text, ''), coalesce(previous_id::text, ''), to_timestamp(coalesce(resent_at, 0) / 1e6)
+	erased, coalesce(first_id::text, ''), coalesce(previous_id::text, ''),
+	to_timestamp(coalesce(resend_record_time, resent_at, 0) / 1e6), to_timestamp(coalesce(resent_at, 0) / 1e6)
 	FROM ehs_errors LEFT JOIN ehs_contents ON error_id = id`
 
 func (e *evidence) readDatabase(ctx context.Context, url string) error {
@@ -147,7 +148,7 @@ func (e *evidence) readDatabase(ctx context.Context, url string) error {
 	if _, err := pgx.ForEachRow(rows, []any{
 		&r.id, &r.state, &r.failure, &r.task, &r.outcome, &r.closingReason, &r.leased,
 		&r.at.Topic, &r.at.Partition, &r.at.Offset, &r.resentTo.Topic, &r.resentTo.Partition, &r.resentTo.Offset, &key, &value, &headers,
-		&r.erased, &r.first, &r.previous, &r.resentAt,
+		&r.erased, &r.first, &r.previous, &r.resendBegan, &r.resentAt,
 	}, func() error {
 		r.digest = journal.Digest(append([][]byte{key, value}, unpack(headers)...)...)
 		e.rows = append(e.rows, r)
