@@ -86,7 +86,7 @@ func measureHuge(ctx context.Context, r *rig) error {
 		load{"a list and a bulk close of those", "", func(in *instance) error {
 			var op struct{ ID, State string }
 			if err := errors.Join(in.api(ctx, http.MethodGet, "/errors?limit=500", "", nil),
-				in.api(ctx, http.MethodPost, "/operations?state=unresolved", `{"action": "close", "reason": "too long"}`, &op)); err != nil {
+				in.api(ctx, http.MethodPost, "/operations?state=unresolved", `{"action": "close", "reason": "long"}`, &op)); err != nil {
 				return err
 			}
 			return await(ctx, "the operation", func() (bool, error) {
