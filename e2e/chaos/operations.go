@@ -40,12 +40,7 @@ func (f *fault) restore() error {
 		exec("ALTER DATABASE "+name+" CONNECTION LIMIT -1")); err != nil {
 		return err
 	}
-	copied := time.Now()
-	f.messages.produceMore(f.ctx, burst)
-	if err := await(f.ctx, "errors that the copy lacks", func() (stored bool, err error) {
-		err = f.sql.QueryRow(f.ctx, "SELECT EXISTS (SELECT FROM ehs_errors WHERE created_at > $1)", copied.UnixMicro()).Scan(&stored)
-		return stored, err
-	}); err != nil {
+	if err := f.workPastCopy(); err != nil {
 		return err
 	}
 	f.waitBriefly()
@@ -61,6 +56,24 @@ func (f *fault) restore() error {
 		return found
 	})
 	return errors.Join(errUndone, errKept, journal.Write(f.Journals, restore), exec("DROP DATABASE "+name+"_undone WITH (FORCE)"))
+}
+
+// workPastCopy returns once errors were stored and a dead letter was written, so that the restore has both to undo.
+func (f *fault) workPastCopy() error {
+	copied, lettersBefore := time.Now(), int64(-1)
+	f.messages.produceMore(f.ctx, burst)
+	return await(f.ctx, "work that the copy lacks", func() (stored bool, _ error) {
+		_, letters, err := f.unread(f.ctx, f.intakeGroup(), f.DeadLetterTopic)
+		if err != nil {
+			return false, err
+		}
+		if lettersBefore < 0 {
+			lettersBefore = letters
+			f.messages.produceJunk(f.ctx)
+		}
+		err = f.sql.QueryRow(f.ctx, "SELECT EXISTS (SELECT FROM ehs_errors WHERE created_at > $1)", copied.UnixMicro()).Scan(&stored)
+		return stored && letters > lettersBefore, err
+	})
 }
 
 // taskIDs returns the sorted ids of the tasks in a database.

@@ -72,6 +72,18 @@ func (t *traffic) produceMore(ctx context.Context, failures int) {
 	t.produce(ctx, failures)
 }
 
+// produceJunk sends a record that becomes a dead letter.
+func (t *traffic) produceJunk(ctx context.Context) {
+	t.sending.Lock()
+	defer t.sending.Unlock()
+	t.number++
+	t.send(ctx, &kgo.Record{Topic: t.ErrorTopic, Partition: int32(t.number) % errorPartitions, Headers: t.headers(junk)})
+}
+
+func (t *traffic) headers(messageKind string) []kgo.RecordHeader {
+	return []kgo.RecordHeader{{Key: "kind", Value: []byte(messageKind)}, {Key: "number", Value: []byte(strconv.Itoa(t.number))}}
+}
+
 func privateValue(number int) []byte { return []byte(journal.Private + strconv.Itoa(number)) }
 
 // producePrivate returns the numbers of n messages that are to be erased.
@@ -83,8 +95,7 @@ func (t *traffic) producePrivate(ctx context.Context, n int) (numbers []int) {
 		numbers = append(numbers, t.number)
 		t.send(ctx, &kgo.Record{
 			Topic: t.Topics[nativeTopic], Partition: int32(t.number) % t.partitions,
-			Timestamp: t.timestamp(), Value: privateValue(t.number),
-			Headers: []kgo.RecordHeader{{Key: "kind", Value: []byte(private)}, {Key: "number", Value: []byte(strconv.Itoa(t.number))}},
+			Timestamp: t.timestamp(), Value: privateValue(t.number), Headers: t.headers(private),
 		})
 	}
 	return numbers
@@ -154,7 +165,7 @@ func (t *traffic) next() *kgo.Record {
 		messageKind += strconv.Itoa(t.random.IntN(codesPerKind))
 		t.failures++
 	}
-	r.Headers = []kgo.RecordHeader{{Key: "kind", Value: []byte(messageKind)}, {Key: "number", Value: []byte(strconv.Itoa(t.number))}}
+	r.Headers = t.headers(messageKind)
 	switch {
 	case messageKind == junk:
 		r.Topic, r.Partition, r.Timestamp = t.ErrorTopic, r.Partition%errorPartitions, time.Now()
