@@ -23,7 +23,7 @@ type Query struct {
 	Content bool
 	// Headers asks for each error's key and headers, without the rest of its content.
 	Headers bool
-	// Brief lets the Store cut each error's message and description after BriefText characters.
+	// Brief lets the Store cut each error's message and description after BriefText characters, and leave out its stack trace.
 	Brief bool
 	// MaxBytes ends the result with the error that brings its texts and content to about this size. Zero means no limit.
 	MaxBytes int

@@ -110,7 +110,8 @@ func brief(e es.Error) es.Error {
 // addKeys leaves some out if masking takes long, since a Redactor may need the whole message to mask its key.
 func (o Operator) addKeys(ctx context.Context, rows []Summary) error {
 	ids := mapped(rows, func(s Summary) uuid.UUID { return s.ID })
-	query := p.Query{Filter: p.Filter{p.Is(p.ID, ids...)}, Headers: true, Content: o.seesMasks(), Brief: true, MaxBytes: maxReadBytes}
+	whole := o.seesMasks()
+	query := p.Query{Filter: p.Filter{p.Is(p.ID, ids...)}, Headers: true, Content: whole, Brief: !whole, MaxBytes: maxReadBytes}
 	errs, err := o.find(ctx, query)
 	start := time.Now()
 	for _, e := range errs {

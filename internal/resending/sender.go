@@ -117,6 +117,7 @@ func (s *Sender) Send(ctx context.Context, request Request) ([]Result, error) {
 	defer cancel()
 	query := request.Query
 	query.Content, query.MaxBytes = true, batchBytes
+	query.Brief = request.Edit == nil && s.Router.Destination == nil // an edit replaces the whole error, and a hook may read it
 	unresolved := persistence.Is(persistence.State, errorstate.StatesWhere(errorstate.State.Unresolved)...)
 	query.Filter = append(persistence.Filter{unresolved}, query.Filter...)
 	// A process that stalls must not start to send under a lease that has ended meanwhile.
@@ -136,7 +137,7 @@ func (s *Sender) Send(ctx context.Context, request Request) ([]Result, error) {
 	batch := persistence.Batch{Errors: make([]errorstate.Error, 0, len(results))}
 	var queued []errorstate.Error
 	for _, r := range results {
-		batch.Errors, batch.Replace = append(batch.Errors, r.Error), batch.Replace || r.Error.Edited != nil
+		batch.Errors, batch.Replace = append(batch.Errors, r.Error), batch.Replace || r.Err == nil && r.edited != nil
 		// The one that it waits for may have been consumed while it was leased. And waiting messages follow each other.
 		if r.Error.Setback.Reason == Behind || r.Err == nil && r.Error.Failure.Waiting() {
 			queued = append(queued, r.Error)

@@ -72,22 +72,20 @@ func (s *store) insertContent(tx *gorm.DB, send copier, errs []errorstate.Error)
 	return insertMissing(s, tx, s.frames, frames)
 }
 
-func (s *store) loadContent(db *gorm.DB, errs []errorstate.Error) error {
+func (s *store) loadContent(db *gorm.DB, errs []errorstate.Error, withTraces bool) error {
 	for chunk := range slices.Chunk(errs, rowsPerStatement) {
 		rows, err := readRows[contentRow](db.Table(s.contents.Name).Where("error_id IN (?)", s.idRows(idsOf(chunk))))
 		if err != nil {
 			return err
 		}
-		contents, frames := map[id]contentRow{}, map[id]string{}
+		contents, frames := make(map[id]contentRow, len(rows)), map[id]string{}
 		for _, row := range rows {
 			contents[row.ErrorID], frames[row.FramesID] = row, ""
 		}
-		var shared []framesRow
-		if err := db.Table(s.frames.Name).Where("id IN ?", slices.Collect(maps.Keys(frames))).Find(&shared).Error; err != nil {
-			return err
-		}
-		for _, row := range shared {
-			frames[row.ID] = row.Frames
+		if withTraces {
+			if err := s.loadFrames(db, frames); err != nil {
+				return err
+			}
 		}
 		for i := range chunk {
 			e := &chunk[i]
@@ -98,10 +96,22 @@ func (s *store) loadContent(db *gorm.DB, errs []errorstate.Error) error {
 			if len(row.Edited) >= 2 {
 				e.Edited = &errorstate.Record{Key: row.Edited[0], Value: row.Edited[1], Headers: row.Edited[2:].headers()}
 			}
-			e.Failure.StackTrace = text.JoinTrace(frames[row.FramesID], row.TraceText.texts())
+			if withTraces {
+				e.Failure.StackTrace = text.JoinTrace(frames[row.FramesID], row.TraceText.texts())
+			}
 		}
 	}
 	return nil
+}
+
+// loadFrames fills in the map's values.
+func (s *store) loadFrames(db *gorm.DB, frames map[id]string) error {
+	var rows []framesRow
+	err := db.Table(s.frames.Name).Where("id IN ?", slices.Collect(maps.Keys(frames))).Find(&rows).Error
+	for _, row := range rows {
+		frames[row.ID] = row.Frames
+	}
+	return err
 }
 
 func idsOf(errs []errorstate.Error) []uuid.UUID {

@@ -35,7 +35,7 @@ func (s *store) findErrors(db, selected *gorm.DB, query persistence.Query, orFew
 	case err != nil:
 		return nil, err
 	case query.Content:
-		err = s.loadContent(db, errs)
+		err = s.loadContent(db, errs, !query.Brief)
 	case query.Headers:
 		err = s.loadKeysAndHeaders(db, errs)
 	}
