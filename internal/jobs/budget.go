@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/ehs/ehs/errorstate"
 )
 
 // Budget is the memory for work in progress. Each kind of work has a part of its own, so that none can starve another.
@@ -25,9 +27,20 @@ type Budget struct {
 const (
 	// Copies is about how often loaded bytes are in memory at once: as they arrive, decoded, encoded again, and in a driver's buffer.
 	Copies = 4
+	// ErrorBytes is about what an error takes beside its texts and its content.
+	ErrorBytes = 700
 	// trifle is what a unit gets without waiting. Its goroutines and connections take about as much.
 	trifle = 128 << 10
 )
+
+// MemoryFor returns what it takes to work on the errors.
+func MemoryFor(errs []errorstate.Error) (bytes int) {
+	for i := range errs {
+		e := &errs[i]
+		bytes += ErrorBytes + e.Event.Size() + len(e.Failure.Message) + len(e.Failure.Description) + len(e.Failure.StackTrace)
+	}
+	return Copies * bytes
+}
 
 // ErrBusy is returned to a request or a send for which there is no memory now.
 var ErrBusy = errors.New("the memory budget is in use")

@@ -129,6 +129,7 @@ func (s *Sender) Send(ctx context.Context, request Request) ([]Result, error) {
 	if err != nil || len(leased) == 0 {
 		return nil, err
 	}
+	jobs.Keep(leasing, jobs.MemoryFor(leased)) // the Store may have counted traces that it has left out
 	results := s.deliver(sending, leased, request)
 	holdsUp := func(r Result) bool { return r.Err != nil || s.Router.keepsOrder(r.Error) }
 	if request.Delivered != nil && !slices.ContainsFunc(results, holdsUp) {

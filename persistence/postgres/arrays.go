@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -16,15 +17,30 @@ import (
 func arrays(columns []gormstore.Column) clause.Expr {
 	var selected []string
 	var parameters []any
-	for _, c := range columns {
-		for i, value := range c.Values {
-			if id, isID := value.(uuid.UUID); isID {
-				c.Values[i] = pgtype.UUID{Bytes: id, Valid: true} // or pgx would convert it to text first
-			}
+	for i, c := range columns {
+		if i > 0 && isConstant(c) { // as most are; the first gives the number of rows
+			selected, parameters = append(selected, "CAST(? AS "+c.Type+") AS "+c.Name), append(parameters, parameter(c.Values[0]))
+			continue
+		}
+		for j, value := range c.Values {
+			c.Values[j] = parameter(value)
 		}
 		selected = append(selected, "unnest(CAST(? AS "+c.Type+"[])) AS "+c.Name)
 		dimensions := []pgtype.ArrayDimension{{Length: int32(len(c.Values)), LowerBound: 1}} //nolint:gosec // a few hundred rows at most
 		parameters = append(parameters, pgtype.Array[any]{Elements: c.Values, Dims: dimensions, Valid: true})
 	}
 	return gorm.Expr("SELECT "+strings.Join(selected, ", "), parameters...)
+}
+
+// isConstant is false for a few rows, where another form of the statement would cost more than it saves.
+func isConstant(c gormstore.Column) bool {
+	const few = 16
+	return len(c.Values) > few && c.Type != "bytea" && !slices.ContainsFunc(c.Values, func(value any) bool { return value != c.Values[0] })
+}
+
+func parameter(value any) any {
+	if id, isID := value.(uuid.UUID); isID {
+		return pgtype.UUID{Bytes: id, Valid: true} // or pgx would convert it to text first
+	}
+	return value
 }

@@ -17,12 +17,8 @@ import (
 // Errors are read in steps, so that their size is known before it is loaded: first the rows
 // with the starts of their texts, and then the rest of as many as fit the query and the memory budget.
 
-const (
-	// rowBytes is about what an error takes beside its texts and its content.
-	rowBytes = 700
-	// largeContent is the size from which it pays to ask how much of the content is key and headers.
-	largeContent = 16 << 10
-)
+// largeContent is the size from which it pays to ask how much of the content is key and headers.
+const largeContent = 16 << 10
 
 // selectedAs returns what readRows selects for a column.
 func selectedAs(column string) string {
@@ -79,7 +75,7 @@ func (s *store) fit(db *gorm.DB, rows []errorRow, query persistence.Query, orFew
 		if query.Content || query.Headers && row.ContentSize <= largeContent {
 			size += row.ContentSize
 		}
-		needs = append(needs, jobs.Copies*(size+(len(needs)+1)*rowBytes))
+		needs = append(needs, jobs.Copies*(size+(len(needs)+1)*jobs.ErrorBytes))
 	}
 	n := len(needs)
 	for ; n > 0 && !jobs.TryHold(db.Statement.Context, needs[n-1]); n /= 2 {
