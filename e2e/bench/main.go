@@ -30,6 +30,7 @@ var parts = []part{
 	{"problems", measureProblems},
 	{"fairness", measureFairness},
 	{"scale", measureScale},
+	{"upgrade", measureUpgrade},
 	{"overview", measureOverview},
 	{"memory", measureMemory},
 	{"large", measureLarge},

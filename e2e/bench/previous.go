@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"time"
 
 	"github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/persistence/postgres"
@@ -39,6 +40,22 @@ func (r *rig) compare(measure, unit string, own, previous series) {
 		r.note(measure+" with "+previousRelease+", "+unit, median(previous))
 		r.note(measure+" ÷ "+previousRelease, median(own)/median(previous))
 	}
+}
+
+// measureUpgrade times the migration of the previous release's database.
+func measureUpgrade(ctx context.Context, r *rig) error {
+	w := newWorkload("orders", r.size(manyErrors))
+	return r.onDatabase(ctx, r.onPrevious(ctx, func(db *database) error {
+		if err := errors.Join(db.fill(ctx, w, overTheLastDay), r.vacuum(db)); err != nil {
+			return err
+		}
+		start := time.Now()
+		if err := db.store.Migrate(ctx); err != nil {
+			return err
+		}
+		r.note("Migration of "+count(w.failures)+" errors of "+previousRelease+", s", time.Since(start).Seconds())
+		return nil
+	}))
 }
 
 // fillPrevious fills today's tables in another schema, and copies the columns that the previous release has.

@@ -17,7 +17,11 @@ import (
 	p "github.com/ehs/ehs/persistence"
 )
 
-const batchSize = 500
+const (
+	batchSize = 500
+	// collectPatience is how long the runner waits for the next part from someone else who is collecting, as a request does at first.
+	collectPatience = 250 * time.Millisecond
+)
 
 // Store is what running operations needs of a persistence.Store.
 type Store interface {
@@ -91,12 +95,16 @@ func (r Runner) Run(ctx context.Context) error {
 
 func (r Runner) run(ctx context.Context, id uuid.UUID) error {
 	var round pass
+	var known int64 // the version that is no news
 	for ctx.Err() == nil {
 		op, err := r.load(ctx, id)
 		switch {
 		case err != nil:
+		case op.State == es.OperationCollecting && op.Version != known:
+			known = op.Version
+			jobs.Sleep(ctx, collectPatience)
 		case op.State == es.OperationCollecting:
-			err = r.Collect(ctx, op)
+			known, err = op.Version+1, r.Collect(ctx, op)
 		case op.State == es.OperationRunning:
 			start := time.Now()
 			var pause time.Duration
@@ -263,15 +271,15 @@ func (r Runner) applyBatch(ctx context.Context, op es.Operation, items []es.Item
 	checked, errAudit := r.checkAgainstAudit(ctx, op, unclear)
 	made.items = append(made.items, checked...)
 	if err = cmp.Or(err, errAudit); err != nil {
-		made.obstacle = r.databaseFailed(op, err)
+		made.obstacle = r.obstacleOf(op, err)
 	} else if len(made.items) == 0 && len(items) > 0 && made.waitsFor == "" {
 		made.obstacle = cmp.Or(made.obstacle, "Another sender holds the next errors.")
 	}
 	return made
 }
 
-// databaseFailed logs the error, and returns the obstacle to show.
-func (r Runner) databaseFailed(op es.Operation, err error) string {
+// obstacleOf returns what operators are told of an error, and logs one of the database.
+func (r Runner) obstacleOf(op es.Operation, err error) string {
 	if errors.Is(err, jobs.ErrBusy) {
 		return "Other resends are using the memory budget."
 	}
@@ -306,7 +314,7 @@ func (r Runner) checkAgainstAudit(ctx context.Context, op es.Operation, items []
 // If the counts have changed, another instance has taken over or retries were withdrawn, and it saves nothing.
 func (r Runner) record(ctx context.Context, op *es.Operation, made progress) (saved bool, _ error) {
 	if err := made.awaitStored(); err != nil {
-		made.obstacle = r.databaseFailed(*op, err)
+		made.obstacle = r.obstacleOf(*op, err)
 	}
 	before, total := processed(*op), op.Total
 	for processed(*op) == before && op.Total == total {

@@ -119,7 +119,7 @@ func (f *fixture) equal(what string, got, want any) {
 
 func TestEachErrorIsAppliedOnceInOffsetOrderAtTheRate(t *testing.T) {
 	test(t, es.Operation{Rate: 8}, billing(8), func(f *fixture) {
-		start := time.Now()
+		start := time.Now().Add(collectPatience)
 		op := f.runFor(time.Hour)
 		f.equal("the end", []any{op.State, op.Done, op.Total, time.Since(start)}, []any{es.OperationFinished, 8, 8, time.Second})
 		want := errorIDs(itemsOf(op, f.errs))
@@ -252,4 +252,34 @@ func TestAGuardedResendFollowsItsOutcomes(t *testing.T) {
 			f.equal(string(outcome), []any{op.State, f.batchSizes()}, want)
 		})
 	}
+}
+
+// countingWorker counts the parts that are collected through it.
+type countingWorker struct {
+	Worker
+	parts int
+}
+
+func (w *countingWorker) Collect(ctx context.Context, op es.Operation) (Found, error) {
+	w.parts++
+	return w.Worker.Collect(ctx, op)
+}
+
+func TestTheRunnerCollectsOnlyWhatARequestHasLeft(t *testing.T) {
+	test(t, es.Operation{Action: es.ActionClose}, billing(21), func(f *fixture) {
+		request, job := f.Runner, &countingWorker{Worker: f}
+		f.Worker = job
+		go func() {
+			for range 8 { // of 10 parts
+				<-time.After(collectPatience * 2 / 3)
+				op, err := request.load(f.Context(), f.id)
+				if err = cmp.Or(err, request.Collect(f.Context(), op)); err != nil {
+					f.Error(err)
+				}
+			}
+		}()
+		if op := f.runFor(time.Minute); op.Done != 21 || job.parts != 2 {
+			f.Errorf("%d errors are done, and the runner has collected %d parts", op.Done, job.parts)
+		}
+	})
 }

@@ -80,7 +80,8 @@ func (l *leader) fetch(ctx context.Context, at topicPartition, offset int64, opt
 		return fetched{}, err
 	}
 	f, err := l.client.fetch(at, offset, options)
-	if isAny(f.err, sarama.ErrNotLeaderForPartition, sarama.ErrLeaderNotAvailable, sarama.ErrReplicaNotAvailable,
+	opening := errors.Is(err, sarama.ErrNotConnected) // sarama says so while another reader is about to connect
+	if opening || isAny(f.err, sarama.ErrNotLeaderForPartition, sarama.ErrLeaderNotAvailable, sarama.ErrReplicaNotAvailable,
 		sarama.ErrUnknownTopicOrPartition) {
 		_, err = l.of(at) // the fetch has refreshed what is known
 		err = cmp.Or(err, errMoved)
