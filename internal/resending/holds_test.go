@@ -3,6 +3,7 @@ package resending
 import (
 	"context"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -202,5 +203,31 @@ func TestAProbeThatHangsHoldsUpNoOther(t *testing.T) {
 	})
 	if probes.Load() != 2 {
 		t.Errorf("%d probes were under way, want 2", probes.Load())
+	}
+}
+
+// briefStore cuts texts as the service's own does.
+type briefStore struct{ p.Store }
+
+func (s briefStore) Find(ctx context.Context, query p.Query) ([]es.Error, error) {
+	query.Brief = !query.Content && query.MaxBytes == 0
+	return s.Store.Find(ctx, query)
+}
+
+func TestTheStrategyGetsAWholeMessageDuringAHold(t *testing.T) {
+	b := newGateBench(t)
+	long := es.Error{ID: uuid.New(), GroupID: b.group.ID, State: es.TemporaryRetryPending, DueAt: b.now.Add(-time.Hour)}
+	long.Failure.Message = strings.Repeat("m", 2*p.BriefText)
+	_, err := b.store.Add(t.Context(), p.Batch{Errors: []es.Error{long}})
+	b.ok(err)
+	seen := 0
+	b.Store, b.Strategy = briefStore{b.store}, resend.StrategyFunc(func(_ context.Context, e es.Error) resend.Decision {
+		seen = len(e.Failure.Message)
+		return resend.Decision{}
+	})
+	b.outage(10)
+	b.reviews(1, b.ending(es.OutcomeFailedAgain))
+	if seen != len(long.Failure.Message) {
+		t.Errorf("it got %d bytes", seen)
 	}
 }

@@ -56,7 +56,7 @@ func (g *Gate) review(ctx context.Context, group uuid.UUID, hold Hold, paused bo
 	// An operator's resend shows the end of an outage as well as a probe does.
 	consumed := p.Filter{p.Is(p.GroupID, group), p.From(p.ResentAt, hold.Evidence), p.Is(p.Outcome, es.OutcomeConsumed)}
 	worked, errWorked := g.Store.Find(ctx, p.Query{Filter: consumed, OrderBy: p.ResentAt, Limit: 1})
-	left, errLeft := g.Store.Find(ctx, p.Query{Filter: pending(group), OrderBy: p.DueAt, Limit: 1})
+	left, errLeft := g.Store.Find(ctx, p.Query{Filter: pending(group), OrderBy: p.DueAt, Limit: 1, MaxBytes: 1}) // whole texts
 	found, errProbe := g.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, hold.Probe)}})
 	var probe es.Error
 	if len(found) > 0 {

@@ -2,6 +2,7 @@ package resending
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -276,6 +277,32 @@ func TestABrokerThatLacksACallPostponesNoResendForEver(t *testing.T) {
 			if e := found[0]; e.State != c.state || !strings.Contains(e.Escalation, c.reason) {
 				t.Errorf("got %s (%s%s)", e.State, e.Escalation, e.Setback.Reason)
 			}
+		})
+	}
+}
+
+func TestAHookSeesAllTextsAndNoSendLosesThem(t *testing.T) {
+	texts := es.Failure{Message: strings.Repeat("m", 2*p.BriefText), StackTrace: "Failure\n\tat shop.Billing.charge(Billing.java:7)\n"}
+	whole := func(t *testing.T, who string, e es.Error) {
+		if e.Failure.Message != texts.Message || e.Failure.StackTrace != texts.StackTrace {
+			t.Errorf("%s has a message of %d bytes, and the trace %q", who, len(e.Failure.Message), e.Failure.StackTrace)
+		}
+	}
+	for _, with := range []string{"nothing", "a hook", "an edit"} {
+		t.Run(with, func(t *testing.T) {
+			b, request := newSenderBench(t), Request{}
+			b.due(b.produce("k", "v"), func(e *es.Error) { e.Failure.Message, e.Failure.StackTrace = texts.Message, texts.StackTrace })
+			switch with {
+			case "a hook":
+				b.Router.Destination = func(e es.Error) string { whole(t, "the hook", e); return "" }
+			case "an edit":
+				request.Edit = func(context.Context, es.Error) (*es.Record, error) { return &es.Record{Value: []byte("edited")}, nil }
+			}
+			_, err := b.Send(t.Context(), request)
+			b.ok(err)
+			stored, err := b.store.Find(t.Context(), p.Query{Content: true, Filter: p.Filter{p.Is(p.State, es.TemporaryRetried)}})
+			b.ok(err)
+			whole(t, "the stored error", stored[0])
 		})
 	}
 }

@@ -185,7 +185,7 @@ func (s suite) longTexts() {
 	errs[0].Failure.Message, errs[1].Failure.Description = strings.Repeat("é", 100_000), strings.Repeat("d", p.BriefText+1)
 	errs[1].Event.Headers = []errorstate.Header{{Key: "large", Value: make([]byte, 100_000)}}
 	s.add(errs...)
-	for _, query := range []p.Query{{}, {Content: true}, {Headers: true}, {Brief: true}} {
+	for _, query := range []p.Query{{}, {Content: true}, {Headers: true}, {Brief: true}, {Brief: true, Content: true}} {
 		found, err := s.store.Find(s.Context(), query)
 		s.ok(err)
 		s.equal("errors with long texts", ids(found), ids(errs))
@@ -193,6 +193,9 @@ func (s suite) longTexts() {
 			got, want := e.Failure.Message+e.Failure.Description, errs[i].Failure.Message+errs[i].Failure.Description
 			if got != want && (!query.Brief || utf8.RuneCountInString(got) < p.BriefText) {
 				s.Errorf("%+v: %d of %d bytes of text", query, len(got), len(want))
+			}
+			if query.Content {
+				s.equal("the size of the content", e.Event.Size(), errs[i].Event.Size())
 			}
 		}
 	}
