@@ -1,0 +1,1404 @@
+--
+-- PostgreSQL database dump
+--
+
+
+-- Dumped from database version 15.18 (Debian 15.18-0+deb12u1)
+-- Dumped by pg_dump version 15.18 (Debian 15.18-0+deb12u1)
+
+SET statement_timeout = 0;
+SET lock_timeout = 0;
+SET idle_in_transaction_session_timeout = 0;
+SET client_encoding = 'UTF8';
+SET standard_conforming_strings = on;
+SELECT pg_catalog.set_config('search_path', '', false);
+SET check_function_bodies = false;
+SET xmloption = content;
+SET client_min_messages = warning;
+SET row_security = off;
+
+--
+-- Name: ehs_fold(); Type: FUNCTION; Schema: public; Owner: -
+--
+
+CREATE FUNCTION public.ehs_fold() RETURNS void
+    LANGUAGE sql
+    SET enable_sort TO 'off'
+    SET jit TO 'off'
+    AS $$
+    WITH changes AS (
+        DELETE FROM ehs_changes RETURNING *
+    ), total_changes AS (
+        SELECT sum(n) AS n, group_id, operation_id, resent_at, setbacks, erased, state, outcome, service, cluster, topic, resend_topic, resend_group
+        FROM changes GROUP BY 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13 HAVING sum(n) <> 0
+    ), rate_changes AS (
+        SELECT sum(n) AS n, grain, failed_at / grain * grain AS failed_at, group_id, service
+        FROM (SELECT sum(n) AS n, failed_at, group_id, service FROM changes WHERE failed_at >= 0 GROUP BY 2, 3, 4) AS finest,
+            (VALUES (CAST(75000000 AS bigint)), (1800000000)) AS grains (grain)
+        GROUP BY 2, 3, 4, 5 HAVING sum(n) <> 0
+    ), rates AS (
+        DELETE FROM ehs_rates
+        WHERE (grain, failed_at) IN (SELECT grain, failed_at FROM rate_changes) AND (group_id IS NULL OR group_id IN (SELECT group_id FROM rate_changes))
+        RETURNING *
+    ), new_rates AS (
+        INSERT INTO ehs_rates
+        SELECT sum(n), grain, failed_at, group_id, service FROM (TABLE rates UNION ALL TABLE rate_changes) AS all_rates
+        GROUP BY 2, 3, 4, 5 HAVING sum(n) <> 0
+    ), service_rates AS (
+        DELETE FROM ehs_service_rates WHERE (grain, failed_at) IN (SELECT grain, failed_at FROM rate_changes) RETURNING *
+    ), new_service_rates AS (
+        INSERT INTO ehs_service_rates
+        SELECT sum(n), grain, failed_at, service
+        FROM (TABLE service_rates UNION ALL SELECT n, grain, failed_at, service FROM rate_changes) AS all_rates
+        GROUP BY 2, 3, 4 HAVING sum(n) <> 0
+    ), service_totals AS (
+        DELETE FROM ehs_service_totals WHERE service IN (SELECT service FROM total_changes) RETURNING *
+    ), new_service_totals AS (
+        INSERT INTO ehs_service_totals
+        SELECT sum(n), operation_id, resent_at, setbacks, erased, state, outcome, service, cluster, topic, resend_topic, resend_group
+        FROM (
+            TABLE service_totals UNION ALL
+            SELECT n, operation_id, resent_at, setbacks, erased, state, outcome, service, cluster, topic, resend_topic, resend_group
+            FROM total_changes
+        ) AS all_totals
+        GROUP BY 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12 HAVING sum(n) <> 0
+    ), totals AS (
+        DELETE FROM ehs_totals WHERE group_id IS NULL OR group_id = ANY (ARRAY(SELECT DISTINCT group_id FROM total_changes)) RETURNING *
+    )
+    INSERT INTO ehs_totals
+    SELECT sum(n), group_id, operation_id, resent_at, setbacks, erased, state, outcome, service, cluster, topic, resend_topic, resend_group
+    FROM (TABLE totals UNION ALL TABLE total_changes) AS all_totals
+    GROUP BY 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13 HAVING sum(n) <> 0
+$$;
+
+
+--
+-- Name: ehs_note_changes(); Type: FUNCTION; Schema: public; Owner: -
+--
+
+CREATE FUNCTION public.ehs_note_changes() RETURNS trigger
+    LANGUAGE plpgsql
+    SET search_path TO ''
+    SET enable_sort TO 'off'
+    AS $$
+    DECLARE
+        noted bigint;
+    BEGIN
+        PERFORM set_config('search_path', quote_ident(TG_TABLE_SCHEMA), true);
+        CASE TG_OP
+            WHEN 'INSERT' THEN 
+        INSERT INTO ehs_changes
+        SELECT sum(n), group_id, operation_id, CASE WHEN outcome = 'waiting' THEN (resent_at + 999999) / 1000000 * 1000000 END,
+            setbacks, erased, state, outcome, service, cluster, topic, resend_topic, resend_group,
+            CASE WHEN failed_at >= 0 THEN failed_at / 75000000 * 75000000 END
+        FROM (SELECT 1 AS n, * FROM came) AS changed
+        GROUP BY 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14 HAVING sum(n) <> 0
+    ;
+            WHEN 'UPDATE' THEN 
+        INSERT INTO ehs_changes
+        SELECT sum(n), group_id, operation_id, CASE WHEN outcome = 'waiting' THEN (resent_at + 999999) / 1000000 * 1000000 END,
+            setbacks, erased, state, outcome, service, cluster, topic, resend_topic, resend_group,
+            CASE WHEN failed_at >= 0 THEN failed_at / 75000000 * 75000000 END
+        FROM (SELECT 1 AS n, * FROM came UNION ALL SELECT -1, * FROM went) AS changed
+        GROUP BY 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14 HAVING sum(n) <> 0
+    ;
+            WHEN 'DELETE' THEN 
+        INSERT INTO ehs_changes
+        SELECT sum(n), group_id, operation_id, CASE WHEN outcome = 'waiting' THEN (resent_at + 999999) / 1000000 * 1000000 END,
+            setbacks, erased, state, outcome, service, cluster, topic, resend_topic, resend_group,
+            CASE WHEN failed_at >= 0 THEN failed_at / 75000000 * 75000000 END
+        FROM (SELECT -1 AS n, * FROM went) AS changed
+        GROUP BY 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14 HAVING sum(n) <> 0
+    ;
+            ELSE PERFORM ehs_recount();
+        END CASE;
+        GET DIAGNOSTICS noted = ROW_COUNT;
+        -- Folding changes no count, so chance may pick the statement that pays for it: one in 50, or one for 5,000 changes.
+        IF random() < greatest(0.02, noted / 5000.0) THEN
+            IF pg_try_advisory_xact_lock(hashtext('ehs fold ' || TG_TABLE_SCHEMA)) THEN
+                PERFORM ehs_fold();
+            END IF;
+        END IF;
+        RETURN NULL;
+    END
+    $$;
+
+
+--
+-- Name: ehs_noting(text); Type: FUNCTION; Schema: public; Owner: -
+--
+
+CREATE FUNCTION public.ehs_noting(changed text) RETURNS text
+    LANGUAGE sql
+    AS $_$
+    SELECT format($insert$
+        INSERT INTO ehs_changes
+        SELECT sum(n), group_id, operation_id, CASE WHEN outcome = 'waiting' THEN (resent_at + 999999) / 1000000 * 1000000 END,
+            setbacks, erased, state, outcome, service, cluster, topic, resend_topic, resend_group,
+            CASE WHEN failed_at >= 0 THEN failed_at / 75000000 * 75000000 END
+        FROM (%s) AS changed
+        GROUP BY 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14 HAVING sum(n) <> 0
+    $insert$, changed)
+$_$;
+
+
+--
+-- Name: ehs_recount(); Type: FUNCTION; Schema: public; Owner: -
+--
+
+CREATE FUNCTION public.ehs_recount() RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    LOCK ehs_errors IN SHARE ROW EXCLUSIVE MODE;
+    DELETE FROM ehs_changes;
+    DELETE FROM ehs_totals;
+    DELETE FROM ehs_rates;
+    DELETE FROM ehs_service_totals;
+    DELETE FROM ehs_service_rates;
+    EXECUTE ehs_noting('SELECT 1 AS n, * FROM ehs_errors');
+    PERFORM ehs_fold();
+END
+$$;
+
+
+SET default_tablespace = '';
+
+SET default_table_access_method = heap;
+
+--
+-- Name: ehs_audit; Type: TABLE; Schema: public; Owner: -
+--
+
+CREATE TABLE public.ehs_audit (
+    id uuid NOT NULL,
+    error_id uuid,
+    group_id uuid,
+    operation_id uuid,
+    created_at bigint NOT NULL,
+    service text NOT NULL,
+    action text NOT NULL,
+    user_name text NOT NULL,
+    identity bytea,
+    detail text NOT NULL
+);
+
+
+--
+-- Name: ehs_changes; Type: TABLE; Schema: public; Owner: -
+--
+
+CREATE TABLE public.ehs_changes (
+    n bigint NOT NULL,
+    group_id uuid,
+    operation_id uuid,
+    resent_at bigint,
+    setbacks integer,
+    erased boolean,
+    state text,
+    outcome text,
+    service text,
+    cluster text,
+    topic text,
+    resend_topic text,
+    resend_group text,
+    failed_at bigint
+);
+
+ALTER TABLE ONLY public.ehs_changes REPLICA IDENTITY FULL;
+
+
+--
+-- Name: ehs_contents; Type: TABLE; Schema: public; Owner: -
+--
+
+CREATE TABLE public.ehs_contents (
+    error_id uuid NOT NULL,
+    frames_id uuid,
+    record_key bytea,
+    record_value bytea,
+    headers bytea,
+    trace_text bytea,
+    edited bytea
+);
+
+
+--
+-- Name: ehs_rate_changes; Type: VIEW; Schema: public; Owner: -
+--
+
+CREATE VIEW public.ehs_rate_changes AS
+ SELECT ehs_changes.n,
+    grains.grain,
+    ((ehs_changes.failed_at / grains.grain) * grains.grain) AS failed_at,
+    ehs_changes.group_id,
+    ehs_changes.service
+   FROM public.ehs_changes,
+    ( VALUES ((75000000)::bigint), (1800000000)) grains(grain)
+  WHERE (ehs_changes.failed_at >= 0);
+
+
+--
+-- Name: ehs_rates; Type: TABLE; Schema: public; Owner: -
+--
+
+CREATE TABLE public.ehs_rates (
+    n bigint NOT NULL,
+    grain bigint,
+    failed_at bigint,
+    group_id uuid,
+    service text
+);
+
+ALTER TABLE ONLY public.ehs_rates REPLICA IDENTITY FULL;
+
+
+--
+-- Name: ehs_current_rates; Type: VIEW; Schema: public; Owner: -
+--
+
+CREATE VIEW public.ehs_current_rates AS
+ SELECT ehs_rates.n,
+    ehs_rates.grain,
+    ehs_rates.failed_at,
+    ehs_rates.group_id,
+    ehs_rates.service
+   FROM public.ehs_rates
+UNION ALL
+ SELECT ehs_rate_changes.n,
+    ehs_rate_changes.grain,
+    ehs_rate_changes.failed_at,
+    ehs_rate_changes.group_id,
+    ehs_rate_changes.service
+   FROM public.ehs_rate_changes;
+
+
+--
+-- Name: ehs_service_rates; Type: TABLE; Schema: public; Owner: -
+--
+
+CREATE TABLE public.ehs_service_rates (
+    n bigint NOT NULL,
+    grain bigint,
+    failed_at bigint,
+    service text
+);
+
+ALTER TABLE ONLY public.ehs_service_rates REPLICA IDENTITY FULL;
+
+
+--
+-- Name: ehs_current_service_rates; Type: VIEW; Schema: public; Owner: -
+--
+
+CREATE VIEW public.ehs_current_service_rates AS
+ SELECT ehs_service_rates.n,
+    ehs_service_rates.grain,
+    ehs_service_rates.failed_at,
+    ehs_service_rates.service
+   FROM public.ehs_service_rates
+UNION ALL
+ SELECT ehs_rate_changes.n,
+    ehs_rate_changes.grain,
+    ehs_rate_changes.failed_at,
+    ehs_rate_changes.service
+   FROM public.ehs_rate_changes;
+
+
+--
+-- Name: ehs_service_totals; Type: TABLE; Schema: public; Owner: -
+--
+
+CREATE TABLE public.ehs_service_totals (
+    n bigint NOT NULL,
+    operation_id uuid,
+    resent_at bigint,
+    setbacks integer,
+    erased boolean,
+    state text,
+    outcome text,
+    service text,
+    cluster text,
+    topic text,
+    resend_topic text,
+    resend_group text
+);
+
+ALTER TABLE ONLY public.ehs_service_totals REPLICA IDENTITY FULL;
+
+
+--
+-- Name: ehs_current_service_totals; Type: VIEW; Schema: public; Owner: -
+--
+
+CREATE VIEW public.ehs_current_service_totals AS
+ SELECT ehs_service_totals.n,
+    ehs_service_totals.operation_id,
+    ehs_service_totals.resent_at,
+    ehs_service_totals.setbacks,
+    ehs_service_totals.erased,
+    ehs_service_totals.state,
+    ehs_service_totals.outcome,
+    ehs_service_totals.service,
+    ehs_service_totals.cluster,
+    ehs_service_totals.topic,
+    ehs_service_totals.resend_topic,
+    ehs_service_totals.resend_group
+   FROM public.ehs_service_totals
+UNION ALL
+ SELECT ehs_changes.n,
+    ehs_changes.operation_id,
+    ehs_changes.resent_at,
+    ehs_changes.setbacks,
+    ehs_changes.erased,
+    ehs_changes.state,
+    ehs_changes.outcome,
+    ehs_changes.service,
+    ehs_changes.cluster,
+    ehs_changes.topic,
+    ehs_changes.resend_topic,
+    ehs_changes.resend_group
+   FROM public.ehs_changes;
+
+
+--
+-- Name: ehs_totals; Type: TABLE; Schema: public; Owner: -
+--
+
+CREATE TABLE public.ehs_totals (
+    n bigint NOT NULL,
+    group_id uuid,
+    operation_id uuid,
+    resent_at bigint,
+    setbacks integer,
+    erased boolean,
+    state text,
+    outcome text,
+    service text,
+    cluster text,
+    topic text,
+    resend_topic text,
+    resend_group text
+);
+
+ALTER TABLE ONLY public.ehs_totals REPLICA IDENTITY FULL;
+
+
+--
+-- Name: ehs_current_totals; Type: VIEW; Schema: public; Owner: -
+--
+
+CREATE VIEW public.ehs_current_totals AS
+ SELECT ehs_totals.n,
+    ehs_totals.group_id,
+    ehs_totals.operation_id,
+    ehs_totals.resent_at,
+    ehs_totals.setbacks,
+    ehs_totals.erased,
+    ehs_totals.state,
+    ehs_totals.outcome,
+    ehs_totals.service,
+    ehs_totals.cluster,
+    ehs_totals.topic,
+    ehs_totals.resend_topic,
+    ehs_totals.resend_group
+   FROM public.ehs_totals
+UNION ALL
+ SELECT ehs_changes.n,
+    ehs_changes.group_id,
+    ehs_changes.operation_id,
+    ehs_changes.resent_at,
+    ehs_changes.setbacks,
+    ehs_changes.erased,
+    ehs_changes.state,
+    ehs_changes.outcome,
+    ehs_changes.service,
+    ehs_changes.cluster,
+    ehs_changes.topic,
+    ehs_changes.resend_topic,
+    ehs_changes.resend_group
+   FROM public.ehs_changes;
+
+
+--
+-- Name: ehs_documents; Type: TABLE; Schema: public; Owner: -
+--
+
+CREATE TABLE public.ehs_documents (
+    name text NOT NULL,
+    value bytea,
+    version bigint NOT NULL
+);
+
+
+--
+-- Name: ehs_erasures; Type: TABLE; Schema: public; Owner: -
+--
+
+CREATE TABLE public.ehs_erasures (
+    digest uuid NOT NULL,
+    error_id uuid NOT NULL,
+    evidence bytea
+);
+
+
+--
+-- Name: ehs_errors; Type: TABLE; Schema: public; Owner: -
+--
+
+CREATE TABLE public.ehs_errors (
+    id uuid NOT NULL,
+    group_id uuid,
+    first_id uuid,
+    previous_id uuid,
+    task_id uuid,
+    operation_id uuid,
+    report_key uuid,
+    original_key uuid,
+    message_key uuid,
+    landing_key uuid,
+    content_key uuid,
+    key_digest uuid,
+    version bigint NOT NULL,
+    created_at bigint,
+    failed_at bigint,
+    due_at bigint,
+    resolved_at bigint,
+    record_offset bigint NOT NULL,
+    first_offset bigint NOT NULL,
+    content_size bigint NOT NULL,
+    record_time bigint,
+    resent_at bigint,
+    resend_offset bigint NOT NULL,
+    refused_since bigint,
+    published_at bigint,
+    record_partition integer NOT NULL,
+    resend_partition integer NOT NULL,
+    attempt integer NOT NULL,
+    retries integer NOT NULL,
+    setbacks integer NOT NULL,
+    incomplete boolean NOT NULL,
+    erased boolean NOT NULL,
+    targeted boolean NOT NULL,
+    state text NOT NULL COLLATE pg_catalog."C",
+    format text NOT NULL,
+    cluster text NOT NULL,
+    topic text NOT NULL,
+    message_type text NOT NULL,
+    message_id text NOT NULL COLLATE pg_catalog."C",
+    publisher text NOT NULL,
+    service text NOT NULL,
+    consumer_group text NOT NULL,
+    temporality text NOT NULL,
+    code text NOT NULL,
+    stack_hash text NOT NULL,
+    trace_id text NOT NULL COLLATE pg_catalog."C",
+    message text NOT NULL,
+    description text NOT NULL,
+    warnings bytea,
+    escalation text NOT NULL,
+    closing_reason text NOT NULL,
+    setback_reason text NOT NULL,
+    resend_topic text NOT NULL COLLATE pg_catalog."C",
+    resend_group text NOT NULL COLLATE pg_catalog."C",
+    outcome text COLLATE pg_catalog."C",
+    outcome_note text NOT NULL,
+    resend_topic_id text,
+    resend_record_time bigint,
+    dead_letter text,
+    order_place text,
+    first_record_time bigint,
+    first_failed_at bigint,
+    drop_headers bytea,
+    overtaken_by bigint DEFAULT 0 NOT NULL,
+    merged_from uuid,
+    rule_id uuid
+);
+
+
+--
+-- Name: ehs_frames; Type: TABLE; Schema: public; Owner: -
+--
+
+CREATE TABLE public.ehs_frames (
+    id uuid NOT NULL,
+    frames text NOT NULL
+);
+
+
+--
+-- Name: ehs_groups; Type: TABLE; Schema: public; Owner: -
+--
+
+CREATE TABLE public.ehs_groups (
+    id uuid NOT NULL,
+    alias uuid,
+    service text NOT NULL,
+    message_type text NOT NULL,
+    code text NOT NULL,
+    fingerprint text NOT NULL,
+    title text NOT NULL,
+    ticket text NOT NULL,
+    notes text NOT NULL,
+    created_at bigint NOT NULL,
+    closed_at bigint,
+    version bigint NOT NULL,
+    edited_version bigint DEFAULT 0 NOT NULL,
+    merged_into uuid,
+    pinned boolean DEFAULT false NOT NULL
+);
+
+
+--
+-- Name: ehs_items; Type: TABLE; Schema: public; Owner: -
+--
+
+CREATE TABLE public.ehs_items (
+    operation_id uuid NOT NULL,
+    id uuid NOT NULL,
+    "position" bigint NOT NULL,
+    state text NOT NULL,
+    reason text NOT NULL
+);
+
+
+--
+-- Name: ehs_leases; Type: TABLE; Schema: public; Owner: -
+--
+
+CREATE TABLE public.ehs_leases (
+    error_id uuid NOT NULL,
+    token uuid NOT NULL,
+    error_version bigint NOT NULL,
+    ends_at bigint NOT NULL,
+    created_at bigint,
+    message_key uuid,
+    content_key uuid
+);
+
+
+--
+-- Name: ehs_locks; Type: TABLE; Schema: public; Owner: -
+--
+
+CREATE TABLE public.ehs_locks (
+    name text NOT NULL,
+    holder text NOT NULL,
+    locked_at bigint NOT NULL,
+    locked_until bigint NOT NULL
+);
+
+
+--
+-- Name: ehs_migrations; Type: TABLE; Schema: public; Owner: -
+--
+
+CREATE TABLE public.ehs_migrations (
+    version integer NOT NULL,
+    oldest_release text NOT NULL
+);
+
+
+--
+-- Name: ehs_operations; Type: TABLE; Schema: public; Owner: -
+--
+
+CREATE TABLE public.ehs_operations (
+    id uuid NOT NULL,
+    created_at bigint NOT NULL,
+    updated_at bigint NOT NULL,
+    version bigint NOT NULL,
+    rate integer NOT NULL,
+    total integer NOT NULL,
+    done integer NOT NULL,
+    skipped integer NOT NULL,
+    failed integer NOT NULL,
+    tolerance integer NOT NULL,
+    wave integer NOT NULL,
+    sent_before integer NOT NULL,
+    failed_before integer NOT NULL,
+    action text NOT NULL,
+    state text NOT NULL,
+    user_name text NOT NULL,
+    description text NOT NULL,
+    reason text NOT NULL,
+    obstacle text NOT NULL,
+    services bytea,
+    collection bytea,
+    copies_left integer DEFAULT 0 NOT NULL,
+    resumed_by text DEFAULT ''::text NOT NULL,
+    include_overtaken boolean DEFAULT false NOT NULL,
+    retry boolean DEFAULT false NOT NULL,
+    retries integer DEFAULT 0 NOT NULL,
+    by_service bytea,
+    approved_by text DEFAULT ''::text NOT NULL,
+    authors bytea,
+    repair bytea,
+    samples bytea,
+    trial_changed integer DEFAULT 0 NOT NULL,
+    trial_same integer DEFAULT 0 NOT NULL,
+    trial_unfit integer DEFAULT 0 NOT NULL
+);
+
+
+--
+-- Data for Name: ehs_audit; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+COPY public.ehs_audit (id, error_id, group_id, operation_id, created_at, service, action, user_name, identity, detail) FROM stdin;
+01a2cb2a-e7e1-7af9-b30e-4e13a67ed5c7	\N	\N	\N	1772366400000000	shipping	pause-resends	anonymous	\N	a release (until 2026-03-08T12:00:00Z)
+785e876f-caed-4c99-9edc-536ff9bad086	bc0bd73f-2f86-40c8-bbd4-003fff759632	\N	\N	1772366400000000		close		\\x0555534552087375626a656374023706676976656e0766616d696c79	
+01a2cb2a-e967-78ad-ae77-922edc36e6e0	\N	227de1df-fa9c-5e01-00ae-df04715c3d3b	\N	1772366400000000	billing	edit-group	anonymous	\N	ticket and notes
+01a2cb2a-e9be-7174-8cb4-66ae2126584f	01a2cb2a-e980-7de0-8141-93a8fb14b521	\N	\N	1772366400000000	billing	erase	anonymous	\N	on request
+01a2cb2a-ea46-78b4-b158-27a2c20c64be	01a2cb2a-e9d6-798e-a19a-c201a3a5f72d	\N	\N	1772366400000000	billing	resend	anonymous	\N	
+01a2cb2a-eac2-73cc-94fb-0282e8bcf2f9	01a2cb2a-ea8f-72ed-bf36-279d2041232f	\N	\N	1772366400000000	billing	close	anonymous	\N	obsolete
+01a2cb2a-eb7a-7c62-88c3-94acb9e42318	01a2cb2a-eb10-7368-adde-bc1bd5cf440d	\N	\N	1772366400000000	billing	edit-and-resend	anonymous	\N	
+01a2cb2a-ec3a-7212-b57e-c689de6dd66b	01a2cb2a-ebc5-7ea9-ba8c-040780f010e3	\N	\N	1772366400000000	billing	resend	anonymous	\N	
+01a2cb2a-ec81-7041-8102-2522bebccbfb	01a2cb2a-ec4d-7096-84b0-cdc74fa8d3f4	\N	\N	1772366400000000	billing	close	anonymous	\N	obsolete
+01a2cb2a-ed1a-7dd5-874f-8762306c485a	\N	752e590a-d8a9-20f7-28e6-547ff50277ee	\N	1772366400000000	billing	merge	anonymous	\N	problem f2e12de3-ba7a-2094-6aba-5e7a869599c5
+01a2cb2a-eda0-7e63-bac9-67046ab5ece7	\N	d5a83494-4aaa-1603-7259-0f31622ed39e	\N	1772366400000000	billing	create-rule	anonymous	\N	close: harmless (until 2026-03-31T12:00:00Z, up to 100 errors an hour)
+\.
+
+
+--
+-- Data for Name: ehs_changes; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+COPY public.ehs_changes (n, group_id, operation_id, resent_at, setbacks, erased, state, outcome, service, cluster, topic, resend_topic, resend_group, failed_at) FROM stdin;
+1	d5a83494-4aaa-1603-7259-0f31622ed39e	\N	\N	0	f	DELETED	\N	billing	default	stored-orders			1772366400000000
+1	c9d04ef5-634b-9432-8c26-90d5ac2c590f	\N	\N	0	f	SEND_TO_MANUALTASK	\N	billing	default	stored-orders			1772366400000000
+-1	c9d04ef5-634b-9432-8c26-90d5ac2c590f	\N	\N	0	f	SEND_TO_MANUALTASK	\N	billing	default	stored-orders			1772366400000000
+1	c9d04ef5-634b-9432-8c26-90d5ac2c590f	\N	\N	0	f	PERMANENT	\N	billing	default	stored-orders			1772366400000000
+\.
+
+
+--
+-- Data for Name: ehs_contents; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+COPY public.ehs_contents (error_id, frames_id, record_key, record_value, headers, trace_text, edited) FROM stdin;
+01a2cb2a-e7cc-7694-b874-122e9eee974f	01b23b4a-0d14-7295-c526-f0afe9a3d011	\\x706175736564	\\x00ff4772c3b6c39f6520f09d849e	\\x0774656e616e740363680774656e616e7401056e6f6e65000c7472616365706172656e743830302d34626639326633353737623334646136613363653932396430653065343733362d303066303637616130626139303262372d3031	\\x1e6a6176612e696f2e494f457863657074696f6e3a206f7264657220370a144361757365642062793a2074696d656f75740a	\N
+01a2cb2a-e7f4-7b2d-b236-7e193d2e20bc	01b23b4a-0d14-7295-c526-f0afe9a3d011	\\x70656e64696e67	\\x00ff4772c3b6c39f6520f09d849e	\\x0774656e616e740363680774656e616e7401056e6f6e65000c7472616365706172656e743830302d34626639326633353737623334646136613363653932396430653065343733362d303066303637616130626139303262372d3031	\\x1e6a6176612e696f2e494f457863657074696f6e3a206f7264657220370a144361757365642062793a2074696d656f75740a	\N
+01a2cb2a-e806-7a0f-aa9a-4011c212beb4	01b23b4a-0d14-7295-c526-f0afe9a3d011	\\x72657472696564	\\x00ff4772c3b6c39f6520f09d849e	\\x0774656e616e740363680774656e616e7401056e6f6e65000c7472616365706172656e743830302d34626639326633353737623334646136613363653932396430653065343733362d303066303637616130626139303262372d3031	\\x1e6a6176612e696f2e494f457863657074696f6e3a206f7264657220370a144361757365642062793a2074696d656f75740a	\N
+01a2cb2a-e812-7a81-ac50-21a8543e1d7a	01b23b4a-0d14-7295-c526-f0afe9a3d011	\\x756e7461736b6564	\\x00ff4772c3b6c39f6520f09d849e	\\x0774656e616e740363680774656e616e7401056e6f6e65000c7472616365706172656e743830302d34626639326633353737623334646136613363653932396430653065343733362d303066303637616130626139303262372d3031	\\x1e6a6176612e696f2e494f457863657074696f6e3a206f7264657220370a144361757365642062793a2074696d656f75740a	\N
+01a2cb2a-e829-7958-a032-44ae0b69db34	01b23b4a-0d14-7295-c526-f0afe9a3d011	\\x7265706561746564	\\x00ff4772c3b6c39f6520f09d849e	\\x0774656e616e740363680774656e616e7401056e6f6e65000c7472616365706172656e743830302d34626639326633353737623334646136613363653932396430653065343733362d303066303637616130626139303262372d3031	\\x1e6a6176612e696f2e494f457863657074696f6e3a206f7264657220370a144361757365642062793a2074696d656f75740a	\N
+bc0bd73f-2f86-40c8-bbd4-003fff759632	\N	\N	\N	\N	\N	\N
+01a2cb2a-e907-74b1-b12c-60bbaf4c7737	01b23b4a-0d14-7295-c526-f0afe9a3d011	\\x7265706561746564	\\x00ff4772c3b6c39f6520f09d849e	\\x0774656e616e740363680774656e616e7401056e6f6e65000c7472616365706172656e743830302d34626639326633353737623334646136613363653932396430653065343733362d303066303637616130626139303262372d3031	\\x1e6a6176612e696f2e494f457863657074696f6e3a206f7264657220370a144361757365642062793a2074696d656f75740a	\N
+01a2cb2a-e921-7d15-9de7-c64243448155	01b23b4a-0d14-7295-c526-f0afe9a3d011	\\x62756c6b	\\x00ff4772c3b6c39f6520f09d849e	\\x0774656e616e740363680774656e616e7401056e6f6e65000c7472616365706172656e743830302d34626639326633353737623334646136613363653932396430653065343733362d303066303637616130626139303262372d3031	\\x1e6a6176612e696f2e494f457863657074696f6e3a206f7264657220370a144361757365642062793a2074696d656f75740a	\N
+01a2cb2a-e932-78a7-86bc-31cec994a7a8	01b23b4a-0d14-7295-c526-f0afe9a3d011	\\x6f70656e	\\x00ff4772c3b6c39f6520f09d849e	\\x0774656e616e740363680774656e616e7401056e6f6e65000c7472616365706172656e743830302d34626639326633353737623334646136613363653932396430653065343733362d303066303637616130626139303262372d3031	\\x1e6a6176612e696f2e494f457863657074696f6e3a206f7264657220370a144361757365642062793a2074696d656f75740a	\N
+01a2cb2a-e980-7de0-8141-93a8fb14b521	\N	\N	\N	\N	\N	\N
+01a2cb2a-e9d6-798e-a19a-c201a3a5f72d	01b23b4a-0d14-7295-c526-f0afe9a3d011	\\x726573656e74	\\x00ff4772c3b6c39f6520f09d849e	\\x0774656e616e740363680774656e616e7401056e6f6e65000c7472616365706172656e743830302d34626639326633353737623334646136613363653932396430653065343733362d303066303637616130626139303262372d3031	\\x1e6a6176612e696f2e494f457863657074696f6e3a206f7264657220370a144361757365642062793a2074696d656f75740a	\N
+01a2cb2a-ea8f-72ed-bf36-279d2041232f	01b23b4a-0d14-7295-c526-f0afe9a3d011	\\x636c6f736564	\\x00ff4772c3b6c39f6520f09d849e	\\x0774656e616e740363680774656e616e7401056e6f6e65000c7472616365706172656e743830302d34626639326633353737623334646136613363653932396430653065343733362d303066303637616130626139303262372d3031	\\x1e6a6176612e696f2e494f457863657074696f6e3a206f7264657220370a144361757365642062793a2074696d656f75740a	\N
+01a2cb2a-eb10-7368-adde-bc1bd5cf440d	01b23b4a-0d14-7295-c526-f0afe9a3d011	\\x656469746564	\\x00ff4772c3b6c39f6520f09d849e	\\x0774656e616e740363680774656e616e7401056e6f6e65000c7472616365706172656e743830302d34626639326633353737623334646136613363653932396430653065343733362d303066303637616130626139303262372d3031	\\x1e6a6176612e696f2e494f457863657074696f6e3a206f7264657220370a144361757365642062793a2074696d656f75740a	\\x076564697465640f00ff4772c3b6c39f6520f09d849e0774656e616e74036c69
+01a2cb2a-ebc5-7ea9-ba8c-040780f010e3	01b23b4a-0d14-7295-c526-f0afe9a3d011	\\x737475636b5f726573656e74	\\x00ff4772c3b6c39f6520f09d849e	\\x0774656e616e740363680774656e616e7401056e6f6e65000c7472616365706172656e743830302d34626639326633353737623334646136613363653932396430653065343733362d303066303637616130626139303262372d3031	\\x1e6a6176612e696f2e494f457863657074696f6e3a206f7264657220370a144361757365642062793a2074696d656f75740a	\N
+01a2cb2a-ec4d-7096-84b0-cdc74fa8d3f4	01b23b4a-0d14-7295-c526-f0afe9a3d011	\\x737475636b5f636c6f736564	\\x00ff4772c3b6c39f6520f09d849e	\\x0774656e616e740363680774656e616e7401056e6f6e65000c7472616365706172656e743830302d34626639326633353737623334646136613363653932396430653065343733362d303066303637616130626139303262372d3031	\\x1e6a6176612e696f2e494f457863657074696f6e3a206f7264657220370a144361757365642062793a2074696d656f75740a	\N
+01a2cb2a-eca0-740b-bb02-38dd86426fe6	01b23b4a-0d14-7295-c526-f0afe9a3d011	\\x5354415953	\\x00ff4772c3b6c39f6520f09d849e	\\x0774656e616e740363680774656e616e7401056e6f6e65000c7472616365706172656e743830302d34626639326633353737623334646136613363653932396430653065343733362d303066303637616130626139303262372d3031	\\x1e6a6176612e696f2e494f457863657074696f6e3a206f7264657220370a144361757365642062793a2074696d656f75740a	\N
+01a2cb2a-ece3-77cb-981a-4ab02169b13d	01b23b4a-0d14-7295-c526-f0afe9a3d011	\\x4d4552474544	\\x00ff4772c3b6c39f6520f09d849e	\\x0774656e616e740363680774656e616e7401056e6f6e65000c7472616365706172656e743830302d34626639326633353737623334646136613363653932396430653065343733362d303066303637616130626139303262372d3031	\\x1e6a6176612e696f2e494f457863657074696f6e3a206f7264657220370a144361757365642062793a2074696d656f75740a	\N
+01a2cb2a-ed32-7768-a407-abf78b63170f	01b23b4a-0d14-7295-c526-f0afe9a3d011	\\x52554c4544	\\x00ff4772c3b6c39f6520f09d849e	\\x0774656e616e740363680774656e616e7401056e6f6e65000c7472616365706172656e743830302d34626639326633353737623334646136613363653932396430653065343733362d303066303637616130626139303262372d3031	\\x1e6a6176612e696f2e494f457863657074696f6e3a206f7264657220370a144361757365642062793a2074696d656f75740a	\N
+01a2cb2a-edb0-7831-ad5f-2453ea082fb6	01b23b4a-0d14-7295-c526-f0afe9a3d011	\\x72756c6564	\\x00ff4772c3b6c39f6520f09d849e	\\x0774656e616e740363680774656e616e7401056e6f6e65000c7472616365706172656e743830302d34626639326633353737623334646136613363653932396430653065343733362d303066303637616130626139303262372d3031	\\x1e6a6176612e696f2e494f457863657074696f6e3a206f7264657220370a144361757365642062793a2074696d656f75740a	\N
+01a2cb2a-edf6-7105-ba53-c073464fba31	01b23b4a-0d14-7295-c526-f0afe9a3d011	\\x5245504149524544	\\x00ff4772c3b6c39f6520f09d849e	\\x0774656e616e740363680774656e616e7401056e6f6e65000c7472616365706172656e743830302d34626639326633353737623334646136613363653932396430653065343733362d303066303637616130626139303262372d3031	\\x1e6a6176612e696f2e494f457863657074696f6e3a206f7264657220370a144361757365642062793a2074696d656f75740a	\N
+\.
+
+
+--
+-- Data for Name: ehs_documents; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+COPY public.ehs_documents (name, value, version) FROM stdin;
+system	\\x7b2273797374656d223a2273746f726564227d	1
+gauges	\\x7b226174223a22323032362d30332d30315431323a30303a30305a222c2262795374617465223a7b7d2c226279436c7573746572223a7b2264656661756c74223a307d2c22627953657276696365223a6e756c6c2c226f70656e47726f757073223a302c2277616974696e67223a302c226f766572647565223a302c22686f6c6473223a302c22706175736573223a307d	1
+intake-owner	\\x2273746f7265642d6572726f722d68616e646c696e672d7365727669636522	1
+first-contact default stored-messageprocessing-failed	\\x7b22706172746974696f6e73223a312c22656e6473223a7b2230223a317d2c226174223a22323032362d31322d33315430383a31353a31362e3230333234323439355a227d	1
+family/3220f3f4-3748-5575-098e-94deb9c14df7	\\x7b226d656d62657273223a5b7b226964223a2266326237643064342d386163352d386466642d613432612d653239663333643530363763222c2273697465223a2232373233656636662d386266382d316266382d363638312d353530643233623335366537222c2263616c6c657273223a5b323235383836323336395d2c2274656d706c617465223a223372772f3155766862584f5749613459704f4a49557765587a66413d227d5d2c226368616e6765644174223a22323032362d30332d30315431323a30303a30305a227d	1
+holds	\\x7b22706175736573223a5b7b226964223a2230316132636232612d653765302d373931612d393731662d393238623565313463373936222c2273657276696365223a227368697070696e67222c22726561736f6e223a22612072656c65617365222c2275736572223a22616e6f6e796d6f7573222c22756e74696c223a22323032362d30332d30385431323a30303a30305a227d5d7d	1
+family/8bd6585f-f223-a623-4449-67d7da44ef28	\\x7b226d656d62657273223a5b7b226964223a2238383432393039662d333636632d346131352d323539612d643063643536616537333733222c2273697465223a2232373233656636662d386266382d316266382d363638312d353530643233623335366537222c2263616c6c657273223a5b323235383836323336395d2c2274656d706c617465223a223372772f3155766862584f5749613459704f4a49557765587a66413d227d5d2c226368616e6765644174223a22323032362d30332d30315431323a30303a30305a227d	1
+task/fc22c2db5b61830fa3cc	\\x7b7d	5
+family/37ae15b6-8203-669a-ec2c-b4d0dc9fde84	\\x7b226d656d62657273223a5b7b226964223a2234336430383635652d316135332d323332352d393034322d383735313266623934616665222c2273697465223a2232373233656636662d386266382d316266382d363638312d353530643233623335366537222c2263616c6c657273223a5b323235383836323336395d2c2274656d706c617465223a223372772f3155766862584f5749613459704f4a49557765587a66413d227d5d2c226368616e6765644174223a22323032362d30332d30315431323a30303a30305a227d	1
+task/d9e17b417bd58563bcc5	\\x7b227461736b223a2264396531376234312d376264352d383536332d626363352d663130663261616236636231222c227068617365223a226f70656e222c227375626a656374223a7b2273657276696365223a2262696c6c696e67222c2267726f7570223a2266646232633262312d666366632d336535632d333139382d653035633031393263303032227d7d	3
+family/a0fdc776-05ad-76f7-7ee4-7fb606609805	\\x7b226d656d62657273223a5b7b226964223a2234373330636262322d633761392d393032332d366134372d636633633831376265376537227d5d2c226368616e6765644174223a22323032362d30332d30315431323a30303a30305a227d	1
+task/d6cc7c76c44e8ca88340	\\x7b227461736b223a2264366363376337362d633434652d386361382d383334302d346165383264383863333831222c227068617365223a226f70656e222c227375626a656374223a7b2273657276696365223a2262696c6c696e67222c2267726f7570223a2232323764653164662d666139632d356530312d303061652d646630343731356333643362227d7d	3
+family/71164c1d-ca53-00bd-1bab-5f938606427b	\\x7b226d656d62657273223a5b7b226964223a2230613461313664382d326266652d643466362d346535332d623134633039633039326365222c2273697465223a2232373233656636662d386266382d316266382d363638312d353530643233623335366537222c2263616c6c657273223a5b323235383836323336395d2c2274656d706c617465223a223372772f3155766862584f5749613459704f4a49557765587a66413d227d5d2c226368616e6765644174223a22323032362d30332d30315431323a30303a30305a227d	1
+family/26c55f44-f2a1-9cfb-b6c0-4b237cbd12b2	\\x7b226d656d62657273223a5b7b226964223a2237613665663561302d306466352d396533372d393439662d373439303432343636323232222c2273697465223a2232373233656636662d386266382d316266382d363638312d353530643233623335366537222c2263616c6c657273223a5b323235383836323336395d2c2274656d706c617465223a223372772f3155766862584f5749613459704f4a49557765587a66413d227d5d2c226368616e6765644174223a22323032362d30332d30315431323a30303a30305a227d	1
+task/47f602ec8359891ba28a	\\x7b227461736b223a2234376636303265632d383335392d383931622d613238612d343364663165353839396131222c227068617365223a226f70656e696e67222c227061757365223a7b226661696c75726573223a312c22756e74696c223a22323032362d30332d30315431323a30303a30355a222c22726561736f6e223a22637265617465207461736b2034376636303265632d383335392d383931622d613238612d34336466316535383939613120666f72205c2262696c6c696e675c223a20746865207461736b207365727669636520697320646f776e227d2c227375626a656374223a7b2273657276696365223a2262696c6c696e67222c2267726f7570223a2234373330636262322d633761392d393032332d366134372d636633633831376265376537227d7d	3
+family/227d62d2-10b8-28a3-1442-ffcd29e91afa	\\x7b226d656d62657273223a5b7b226964223a2230393837353938642d373261632d326630322d623730662d323539383533376333616434222c2273697465223a2232373233656636662d386266382d316266382d363638312d353530643233623335366537222c2263616c6c657273223a5b323235383836323336395d2c2274656d706c617465223a223372772f3155766862584f5749613459704f4a49557765587a66413d227d5d2c226368616e6765644174223a22323032362d30332d30315431323a30303a30305a227d	1
+task/3da09df99d8386879f23	\\x7b227461736b223a2233646130396466392d396438332d383638372d396632332d636431666639646162303435222c227068617365223a226f70656e222c227375626a656374223a7b2273657276696365223a2262696c6c696e67222c2267726f7570223a2230613461313664382d326266652d643466362d346535332d623134633039633039326365227d7d	3
+family/e617cdae-4ffe-e8b5-49ba-27bf63b693f1	\\x7b226d656d62657273223a5b7b226964223a2266646232633262312d666366632d336535632d333139382d653035633031393263303032222c2273697465223a2232373233656636662d386266382d316266382d363638312d353530643233623335366537222c2263616c6c657273223a5b323235383836323336395d2c2274656d706c617465223a223372772f3155766862584f5749613459704f4a49557765587a66413d227d5d2c226368616e6765644174223a22323032362d30332d30315431323a30303a30305a227d	1
+task/6c9fcd92a4e385309d47	\\x7b7d	5
+family/9cd6a9ec-16a0-115d-1fba-b774dc3b275e	\\x7b226d656d62657273223a5b7b226964223a2232323764653164662d666139632d356530312d303061652d646630343731356333643362222c2273697465223a2232373233656636662d386266382d316266382d363638312d353530643233623335366537222c2263616c6c657273223a5b323235383836323336395d2c2274656d706c617465223a223372772f3155766862584f5749613459704f4a49557765587a66413d227d5d2c226368616e6765644174223a22323032362d30332d30315431323a30303a30305a227d	1
+first-consumer-group billing	\\x2262696c6c696e6722	1
+family/d5d8edc9-2424-5a15-c408-bf853301b35c	\\x7b226d656d62657273223a5b7b226964223a2236386333343463652d376331622d383636642d623065332d363137646337353736626561222c2273697465223a2232373233656636662d386266382d316266382d363638312d353530643233623335366537222c2263616c6c657273223a5b323235383836323336395d2c2274656d706c617465223a223372772f3155766862584f5749613459704f4a49557765587a66413d227d5d2c226368616e6765644174223a22323032362d30332d30315431323a30303a30305a227d	1
+family/8e643f05-e48a-a47b-e78d-e9e0e0b26a99	\\x7b226d656d62657273223a5b7b226964223a2236653535353036652d333733612d613562312d633434372d613463646339363435333336222c2273697465223a2232373233656636662d386266382d316266382d363638312d353530643233623335366537222c2263616c6c657273223a5b323235383836323336395d2c2274656d706c617465223a223372772f3155766862584f5749613459704f4a49557765587a66413d227d5d2c226368616e6765644174223a22323032362d30332d30315431323a30303a30305a227d	1
+family/a3bcf17c-8604-ee48-5e51-b4b96dc12ecc	\\x7b226d656d62657273223a5b7b226964223a2233306431393234652d666136332d396631342d623438382d626530376365343739303633222c2273697465223a2232373233656636662d386266382d316266382d363638312d353530643233623335366537222c2263616c6c657273223a5b323235383836323336395d2c2274656d706c617465223a223372772f3155766862584f5749613459704f4a49557765587a66413d227d5d2c226368616e6765644174223a22323032362d30332d30315431323a30303a30305a227d	1
+task/6c12cedbaf678e2989f4	\\x7b7d	5
+task/a8129733d30488cfa4c0	\\x7b227461736b223a2261383132393733332d643330342d383863662d613463302d376331633064633639313765222c227068617365223a22636c6f73696e67222c227061757365223a7b226661696c75726573223a312c22756e74696c223a22323032362d30332d30315431323a30303a30355a222c22726561736f6e223a22636c6f7365207461736b2061383132393733332d643330342d383863662d613463302d37633163306463363931376520666f72205c2262696c6c696e675c223a20746865207461736b207365727669636520697320646f776e227d2c227375626a656374223a7b2273657276696365223a2262696c6c696e67222c2267726f7570223a2233306431393234652d666136332d396631342d623438382d626530376365343739303633227d7d	5
+family/303bd50e-7849-4346-5787-f4502b159fe3	\\x7b226d656d62657273223a5b7b226964223a2264356138333439342d346161612d313630332d373235392d306633313632326564333965222c2273697465223a2232373233656636662d386266382d316266382d363638312d353530643233623335366537222c2263616c6c657273223a5b323235383836323336395d2c2274656d706c617465223a223372772f3155766862584f5749613459704f4a49557765587a66413d227d5d2c226368616e6765644174223a22323032362d30332d30315431323a30303a30305a227d	1
+task/7c3015581bc58a15adcc	\\x7b227461736b223a2237633330313535382d316263352d386131352d616463632d346264633034336465646431222c227068617365223a22636c6f73696e67222c227061757365223a7b226661696c75726573223a312c22756e74696c223a22323032362d30332d30315431323a30303a30355a222c22726561736f6e223a22636c6f7365207461736b2037633330313535382d316263352d386131352d616463632d34626463303433646564643120666f72205c2262696c6c696e675c223a20746865207461736b207365727669636520697320646f776e227d2c227375626a656374223a7b2273657276696365223a2262696c6c696e67222c2267726f7570223a2265663531323966622d396365342d346363352d656337652d343863336438653335323639227d7d	5
+task/099829e84d8a8b319e45	\\x7b7d	5
+outcomes	\\x7b22636f6e73756d657273223a5b7b22636c7573746572223a2264656661756c74222c2267726f7570223a2262696c6c696e67222c22746f706963223a2273746f7265642d6f7264657273222c2273657276696365223a2262696c6c696e67222c22646f776e223a747275652c226c6167223a352c22746f7069634964223a224175645177477a7551775769757277385f6355644251222c22656e6473223a7b2230223a357d7d5d7d	5
+family/2624ea5e-cb55-10a2-1e15-4c18a81f5aa9	\\x7b226d656d62657273223a5b7b226964223a2265663531323966622d396365342d346363352d656337652d343863336438653335323639222c2273697465223a2232373233656636662d386266382d316266382d363638312d353530643233623335366537222c2263616c6c657273223a5b323235383836323336395d2c2274656d706c617465223a223372772f3155766862584f5749613459704f4a49557765587a66413d227d5d2c226368616e6765644174223a22323032362d30332d30315431323a30303a30305a227d	1
+family/bf62baea-45c4-d130-01cf-95d67909c919	\\x7b226d656d62657273223a5b7b226964223a2237353265353930612d643861392d323066372d323865362d353437666635303237376565222c2273697465223a2232373233656636662d386266382d316266382d363638312d353530643233623335366537222c2263616c6c657273223a5b323235383836323336395d2c2274656d706c617465223a223372772f3155766862584f5749613459704f4a49557765587a66413d227d5d2c226368616e6765644174223a22323032362d30332d30315431323a30303a30305a227d	1
+family/8d9065e7-f6b6-3a55-a41e-d0108503634c	\\x7b226d656d62657273223a5b7b226964223a2266326531326465332d626137612d323039342d366162612d356537613836393539396335222c2273697465223a2232373233656636662d386266382d316266382d363638312d353530643233623335366537222c2263616c6c657273223a5b323235383836323336395d2c2274656d706c617465223a223372772f3155766862584f5749613459704f4a49557765587a66413d227d5d2c226368616e6765644174223a22323032362d30332d30315431323a30303a30305a227d	1
+task/019291dd1f8a8a0588ad	\\x7b7d	5
+task/728572127af78a3f8374	\\x7b227461736b223a2237323835373231322d376166372d386133662d383337342d353939636463656431626431222c227068617365223a226f70656e222c227375626a656374223a7b2273657276696365223a2262696c6c696e67222c2267726f7570223a2264356138333439342d346161612d313630332d373235392d306633313632326564333965227d7d	3
+bookmark stored-error-handling-service default stored-messageprocessing-failed 0	\\x7b22746f7069634964223a224962646c4c5a415754666d563430707a544464747a77222c226e657874223a31392c22616e63686f7273223a22302e487a4b74796e645a7e382e654a5053337078787e31322e4b374b4634674d617e31342e6e614e30464d424d7e31352e7a75334c70726e6d7e31362e4f35586c6a706f6e7e31372e736c34544b7748747e31382e775367593972526c222c226e6f7465223a22315f313739383730343931363230335f313739383730343932313430385f305f66616c7365227d	20
+task/d6d3ba3caa8c86ff9c61	\\x7b227461736b223a2264366433626133632d616138632d383666662d396336312d396533353865623739373835222c227068617365223a226f70656e222c227375626a656374223a7b2273657276696365223a2262696c6c696e67222c2267726f7570223a2263396430346566352d363334622d393433322d386332362d393064356163326335393066227d7d	3
+task/b1efa050ab9582f88f2a	\\x7b227461736b223a2262316566613035302d616239352d383266382d386632612d396636666331626333396661222c227068617365223a226f70656e222c227375626a656374223a7b2273657276696365223a2262696c6c696e67222c2267726f7570223a2237353265353930612d643861392d323066372d323865362d353437666635303237376565227d7d	4
+merges	\\x5b7b2267726f7570223a2266326531326465332d626137612d323039342d366162612d356537613836393539396335222c22696e746f223a2237353265353930612d643861392d323066372d323865362d353437666635303237376565222c226175646974223a7b224944223a2230316132636232612d656431612d376464352d383734662d383736323330366334383561222c224572726f724944223a2230303030303030302d303030302d303030302d303030302d303030303030303030303030222c2247726f75704944223a2237353265353930612d643861392d323066372d323865362d353437666635303237376565222c224f7065726174696f6e4944223a2230303030303030302d303030302d303030302d303030302d303030303030303030303030222c2253657276696365223a2262696c6c696e67222c22416374696f6e223a226d65726765222c2255736572223a22616e6f6e796d6f7573222c224964656e74697479223a7b22436f6e74657874223a22222c225375626a656374223a22222c224578744944223a22222c22476976656e4e616d65223a22222c2246616d696c794e616d65223a22227d2c2244657461696c223a2270726f626c656d2066326531326465332d626137612d323039342d366162612d356537613836393539396335222c224174223a22323032362d30332d30315431323a30303a30305a227d2c226e657874223a22323032362d30332d30315431323a30303a30305a227d5d	8
+rules	\\x5b7b226964223a2230316132636232612d656439662d373563352d393335302d326638323135343561663732222c2267726f75704964223a2264356138333439342d346161612d313630332d373235392d306633313632326564333965222c2273657276696365223a2262696c6c696e67222c22616374696f6e223a22636c6f7365222c22726561736f6e223a226861726d6c657373222c226c696d6974223a3130302c2275736572223a22616e6f6e796d6f7573222c22637265617465644174223a22323032362d30332d30315431323a30303a30305a222c22756e74696c223a22323032362d30332d33315431323a30303a30305a227d5d	1
+family/5c0b30f6-a044-f527-bac2-2be61cbdb263	\\x7b226d656d62657273223a5b7b226964223a2263396430346566352d363334622d393433322d386332362d393064356163326335393066222c2273697465223a2232373233656636662d386266382d316266382d363638312d353530643233623335366537222c2263616c6c657273223a5b323235383836323336395d2c2274656d706c617465223a223372772f3155766862584f5749613459704f4a49557765587a66413d227d5d2c226368616e6765644174223a22323032362d30332d30315431323a30303a30305a227d	1
+\.
+
+
+--
+-- Data for Name: ehs_erasures; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+COPY public.ehs_erasures (digest, error_id, evidence) FROM stdin;
+01a2cb2a-e980-7de0-8141-93a8fb14b521	01a2cb2a-e980-7de0-8141-93a8fb14b521	\\x7b226b696e64223a226964227d
+212bf7d2-1c1e-577c-e713-0d0ee840c28f	01a2cb2a-e980-7de0-8141-93a8fb14b521	\\x7b226b696e64223a226d657373616765206964222c226279746573223a2238646638376239622d653765352d663632382d636336382d303266313337376563663232227d
+3ca7ef11-d16d-899b-3bb5-0abf36462ea9	01a2cb2a-e980-7de0-8141-93a8fb14b521	\\x7b226b696e64223a226279746573227d
+e308943a-fca9-5f4a-afee-b30579c0c519	01a2cb2a-e980-7de0-8141-93a8fb14b521	\\x7a6ef5a00df59e37949f749042466222
+\.
+
+
+--
+-- Data for Name: ehs_errors; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+COPY public.ehs_errors (id, group_id, first_id, previous_id, task_id, operation_id, report_key, original_key, message_key, landing_key, content_key, key_digest, version, created_at, failed_at, due_at, resolved_at, record_offset, first_offset, content_size, record_time, resent_at, resend_offset, refused_since, published_at, record_partition, resend_partition, attempt, retries, setbacks, incomplete, erased, targeted, state, format, cluster, topic, message_type, message_id, publisher, service, consumer_group, temporality, code, stack_hash, trace_id, message, description, warnings, escalation, closing_reason, setback_reason, resend_topic, resend_group, outcome, outcome_note, resend_topic_id, resend_record_time, dead_letter, order_place, first_record_time, first_failed_at, drop_headers, overtaken_by, merged_from, rule_id) FROM stdin;
+01a2cb2a-e7cc-7694-b874-122e9eee974f	f2b7d0d4-8ac5-8dfd-a42a-e29f33d5067c	01a2cb2a-e7cc-7694-b874-122e9eee974f	\N	\N	\N	f4c15a0d-39ef-cb8f-3725-fc1569f7221a	\N	e1cfa3b9-080b-216d-5953-826e049aad38	\N	642150cf-1b1d-4be4-0de7-86ca5d398e0b	300cef8e-80bc-9d37-1dc7-c731c50be0d5	0	1772366400000000	1772366400000000	1772366460000000	\N	-1	-1	203	\N	\N	0	\N	\N	-1	0	1	0	0	f	f	t	TEMPORARY_RETRY_PENDING	native	default	stored-orders	Order	paused		shipping	billing	TEMPORARY	PENDING		4bf92f3577b34da6a3ce929d0e0e4736	no answer		\N						\N		\N	\N	\N	\N	\N	1772366400000000	\N	0	\N	\N
+01a2cb2a-e7f4-7b2d-b236-7e193d2e20bc	8842909f-366c-4a15-259a-d0cd56ae7373	01a2cb2a-e7f4-7b2d-b236-7e193d2e20bc	\N	\N	\N	aeffca11-0851-9a4f-7815-c895d8c57132	\N	d05ba0c7-0ef1-f946-41ed-16d3d3cb5f7a	\N	756998e0-3bda-4324-db77-04da67e772c2	a4d21692-1eb5-df77-365c-bd95831bfe37	0	1772366400000000	1772366400000000	1772366460000000	\N	-1	-1	204	\N	\N	0	\N	\N	-1	0	1	0	0	f	f	t	TEMPORARY_RETRY_PENDING	native	default	stored-orders	Order	pending		billing	billing	TEMPORARY	PENDING		4bf92f3577b34da6a3ce929d0e0e4736	no answer		\N						\N		\N	\N	\N	\N	\N	1772366400000000	\N	0	\N	\N
+01a2cb2a-e812-7a81-ac50-21a8543e1d7a	4730cbb2-c7a9-9023-6a47-cf3c817be7e7	01a2cb2a-e812-7a81-ac50-21a8543e1d7a	\N	47f602ec-8359-891b-a28a-43df1e5899a1	\N	54747c2e-3ee1-2038-2667-fd20f7fc2a64	\N	b2e629d5-8e5c-c1c7-5fd0-ec2918be8499	\N	046147d0-32c3-03ea-ef88-f0261fb88563	df922e1c-3f57-0b80-72b0-02e24a86e6ee	2	1772366400000000	1772366400000000	1772366405000000	\N	-1	-1	205	\N	\N	0	\N	\N	-1	0	1	0	1	f	f	t	SEND_TO_MANUALTASK	native	default	stored-orders	Order	untasked		billing	billing	UNKNOWN	UNTASKED	0a1b	4bf92f3577b34da6a3ce929d0e0e4736	no answer		\\x5454686520686561646572206568732d6f6666736574207761732069676e6f7265643a20226e6f6e6522206973206e6f74206120646563696d616c206e756d62657220696e204b61666b6127732072616e67652e	The service did not say that it is temporary.		create task 47f602ec-8359-891b-a28a-43df1e5899a1 for "billing": the task service is down			\N		\N	\N	\N	\N	\N	1772366400000000	\N	0	\N	\N
+01a2cb2a-e806-7a0f-aa9a-4011c212beb4	43d0865e-1a53-2325-9042-87512fb94afe	01a2cb2a-e806-7a0f-aa9a-4011c212beb4	\N	\N	\N	e3bf6063-4458-3dbf-be64-6dfdccf91175	\N	678c04c7-3ce0-0f54-d28e-2346f54c52fc	770c2d83-913d-31a8-9e0d-7ada9140cbc8	6254f313-7088-baf3-42c0-b241a6d6fb8b	913b045c-0007-f21e-4c80-81f46998de54	1	1772366400000000	1772366400000000	\N	1772366400000000	-1	-1	204	\N	1772366400000000	0	\N	\N	-1	0	1	0	0	f	f	t	TEMPORARY_RETRIED	native	default	stored-orders	Order	retried		billing	billing	TEMPORARY	RETRIED		4bf92f3577b34da6a3ce929d0e0e4736	no answer		\N				stored-orders	billing	waiting		AudQwGzuQwWiurw8_cUdBQ	1798704916646000	\N	\N	\N	1772366400000000	\N	0	\N	\N
+bc0bd73f-2f86-40c8-bbd4-003fff759632	8f291533-cc57-43de-8dc7-8aae6ad39269	\N	\N	\N	\N	\N	\N	\N	\N	\N	\N	0	1772366400000000	1772366400000000	\N	1772366400000000	0	0	0	\N	\N	0	\N	1772366400000000	0	0	0	0	0	t	f	f	DELETED						checkout	billing			IMPORTED				From jEAP.	\N						\N		\N	\N	\N	\N	\N	\N	\N	0	\N	\N
+01a2cb2a-e829-7958-a032-44ae0b69db34	0a4a16d8-2bfe-d4f6-4e53-b14c09c092ce	01a2cb2a-e829-7958-a032-44ae0b69db34	\N	\N	\N	ab1220fb-7e57-c00d-e5c9-608bc4db70f1	\N	208bde04-624c-267d-b545-197740bfe944	dd7df0c1-3047-1db2-a48b-d140772e4822	f09f0f45-2192-1af2-2e06-294b1bcdf708	10e95252-98b4-a595-d655-2852a347a29b	1	1772366400000000	1772366400000000	\N	1772366400000000	-1	-1	205	\N	1772366400000000	1	\N	\N	-1	0	1	0	0	f	f	t	TEMPORARY_RETRIED	native	default	stored-orders	Order	repeated		billing	billing	TEMPORARY	REPEATED		4bf92f3577b34da6a3ce929d0e0e4736	no answer		\N				stored-orders	billing	failed-again		AudQwGzuQwWiurw8_cUdBQ	1798704916714000	\N	\N	\N	1772366400000000	\N	0	\N	\N
+01a2cb2a-e907-74b1-b12c-60bbaf4c7737	0a4a16d8-2bfe-d4f6-4e53-b14c09c092ce	01a2cb2a-e829-7958-a032-44ae0b69db34	01a2cb2a-e829-7958-a032-44ae0b69db34	3da09df9-9d83-8687-9f23-cd1ff9dab045	\N	92ef064e-8301-826a-bfdb-aeab405daeec	\N	208bde04-624c-267d-b545-197740bfe944	\N	f09f0f45-2192-1af2-2e06-294b1bcdf708	10e95252-98b4-a595-d655-2852a347a29b	2	1772366400000000	1772366400000000	\N	\N	-1	-1	205	\N	\N	0	\N	\N	-1	0	2	1	0	f	f	t	PERMANENT	native	default	stored-orders	Order	repeated		billing	billing	UNKNOWN	REPEATED		4bf92f3577b34da6a3ce929d0e0e4736	no answer		\N	The service did not say that it is temporary.					\N		\N	\N	\N	\N	\N	1772366400000000	\N	0	\N	\N
+01a2cb2a-e921-7d15-9de7-c64243448155	fdb2c2b1-fcfc-3e5c-3198-e05c0192c002	01a2cb2a-e921-7d15-9de7-c64243448155	\N	d9e17b41-7bd5-8563-bcc5-f10f2aab6cb1	\N	cf93af30-79de-8fe6-be57-fbb7fb1b3f1d	\N	1d6b46d8-f104-63ee-2f86-d716c2216125	\N	4a9d717d-b706-9b51-f14b-7853aeca5087	000c8160-2e88-799c-c635-577e1dfc538f	2	1772366400000000	1772366400000000	\N	\N	-1	-1	201	\N	\N	0	\N	\N	-1	0	1	0	0	f	f	t	PERMANENT	native	default	stored-orders	Order	bulk		billing	billing	UNKNOWN	BULK		4bf92f3577b34da6a3ce929d0e0e4736	no answer		\N	The service did not say that it is temporary.					\N		\N	\N	\N	\N	\N	1772366400000000	\N	0	\N	\N
+01a2cb2a-e932-78a7-86bc-31cec994a7a8	227de1df-fa9c-5e01-00ae-df04715c3d3b	01a2cb2a-e932-78a7-86bc-31cec994a7a8	\N	d6cc7c76-c44e-8ca8-8340-4ae82d88c381	\N	f6745550-9acf-7177-63d4-a50a827c3ac9	49de9689-9ef8-2b65-2349-5d30f266875d	a092c797-4801-b306-6b21-7678cd1adade	\N	1d940f36-5bd0-7241-5add-440632c1dc8d	04766889-c5b8-e254-5431-a58f930bd126	2	1772366400000000	1772366400000000	\N	\N	7	7	201	1772366399000000	\N	0	\N	\N	0	0	1	0	0	f	f	t	PERMANENT	native	default	stored-orders	Order	open		billing	billing	UNKNOWN	OPEN		4bf92f3577b34da6a3ce929d0e0e4736	no answer		\N	The service did not say that it is temporary.					\N		\N	\N	\N	\N	1772366399000000	1772366400000000	\N	0	\N	\N
+01a2cb2a-e980-7de0-8141-93a8fb14b521	\N	01a2cb2a-e980-7de0-8141-93a8fb14b521	\N	6c12cedb-af67-8e29-89f4-dcd4567bf925	\N	f908a9cc-6142-b6f2-4696-77743ea053e8	\N	\N	\N	\N	\N	4	1772366400000000	\N	\N	1772366400000000	0	0	0	\N	\N	0	\N	\N	0	0	0	0	0	t	t	f	DELETED							billing								\N						\N		\N	\N	\N	\N	\N	\N	\N	0	\N	\N
+01a2cb2a-e9d6-798e-a19a-c201a3a5f72d	6e55506e-373a-a5b1-c447-a4cdc9645336	01a2cb2a-e9d6-798e-a19a-c201a3a5f72d	\N	6c9fcd92-a4e3-8530-9d47-f1da68d9145a	\N	ac0cc384-c9f1-56a6-e06d-768c879f30c0	\N	f8764cf5-a9eb-a1aa-3ffd-adae714cefb7	76065196-f2cc-83b2-4779-5005798e2172	5efd4d24-0d3b-3dff-a8a3-d3f378d74efb	26be4bd6-b4a2-bc41-fa98-3c2b4966dc62	4	1772366400000000	1772366400000000	\N	1772366400000000	-1	-1	203	\N	1772366400000000	2	\N	\N	-1	0	1	0	0	f	f	t	PERMANENT_RETRIED	native	default	stored-orders	Order	resent		billing	billing	UNKNOWN	RESENT		4bf92f3577b34da6a3ce929d0e0e4736	no answer		\N	The service did not say that it is temporary.			stored-orders	billing	waiting		AudQwGzuQwWiurw8_cUdBQ	1798704917060000	\N	\N	\N	1772366400000000	\N	0	\N	\N
+01a2cb2a-ea8f-72ed-bf36-279d2041232f	68c344ce-7c1b-866d-b0e3-617dc7576bea	01a2cb2a-ea8f-72ed-bf36-279d2041232f	\N	fc22c2db-5b61-830f-a3cc-3df670c29249	\N	55a3d9ce-118d-73f3-00a9-e2760fcc9643	\N	4ba8ca28-43dc-2859-2422-18681a627355	\N	d5c24579-7d0c-341f-f75e-7448a2ddcd90	7241afea-b8f8-66ac-6320-0956c0713d60	4	1772366400000000	1772366400000000	\N	1772366400000000	-1	-1	203	\N	\N	0	\N	\N	-1	0	1	0	0	f	f	t	DELETED	native	default	stored-orders	Order	closed		billing	billing	UNKNOWN	CLOSED		4bf92f3577b34da6a3ce929d0e0e4736	no answer		\N	The service did not say that it is temporary.	obsolete				\N		\N	\N	\N	\N	\N	1772366400000000	\N	0	\N	\N
+01a2cb2a-eb10-7368-adde-bc1bd5cf440d	0987598d-72ac-2f02-b70f-2598537c3ad4	01a2cb2a-eb10-7368-adde-bc1bd5cf440d	\N	099829e8-4d8a-8b31-9e45-0db53c2404f7	\N	81fd37fd-51dc-6e72-da7c-795944a75a33	\N	a8cb247e-6d8c-6f4e-9354-42eda6fef9a7	c39c7496-4eda-4595-0b74-6eafc6c81d58	ab7fdee4-df87-92c3-8d93-981bcae8925b	7269107a-74e8-d4e0-bc68-270b089f8e5a	4	1772366400000000	1772366400000000	\N	1772366400000000	-1	-1	203	\N	1772366400000000	3	\N	\N	-1	0	1	0	0	f	f	t	PERMANENT_RETRIED	native	default	stored-orders	Order	edited		billing	billing	UNKNOWN	EDITED		4bf92f3577b34da6a3ce929d0e0e4736	no answer		\N	The service did not say that it is temporary.			stored-orders	billing	waiting		AudQwGzuQwWiurw8_cUdBQ	1798704917369000	\N	\N	\N	1772366400000000	\N	0	\N	\N
+01a2cb2a-ebc5-7ea9-ba8c-040780f010e3	30d1924e-fa63-9f14-b488-be07ce479063	01a2cb2a-ebc5-7ea9-ba8c-040780f010e3	\N	a8129733-d304-88cf-a4c0-7c1c0dc6917e	\N	11075871-9b48-eb2e-1e5f-f6aa7733761a	\N	3f763eec-df98-0722-381d-e5753b4ec5c5	80f395b6-ff99-ed3e-92bb-afa387dbacf8	9debbc4f-7952-9050-b464-e847afd67275	5b00d83f-9310-5ab0-7f0a-7b8db539d874	4	1772366400000000	1772366400000000	1772366405000000	1772366400000000	-1	-1	209	\N	1772366400000000	4	\N	\N	-1	0	1	0	1	f	f	t	RESOLVE_ON_MANUALTASK	native	default	stored-orders	Order	stuck_resent		billing	billing	UNKNOWN	STUCK_RESENT		4bf92f3577b34da6a3ce929d0e0e4736	no answer		\N	The service did not say that it is temporary.		close task a8129733-d304-88cf-a4c0-7c1c0dc6917e for "billing": the task service is down	stored-orders	billing	waiting		AudQwGzuQwWiurw8_cUdBQ	1798704917557000	\N	\N	\N	1772366400000000	\N	0	\N	\N
+01a2cb2a-ec4d-7096-84b0-cdc74fa8d3f4	ef5129fb-9ce4-4cc5-ec7e-48c3d8e35269	01a2cb2a-ec4d-7096-84b0-cdc74fa8d3f4	\N	7c301558-1bc5-8a15-adcc-4bdc043dedd1	\N	38bff3ef-7496-6796-d319-a3538eb2ce76	\N	c879f977-f21f-46f5-7c05-726e69dc2c54	\N	44793761-9968-e3b0-04be-d58926bebbee	f044efa6-c137-a01b-e031-207ba9363dae	4	1772366400000000	1772366400000000	1772366405000000	1772366400000000	-1	-1	209	\N	\N	0	\N	\N	-1	0	1	0	1	f	f	t	DELETE_ON_MANUALTASK	native	default	stored-orders	Order	stuck_closed		billing	billing	UNKNOWN	STUCK_CLOSED		4bf92f3577b34da6a3ce929d0e0e4736	no answer		\N	The service did not say that it is temporary.	obsolete	close task 7c301558-1bc5-8a15-adcc-4bdc043dedd1 for "billing": the task service is down			\N		\N	\N	\N	\N	\N	1772366400000000	\N	0	\N	\N
+01a2cb2a-eca0-740b-bb02-38dd86426fe6	752e590a-d8a9-20f7-28e6-547ff50277ee	01a2cb2a-eca0-740b-bb02-38dd86426fe6	\N	b1efa050-ab95-82f8-8f2a-9f6fc1bc39fa	\N	fcd9f20d-542e-0f8e-1a60-1b482a486def	\N	454e72fd-5ec7-f498-17a7-591123e97da4	\N	51bdd5c3-b396-13ef-0c0d-ec5a0198f128	864e5f7a-a1e0-72c2-f767-1f8163383be5	2	1772366400000000	1772366400000000	\N	\N	-1	-1	202	\N	\N	0	\N	\N	-1	0	1	0	0	f	f	t	PERMANENT	native	default	stored-orders	Order	STAYS		billing	billing	UNKNOWN	STAYS		4bf92f3577b34da6a3ce929d0e0e4736	no answer		\N	The service did not say that it is temporary.					\N		\N	\N	\N	\N	\N	1772366400000000	\N	0	\N	\N
+01a2cb2a-ece3-77cb-981a-4ab02169b13d	752e590a-d8a9-20f7-28e6-547ff50277ee	01a2cb2a-ece3-77cb-981a-4ab02169b13d	\N	b1efa050-ab95-82f8-8f2a-9f6fc1bc39fa	\N	44c69632-4192-d0c7-52e1-a79935e001d3	\N	61136eca-c8b0-fda1-4332-81c1cb48a038	\N	026f8710-36d9-0117-ae3f-572373a64ca7	48c44c3e-04dc-6988-2561-3abad55d5e57	4	1772366400000000	1772366400000000	\N	\N	-1	-1	203	\N	\N	0	\N	\N	-1	0	1	0	0	f	f	t	PERMANENT	native	default	stored-orders	Order	MERGED		billing	billing	UNKNOWN	MERGED		4bf92f3577b34da6a3ce929d0e0e4736	no answer		\N	The service did not say that it is temporary.					\N		\N	\N	\N	\N	\N	1772366400000000	\N	0	f2e12de3-ba7a-2094-6aba-5e7a869599c5	\N
+01a2cb2a-ed32-7768-a407-abf78b63170f	d5a83494-4aaa-1603-7259-0f31622ed39e	01a2cb2a-ed32-7768-a407-abf78b63170f	\N	72857212-7af7-8a3f-8374-599cdced1bd1	\N	b83b09f7-d195-93bc-0dfb-4273fbafba6e	\N	830c3802-67b6-9fcd-0117-05bd07d51c74	\N	ed6723d1-9c53-d945-5c89-1e8776dcf7cb	ad113ff2-8f63-9c47-3611-4f77a0752dac	2	1772366400000000	1772366400000000	\N	\N	-1	-1	202	\N	\N	0	\N	\N	-1	0	1	0	0	f	f	t	PERMANENT	native	default	stored-orders	Order	RULED		billing	billing	UNKNOWN	RULED		4bf92f3577b34da6a3ce929d0e0e4736	no answer		\N	The service did not say that it is temporary.					\N		\N	\N	\N	\N	\N	1772366400000000	\N	0	\N	\N
+01a2cb2a-edb0-7831-ad5f-2453ea082fb6	d5a83494-4aaa-1603-7259-0f31622ed39e	01a2cb2a-edb0-7831-ad5f-2453ea082fb6	\N	\N	\N	39d8e743-779b-306d-3b89-83f9a49a44d3	\N	ea71762d-c854-bf1b-8155-c951169611a5	\N	49a79487-e58a-7c4b-9800-68edd1d1d03d	fe0056f7-39ed-153f-4feb-2a35009ce625	0	1772366400000000	1772366400000000	\N	1772366400000000	-1	-1	202	\N	\N	0	\N	\N	-1	0	1	0	0	f	f	t	DELETED	native	default	stored-orders	Order	ruled		billing	billing	UNKNOWN	RULED		4bf92f3577b34da6a3ce929d0e0e4736	no answer		\N		harmless				\N		\N	\N	\N	\N	\N	1772366400000000	\N	0	\N	01a2cb2a-ed9f-75c5-9350-2f821545af72
+01a2cb2a-edf6-7105-ba53-c073464fba31	c9d04ef5-634b-9432-8c26-90d5ac2c590f	01a2cb2a-edf6-7105-ba53-c073464fba31	\N	d6d3ba3c-aa8c-86ff-9c61-9e358eb79785	\N	545c262f-816a-44d2-41c7-b933f24803d1	\N	49d3de86-3c12-8087-301b-a84cb856c9f2	\N	8cc19879-a359-30c7-ca02-d2332c007b10	feb5cac1-d20c-08bf-ddde-71e7ad09b0c5	2	1772366400000000	1772366400000000	\N	\N	-1	-1	205	\N	\N	0	\N	\N	-1	0	1	0	0	f	f	t	PERMANENT	native	default	stored-orders	Order	REPAIRED		billing	billing	UNKNOWN	REPAIRED		4bf92f3577b34da6a3ce929d0e0e4736	no answer		\N	The service did not say that it is temporary.					\N		\N	\N	\N	\N	\N	1772366400000000	\N	0	\N	\N
+\.
+
+
+--
+-- Data for Name: ehs_frames; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+COPY public.ehs_frames (id, frames) FROM stdin;
+01b23b4a-0d14-7295-c526-f0afe9a3d011	\tat shop.Billing.charge(Billing.java:7)\n\t... 3 more
+\.
+
+
+--
+-- Data for Name: ehs_groups; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+COPY public.ehs_groups (id, alias, service, message_type, code, fingerprint, title, ticket, notes, created_at, closed_at, version, edited_version, merged_into, pinned) FROM stdin;
+f2b7d0d4-8ac5-8dfd-a42a-e29f33d5067c	\N	shipping	Order	PENDING	17ea8561c165667a	no answer			1772366400000000	\N	0	0	\N	f
+8842909f-366c-4a15-259a-d0cd56ae7373	\N	billing	Order	PENDING	17ea8561c165667a	no answer			1772366400000000	\N	0	0	\N	f
+43d0865e-1a53-2325-9042-87512fb94afe	\N	billing	Order	RETRIED	17ea8561c165667a	no answer			1772366400000000	\N	0	0	\N	f
+4730cbb2-c7a9-9023-6a47-cf3c817be7e7	\N	billing	Order	UNTASKED	0a1b	no answer			1772366400000000	\N	0	0	\N	f
+0a4a16d8-2bfe-d4f6-4e53-b14c09c092ce	\N	billing	Order	REPEATED	17ea8561c165667a	no answer			1772366400000000	\N	0	0	\N	f
+8f291533-cc57-43de-8dc7-8aae6ad39269	6ab26c31-1755-448a-bac2-0dedc25f5d66	billing		IMPORTED					1772366400000000	\N	0	0	\N	f
+fdb2c2b1-fcfc-3e5c-3198-e05c0192c002	\N	billing	Order	BULK	17ea8561c165667a	no answer			1772366400000000	\N	0	0	\N	f
+227de1df-fa9c-5e01-00ae-df04715c3d3b	\N	billing	Order	OPEN	17ea8561c165667a	no answer	SHOP-1	Größe	1772366400000000	\N	1	1	\N	f
+6e55506e-373a-a5b1-c447-a4cdc9645336	\N	billing	Order	RESENT	17ea8561c165667a	no answer			1772366400000000	1772366400000000	1	0	\N	f
+68c344ce-7c1b-866d-b0e3-617dc7576bea	\N	billing	Order	CLOSED	17ea8561c165667a	no answer			1772366400000000	1772366400000000	1	0	\N	f
+0987598d-72ac-2f02-b70f-2598537c3ad4	\N	billing	Order	EDITED	17ea8561c165667a	no answer			1772366400000000	1772366400000000	1	0	\N	f
+30d1924e-fa63-9f14-b488-be07ce479063	\N	billing	Order	STUCK_RESENT	17ea8561c165667a	no answer			1772366400000000	1772366400000000	1	0	\N	f
+ef5129fb-9ce4-4cc5-ec7e-48c3d8e35269	\N	billing	Order	STUCK_CLOSED	17ea8561c165667a	no answer			1772366400000000	1772366400000000	1	0	\N	f
+752e590a-d8a9-20f7-28e6-547ff50277ee	\N	billing	Order	STAYS	17ea8561c165667a	no answer			1772366400000000	\N	0	0	\N	f
+f2e12de3-ba7a-2094-6aba-5e7a869599c5	\N	billing	Order	MERGED	17ea8561c165667a	no answer			1772366400000000	\N	1	0	752e590a-d8a9-20f7-28e6-547ff50277ee	t
+d5a83494-4aaa-1603-7259-0f31622ed39e	\N	billing	Order	RULED	17ea8561c165667a	no answer			1772366400000000	\N	0	0	\N	f
+c9d04ef5-634b-9432-8c26-90d5ac2c590f	\N	billing	Order	REPAIRED	17ea8561c165667a	no answer			1772366400000000	\N	0	0	\N	f
+\.
+
+
+--
+-- Data for Name: ehs_items; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+COPY public.ehs_items (operation_id, id, "position", state, reason) FROM stdin;
+01a2cb2a-ec87-7455-a85e-9eca9afe6088	01a2cb2a-e921-7d15-9de7-c64243448155	-1	pending	
+01a2cb2a-ee5c-7ad1-91e2-1026ec8ded46	01a2cb2a-edf6-7105-ba53-c073464fba31	-1	pending	
+\.
+
+
+--
+-- Data for Name: ehs_leases; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+COPY public.ehs_leases (error_id, token, error_version, ends_at, created_at, message_key, content_key) FROM stdin;
+01a2cb2a-e806-7a0f-aa9a-4011c212beb4	6f5bd4a5-21d5-460e-9283-123d03d0a0b9	0	1798704976518115	1772366400000000	678c04c7-3ce0-0f54-d28e-2346f54c52fc	6254f313-7088-baf3-42c0-b241a6d6fb8b
+01a2cb2a-e829-7958-a032-44ae0b69db34	b2722ed0-0239-46d6-9de1-4f85fe500557	0	1798704976712949	1772366400000000	208bde04-624c-267d-b545-197740bfe944	f09f0f45-2192-1af2-2e06-294b1bcdf708
+01a2cb2a-e9d6-798e-a19a-c201a3a5f72d	b265a0a8-1f97-44bf-870e-a13a87c675cc	2	1798704977057786	1772366400000000	f8764cf5-a9eb-a1aa-3ffd-adae714cefb7	5efd4d24-0d3b-3dff-a8a3-d3f378d74efb
+01a2cb2a-eb10-7368-adde-bc1bd5cf440d	e4e84dc8-a004-4c37-b054-f0d1ca46d9e8	2	1798704977367672	1772366400000000	a8cb247e-6d8c-6f4e-9354-42eda6fef9a7	ab7fdee4-df87-92c3-8d93-981bcae8925b
+01a2cb2a-ebc5-7ea9-ba8c-040780f010e3	3838776e-2f35-4926-9217-ade3b9205f5b	2	1798704977553857	1772366400000000	3f763eec-df98-0722-381d-e5753b4ec5c5	9debbc4f-7952-9050-b464-e847afd67275
+\.
+
+
+--
+-- Data for Name: ehs_locks; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+COPY public.ehs_locks (name, holder, locked_at, locked_until) FROM stdin;
+\.
+
+
+--
+-- Data for Name: ehs_migrations; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+COPY public.ehs_migrations (version, oldest_release) FROM stdin;
+1	v0.1.0
+2	v0.1.0
+3	v0.1.0
+\.
+
+
+--
+-- Data for Name: ehs_operations; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+COPY public.ehs_operations (id, created_at, updated_at, version, rate, total, done, skipped, failed, tolerance, wave, sent_before, failed_before, action, state, user_name, description, reason, obstacle, services, collection, copies_left, resumed_by, include_overtaken, retry, retries, by_service, approved_by, authors, repair, samples, trial_changed, trial_same, trial_unfit) FROM stdin;
+01a2cb2a-ec87-7455-a85e-9eca9afe6088	1772366400000000	1772366400000000	2	100	1	0	0	0	0	0	0	0	resend	unconfirmed	anonymous	code BULK			\N	\N	0		f	f	0	\\x0862696c6c696e670231		\\x0f6e616d6520616e6f6e796d6f7573	\N	\N	0	0	0
+01a2cb2a-ee5c-7ad1-91e2-1026ec8ded46	1772366400000000	1772366400000000	4	100	1	0	0	0	0	0	0	0	edit-and-resend	unconfirmed	anonymous	code REPAIRED			\N	\N	0		f	f	0	\\x0862696c6c696e670231		\\x0f6e616d6520616e6f6e796d6f7573	\\x7b22726570616972223a7b2273657448656164657273223a5b7b226b6579223a227265706169726564222c2276616c7565223a7b2274657874223a22796573227d7d5d7d7d	\\x2530316132636232612d656466362d373130352d626135332d633037333436346662613331	1	0	0
+\.
+
+
+--
+-- Data for Name: ehs_rates; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+COPY public.ehs_rates (n, grain, failed_at, group_id, service) FROM stdin;
+1	1800000000	1772366400000000	8842909f-366c-4a15-259a-d0cd56ae7373	billing
+1	1800000000	1772366400000000	43d0865e-1a53-2325-9042-87512fb94afe	billing
+1	1800000000	1772366400000000	6e55506e-373a-a5b1-c447-a4cdc9645336	billing
+1	75000000	1772366400000000	8f291533-cc57-43de-8dc7-8aae6ad39269	billing
+2	1800000000	1772366400000000	0a4a16d8-2bfe-d4f6-4e53-b14c09c092ce	billing
+1	1800000000	1772366400000000	f2b7d0d4-8ac5-8dfd-a42a-e29f33d5067c	shipping
+1	1800000000	1772366400000000	4730cbb2-c7a9-9023-6a47-cf3c817be7e7	billing
+1	75000000	1772366400000000	4730cbb2-c7a9-9023-6a47-cf3c817be7e7	billing
+1	1800000000	1772366400000000	30d1924e-fa63-9f14-b488-be07ce479063	billing
+1	75000000	1772366400000000	227de1df-fa9c-5e01-00ae-df04715c3d3b	billing
+1	75000000	1772366400000000	30d1924e-fa63-9f14-b488-be07ce479063	billing
+1	75000000	1772366400000000	6e55506e-373a-a5b1-c447-a4cdc9645336	billing
+1	75000000	1772366400000000	68c344ce-7c1b-866d-b0e3-617dc7576bea	billing
+1	75000000	1772366400000000	8842909f-366c-4a15-259a-d0cd56ae7373	billing
+1	1800000000	1772366400000000	68c344ce-7c1b-866d-b0e3-617dc7576bea	billing
+1	1800000000	1772366400000000	0987598d-72ac-2f02-b70f-2598537c3ad4	billing
+1	1800000000	1772366400000000	227de1df-fa9c-5e01-00ae-df04715c3d3b	billing
+1	1800000000	1772366400000000	8f291533-cc57-43de-8dc7-8aae6ad39269	billing
+1	75000000	1772366400000000	43d0865e-1a53-2325-9042-87512fb94afe	billing
+1	1800000000	1772366400000000	ef5129fb-9ce4-4cc5-ec7e-48c3d8e35269	billing
+1	1800000000	1772366400000000	fdb2c2b1-fcfc-3e5c-3198-e05c0192c002	billing
+1	75000000	1772366400000000	f2b7d0d4-8ac5-8dfd-a42a-e29f33d5067c	shipping
+1	75000000	1772366400000000	fdb2c2b1-fcfc-3e5c-3198-e05c0192c002	billing
+2	75000000	1772366400000000	0a4a16d8-2bfe-d4f6-4e53-b14c09c092ce	billing
+1	75000000	1772366400000000	0987598d-72ac-2f02-b70f-2598537c3ad4	billing
+1	75000000	1772366400000000	ef5129fb-9ce4-4cc5-ec7e-48c3d8e35269	billing
+1	75000000	1772366400000000	d5a83494-4aaa-1603-7259-0f31622ed39e	billing
+2	1800000000	1772366400000000	752e590a-d8a9-20f7-28e6-547ff50277ee	billing
+2	75000000	1772366400000000	752e590a-d8a9-20f7-28e6-547ff50277ee	billing
+1	1800000000	1772366400000000	d5a83494-4aaa-1603-7259-0f31622ed39e	billing
+\.
+
+
+--
+-- Data for Name: ehs_service_rates; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+COPY public.ehs_service_rates (n, grain, failed_at, service) FROM stdin;
+16	75000000	1772366400000000	billing
+16	1800000000	1772366400000000	billing
+1	1800000000	1772366400000000	shipping
+1	75000000	1772366400000000	shipping
+\.
+
+
+--
+-- Data for Name: ehs_service_totals; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+COPY public.ehs_service_totals (n, operation_id, resent_at, setbacks, erased, state, outcome, service, cluster, topic, resend_topic, resend_group) FROM stdin;
+1	\N	\N	0	f	TEMPORARY_RETRY_PENDING	\N	shipping	default	stored-orders		
+1	\N	\N	0	f	DELETED	\N	billing	default	stored-orders		
+1	\N	\N	1	f	SEND_TO_MANUALTASK	\N	billing	default	stored-orders		
+2	\N	1772366400000000	0	f	PERMANENT_RETRIED	waiting	billing	default	stored-orders	stored-orders	billing
+1	\N	1772366400000000	0	f	TEMPORARY_RETRIED	waiting	billing	default	stored-orders	stored-orders	billing
+1	\N	\N	0	f	TEMPORARY_RETRY_PENDING	\N	billing	default	stored-orders		
+1	\N	\N	1	f	DELETE_ON_MANUALTASK	\N	billing	default	stored-orders		
+1	\N	1772366400000000	1	f	RESOLVE_ON_MANUALTASK	waiting	billing	default	stored-orders	stored-orders	billing
+1	\N	\N	0	f	TEMPORARY_RETRIED	failed-again	billing	default	stored-orders	stored-orders	billing
+1	\N	\N	0	t	DELETED	\N	billing				
+6	\N	\N	0	f	PERMANENT	\N	billing	default	stored-orders		
+1	\N	\N	0	f	DELETED	\N	billing				
+\.
+
+
+--
+-- Data for Name: ehs_totals; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+COPY public.ehs_totals (n, group_id, operation_id, resent_at, setbacks, erased, state, outcome, service, cluster, topic, resend_topic, resend_group) FROM stdin;
+1	0a4a16d8-2bfe-d4f6-4e53-b14c09c092ce	\N	\N	0	f	TEMPORARY_RETRIED	failed-again	billing	default	stored-orders	stored-orders	billing
+1	43d0865e-1a53-2325-9042-87512fb94afe	\N	1772366400000000	0	f	TEMPORARY_RETRIED	waiting	billing	default	stored-orders	stored-orders	billing
+1	f2b7d0d4-8ac5-8dfd-a42a-e29f33d5067c	\N	\N	0	f	TEMPORARY_RETRY_PENDING	\N	shipping	default	stored-orders		
+1	227de1df-fa9c-5e01-00ae-df04715c3d3b	\N	\N	0	f	PERMANENT	\N	billing	default	stored-orders		
+1	0a4a16d8-2bfe-d4f6-4e53-b14c09c092ce	\N	\N	0	f	PERMANENT	\N	billing	default	stored-orders		
+1	8f291533-cc57-43de-8dc7-8aae6ad39269	\N	\N	0	f	DELETED	\N	billing				
+1	4730cbb2-c7a9-9023-6a47-cf3c817be7e7	\N	\N	1	f	SEND_TO_MANUALTASK	\N	billing	default	stored-orders		
+1	8842909f-366c-4a15-259a-d0cd56ae7373	\N	\N	0	f	TEMPORARY_RETRY_PENDING	\N	billing	default	stored-orders		
+1	fdb2c2b1-fcfc-3e5c-3198-e05c0192c002	\N	\N	0	f	PERMANENT	\N	billing	default	stored-orders		
+1	0987598d-72ac-2f02-b70f-2598537c3ad4	\N	1772366400000000	0	f	PERMANENT_RETRIED	waiting	billing	default	stored-orders	stored-orders	billing
+1	6e55506e-373a-a5b1-c447-a4cdc9645336	\N	1772366400000000	0	f	PERMANENT_RETRIED	waiting	billing	default	stored-orders	stored-orders	billing
+1	ef5129fb-9ce4-4cc5-ec7e-48c3d8e35269	\N	\N	1	f	DELETE_ON_MANUALTASK	\N	billing	default	stored-orders		
+1	68c344ce-7c1b-866d-b0e3-617dc7576bea	\N	\N	0	f	DELETED	\N	billing	default	stored-orders		
+1	30d1924e-fa63-9f14-b488-be07ce479063	\N	1772366400000000	1	f	RESOLVE_ON_MANUALTASK	waiting	billing	default	stored-orders	stored-orders	billing
+2	752e590a-d8a9-20f7-28e6-547ff50277ee	\N	\N	0	f	PERMANENT	\N	billing	default	stored-orders		
+1	d5a83494-4aaa-1603-7259-0f31622ed39e	\N	\N	0	f	PERMANENT	\N	billing	default	stored-orders		
+1	\N	\N	\N	0	t	DELETED	\N	billing				
+\.
+
+
+--
+-- Name: ehs_audit ehs_audit_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
+ALTER TABLE ONLY public.ehs_audit
+    ADD CONSTRAINT ehs_audit_pkey PRIMARY KEY (id);
+
+
+--
+-- Name: ehs_contents ehs_contents_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
+ALTER TABLE ONLY public.ehs_contents
+    ADD CONSTRAINT ehs_contents_pkey PRIMARY KEY (error_id);
+
+
+--
+-- Name: ehs_documents ehs_documents_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
+ALTER TABLE ONLY public.ehs_documents
+    ADD CONSTRAINT ehs_documents_pkey PRIMARY KEY (name);
+
+
+--
+-- Name: ehs_erasures ehs_erasures_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
+ALTER TABLE ONLY public.ehs_erasures
+    ADD CONSTRAINT ehs_erasures_pkey PRIMARY KEY (digest, error_id);
+
+
+--
+-- Name: ehs_errors ehs_errors_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
+ALTER TABLE ONLY public.ehs_errors
+    ADD CONSTRAINT ehs_errors_pkey PRIMARY KEY (id);
+
+
+--
+-- Name: ehs_errors ehs_errors_report_key_key; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
+ALTER TABLE ONLY public.ehs_errors
+    ADD CONSTRAINT ehs_errors_report_key_key UNIQUE (report_key);
+
+
+--
+-- Name: ehs_frames ehs_frames_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
+ALTER TABLE ONLY public.ehs_frames
+    ADD CONSTRAINT ehs_frames_pkey PRIMARY KEY (id);
+
+
+--
+-- Name: ehs_groups ehs_groups_alias_key; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
+ALTER TABLE ONLY public.ehs_groups
+    ADD CONSTRAINT ehs_groups_alias_key UNIQUE (alias);
+
+
+--
+-- Name: ehs_groups ehs_groups_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
+ALTER TABLE ONLY public.ehs_groups
+    ADD CONSTRAINT ehs_groups_pkey PRIMARY KEY (id);
+
+
+--
+-- Name: ehs_items ehs_items_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
+ALTER TABLE ONLY public.ehs_items
+    ADD CONSTRAINT ehs_items_pkey PRIMARY KEY (operation_id, id);
+
+
+--
+-- Name: ehs_leases ehs_leases_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
+ALTER TABLE ONLY public.ehs_leases
+    ADD CONSTRAINT ehs_leases_pkey PRIMARY KEY (error_id);
+
+
+--
+-- Name: ehs_locks ehs_locks_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
+ALTER TABLE ONLY public.ehs_locks
+    ADD CONSTRAINT ehs_locks_pkey PRIMARY KEY (name);
+
+
+--
+-- Name: ehs_migrations ehs_migrations_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
+ALTER TABLE ONLY public.ehs_migrations
+    ADD CONSTRAINT ehs_migrations_pkey PRIMARY KEY (version);
+
+
+--
+-- Name: ehs_operations ehs_operations_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
+ALTER TABLE ONLY public.ehs_operations
+    ADD CONSTRAINT ehs_operations_pkey PRIMARY KEY (id);
+
+
+--
+-- Name: ehs_audit_error; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_audit_error ON public.ehs_audit USING btree (error_id);
+
+
+--
+-- Name: ehs_audit_folded; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_audit_folded ON public.ehs_audit USING btree (id) WHERE ((error_id IS NULL) OR (operation_id IS NULL));
+
+
+--
+-- Name: ehs_audit_group; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_audit_group ON public.ehs_audit USING btree (group_id) WHERE (group_id IS NOT NULL);
+
+
+--
+-- Name: ehs_audit_operation; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_audit_operation ON public.ehs_audit USING btree (operation_id, id) WHERE (operation_id IS NOT NULL);
+
+
+--
+-- Name: ehs_contents_frames; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_contents_frames ON public.ehs_contents USING btree (frames_id) WHERE (frames_id IS NOT NULL);
+
+
+--
+-- Name: ehs_erasures_error; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_erasures_error ON public.ehs_erasures USING btree (error_id);
+
+
+--
+-- Name: ehs_errors_created; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_errors_created ON public.ehs_errors USING btree (created_at);
+
+
+--
+-- Name: ehs_errors_dead_letter; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_errors_dead_letter ON public.ehs_errors USING btree (dead_letter) WHERE (dead_letter IS NOT NULL);
+
+
+--
+-- Name: ehs_errors_failed; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_errors_failed ON public.ehs_errors USING btree (failed_at);
+
+
+--
+-- Name: ehs_errors_first; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_errors_first ON public.ehs_errors USING btree (first_id) WHERE (first_id <> id);
+
+
+--
+-- Name: ehs_errors_group; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_errors_group ON public.ehs_errors USING btree (group_id, failed_at);
+
+
+--
+-- Name: ehs_errors_key; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_errors_key ON public.ehs_errors USING btree (key_digest) WHERE (key_digest IS NOT NULL);
+
+
+--
+-- Name: ehs_errors_landing; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_errors_landing ON public.ehs_errors USING btree (landing_key) WHERE (landing_key IS NOT NULL);
+
+
+--
+-- Name: ehs_errors_merged; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_errors_merged ON public.ehs_errors USING btree (merged_from, id) WHERE (merged_from IS NOT NULL);
+
+
+--
+-- Name: ehs_errors_message; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_errors_message ON public.ehs_errors USING btree (message_id) WHERE (message_id <> ''::text);
+
+
+--
+-- Name: ehs_errors_offset; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_errors_offset ON public.ehs_errors USING btree (first_offset);
+
+
+--
+-- Name: ehs_errors_operation; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_errors_operation ON public.ehs_errors USING btree (operation_id, outcome) WHERE (operation_id IS NOT NULL);
+
+
+--
+-- Name: ehs_errors_original; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE UNIQUE INDEX ehs_errors_original ON public.ehs_errors USING btree (original_key) WHERE ((resolved_at IS NULL) OR erased);
+
+
+--
+-- Name: ehs_errors_outcome; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_errors_outcome ON public.ehs_errors USING btree (outcome, resend_group, resend_topic, resend_partition, resend_offset) WHERE (outcome <> 'consumed'::text);
+
+
+--
+-- Name: ehs_errors_resend_due; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_errors_resend_due ON public.ehs_errors USING btree (group_id, due_at, id) WHERE (state = 'TEMPORARY_RETRY_PENDING'::text);
+
+
+--
+-- Name: ehs_errors_resent_group; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_errors_resent_group ON public.ehs_errors USING btree (group_id, resent_at) WHERE (resent_at IS NOT NULL);
+
+
+--
+-- Name: ehs_errors_resolved; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_errors_resolved ON public.ehs_errors USING btree (resolved_at, id) WHERE (resolved_at IS NOT NULL);
+
+
+--
+-- Name: ehs_errors_rule; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_errors_rule ON public.ehs_errors USING btree (rule_id, created_at) WHERE (rule_id IS NOT NULL);
+
+
+--
+-- Name: ehs_errors_state; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_errors_state ON public.ehs_errors USING btree (state, failed_at);
+
+
+--
+-- Name: ehs_errors_task; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_errors_task ON public.ehs_errors USING btree (task_id, state) WHERE (task_id IS NOT NULL);
+
+
+--
+-- Name: ehs_errors_task_due; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_errors_task_due ON public.ehs_errors USING btree (state, due_at, id) WHERE ((due_at IS NOT NULL) AND (state <> 'TEMPORARY_RETRY_PENDING'::text));
+
+
+--
+-- Name: ehs_errors_trace; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_errors_trace ON public.ehs_errors USING btree (trace_id) WHERE (trace_id <> ''::text);
+
+
+--
+-- Name: ehs_groups_closed; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_groups_closed ON public.ehs_groups USING btree (closed_at) WHERE (closed_at IS NOT NULL);
+
+
+--
+-- Name: ehs_groups_created; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_groups_created ON public.ehs_groups USING btree (created_at);
+
+
+--
+-- Name: ehs_groups_family; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_groups_family ON public.ehs_groups USING btree (service, code);
+
+
+--
+-- Name: ehs_groups_merged; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_groups_merged ON public.ehs_groups USING btree (merged_into) WHERE (merged_into IS NOT NULL);
+
+
+--
+-- Name: ehs_groups_waiting; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_groups_waiting ON public.ehs_groups USING btree (service) WHERE (code = 'EHS_WAITING'::text);
+
+
+--
+-- Name: ehs_items_state; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_items_state ON public.ehs_items USING btree (operation_id, state, "position", id);
+
+
+--
+-- Name: ehs_leases_content; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_leases_content ON public.ehs_leases USING btree (content_key, created_at, error_id) WHERE (content_key IS NOT NULL);
+
+
+--
+-- Name: ehs_leases_message; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_leases_message ON public.ehs_leases USING btree (message_key, created_at, error_id) WHERE (message_key IS NOT NULL);
+
+
+--
+-- Name: ehs_operations_state; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_operations_state ON public.ehs_operations USING btree (state);
+
+
+--
+-- Name: ehs_rates_group; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_rates_group ON public.ehs_rates USING btree (group_id, grain, failed_at);
+
+
+--
+-- Name: ehs_rates_time; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_rates_time ON public.ehs_rates USING btree (grain, failed_at);
+
+
+--
+-- Name: ehs_service_rates_time; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_service_rates_time ON public.ehs_service_rates USING btree (grain, failed_at);
+
+
+--
+-- Name: ehs_totals_group; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_totals_group ON public.ehs_totals USING btree (group_id);
+
+
+--
+-- Name: ehs_totals_state; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX ehs_totals_state ON public.ehs_totals USING btree (state);
+
+
+--
+-- Name: ehs_errors ehs_deleted; Type: TRIGGER; Schema: public; Owner: -
+--
+
+CREATE TRIGGER ehs_deleted AFTER DELETE ON public.ehs_errors REFERENCING OLD TABLE AS went FOR EACH STATEMENT EXECUTE FUNCTION public.ehs_note_changes('SELECT -1 AS n, * FROM went');
+
+
+--
+-- Name: ehs_errors ehs_inserted; Type: TRIGGER; Schema: public; Owner: -
+--
+
+CREATE TRIGGER ehs_inserted AFTER INSERT ON public.ehs_errors REFERENCING NEW TABLE AS came FOR EACH STATEMENT EXECUTE FUNCTION public.ehs_note_changes('SELECT 1 AS n, * FROM came');
+
+
+--
+-- Name: ehs_errors ehs_truncated; Type: TRIGGER; Schema: public; Owner: -
+--
+
+CREATE TRIGGER ehs_truncated AFTER TRUNCATE ON public.ehs_errors FOR EACH STATEMENT EXECUTE FUNCTION public.ehs_note_changes();
+
+
+--
+-- Name: ehs_errors ehs_updated; Type: TRIGGER; Schema: public; Owner: -
+--
+
+CREATE TRIGGER ehs_updated AFTER UPDATE ON public.ehs_errors REFERENCING OLD TABLE AS went NEW TABLE AS came FOR EACH STATEMENT EXECUTE FUNCTION public.ehs_note_changes('SELECT 1 AS n, * FROM came UNION ALL SELECT -1, * FROM went');
+
+
+--
+-- PostgreSQL database dump complete
+--
+
+
