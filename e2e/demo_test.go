@@ -58,7 +58,7 @@ func TestEveryPageOfTheDemo(t *testing.T) {
 	b.see("Fixed in release 4.2")
 	b.inspect("operations")
 	b.click("tr:has(.halted) a.row")
-	b.see("10 of the 10 resends of a wave")
+	b.see("of the 10 resends of a wave had failed again") // it halts at the fifth, if that comes before the others
 	b.see("Worked 0 Still unresolved 10")
 	b.inspect("halted")
 	b.click("#resume")

@@ -101,6 +101,7 @@ func (r *updateRun) run(meanwhile func()) {
 		}
 	}
 	ok(r, client.Flush(r.Context()))
+	defer r.logIfStuck()
 	for left := r.unfinished(); left > 0; left = r.unfinished() {
 		await(r, "progress", func() bool { meanwhile(); return r.unfinished() != left })
 	}
@@ -119,7 +120,20 @@ func (r *updateRun) unfinished() int64 {
 		return n
 	}
 	return lag(r.orders+"-billing", r.orders) + lag(r.name+"-error-handling-service", r.errorTopic) +
-		r.count(p.Any(p.Is(p.State, errorstate.StatesWhere(errorstate.State.Unresolved)...), p.Is(p.Outcome, errorstate.OutcomeWaiting)))
+		r.count(notDoneWith())
+}
+
+func notDoneWith() p.Condition {
+	return p.Any(p.Is(p.State, errorstate.StatesWhere(errorstate.State.Unresolved)...), p.Is(p.Outcome, errorstate.OutcomeWaiting))
+}
+
+func (r *updateRun) logIfStuck() {
+	errs, err := r.store.Find(r.Context(), p.Query{Filter: p.Filter{notDoneWith()}, OrderBy: p.FirstOffset, Limit: 10})
+	ok(r, err)
+	for _, e := range errs {
+		r.Logf("left: %s of key %s, first at %d, due %v, %+v, %q, %+v",
+			e.State, e.Keys.RecordKey, e.FirstOffset, e.DueAt, e.Setback, e.Escalation, e.Resend)
+	}
 }
 
 func (r *updateRun) count(conditions ...p.Condition) int64 {

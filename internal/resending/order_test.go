@@ -167,16 +167,22 @@ func TestAKeysFailuresTakeTurns(t *testing.T) {
 }
 
 func TestATurnComesEvenIfNobodyWakesIt(t *testing.T) {
-	b := newOrderBench(t, resend.Service{})
-	first := b.fail("k", "1")
-	b.fail("k", "2")
-	b.sends("1")
-	e := b.load(first)
-	e.Resend.Outcome = es.OutcomeConsumed
-	_, err := b.store.Update(t.Context(), p.Batch{Errors: []es.Error{e}})
-	b.ok(err)
-	b.now = b.now.Add(turnPoll)
-	b.sends("1", "2")
+	const minute = time.Minute
+	for waited, late := range map[time.Duration]time.Duration{0: minute, 3 * minute: 3 * minute, time.Hour: 10 * minute} {
+		b := newOrderBench(t, resend.Service{})
+		first := b.fail("k", "1")
+		b.fail("k", "2")
+		b.pass(waited)
+		b.sends("1")
+		e := b.load(first)
+		e.Resend.Outcome = es.OutcomeConsumed
+		_, err := b.store.Update(t.Context(), p.Batch{Errors: []es.Error{e}})
+		b.ok(err)
+		b.pass(late - time.Second)
+		b.sends("1")
+		b.pass(time.Second)
+		b.sends("1", "2")
+	}
 }
 
 func TestAFailureBehindAnUnknownOutcomeGoesToAnOperator(t *testing.T) {

@@ -18,8 +18,8 @@ import (
 const (
 	// Behind is why an error is not resent before its turn.
 	Behind = "It waits until an earlier message with its key is consumed or closed."
-	// turnPoll is when such an error is looked at again, in case an instance died before it could call Wake.
-	turnPoll = 10 * time.Minute
+	// Such an error is looked at again in case an instance died before it could call Wake: after as long as it has waited, within these.
+	firstTurnPoll, longestTurnPoll = time.Minute, 10 * time.Minute
 )
 
 // notYet is the error of a resend that is not wrong, but early. It costs no attempt.
@@ -87,7 +87,7 @@ func (s *Sender) turn(e *es.Error, a ahead, since time.Time) error {
 	settle := s.Router.SettleTimeOf(e.Failure.Service)
 	switch {
 	case a.blocker(e) != nil:
-		return notYet{Behind, s.Now().Add(turnPoll)}
+		return notYet{Behind, s.Now().Add(min(max(s.Now().Sub(e.CreatedAt), firstTurnPoll), longestTurnPoll))}
 	case e.Failure.Waiting() && a.waiting == nil && s.Now().Before(e.CreatedAt.Add(settle)):
 		// Its consumer would pass all that is before it, and the report of one may still be on its way.
 		return notYet{"It waits in case an earlier message with its key is still being reported.", e.CreatedAt.Add(settle)}
@@ -170,6 +170,6 @@ func (s *Sender) wake(ctx context.Context, changed []es.Error) {
 		}
 	}
 	if err != nil && ctx.Err() == nil {
-		s.Log.Warn("cannot wake the resends whose turn has come, so they go later", zap.Duration("within", turnPoll), zap.Error(err))
+		s.Log.Warn("cannot wake the resends whose turn has come, so they go later", zap.Error(err))
 	}
 }
