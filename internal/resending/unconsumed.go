@@ -33,24 +33,18 @@ func (c *ConsumerStatus) between(partition int32, from, to int64) p.Filter {
 // concludeRemoved gives up on resends whose offsets now belong to other records: the topic is a new one, or a partition was cut back.
 func (w *Watcher) concludeRemoved(ctx context.Context, c *ConsumerStatus, position broker.GroupPosition) error {
 	if c.TopicID == "" && position.TopicID != "" {
-		// If the earliest went to this topic, so did the rest, which can be many.
-		earliest, err := w.Store.Find(ctx, p.Query{Filter: c.waiting(), OrderBy: p.ResentAt, Limit: 1})
+		// If the earliest went to this topic, so did the rest, which can be many. concludeLate finds the exceptions.
+		earliest, err := w.earliestTopic(ctx, c)
 		if err != nil {
 			return err
 		}
-		if len(earliest) > 0 && earliest[0].Resend.TopicID == position.TopicID {
+		if earliest == position.TopicID {
 			c.TopicID = position.TopicID
 		}
 	}
 	if position.TopicID != c.TopicID {
 		replaced := otherTopic(c.TopicID, position.TopicID)
-		err := w.concludeEach(ctx, c.waiting(), func(e es.Error) (es.Outcome, string) {
-			if otherTopic(e.Resend.TopicID, position.TopicID) || e.Resend.TopicID == "" && replaced {
-				return es.OutcomeUnknown, topicReplaced
-			}
-			return es.OutcomeWaiting, ""
-		})
-		if err != nil {
+		if err := w.concludeOnOtherTopics(ctx, c, position.TopicID, replaced); err != nil {
 			return err
 		}
 		if replaced {
@@ -67,6 +61,34 @@ func (w *Watcher) concludeRemoved(ctx context.Context, c *ConsumerStatus, positi
 	}
 	c.TopicID, c.Ends = position.TopicID, position.Ends
 	return nil
+}
+
+// earliestTopic returns the id of the topic that the earliest waiting resend went to, or "".
+func (w *Watcher) earliestTopic(ctx context.Context, c *ConsumerStatus) (string, error) {
+	earliest, err := w.Store.Find(ctx, p.Query{Filter: c.waiting(), OrderBy: p.ResentAt, Limit: 1})
+	if len(earliest) == 0 {
+		return "", err
+	}
+	return earliest[0].Resend.TopicID, err
+}
+
+func (w *Watcher) concludeOnOtherTopics(ctx context.Context, c *ConsumerStatus, topicID string, alsoWithoutID bool) error {
+	return w.concludeEach(ctx, c.waiting(), func(e es.Error) (es.Outcome, string) {
+		if otherTopic(e.Resend.TopicID, topicID) || e.Resend.TopicID == "" && alsoWithoutID {
+			return es.OutcomeUnknown, topicReplaced
+		}
+		return es.OutcomeWaiting, ""
+	})
+}
+
+// concludeLate gives up on resends to a replaced topic that were recorded only after the new one was seen.
+// No commit need ever reach their offsets, so in time one of them is the earliest.
+func (w *Watcher) concludeLate(ctx context.Context, c *ConsumerStatus) error {
+	earliest, err := w.earliestTopic(ctx, c)
+	if err != nil || !otherTopic(earliest, c.TopicID) {
+		return err
+	}
+	return w.concludeOnOtherTopics(ctx, c, c.TopicID, false)
 }
 
 // concludeExpired gives up on what retention took before the group got there.

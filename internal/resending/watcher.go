@@ -236,6 +236,9 @@ func (w *Watcher) markConsumed(ctx context.Context, watch *WatchState) error {
 				return err
 			}
 		}
+		if err := w.concludeLate(ctx, c); err != nil {
+			return err
+		}
 		c.Checkpoints = c.Checkpoints[n:]
 	}
 	if reached {

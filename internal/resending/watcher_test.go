@@ -231,3 +231,20 @@ func TestAGroupThatOnceHadMembersRunsIfItsCommitsKeepMoving(t *testing.T) {
 		}
 	}
 }
+
+func TestAResendToAReplacedTopicThatIsRecordedLateDoesNotWaitForItsOffset(t *testing.T) {
+	b := newWatcherBench(t)
+	b.commit(b.send("orders") + 1)
+	current := b.waiting(b.send("orders"))
+	b.want(current, es.OutcomeWaiting, "")
+
+	late := b.waiting(600)
+	errs, err := b.store.Find(t.Context(), p.Query{Filter: p.Filter{p.Is(p.ID, late)}})
+	b.ok(err)
+	errs[0].Resend.TopicID = "of the deleted topic"
+	_, err = b.store.Update(t.Context(), p.Batch{Errors: errs})
+	b.ok(err)
+	b.commit(2)
+	b.want(current, es.OutcomeConsumed, "")
+	b.want(late, es.OutcomeUnknown, "deleted and recreated")
+}
