@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"github.com/google/uuid"
+
+	"github.com/ehs/ehs/internal/jobs"
 )
 
 // A transaction has a price whatever its size, so the batches that wait for a writer share the next one.
@@ -35,8 +37,7 @@ type write struct {
 func (q *queue) join(reports []report) (w *write, first bool) {
 	size := 0
 	for i := range reports {
-		e := &reports[i].Error
-		size += e.Event.Size() + len(e.Failure.Message) + len(e.Failure.Description) + len(e.Failure.StackTrace)
+		size += jobs.SizeOf(&reports[i].Error)
 	}
 	q.Lock()
 	defer q.Unlock()

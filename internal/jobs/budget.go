@@ -36,10 +36,14 @@ const (
 // MemoryFor returns what it takes to work on the errors.
 func MemoryFor(errs []errorstate.Error) (bytes int) {
 	for i := range errs {
-		e := &errs[i]
-		bytes += ErrorBytes + e.Event.Size() + len(e.Failure.Message) + len(e.Failure.Description) + len(e.Failure.StackTrace)
+		bytes += ErrorBytes + SizeOf(&errs[i])
 	}
 	return Copies * bytes
+}
+
+// SizeOf returns the bytes of an error's texts and content.
+func SizeOf(e *errorstate.Error) int {
+	return e.Event.Size() + len(e.Failure.Message) + len(e.Failure.Description) + len(e.Failure.StackTrace)
 }
 
 // ErrBusy is returned to a request or a send for which there is no memory now.

@@ -92,7 +92,7 @@ func (o Operator) findNext(ctx context.Context, op es.Operation, a Action, c col
 		return nil, uuid.Nil, err
 	}
 	s.conditions = append(s.conditions, p.Is(p.State, es.StatesWhere(a.AppliesTo)...), p.Until(p.CreatedAt, op.CreatedAt))
-	query := p.Query{After: p.Cursor{ID: c.After}, Limit: limit, Brief: true}
+	query := p.Query{After: p.Cursor{ID: c.After}, Limit: batchSize, Brief: true} // more would be read, cut to size, and read again
 	last, err := o.scanner().scan(ctx, s, query, time.Second, func(e, _ es.Error) bool {
 		errs = append(errs, es.Error{ID: e.ID, FirstOffset: e.FirstOffset, Failure: es.Failure{Service: e.Failure.Service}})
 		return len(errs) < limit

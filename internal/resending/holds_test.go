@@ -206,28 +206,20 @@ func TestAProbeThatHangsHoldsUpNoOther(t *testing.T) {
 	}
 }
 
-// briefStore cuts texts as the service's own does.
-type briefStore struct{ p.Store }
-
-func (s briefStore) Find(ctx context.Context, query p.Query) ([]es.Error, error) {
-	query.Brief = !query.Content && query.MaxBytes == 0
-	return s.Store.Find(ctx, query)
-}
-
-func TestTheStrategyGetsAWholeMessageDuringAHold(t *testing.T) {
+func TestTheStrategyGetsAWholeErrorDuringAHold(t *testing.T) {
 	b := newGateBench(t)
 	long := es.Error{ID: uuid.New(), GroupID: b.group.ID, State: es.TemporaryRetryPending, DueAt: b.now.Add(-time.Hour)}
-	long.Failure.Message = strings.Repeat("m", 2*p.BriefText)
+	long.Failure.Message, long.Failure.StackTrace, long.Event.Value = strings.Repeat("m", 2*p.BriefText), "trace", []byte("value")
 	_, err := b.store.Add(t.Context(), p.Batch{Errors: []es.Error{long}})
 	b.ok(err)
-	seen := 0
-	b.Store, b.Strategy = briefStore{b.store}, resend.StrategyFunc(func(_ context.Context, e es.Error) resend.Decision {
-		seen = len(e.Failure.Message)
+	var seen es.Error
+	b.Strategy = resend.StrategyFunc(func(_ context.Context, e es.Error) resend.Decision {
+		seen = e
 		return resend.Decision{}
 	})
 	b.outage(10)
 	b.reviews(1, b.ending(es.OutcomeFailedAgain))
-	if seen != len(long.Failure.Message) {
-		t.Errorf("it got %d bytes", seen)
+	if seen.Failure.Message != long.Failure.Message || seen.Failure.StackTrace != "trace" || string(seen.Event.Value) != "value" {
+		t.Errorf("it got %d bytes of text, the trace %q and the value %q", len(seen.Failure.Message), seen.Failure.StackTrace, seen.Event.Value)
 	}
 }

@@ -56,7 +56,7 @@ func (g *Gate) review(ctx context.Context, group uuid.UUID, hold Hold, paused bo
 	// An operator's resend shows the end of an outage as well as a probe does.
 	consumed := p.Filter{p.Is(p.GroupID, group), p.From(p.ResentAt, hold.Evidence), p.Is(p.Outcome, es.OutcomeConsumed)}
 	worked, errWorked := g.Store.Find(ctx, p.Query{Filter: consumed, OrderBy: p.ResentAt, Limit: 1})
-	left, errLeft := g.Store.Find(ctx, p.Query{Filter: pending(group), OrderBy: p.DueAt, Limit: 1, MaxBytes: 1}) // whole texts
+	left, errLeft := g.Store.Find(ctx, p.Query{Filter: pending(group), OrderBy: p.DueAt, Limit: 1})
 	found, errProbe := g.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, hold.Probe)}})
 	var probe es.Error
 	if len(found) > 0 {
@@ -88,25 +88,31 @@ func (g *Gate) review(ctx context.Context, group uuid.UUID, hold Hold, paused bo
 		next.Probes, next.Probe, next.NextProbe = hold.Probes-1, uuid.Nil, now
 		_, err = g.replace(ctx, group, hold, next)
 	case hold.NextProbe.IsZero():
-		// The back-off runs from the last try, whenever its failure was noticed.
-		next.Delay = g.delay(ctx, left[0], hold)
-		next.NextProbe = cmp.Or(hold.Tried, hold.Since).Add(next.Delay)
-		_, err = g.replace(ctx, group, hold, next)
+		err = g.schedule(ctx, group, hold, left[0].ID)
 	case !now.Before(hold.NextProbe):
 		return g.probe(ctx, group, hold)
 	}
 	return uuid.Nil, err
 }
 
-// delay asks the strategy as if the group were one message. Past its last retry, the last delay stays.
-func (g *Gate) delay(ctx context.Context, sample es.Error, hold Hold) (delay time.Duration) {
-	sample.Retries = hold.Probes
+// schedule sets the time of the next probe. It asks the strategy as if the group were one message, which that gets whole, as from intake.
+func (g *Gate) schedule(ctx context.Context, group uuid.UUID, hold Hold, sample uuid.UUID) error {
+	found, err := g.Store.Find(ctx, p.Query{Filter: p.Filter{p.Is(p.ID, sample)}, Content: true})
+	if err != nil || len(found) == 0 {
+		return err
+	}
+	found[0].Retries = hold.Probes
+	next := hold
+	next.Delay = cmp.Or(hold.Delay, time.Minute) // past the strategy's last retry, its last delay stays
 	_ = jobs.Guard(g.Log, "resending strategy", func() {
-		if decision := g.Strategy.Decide(ctx, sample); decision.Resend {
-			delay = max(decision.Delay, 1)
+		if decision := g.Strategy.Decide(ctx, found[0]); decision.Resend {
+			next.Delay = max(decision.Delay, 1)
 		}
 	})
-	return cmp.Or(delay, hold.Delay, time.Minute)
+	// The back-off runs from the last try, whenever its failure was noticed.
+	next.NextProbe = cmp.Or(hold.Tried, hold.Since).Add(next.Delay)
+	_, err = g.replace(ctx, group, hold, next)
+	return err
 }
 
 // probe chooses the message that has been due longest. One that fails goes to the back, so each is another.
