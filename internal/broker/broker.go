@@ -5,6 +5,7 @@ package broker
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/ehs/ehs/errorstate"
@@ -17,8 +18,14 @@ type Delivery struct {
 	Backlog bool
 }
 
-// Sink takes in a batch. It fails only if ctx ends first, and may be called side by side.
+// Sink takes in a batch. It fails only with a Stall or if ctx ends first, and may be called side by side.
 type Sink func(ctx context.Context, batch []Delivery) error
+
+// Stall is the error of a batch in which a record has to wait, and all before its Offset are taken in. The Source delivers
+// that record alone and the rest again after it, so that other partitions have the memory meanwhile. Only Kafka's records stall.
+type Stall struct{ Offset int64 }
+
+func (s Stall) Error() string { return fmt.Sprintf("the record at offset %d has to wait", s.Offset) }
 
 // Source delivers the records of one cluster's error topics.
 type Source interface {

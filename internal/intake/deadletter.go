@@ -1,8 +1,10 @@
 package intake
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"go.uber.org/zap"
 
@@ -18,8 +20,8 @@ type rejection struct {
 	reason error
 }
 
-// sendToDeadLetterTopic writes the records to the dead letter topic. It fails only if ctx ends first.
-func (in *Intake) sendToDeadLetterTopic(ctx context.Context, letters []rejection) error {
+// sendToDeadLetterTopic writes the records to the dead letter topic. It fails only with a Stall, or if ctx ends first.
+func (in *Intake) sendToDeadLetterTopic(ctx context.Context, letters []rejection, mayStall bool) error {
 	if len(letters) == 0 {
 		return nil
 	}
@@ -31,6 +33,16 @@ func (in *Intake) sendToDeadLetterTopic(ctx context.Context, letters []rejection
 	}
 	if in.Triage.ObserveOnly || in.Leave != nil {
 		return in.retry(ctx, theDatabase, func() error { return in.add(ctx, in.asErrors(letters), true) })
+	}
+	if mayStall {
+		unsent, _ := in.sendDeadLetters(ctx, letters)
+		if len(unsent) == len(letters) { // or those that were sent would be sent again
+			first := slices.MinFunc(letters, func(a, b rejection) int { return cmp.Compare(a.record.Offset, b.record.Offset) })
+			return cmp.Or[error](ctx.Err(), broker.Stall{Offset: first.record.Offset})
+		}
+		if letters = unsent; len(letters) == 0 {
+			return nil
+		}
 	}
 	return in.retry(ctx, theDeadLetterTopic, func() (err error) {
 		letters, err = in.sendDeadLetters(ctx, letters)

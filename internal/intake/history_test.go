@@ -23,7 +23,7 @@ func reportedTwice(t *testing.T, copied failure.Copy) (arrivals []*arrival, tria
 		e.ID, e.Copy, e.Original.Record = uuid.NewString(), copied, errorstate.Record{Topic: "orders", Offset: 7, Value: []byte("v")}
 		return e, nil
 	})}
-	arrivals, _, _, err := in.read(t.Context(), make([]broker.Delivery, 2))
+	arrivals, _, _, err := in.read(t.Context(), make([]broker.Delivery, 2), false)
 	if err != nil || len(arrivals) != 2 {
 		t.Fatalf("%d arrivals, %v", len(arrivals), err)
 	}

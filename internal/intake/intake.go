@@ -69,8 +69,16 @@ type arrival struct {
 }
 
 // Take is a broker.Sink. It returns nil once each record is stored, or is on the dead letter topic.
-func (in *Intake) Take(ctx context.Context, batch []broker.Delivery) error {
-	arrivals, rejected, unread, err := in.read(ctx, batch)
+// Only a record that comes alone waits for a decoder or for that topic. Among others, it stalls.
+func (in *Intake) Take(ctx context.Context, batch []broker.Delivery) (err error) {
+	for mayStall := len(batch) > 1; err == nil && len(batch) > 0; {
+		batch, err = in.takeSome(ctx, batch, mayStall)
+	}
+	return err
+}
+
+func (in *Intake) takeSome(ctx context.Context, batch []broker.Delivery, mayStall bool) (unread []broker.Delivery, _ error) {
+	arrivals, rejected, unread, err := in.read(ctx, batch, mayStall)
 	// Reports that need their original are stored in later rounds, so that a slow topic delays no other report.
 	for err == nil && len(arrivals) > 0 {
 		reports := make([]report, 0, len(arrivals))
@@ -87,22 +95,19 @@ func (in *Intake) Take(ctx context.Context, batch []broker.Delivery) error {
 		})
 		refused, errStore := in.store(jobs.Exempt(ctx), reports) // a writer must not wait for those that wait for it
 		if errStore != nil {
-			return errStore
+			return nil, errStore
 		}
 		rejected = append(rejected, refused...)
 		err = in.readOriginals(ctx, arrivals)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := in.sendToDeadLetterTopic(ctx, rejected); err != nil || len(unread) == 0 {
-		return err
-	}
-	return in.Take(ctx, unread)
+	return unread, in.sendToDeadLetterTopic(ctx, rejected, mayStall)
 }
 
 // read stops once it holds enough, since a compressed report can be far larger than its record.
-func (in *Intake) read(ctx context.Context, batch []broker.Delivery) (
+func (in *Intake) read(ctx context.Context, batch []broker.Delivery, mayStall bool) (
 	arrivals []*arrival, rejected []rejection, unread []broker.Delivery, _ error,
 ) {
 	size := 0
@@ -119,14 +124,19 @@ func (in *Intake) read(ctx context.Context, batch []broker.Delivery) (
 		var unreadable error
 		if err := in.retry(ctx, "a schema registry or a decoder", func() error {
 			a.MessageProcessingFailedEvent, unreadable = in.Decoder.Read(ctx, record)
-			if errors.Is(unreadable, failure.ErrUnavailable) {
+			if errors.Is(unreadable, failure.ErrUnavailable) && !mayStall {
 				return unreadable
 			}
 			return ctx.Err()
 		}); err != nil {
 			return nil, nil, nil, err
 		}
-		if unreadable != nil {
+		switch unavailable := errors.Is(unreadable, failure.ErrUnavailable); {
+		case unavailable && i == 0:
+			return nil, nil, nil, broker.Stall{Offset: record.Offset}
+		case unavailable:
+			return arrivals, rejected, batch[i:], jobs.Hold(ctx, jobs.Copies*size)
+		case unreadable != nil:
 			rejected = append(rejected, rejection{record, "no_report", unreadable})
 			continue
 		}

@@ -2,6 +2,7 @@ package intake
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -99,7 +100,10 @@ func TestWhatIsNoReportIsNotAcknowledgedBeforeItIsADeadLetter(t *testing.T) {
 		shutDown()
 		return nil
 	}))
-	if err := b.Take(ctx, batch); err == nil || len(shown) != 1 || shown[0].Cause != "dead-letter-topic" {
+	if err := b.Take(ctx, batch); !errors.Is(err, broker.Stall{Offset: 7}) {
+		t.Fatalf("got %v, want it to stall at the junk", err)
+	}
+	if err := b.Take(ctx, batch[:1]); err == nil || len(shown) != 1 || shown[0].Cause != "dead-letter-topic" {
 		t.Fatalf("got %v, with the obstacles %+v", err, shown)
 	}
 

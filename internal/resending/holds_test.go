@@ -220,6 +220,6 @@ func TestTheStrategyGetsAWholeErrorDuringAHold(t *testing.T) {
 	b.outage(10)
 	b.reviews(1, b.ending(es.OutcomeFailedAgain))
 	if seen.Failure.Message != long.Failure.Message || seen.Failure.StackTrace != "trace" || string(seen.Event.Value) != "value" {
-		t.Errorf("it got %d bytes of text, the trace %q and the value %q", len(seen.Failure.Message), seen.Failure.StackTrace, seen.Event.Value)
+		t.Errorf("got %d bytes of text, trace %q, value %q", len(seen.Failure.Message), seen.Failure.StackTrace, seen.Event.Value)
 	}
 }

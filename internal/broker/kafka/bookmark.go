@@ -37,9 +37,9 @@ func (r *reader) addAnchors(batch []*sarama.ConsumerMessage) {
 }
 
 // advance does the work that handles all offsets before next, and moves there. The bookmark moves before the commit.
-func (r *reader) advance(ctx context.Context, next int64, work func(context.Context) error) error {
+func (r *reader) advance(ctx context.Context, work func(context.Context) (next int64, _ error)) error {
 	if r.Bookmarks == nil {
-		err := work(ctx)
+		next, err := work(ctx)
 		if err == nil {
 			r.moveTo(next)
 		}
@@ -48,7 +48,8 @@ func (r *reader) advance(ctx context.Context, next int64, work func(context.Cont
 	saving, cancel := jobs.WithGrace(ctx, saveGrace)
 	defer cancel()
 	tracked, kept := r.Bookmarks.Track(ctx)
-	if err := work(tracked); err != nil {
+	next, err := work(tracked)
+	if err != nil {
 		return err
 	}
 	if err := r.extendBookmark(saving, next); err != nil {
@@ -66,7 +67,10 @@ func (r *reader) advance(ctx context.Context, next int64, work func(context.Cont
 	return nil
 }
 
-func noWork(context.Context) error { return nil }
+// passTo is advance over offsets that need no work.
+func (r *reader) passTo(ctx context.Context, next int64) error {
+	return r.advance(ctx, func(context.Context) (int64, error) { return next, nil })
+}
 
 // extendBookmark fails if the stored bookmark is behind the reader, as it is after a restore. One that is ahead stays.
 func (r *reader) extendBookmark(ctx context.Context, next int64) error {

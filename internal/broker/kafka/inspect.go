@@ -59,7 +59,7 @@ func (r *reader) deliverPage(ctx context.Context, page page) error {
 		}
 	}
 	if page.next > r.Offset {
-		if err := r.advance(ctx, page.next, noWork); err != nil {
+		if err := r.passTo(ctx, page.next); err != nil {
 			return err
 		}
 	}
@@ -77,7 +77,7 @@ func (r *reader) returnToRange(ctx context.Context) error {
 	case err != nil:
 		return err
 	case oldest > r.Offset && r.handled > r.Offset: // these were only being read again
-		return r.advance(ctx, min(oldest, r.handled), noWork)
+		return r.passTo(ctx, min(oldest, r.handled))
 	case oldest > r.Offset:
 		return r.skip(ctx, pollerror.Removed, oldest)
 	case oldest == r.Offset:

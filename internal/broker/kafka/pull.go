@@ -80,7 +80,7 @@ func (r *reader) fetchSize() int32 {
 // memoryFor returns what it takes to deliver a page of a fetch.
 func memoryFor(fetchBytes, pageBytes int) int { return fetchBytes + jobs.Copies*pageBytes }
 
-// deliverFetched delivers all that was fetched, or all before the first batch that cannot be read.
+// deliverFetched delivers all that was fetched. It stops before a batch that cannot be read, and after a record that has stalled.
 func (r *reader) deliverFetched(ctx context.Context, f fetched) error {
 	size, u := len(f.batches), f.unpack(r.Offset, r.Memory.MaxRecord)
 	u.hold = func(bytes int) error { return jobs.Hold(ctx, memoryFor(size, bytes)) }
@@ -93,7 +93,7 @@ func (r *reader) deliverFetched(ctx context.Context, f fetched) error {
 		}
 		if page.next > r.Offset {
 			if err := r.deliverPage(ctx, page); err != nil {
-				return err
+				return r.deliverIfStalled(ctx, err)
 			}
 		}
 		if errPage != nil {

@@ -3,7 +3,9 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/ehs/ehs/consumer/pollerror"
+	"github.com/ehs/ehs/internal/broker"
 	"github.com/ehs/ehs/internal/jobs"
 )
 
@@ -167,7 +170,7 @@ func (r *reader) skip(ctx context.Context, cause pollerror.Cause, to int64) erro
 	// The offsets are in the message, so that a log which thins out repeats keeps every line.
 	r.Log.Error(fmt.Sprintf("skipped offsets %d to %d of topic %s, partition %d", r.Offset, to-1, r.Topic, r.Partition),
 		zap.String("cause", string(cause)), zap.Int64("count", to-r.Offset), zap.Int64("total", r.skipped.Add(to-r.Offset)))
-	return r.advance(ctx, to, noWork)
+	return r.passTo(ctx, to)
 }
 
 // stream delivers until a fetch fails, or until nothing comes although there is more.
@@ -209,7 +212,7 @@ func (r *reader) stream(ctx context.Context) error {
 			atLastTick, tick = r.Offset, time.After(period)
 		}
 	}
-	return err
+	return r.deliverIfStalled(ctx, err)
 }
 
 func (r *reader) deliver(ctx context.Context, batch []*sarama.ConsumerMessage) error {
@@ -230,14 +233,39 @@ func (r *reader) deliver(ctx context.Context, batch []*sarama.ConsumerMessage) e
 			r.recovered(r.Position)
 		}
 	}
-	if err := r.advance(ctx, end, func(ctx context.Context) error { return r.handleBatch(ctx, batch, markHandled) }); err != nil {
+	var rest error
+	if err := r.advance(ctx, func(ctx context.Context) (int64, error) {
+		err := r.handleBatch(ctx, batch, markHandled)
+		if stall, stalls := errors.AsType[broker.Stall](err); stalls {
+			i := slices.IndexFunc(batch, func(m *sarama.ConsumerMessage) bool { return m.Offset == stall.Offset })
+			r.anchors, rest = r.anchors.before(stall.Offset), stalled{stall, batch[i]}
+			return stall.Offset, nil
+		}
+		return end, err
+	}); err != nil {
 		return err
 	}
 	if !reported {
 		r.recovered(r.Position)
 	}
 	r.delivered = time.Now()
-	return nil
+	return rest
+}
+
+// stalled is a Stall with its message, which the reader has moved to.
+type stalled struct {
+	broker.Stall
+	message *sarama.ConsumerMessage
+}
+
+// deliverIfStalled delivers a stalled message alone, and returns any other error. Its caller must let go of all that follows the message.
+func (r *reader) deliverIfStalled(ctx context.Context, err error) error {
+	s, stalls := errors.AsType[stalled](err)
+	if !stalls {
+		return err
+	}
+	jobs.Keep(ctx, memoryFor(0, Record(s.message).Size()))
+	return r.deliver(ctx, []*sarama.ConsumerMessage{s.message})
 }
 
 // checkLogAfterPause fails if the log was cut back and has grown past the reader again, which sarama does not notice.

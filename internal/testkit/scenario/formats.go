@@ -168,3 +168,43 @@ func unavailableDecoderIsWaitedOut(w *world) {
 	w.awaitState(1, es.TemporaryRetryPending)
 	w.equal("the dead letters", w.ends(w.deadLetterTopic), []int64{0})
 }
+
+// Half of them wait for a decoder, and half for the dead letter topic. Either half has more than the least memory budget has room for.
+func waitingPartitionsHoldUpNoOther(w *world) {
+	const waiting, each, before = 8, 20, 5
+	w.create(w.errorTopic, waiting+1)
+	var backlog []es.Record
+	for i := range waiting * each {
+		r := report("orders", string(randomBytes(40_000+i)))
+		if i/waiting == before {
+			r = []es.Record{report("orders", "undecided"), {Value: []byte("junk")}}[i%2]
+		}
+		r.Partition = int32(i % waiting)
+		backlog = append(backlog, r)
+	}
+	w.produce(w.errorTopic, backlog...)
+	var up atomic.Bool
+	w.instance(ehs.WithMemoryBudget(16<<20),
+		ehs.WithDecoders(failure.DecoderFunc(func(_ context.Context, r es.Record) (failure.MessageProcessingFailedEvent, error) {
+			if string(r.Value) == "undecided" && !up.Load() {
+				return failure.MessageProcessingFailedEvent{}, failure.ErrUnavailable
+			}
+			return failure.Decode(r)
+		})))
+	atTheWaitingRecords := func() bool {
+		return w.uncommitted(w.group("error-handling-service"), w.errorTopic) == waiting*(each-before)
+	}
+	w.await("commits up to the waiting records", atTheWaitingRecords)
+	other := report("orders", "v")
+	other.Partition = waiting
+	w.produce(w.errorTopic, other)
+	w.await("the commit of the other partition's report", atTheWaitingRecords)
+	w.awaitLog("intake waits for a schema registry")
+	w.awaitLog("intake waits for the dead letter topic")
+
+	up.Store(true)
+	w.create(w.deadLetterTopic, 1)
+	w.awaitIntake()
+	w.equal("the errors", w.count(), waiting*each-waiting/2+1)
+	w.equal("the dead letters", w.ends(w.deadLetterTopic), []int64{waiting / 2})
+}

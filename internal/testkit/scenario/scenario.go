@@ -72,6 +72,7 @@ func Run(t *testing.T, env Environment) {
 			oneTopicMixesFormats, originalIsRestoredOrTheCopyKept, manyOriginalsAreRestored, backlogAtFirstStartIsNotResent,
 			reportsAfterAPredecessorsCommitAreRetried,
 			observeOnlySendsNothing, patternPicksUpNewTopics, resendGoesToTheClusterOfItsTopic, unavailableDecoderIsWaitedOut,
+			waitingPartitionsHoldUpNoOther,
 			jeapEventOutlastsARegistryOutage, reactivationUnwrapsJEAPEvents, reactivationGuessesNoOrigin, messageHeaderCannotSetTheReportID,
 			sourceFillsInAMissingOrigin, namedHeadersAreStoredButNotResent, droppedHeadersAloneApplyToEveryFormat,
 			anotherRecordAtTheOffsetIsNotResent, unreadableRecordIsStoredOnceItsSourceIsSet, topicOnTwoClustersKeepsTheClusterOfItsReport,
