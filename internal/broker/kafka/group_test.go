@@ -58,7 +58,8 @@ func join(t *testing.T, g Group) (next func() any, leave func()) {
 func joinWith(t *testing.T, g Group, handler func(events) Handler) (next func() any, leave func()) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	seen := make(events)
-	g.ID, g.Handler, g.Batch, g.Strategy, g.Grace, g.Log = "billing", handler(seen), 1, pollerror.Discard{}, time.Minute, zap.NewNop()
+	g.ID, g.Handler, g.Strategy, g.Grace, g.Log = "billing", handler(seen), pollerror.Discard{}, time.Minute, zap.NewNop()
+	g.Batch = max(g.Batch, 1)
 	go func() {
 		defer close(seen)
 		if err := g.Run(ctx); err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"reflect"
 	"slices"
@@ -106,6 +107,40 @@ func TestAllPartitionsTogetherKeepToTheBudget(t *testing.T) {
 	produce(t, server, kgo.NoCompression(), &kgo.Record{Topic: "many", Partition: 7, Value: []byte("v")})
 	if _, isSize := next().(int64); !isSize {
 		t.Error("an idle partition's record does not come")
+	}
+}
+
+// stalling is a Handler that stalls at offset 7. It tells each batch's offsets, and the bookmark that it came after.
+type stalling struct {
+	events
+	bookmarks *fakeBookmarks
+}
+
+func (s stalling) Claim(context.Context, broker.Claim) (HandleBatch, string, error) {
+	return func(ctx context.Context, messages []*sarama.ConsumerMessage, _ func(int64)) error {
+		first, last, bookmark := messages[0].Offset, messages[len(messages)-1].Offset, s.bookmarks.stored
+		if first < 7 {
+			return broker.Stall{Offset: 7}
+		}
+		anchors := parseAnchors(bookmark.Anchors)
+		return s.tell(ctx, fmt.Sprintf("%d to %d, from %d anchored at %d", first, last, bookmark.Next, anchors[len(anchors)-1].offset))
+	}, "", nil
+}
+
+func TestAStalledRecordComesAloneAndThenTheRest(t *testing.T) {
+	c, server := start(t, 1)
+	var records []*kgo.Record
+	for range 20 {
+		records = append(records, kgo.StringRecord("v"))
+	}
+	produce(t, server, kgo.NoCompression(), records...)
+	bookmarks := &fakeBookmarks{}
+	group := Group{Config: c.config, Topics: []string{"good"}, Batch: 20, Bookmarks: bookmarks, Memory: jobs.NewBudget(64 << 20)}
+	next, _ := joinWith(t, group, func(seen events) Handler { return stalling{seen, bookmarks} })
+	for _, want := range []string{"7 to 7, from 7 anchored at 6", "8 to 19, from 8 anchored at 7"} {
+		if got := next(); got != want {
+			t.Errorf("got %v, want %s", got, want)
+		}
 	}
 }
 

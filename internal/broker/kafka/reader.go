@@ -223,7 +223,7 @@ func (r *reader) deliver(ctx context.Context, batch []*sarama.ConsumerMessage) e
 	if err := cmp.Or(r.checkLogAfterPause(ctx), ctx.Err()); err != nil {
 		return err
 	}
-	from, end := r.Offset, batch[len(batch)-1].Offset+1
+	from, end, anchors := r.Offset, batch[len(batch)-1].Offset+1, r.anchors
 	r.addAnchors(batch)
 	reported := false
 	markHandled := func(next int64) {
@@ -238,7 +238,9 @@ func (r *reader) deliver(ctx context.Context, batch []*sarama.ConsumerMessage) e
 		err := r.handleBatch(ctx, batch, markHandled)
 		if stall, stalls := errors.AsType[broker.Stall](err); stalls {
 			i := slices.IndexFunc(batch, func(m *sarama.ConsumerMessage) bool { return m.Offset == stall.Offset })
-			r.anchors, rest = r.anchors.before(stall.Offset), stalled{stall, batch[i]}
+			if r.anchors, rest = anchors, (stalled{stall, batch[i]}); i > 0 {
+				r.addAnchors(batch[:i]) // the last that is handled needs one, or a cut just before it would go unnoticed
+			}
 			return stall.Offset, nil
 		}
 		return end, err
