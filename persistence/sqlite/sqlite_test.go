@@ -1,12 +1,17 @@
 package sqlite_test
 
 import (
+	"database/sql"
 	"errors"
 	"os"
 	"path/filepath"
 	"sync"
 	"testing"
+	"time"
 
+	"github.com/google/uuid"
+
+	"github.com/ehs/ehs/errorstate"
 	"github.com/ehs/ehs/persistence"
 	"github.com/ehs/ehs/persistence/sqlite"
 	"github.com/ehs/ehs/persistence/storetest"
@@ -34,6 +39,27 @@ func TestLocks(t *testing.T) {
 		t.Fatal(err)
 	}
 	storetest.RunLocks(t, store)
+}
+
+// A context that ends while a row is read fails in the same place, but cannot be timed.
+func TestAReadThatFailsWithinARowReturnsNoRows(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "ehs.db")
+	store := openAt(t, "sqlite:"+path)
+	errMigrate := store.Migrate(t.Context())
+	_, errSave := store.SaveOperation(t.Context(), persistence.OperationChange{Operation: errorstate.Operation{
+		ID: uuid.New(), Services: []string{"billing"}, CreatedAt: time.Now(), UpdatedAt: time.Now(),
+	}})
+	db, err := sql.Open("sqlite3", path)
+	if err := errors.Join(errMigrate, errSave, err); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = db.Close() }()
+	if _, err := db.ExecContext(t.Context(), "UPDATE ehs_operations SET authors = x'ff'"); err != nil {
+		t.Fatal(err)
+	}
+	if ops, err := store.FindOperations(t.Context(), persistence.Query{}); err == nil || len(ops) > 0 {
+		t.Errorf("got %+v and %v", ops, err)
+	}
 }
 
 func TestPathsAsPeopleTypeThem(t *testing.T) {

@@ -4,6 +4,7 @@ package gormstore
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"io/fs"
 	"sync/atomic"
@@ -87,7 +88,7 @@ func Open(dialect Dialect, poolSize int) (persistence.Store, error) {
 		return nil, err
 	}
 	pool, err := db.DB()
-	if err != nil {
+	if err := errors.Join(err, db.Callback().Query().After("gorm:query").Register("ehs:drop_rows", dropRowsOnError)); err != nil {
 		return nil, err
 	}
 	pool.SetMaxOpenConns(poolSize)
@@ -107,6 +108,14 @@ func Open(dialect Dialect, poolSize int) (persistence.Store, error) {
 		totals: table("ehs_current_totals"), rates: table("ehs_current_rates"),
 		serviceTotals: table("ehs_current_service_totals"), serviceRates: table("ehs_current_service_rates"),
 	}, nil
+}
+
+// dropRowsOnError empties a failed query's result. If a row cannot be scanned, as when the context
+// ends just then, gorm fills it with what earlier queries have left in its buffers.
+func dropRowsOnError(db *gorm.DB) {
+	if result := db.Statement.ReflectValue; db.Error != nil && result.CanSet() {
+		result.SetZero()
+	}
 }
 
 func (s *store) Close() error {
